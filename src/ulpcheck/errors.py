@@ -1,0 +1,38 @@
+"""The errors that users see, each with its exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UlpcheckError(Exception):
+    """A problem that the message explains in full; the command line prints it without a traceback."""
+
+    exit_code = 3
+
+
+class UsageError(UlpcheckError, ValueError):
+    """Bad usage, config or input file."""
+
+    exit_code = 2
+
+
+class IncompleteError(UlpcheckError, RuntimeError):
+    """The check could not be completed: the target did not build, load or survive, or the judge ran out of time."""
+
+
+class InternalError(IncompleteError):
+    """ulpcheck caught itself being wrong, and stopped rather than report a figure."""
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid names nearest to `name`, or all of them when there are few."""
+    names = list(valid)
+    nearest = get_close_matches(name.lower(), names, n=3, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {' or '.join(nearest)}?"
+    return f"Choose from {', '.join(names[:16])}{', ...' if len(names) > 16 else '.'}"
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> UsageError:
+    """The error for a name that is not among the valid ones."""
+    return UsageError(f"unknown {kind} {name!r}. {suggestion(name, valid)}")

@@ -1,0 +1,357 @@
+"""Writes a program as LLVM IR on explicit vectors, so that it is SIMD code by construction."""
+
+from collections.abc import Callable
+
+from ulpcheck.kernels.graph import Block, Type, Value, boolean, u32
+from ulpcheck.kernels.program import NEUTRAL, Program
+
+ENTRY = "kernel"  # void kernel(int64 segments[][3], int64 count, void *arrays[]); then come parameters and tables.
+
+_INSTRUCTIONS = {
+    "add": ("fadd", "add", "add"), "sub": ("fsub", "sub", "sub"), "mul": ("fmul", "mul", "mul"),
+    "div": ("fdiv", "", ""), "and": ("", "and", "and"), "or": ("", "or", "or"), "xor": ("", "xor", "xor"),
+    "shl": ("", "shl", "shl"), "shr": ("", "ashr", "lshr"),
+    "lt": ("fcmp olt", "icmp slt", "icmp ult"), "le": ("fcmp ole", "icmp sle", "icmp ule"),
+    "eq": ("fcmp oeq", "icmp eq", "icmp eq"), "ne": ("fcmp une", "icmp ne", "icmp ne"),
+}  # fmt: skip
+_INTRINSICS = {
+    "sqrt": "sqrt", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "rint", "fma": "fma",
+    "copysign": "copysign", "clz": "ctlz", "ctz": "cttz", "popcount": "ctpop", "reverse": "bitreverse",
+}  # fmt: skip
+_REDUCTIONS = {"count": "add", "greatest": "umax", "least": "umin"}
+
+
+def _element(type: Type) -> str:
+    return {32: "float", 64: "double"}[type.bits] if type.kind == "f" else f"i{type.bits}"
+
+
+class _Writer:
+    """A condition is held as a mask of 32- or 64-bit lanes: AVX2 has no cheap way to carry a vector of single bits."""
+
+    def __init__(self, program: Program, lanes: int) -> None:
+        self.program, self.lanes = program, lanes
+        self.lines: list[str] = []
+        self.declarations: dict[str, str] = {}
+        self.names: dict[int, str] = {}
+        self.mask_bits: dict[int, int] = {}
+        self.merged: dict[int, list[str]] = {}
+        self.label = "entry"
+        self.serial = 0
+
+    def vector(self, type: Type) -> str:
+        return f"<{self.lanes} x {_element(type)}>"
+
+    def fresh(self, stem: str) -> str:
+        self.serial += 1
+        return f"{stem}{self.serial}"
+
+    def let(self, expression: str) -> str:
+        name = self.fresh("%v")
+        self.lines.append(f"  {name} = {expression}")
+        return name
+
+    def start(self, label: str) -> None:
+        self.label = label
+        self.lines.append(f"{label}:")
+
+    def call(self, name: str, returns: str, *args: tuple[str, str]) -> str:
+        self.declarations[name] = f"declare {returns} @{name}({', '.join(type for type, _ in args)})"
+        return f"call {returns} @{name}({', '.join(f'{type} {value}' for type, value in args)})"
+
+    def suffix(self, type: Type) -> str:
+        return f"v{self.lanes}{'f' if type.kind == 'f' else 'i'}{type.bits}"
+
+    def intrinsic(self, name: str, type: Type, *operands: str, flag: bool = False) -> str:
+        args = [(self.vector(type), operand) for operand in operands] + [("i1", "false")] * flag
+        return self.let(self.call(f"llvm.{name}.{self.suffix(type)}", self.vector(type), *args))
+
+    def literal(self, type: Type, pattern: int) -> str:
+        element = f"i{type.bits} {pattern}"
+        if type.kind == "f":
+            element = f"{_element(type)} bitcast ({element} to {_element(type)})"
+        return f"splat ({element})"
+
+    def splat(self, type: Type, scalar: str) -> str:
+        vector = self.vector(type)
+        first = self.let(f"insertelement {vector} poison, {_element(type)} {scalar}, i32 0")
+        return self.let(f"shufflevector {vector} {first}, {vector} poison, {self.vector(u32)} zeroinitializer")
+
+    def held_as(self, node: Value) -> Type:
+        return Type("i", self.mask_bits[node.id]) if node.type == boolean else node.type
+
+    def word(self, wide: str, half: int) -> str:
+        words = f"<{2 * self.lanes} x i32>"
+        cast = self.let(f"bitcast <{self.lanes} x i64> {wide} to {words}")
+        picks = ", ".join(f"i32 {2 * lane + half}" for lane in range(self.lanes))
+        return self.let(f"shufflevector {words} {cast}, {words} poison, {self.vector(u32)} <{picks}>")
+
+    def mask(self, node: Value, bits: int) -> str:
+        name = self.names[node.id]
+        if node.op == "constant" or self.mask_bits[node.id] == bits:
+            return self.literal(Type("i", bits), -node.detail) if node.op == "constant" else name
+        return self.word(name, 1) if bits == 32 else self.let(f"sext {self.vector(u32)} {name} to <{self.lanes} x i64>")
+
+    def predicate(self, node: Value) -> str:
+        return self.let(f"icmp slt {self.vector(self.held_as(node))} {self.names[node.id]}, zeroinitializer")
+
+    def widen(self, node: Value, predicate: str, bits: int) -> str:
+        self.mask_bits[node.id] = max(bits, 32)
+        return self.let(f"sext {self.vector(boolean)} {predicate} to {self.vector(self.held_as(node))}")
+
+    def select(self, predicate: str, type: Type, chosen: str, otherwise: str) -> str:
+        vector = self.vector(type)
+        return self.let(f"select {self.vector(boolean)} {predicate}, {vector} {chosen}, {vector} {otherwise}")
+
+    def address(self, array: str, type: Type, index: str) -> str:
+        slot = list(self.program.arrays).index(array)
+        return self.let(f"getelementptr {_element(type)}, ptr %array{slot}, i64 {index}")
+
+    def in_range(self) -> str:
+        left = self.splat(u32, self.let("trunc i64 %left to i32"))
+        return self.let(f"icmp slt {self.vector(u32)} {self.iota()}, {left}")
+
+    def iota(self) -> str:
+        return f"<{', '.join(f'i32 {lane}' for lane in range(self.lanes))}>"
+
+    def whole_or_tail(self, whole: Callable[[], str], tail: Callable[[], str], type: Type | None) -> str:
+        """Masked access only for a segment's last vector, so that no array needs padding."""
+        labels = [self.fresh(stem) for stem in ("whole", "tail", "joined")]
+        self.lines.append(f"  br i1 %partial, label %{labels[1]}, label %{labels[0]}, !prof !0")
+        incoming = []
+        for label, build in zip(labels, (whole, tail), strict=False):
+            self.start(label)
+            incoming.append(f"[{build()}, %{label}]")
+            self.lines.append(f"  br label %{labels[2]}")
+        self.start(labels[2])
+        return self.let(f"phi {self.vector(type)} {', '.join(incoming)}") if type else ""
+
+    def load(self, node: Value) -> str:
+        vector, pointer = self.vector(node.type), self.address(node.detail, node.type, "%at")
+
+        def tail() -> str:
+            args = ("ptr", pointer), ("i32", "1"), (self.vector(boolean), self.in_range()), (vector, "zeroinitializer")
+            return self.let(self.call(f"llvm.masked.load.{self.suffix(node.type)}.p0", vector, *args))
+
+        return self.whole_or_tail(lambda: self.let(f"load {vector}, ptr {pointer}, align 1"), tail, node.type)
+
+    def store(self, node: Value) -> str:
+        vector, pointer = self.vector(node.type), self.address(node.detail, node.type, "%at")
+        value = self.names[node.args[0].id]
+
+        def whole() -> str:
+            self.lines.append(f"  store {vector} {value}, ptr {pointer}, align 1")
+            return ""
+
+        def tail() -> str:
+            args = (vector, value), ("ptr", pointer), ("i32", "1"), (self.vector(boolean), self.in_range())
+            self.lines.append("  " + self.call(f"llvm.masked.store.{self.suffix(node.type)}.p0", "void", *args))
+            return ""
+
+        return self.whole_or_tail(whole, tail, None)
+
+    def lookup(self, node: Value) -> str:
+        element, pointers = _element(node.type), f"<{self.lanes} x ptr>"
+        table = f"%array{len(self.program.arrays) + 1 + node.detail}"
+        addresses = self.let(f"getelementptr {element}, ptr {table}, {self.vector(u32)} {self.names[node.args[0].id]}")
+        vector = self.vector(node.type)
+        args = (pointers, addresses), ("i32", "1"), (self.vector(boolean), "splat (i1 true)"), (vector, "poison")
+        return self.let(self.call(f"llvm.masked.gather.{self.suffix(node.type)}.v{self.lanes}p0", vector, *args))
+
+    def convert(self, node: Value) -> str:
+        source, old, new = node.args[0], node.args[0].type, node.type
+        name = self.names[source.id]
+        if old == boolean:
+            name, old = self.predicate(source), Type("u", 1)
+        if new == boolean:
+            raise TypeError("compare a value with zero to make a condition of it")
+        if old.kind == "f" and new.kind == "f":
+            op = "fpext" if new.bits > old.bits else "fptrunc"
+        elif old.kind == "f":
+            op = "fptosi" if new.kind == "i" else "fptoui"
+        elif new.kind == "f":
+            op = "sitofp" if old.kind == "i" else "uitofp"
+        elif new.bits == old.bits:
+            return name
+        else:
+            op = "trunc" if new.bits < old.bits else "sext" if old.kind == "i" else "zext"
+        name = self.let(f"{op} {self.vector(old)} {name} to {self.vector(new)}")
+        return self.let(f"freeze {self.vector(new)} {name}") if op.startswith("fpto") else name
+
+    def when(self, node: Value) -> str:
+        (condition, *otherwise), (block, rare) = node.args, node.detail
+        lanes_set = self.let(f"bitcast {self.vector(boolean)} {self.predicate(condition)} to i{self.lanes}")
+        needed = self.let(f"icmp ne i{self.lanes} {lanes_set}, 0")
+        inside, after, before = self.fresh("when"), self.fresh("after"), self.label
+        self.lines.append(f"  br i1 {needed}, label %{inside}, label %{after}{', !prof !0' if rare else ''}")
+        self.start(inside)
+        self.write(block)
+        chosen = []
+        for new, old in zip(block.results, otherwise, strict=True):
+            type = self.held_as(old)
+            name = self.mask(new, type.bits) if old.type == boolean else self.names[new.id]
+            chosen.append(self.select(self.predicate(condition), type, name, self.names[old.id]))
+        last = self.label
+        self.lines.append(f"  br label %{after}")
+        self.start(after)
+        self.merged[node.id] = [
+            self.let(f"phi {self.vector(self.held_as(old))} [{new}, %{last}], [{self.names[old.id]}, %{before}]")
+            for new, old in zip(chosen, otherwise, strict=True)
+        ]
+        return ""
+
+    def total(self, node: Value) -> str:
+        vector, slot = self.vector(u32), f"%total{list(self.program.totals).index(node.detail)}"
+        old = self.let(f"load {vector}, ptr {slot}")
+        if node.op == "count":
+            new = self.let(f"sub {vector} {old}, {self.mask(node.args[0], 32)}")
+        else:
+            new = self.intrinsic(_REDUCTIONS[node.op], u32, old, self.names[node.args[0].id])
+        self.lines.append(f"  store {vector} {new}, ptr {slot}")
+        return ""
+
+    def uniform_source(self, node: Value) -> str:
+        if node.op == "parameter":
+            pointer = self.let(f"getelementptr i64, ptr %array{len(self.program.arrays)}, i64 {node.detail}")
+        elif node.op == "row":
+            pointer = self.address("rows", node.type, self.let(f"add i64 %row_start, {node.detail}"))
+        else:
+            pointer = self.address(node.detail, node.type, "0")
+        return self.splat(node.type, self.let(f"load {_element(node.type)}, ptr {pointer}"))
+
+    def instruction(self, node: Value) -> str:
+        type = node.args[0].type
+        if type == boolean:
+            bits = min((self.mask_bits[arg.id] for arg in node.args if arg.op != "constant"), default=32)
+            self.mask_bits[node.id] = bits
+            left, right = (self.mask(arg, bits) for arg in node.args)
+            return self.let(f"{node.op} {self.vector(self.held_as(node))} {left}, {right}")
+        left, right = (self.names[arg.id] for arg in node.args)
+        name = self.let(f"{_INSTRUCTIONS[node.op]['fiu'.index(type.kind)]} {self.vector(type)} {left}, {right}")
+        return self.widen(node, name, type.bits) if node.type == boolean else name
+
+    def extreme(self, node: Value, left: str, right: str) -> str:
+        if node.type.kind != "f":
+            return self.intrinsic(("s" if node.type.kind == "i" else "u") + node.op, node.type, left, right)
+        wins = self.let(f"fcmp {'olt' if node.op == 'min' else 'ogt'} {self.vector(node.type)} {left}, {right}")
+        return self.select(wins, node.type, left, right)
+
+    def lower(self, node: Value) -> str:
+        op, type, args = node.op, node.type, [self.names[arg.id] for arg in node.args]
+        match op:
+            case "constant" if type == boolean:
+                self.mask_bits[node.id] = 32
+                return self.literal(u32, -node.detail)
+            case "constant":
+                return self.literal(type, node.detail)
+            case "parameter" | "row" | "scalar":
+                return self.uniform_source(node)
+            case "index":
+                return self.let(
+                    f"add {self.vector(u32)} {self.splat(u32, self.let('trunc i64 %at to i32'))}, {self.iota()}"
+                )
+            case "active":
+                self.mask_bits[node.id] = 32
+                return self.whole_or_tail(
+                    lambda: self.literal(u32, -1), lambda: self.widen(node, self.in_range(), 32), u32
+                )
+            case "load" | "store" | "lookup" | "convert" | "when":
+                handler: Callable[[Value], str] = getattr(self, op)
+                return handler(node)
+            case "count" | "greatest" | "least":
+                return self.total(node)
+            case "result":
+                if type == boolean:
+                    self.mask_bits[node.id] = self.mask_bits[node.args[0].args[1 + node.detail].id]
+                return self.merged[node.args[0].id][int(node.detail)]
+            case "select":
+                return self.select(self.predicate(node.args[0]), type, args[1], args[2])
+            case "view":
+                return self.let(f"bitcast {self.vector(node.args[0].type)} {args[0]} to {self.vector(type)}")
+            case "word":
+                return self.word(args[0], node.detail)
+            case "wide_product":
+                left, right = (self.let(f"zext {self.vector(u32)} {arg} to {self.vector(type)}") for arg in args)
+                return self.let(f"mul {self.vector(type)} {left}, {right}")
+            case "neg":
+                return self.let(f"fneg {self.vector(type)} {args[0]}")
+            case "abs":
+                return self.intrinsic("fabs" if type.kind == "f" else "abs", type, *args, flag=type.kind != "f")
+            case "min" | "max":
+                return self.extreme(node, *args)
+            case _ if op in _INTRINSICS:
+                return self.intrinsic(_INTRINSICS[op], type, *args, flag=op in ("clz", "ctz"))
+        return self.instruction(node)
+
+    def write(self, block: Block) -> None:
+        # Loads branch on the tail, so they go first and leave the arithmetic in one basic block.
+        for node in sorted(block.nodes, key=lambda node: node.op not in ("load", "active")):
+            self.names[node.id] = self.lower(node)
+
+    def write_summary(self) -> None:
+        totals, words = self.program.totals, self.vector(u32)
+        for slot, kind in enumerate(totals.values()):
+            lanes = self.let(f"load {words}, ptr %total{slot}")
+            total = self.let(
+                self.call(f"llvm.vector.reduce.{_REDUCTIONS[kind]}.{self.suffix(u32)}", "i32", (words, lanes))
+            )
+            cell = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(totals)}')}, {slot}")
+            self.lines.append(f"  store i32 {total}, ptr {self.address('summary', u32, cell)}")
+
+    def module(self) -> str:
+        program, lines, words = self.program, self.lines, self.vector(u32)
+        lines.append(f"define void @{ENTRY}(ptr %segments, i64 %count, ptr %arrays) nounwind {{\nentry:")
+        for slot in range(len(program.arrays) + 1 + len(program.tables)):
+            lines.append(f"  %array{slot} = load ptr, ptr {self.let(f'getelementptr ptr, ptr %arrays, i64 {slot}')}")
+        lines += [f"  %total{slot} = alloca {words}" for slot in range(len(program.totals))]
+        lines.append(_SEGMENT_HEAD.format(row_width=program.row_width))
+        for slot, kind in enumerate(program.totals.values()):
+            lines.append(f"  store {words} {self.literal(u32, NEUTRAL[kind])}, ptr %total{slot}")
+        self.write(program.prelude)
+        lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
+        self.label = "body"
+        self.write(program.body)
+        lines.append(_VECTOR_FOOT.format(lanes=self.lanes))
+        self.write_summary()
+        lines.append(_SEGMENT_FOOT)
+        return "\n".join([*lines, *self.declarations.values()])
+
+
+_SEGMENT_HEAD = """\
+  br label %next_segment
+next_segment:
+  %segment = phi i64 [0, %entry], [%following, %summarise]
+  %finished = icmp eq i64 %segment, %count
+  br i1 %finished, label %exit, label %prelude
+prelude:
+  %start_cell = getelementptr [3 x i64], ptr %segments, i64 %segment, i64 0
+  %stop_cell = getelementptr i64, ptr %start_cell, i64 1
+  %row_cell = getelementptr i64, ptr %start_cell, i64 2
+  %start = load i64, ptr %start_cell
+  %stop = load i64, ptr %stop_cell
+  %row = load i64, ptr %row_cell
+  %row_start = mul i64 %row, {row_width}"""
+_VECTOR_HEAD = """\
+  %empty = icmp sge i64 %start, %stop
+  br i1 %empty, label %summarise, label %body
+body:
+  %at = phi i64 [%start, %prelude], [%ahead, %advance]
+  %left = sub i64 %stop, %at
+  %partial = icmp slt i64 %left, {lanes}"""
+_VECTOR_FOOT = """\
+  br label %advance
+advance:
+  %ahead = add i64 %at, {lanes}
+  %done = icmp sge i64 %ahead, %stop
+  br i1 %done, label %summarise, label %body, !prof !0
+summarise:"""
+_SEGMENT_FOOT = """\
+  %following = add i64 %segment, 1
+  br label %next_segment
+exit:
+  ret void
+}
+!0 = !{!"branch_weights", i32 1, i32 200}"""
+
+
+def to_llvm(program: Program, lanes: int) -> str:
+    return _Writer(program, lanes).module()

@@ -1,0 +1,127 @@
+"""The operations of lane programs that Python has no operator for."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.kernels.graph import Block, Operand, Type, Value, boolean, current, emit, u32, u64, unify
+
+
+def _unary(op: str, kinds: str) -> Callable[[Value], Value]:
+    def apply(value: Value) -> Value:
+        if value.type.kind not in kinds:
+            raise TypeError(f"{op} is not defined for {value.type}")
+        return emit(op, value.type, value)
+
+    return apply
+
+
+sqrt = _unary("sqrt", "f")
+floor = _unary("floor", "f")
+ceil = _unary("ceil", "f")
+trunc = _unary("trunc", "f")
+rint = _unary("rint", "f")
+# Both counts give the width for zero.
+leading_zeros = _unary("clz", "iu")
+trailing_zeros = _unary("ctz", "iu")
+population = _unary("popcount", "iu")
+reverse_bits = _unary("reverse", "iu")
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
+    """a * b + c with one rounding."""
+    values = unify(a, b, c)
+    return emit("fma", values[0].type, *values)
+
+
+def minimum(a: Operand, b: Operand) -> Value:
+    """a if a < b, else b: so a NaN on either side gives b."""
+    values = unify(a, b)
+    return emit("min", values[0].type, *values)
+
+
+def maximum(a: Operand, b: Operand) -> Value:
+    """a if a > b, else b: so a NaN on either side gives b."""
+    values = unify(a, b)
+    return emit("max", values[0].type, *values)
+
+
+def clamp(value: Value, low: Operand, high: Operand) -> Value:
+    return minimum(maximum(value, low), high)
+
+
+def copysign(magnitude: Operand, sign: Value) -> Value:
+    return emit("copysign", sign.type, *unify(magnitude, sign))
+
+
+def is_nan(value: Value) -> Value:
+    return value != value
+
+
+def sign_set(value: Value) -> Value:
+    """Whether the sign bit is set, as it is in -0."""
+    return value.view(Type("i", value.type.bits)) < 0
+
+
+def high_word(value: Value) -> Value:
+    """The upper half of a 64-bit value, as u32."""
+    return emit("word", u32, value.view(u64), detail=1)
+
+
+def low_word(value: Value) -> Value:
+    return emit("word", u32, value.view(u64), detail=0)
+
+
+def wide_product(a: Operand, b: Operand) -> Value:
+    """The full u64 product of two u32."""
+    return emit("wide_product", u64, u32(a), u32(b))
+
+
+def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
+    """Horner's rule with fused steps. The constant term comes first."""
+    total = x.type(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = fma(total, x, coefficient)
+    return total
+
+
+def lookup(table: np.ndarray[Any, Any], index: Value) -> Value:
+    """table[index] for a flat table. The index must be in range in every lane, even one whose result is unused."""
+    if table.ndim != 1 or not table.flags.c_contiguous:
+        raise TypeError("a lookup table must be a flat, contiguous array")
+    tables = current().tables
+    slot = next((slot for slot, known in enumerate(tables) if known is table), len(tables))
+    if slot == len(tables):
+        tables.append(table)
+    type = Type(table.dtype.kind, table.itemsize * 8)  # type: ignore[arg-type]
+    return emit("lookup", type, u32(index), detail=slot)
+
+
+def where(condition: Value | bool, chosen: Operand, otherwise: Operand) -> Value:
+    """`chosen` in the lanes where the condition holds. Both sides are computed."""
+    values = unify(chosen, otherwise)
+    if not isinstance(condition, Value):
+        return values[0] if condition else values[1]
+    if condition.type != boolean:
+        raise TypeError(f"a condition must be a comparison, not {condition.type}")
+    if values[0].type == boolean:
+        return (condition & values[0]) | (~condition & values[1])
+    return emit("select", values[0].type, condition, *values)
+
+
+def when(
+    condition: Value, compute: Callable[[], Sequence[Operand]], otherwise: Sequence[Value] = (), *, rare: bool = False
+) -> tuple[Value, ...]:
+    """Like `where` over several values, but `compute` is skipped for a vector in which no lane needs it.
+
+    Lanes that do not need it may still run it, so a count or an extreme taken inside must be neutral for them.
+    """
+    graph, block = current(), Block()
+    graph.blocks.append(block)
+    try:
+        block.results = tuple(unify(new, old)[0] for new, old in zip(compute(), otherwise, strict=True))
+    finally:
+        graph.blocks.pop()
+    node = emit("when", boolean, condition, *otherwise, detail=(block, rare))
+    return tuple(emit("result", old.type, node, detail=position) for position, old in enumerate(otherwise))

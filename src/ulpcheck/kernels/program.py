@@ -1,0 +1,108 @@
+"""Traces a Python function into a program: its nodes, the arrays it touches and the totals it keeps.
+
+A program runs over segments, each a row (start, stop, row) of an int64 array. The lanes of a segment are the indices
+start to stop - 1 of every per-lane array. They share one row of the float64 array `rows`, and their totals go to the
+segment's line of the uint32 array `summary`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.kernels.graph import EFFECTS, Block, Type, Value, boolean, emit, f64, recording, u32
+
+NEUTRAL = {"count": 0, "greatest": 0, "least": 0xFFFFFFFF}
+
+
+@dataclass
+class Program:
+    prelude: Block = field(default_factory=Block)
+    body: Block = field(default_factory=Block)
+    arrays: dict[str, Type] = field(default_factory=dict)  # What a caller passes, by name.
+    tables: list[np.ndarray[Any, Any]] = field(default_factory=list)
+    parameters: list[int] = field(default_factory=list)  # Bit patterns, kept out of the code so that it is reused.
+    totals: dict[str, str] = field(default_factory=dict)  # The columns of `summary`: name to kind.
+    row_width: int = 0
+
+    def _declare(self, name: str, type: Type) -> str:
+        if self.arrays.setdefault(name, type) != type:
+            raise TypeError(f"array {name} is used as both {self.arrays[name]} and {type}")
+        return name
+
+    def load(self, name: str, type: Type) -> Value:
+        """This lane's element of an array."""
+        return emit("load", type, detail=self._declare(name, type))
+
+    def store(self, name: str, value: Value) -> None:
+        """Inside `when`, store only under a condition that is the same in every lane."""
+        emit("store", value.type, value, detail=self._declare(name, value.type))
+
+    def scalar(self, name: str, type: Type) -> Value:
+        """The first element of an array: a setting that can change from call to call."""
+        return emit("scalar", type, detail=self._declare(name, type))
+
+    def parameter(self, value: float | int, type: Type) -> Value:
+        """A constant that the compiled code does not depend on."""
+        self.parameters.append(int(np.array(value, type.dtype).view(f"u{type.bits // 8}")))
+        return emit("parameter", type, detail=len(self.parameters) - 1)
+
+    def row(self, column: int) -> Value:
+        """A column of the segment's row."""
+        if column >= self.row_width:
+            raise IndexError(f"rows have {self.row_width} columns")
+        self._declare("rows", f64)
+        return emit("row", f64, detail=column)
+
+    @property
+    def index(self) -> Value:
+        """The lane's position in the arrays."""
+        return emit("index", u32)
+
+    @property
+    def active(self) -> Value:
+        """False in the lanes that pad a segment's last vector. A total must be given a neutral value there."""
+        return emit("active", boolean)
+
+    def _total(self, kind: str, name: str, value: Value) -> None:
+        self._declare("summary", u32)
+        self.totals.setdefault(name, kind)
+        emit(kind, u32, value, detail=name)
+
+    def count(self, name: str, condition: Value) -> None:
+        self._total("count", name, condition)
+
+    def greatest(self, name: str, value: Value) -> None:
+        self._total("greatest", name, u32(value))
+
+    def least(self, name: str, value: Value) -> None:
+        self._total("least", name, u32(value))
+
+
+def _prune(block: Block, live: set[int]) -> bool:
+    """Drops the nodes that no effect depends on. Returns whether the block has an effect."""
+    kept, has_effect = [], False
+    for node in reversed(block.nodes):
+        effect = node.op in EFFECTS
+        if node.op == "when":
+            inner = node.detail[0]
+            live.update(result.id for result in inner.results)
+            effect = _prune(inner, live)
+        if effect or node.id in live:
+            kept.append(node)
+            live.update(arg.id for arg in node.args)
+        has_effect |= effect
+    block.nodes = kept[::-1]
+    return has_effect
+
+
+def trace(body: Callable[[Program], object], row_width: int = 0) -> Program:
+    program = Program(row_width=row_width)
+    with recording() as graph:
+        body(program)
+    program.prelude, program.body, program.tables = graph.prelude, graph.blocks[0], graph.tables
+    live: set[int] = set()
+    _prune(program.body, live)
+    _prune(program.prelude, live)
+    return program

@@ -1,0 +1,29 @@
+"""Loads bit patterns of any format as lane values."""
+
+from ulpcheck.formats import BF16, F32, F64, FloatFormat
+from ulpcheck.kernels.graph import Value, f32, f64, i32, u32
+from ulpcheck.kernels.ops import where
+
+
+def value_of(bits: Value, format: FloatFormat) -> Value:
+    """The exact value: f64 for float64, and f32 for every other format, all of which it holds."""
+    if format == F64:
+        return bits.view(f64)
+    if format == F32:
+        return bits.view(f32)
+    word = u32(bits)
+    if format == BF16:
+        return (word << 16).view(f32)
+    magnitude = word & format.magnitude_mask
+    value = ((magnitude << (23 - format.mantissa_bits)) + ((127 - format.bias) << 23)).view(f32)
+    if format.has_zero:
+        small = f32(i32(magnitude)) * 2.0 ** (format.emin - format.mantissa_bits)
+        value = where(i32(magnitude) < 1 << format.mantissa_bits, small, value)
+    else:
+        value = where(magnitude == 0, format.decode(0), value)
+    value = where(i32(magnitude) > format.max_bits, float("nan"), value)
+    if format.has_infinity:
+        value = where(magnitude == format.max_bits + 1, float("inf"), value)
+    if format.width < format.storage_bits:
+        value = where(word >> format.width != 0, float("nan"), value)
+    return (value.view(u32) | ((word & format.sign_bit) << (32 - format.width))).view(f32)

@@ -1,0 +1,1 @@
+"""Limits on error, and the specifications that set them."""

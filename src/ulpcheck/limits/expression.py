@@ -1,0 +1,61 @@
+"""The arithmetic of limits and domains, such as `3 + floor(abs(2*x))`, on Python floats or on lane values.
+
+Both are float64, so the judge and the screen see the same limit.
+"""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from itertools import pairwise
+from typing import Any
+
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: operator.pow,
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq,
+    ast.NotEq: operator.ne, ast.And: operator.and_, ast.Or: operator.or_, ast.USub: operator.neg,
+    ast.Not: lambda condition: condition ^ True,
+}  # fmt: skip
+
+
+def _floor(value: Any) -> Any:
+    if isinstance(value, Value):
+        return ops.floor(value)
+    return float(math.floor(value)) if math.isfinite(value) else value
+
+
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {"abs": abs, "floor": _floor}
+
+
+@cache
+def _tree(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+def evaluate(text: str, arguments: Sequence[Any]) -> Any:
+    names = {"pi": math.pi, "inf": math.inf} | dict(zip("xy", arguments, strict=False))
+
+    def walk(node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                return float(number)
+            case ast.Name(id=name):
+                return names[name]
+            case ast.UnaryOp(op=op, operand=operand):
+                return _OPERATORS[type(op)](walk(operand))
+            case ast.BinOp(left=left, op=op, right=right):
+                return _OPERATORS[type(op)](walk(left), walk(right))
+            case ast.BoolOp(op=op, values=values):
+                return reduce(_OPERATORS[type(op)], map(walk, values))
+            case ast.Compare(left=left, ops=comparisons, comparators=others):
+                pairs = zip(comparisons, pairwise(map(walk, [left, *others])), strict=True)
+                return reduce(operator.and_, (_OPERATORS[type(op)](*pair) for op, pair in pairs))
+            case ast.Call(func=ast.Name(id=name), args=[argument]):
+                return _FUNCTIONS[name](walk(argument))
+        raise ValueError(f"cannot evaluate {ast.unparse(node)!r}")
+
+    return walk(_tree(text))

@@ -1,0 +1,51 @@
+"""Limits as data: which measure of error is bounded, by how much, and on which inputs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Measure = Literal[
+    "ulp",  # |r - y| / ulp(y).
+    "ulp-opencl",  # The same, but at an exact power of two the ULP is the gap below.
+    "steps",  # How many representable steps r lies from y rounded.
+    "neighbour",  # r is y or one of the two values around it. Has no size.
+    "correct",  # r is y correctly rounded. Has no size.
+    "abs",
+    "rel",
+]
+
+
+@dataclass(frozen=True)
+class Bound:
+    measure: Measure
+    size: float | str = 0.0  # A constant, or an expression in the arguments x and y.
+    strict: bool = False  # The error must be below the size; equal is not enough.
+
+
+@dataclass(frozen=True)
+class Clause:
+    """In its domain, a result must be within at least one of the bounds."""
+
+    bounds: tuple[Bound, ...]
+    domain: str | None = None  # A condition on x, the first argument, and y, the second. None: every input.
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A result is over the limit if it breaks any clause."""
+
+    clauses: tuple[Clause, ...]
+    description: str  # As in "3 ULP", for people.
+    source: str  # As in "--max-ulp", "opencl-full" or "the routine's claim".
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a specification asks of one function in one format."""
+
+    limit: Limit | None  # None: it gives no limit that can be checked, for the reason in `unchecked`.
+    unchecked: str = ""
+    flush: bool = False
+    # Where it promises anything, as a condition on x and y. Elsewhere no class or special case is required either.
+    domain: str | None = None
+    requires_specials: bool = True  # Whether infinities, NaNs and zero signs must follow C's Annex F.
+    definition: str = ""  # Its definition of error, if that is not ulpcheck's.

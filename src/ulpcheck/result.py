@@ -1,0 +1,187 @@
+"""The one versioned record of a run. Bit patterns are lower-case hex strings of the format's full width."""
+
+import json
+import types
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+SCHEMA = 1
+Input = str | list[str]  # A two-argument input is a list of two.
+Verdict = Literal["pass", "fail", "incomplete"]
+
+
+@dataclass
+class Coverage:
+    exhaustive: bool  # Every input in the stated range was run.
+    inputs: int
+    kind: str = "exhaustive"  # What was planned: exhaustive, sample, file or search.
+    planned: int = 0  # More than `inputs` for a shard or an interrupted run.
+    range: list[list[str]] = field(default_factory=list)  # [lowest, highest] patterns for each argument, if limited.
+    seed: int | None = None
+    input_set: str = ""  # Equal for two runs of the same inputs, apart from any that --include added.
+    shard: list[int] | None = None
+    interrupted: bool = False
+    rounds: int | None = None  # Of a search; --rounds repeats it.
+    mixed_lane_inputs: int = 0  # Not counted in `inputs`.
+
+
+@dataclass
+class Batch:
+    """The call in which a lane-dependent result occurred."""
+
+    inputs: list[Input]
+    lane: int
+    offset: int  # In elements, from a 64-byte boundary.
+    stride: int
+    alone: str  # The output for the same input by itself.
+
+
+@dataclass
+class Case:
+    input: Input
+    output: str
+    expected: str
+    ulp: float | None  # None where the result is not scored.
+    exact: str = ""  # The true value, in decimal.
+    over_limit: bool = False
+    note: str = ""  # Such as frexp's exponents.
+    batch: Batch | None = None
+
+
+@dataclass
+class Bin:
+    upto: float | None  # Closed above; None is the open last bin.
+    count: int
+
+
+@dataclass
+class SpecialOutcome:
+    name: str
+    input: Input
+    output: str
+    expected: str
+    ok: bool
+    flags: list[str] | None = None  # Raised by the call; None if the target has none to read.
+    flags_ok: bool | None = None
+    errno: str | None = None
+    errno_ok: bool | None = None
+    note: str = ""  # What was due, where something is wrong; a routine's status.
+
+
+@dataclass
+class Finding:
+    kind: str
+    count: int
+    input: Input | None  # The first one; None if no input is to blame, as when loading left flushing on.
+    intervals: list[list[Input]]
+    coarsened: bool = False  # The intervals also hold inputs that are not affected.
+    fails: bool = False
+    examples: list[Case] = field(default_factory=list)  # The first input of each of the leading intervals.
+    note: str = ""
+
+
+@dataclass
+class Region:
+    """A binade of inputs; for two arguments, a rectangle from corner `first` to corner `last`."""
+
+    first: Input
+    last: Input
+    inputs: int
+    misrounded: int
+    wrong_class: int
+    over_limit: int
+    max_ulp: float | None  # From the screen, rounded up to three digits.
+
+
+@dataclass
+class Classes:
+    """Every input is in exactly one."""
+
+    correct: int = 0
+    flushed: int = 0
+    wrong_class: int = 0
+    zero_sign: int = 0
+    misrounded: int = 0
+
+
+@dataclass
+class LimitRecord:
+    description: str  # As in "1 ULP" or "2 steps from the rounded value".
+    source: str  # As in "the routine's claim" or "cuda".
+    max_ulp: float | None = None  # The line to draw, where one constant in true ULPs serves for all inputs.
+
+
+@dataclass
+class OracleRecord:
+    judged: int = 0  # Inputs that the screen left to mpmath.
+    audited: int = 0  # Inputs on which the screen's bound was checked.
+    assumptions: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Result:
+    schema: int = SCHEMA
+    target: str
+    function: str
+    format: str
+    result_format: str
+    verdict: Verdict
+    reasons: list[str] = field(default_factory=list)  # Why the verdict is not "pass".
+    coverage: Coverage
+    limit: LimitRecord | None = None
+    max_ulp: float | None
+    misrounded: int
+    classes: Classes = field(default_factory=Classes)
+    worst: list[Case]
+    histogram: list[Bin]
+    special_cases: list[SpecialOutcome]
+    findings: list[Finding]
+    by_binade: list[Region] = field(default_factory=list)
+    ulp_definition: str = ""
+    rounding: str = "nearest"
+    subnormals: str = "strict"
+    overflow: str | None = None
+    notes: list[str] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)  # As given, without those that only say how to execute.
+    command: str = ""  # Quoted for a POSIX shell.
+    target_details: dict[str, str] = field(default_factory=dict)
+    oracle: OracleRecord = field(default_factory=OracleRecord)
+    environment: dict[str, str] = field(default_factory=dict)
+    timing: dict[str, float] = field(default_factory=dict)  # "seconds" and "jobs"; on a GPU also "gpu_seconds".
+    partial: dict[str, Any] | None = None  # What `ulpcheck merge` needs of a shard.
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    def finding(self, kind: str) -> Finding | None:
+        return next((finding for finding in self.findings if finding.kind == kind), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
+
+    @staticmethod
+    def from_dict(data: dict[str, Any]) -> "Result":
+        """Rebuilds a result from data that is already known to fit the schema."""
+        result: Result = rebuild(Result, data)
+        return result
+
+
+_hints: dict[type, dict[str, Any]] = {}
+
+
+def rebuild(kind: Any, data: Any) -> Any:
+    """The inverse of `dataclasses.asdict` for the type `kind`. Unknown keys are ignored."""
+    if isinstance(data, dict) and isinstance(kind, type) and is_dataclass(kind):
+        hints = _hints.get(kind) or _hints.setdefault(kind, get_type_hints(kind))
+        return kind(
+            **{each.name: rebuild(hints[each.name], data[each.name]) for each in fields(kind) if each.name in data}
+        )
+    if isinstance(data, list) and get_origin(kind) is list:
+        return [rebuild(get_args(kind)[0], item) for item in data]
+    if isinstance(data, dict | list) and get_origin(kind) is types.UnionType:
+        return rebuild(get_args(kind)[0], data)
+    return data

@@ -1,0 +1,61 @@
+"""What every kind of target offers the sweep: a batch of input bits in, a batch of output bits out."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from ulpcheck.arrays import Columns
+from ulpcheck.claim import Claim
+from ulpcheck.formats import Format
+from ulpcheck.special import Flag
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one call signalled beside its result. None: this kind of target cannot say."""
+
+    flags: tuple[Flag, ...] | None = None
+    errno: str | None = None  # "EDOM", "ERANGE", or "0" if it was left alone.
+    status: int | None = None
+
+
+class Runner(ABC):
+    """A loaded target."""
+
+    @abstractmethod
+    def run(self, arguments: Columns, results: Columns) -> None:
+        """Writes every element of `results`, and changes neither `arguments` nor the floating-point control state.
+
+        The arrays are flat, of one length, and contiguous, except that the mixed-lane pass gives a target with
+        `takes_vectors` odd lengths, alignments and strides, which it should hand on where its interface can.
+        """
+
+    def observe(self, arguments: tuple[int, ...]) -> Observation:
+        """Calls the target on one input, for its flags, errno and status."""
+        return Observation()
+
+    def state_faults(self) -> list[str]:
+        """How the target left the floating-point state since this was last asked; loading counts the first time."""
+        return []
+
+    def details(self) -> dict[str, str]:
+        """What only loading reveals and could change the bits, such as a library's version."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(ABC):
+    """A target that is found and built but not loaded. Making one runs no foreign code, and it can be pickled."""
+
+    name: str
+    function: str | None  # What its name or its claim says that it computes.
+    arguments: tuple[Format, ...]
+    results: tuple[Format, ...]  # One, except for frexp.
+    claim: Claim = field(default_factory=Claim)
+    foreign: bool = True  # Runs only in worker processes.
+    takes_vectors: bool = False  # Gets the mixed-lane pass.
+    details: dict[str, str] = field(default_factory=dict)  # For the result: model, compiler, flags, ABI.
+    fingerprint: str = ""  # Changes when the code does.
+
+    @abstractmethod
+    def open(self) -> Runner:
+        """Loads the target into this process. Raises UsageError or IncompleteError with the cause."""
