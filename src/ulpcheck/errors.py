@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class UlpcheckError(Exception):
@@ -22,6 +23,14 @@ class IncompleteError(UlpcheckError, RuntimeError):
 
 class InternalError(IncompleteError):
     """ulpcheck caught itself being wrong, and stopped rather than report a figure."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A run was stopped by Ctrl-C or SIGTERM. `result` is what it had found, marked incomplete, or None."""
+
+    def __init__(self, result: Any = None) -> None:
+        super().__init__()
+        self.result = result
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
