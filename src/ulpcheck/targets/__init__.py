@@ -1,0 +1,1 @@
+"""Anything that maps a batch of input bits to output bits."""

@@ -1,0 +1,155 @@
+"""Loads shared libraries, and makes sure that the code found is the code that was asked for."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from ulpcheck.cache import digest
+from ulpcheck.errors import IncompleteError, UsageError, suggestion
+from ulpcheck.kernels.native import has_feature
+
+# Without deep binding, a library's calls to its own sinf would reach the C library's, which Python has loaded.
+_MODE = os.RTLD_NOW | os.RTLD_LOCAL | getattr(os, "RTLD_DEEPBIND", 0)
+_LINK_MAP = 2  # RTLD_DI_LINKMAP
+_DISPATCH_FEATURES = ("sse4.1", "avx", "avx2", "fma", "avx512f", "sve")
+_LIBRARY_NAME = re.compile(rb"lib[\w+-]{1,80}\.so[0-9.]{0,20}(?=\0)")
+_SYMBOL_NAME = re.compile(rb"(?<=\0)[A-Za-z_]\w{1,200}(?=\0)")
+_MAX_SCANNED = 4 << 20  # Dynamic symbols and dependencies are listed near the start of a library.
+_by_content: dict[str, ctypes.CDLL] = {}
+
+
+class _AddressInfo(ctypes.Structure):
+    _fields_ = (
+        ("file", ctypes.c_char_p),
+        ("base", ctypes.c_void_p),
+        ("name", ctypes.c_char_p),
+        ("at", ctypes.c_void_p),
+    )
+
+
+class _LinkMap(ctypes.Structure):
+    _fields_ = (("base", ctypes.c_void_p), ("file", ctypes.c_char_p))
+
+
+def system_name(place: str) -> str:
+    """The name under which the dynamic loader knows `libm` or `libmvec`."""
+    if sys.platform == "darwin" and place == "libm":
+        return "libSystem.B.dylib"
+    return {"libm": "libm.so.6", "libmvec": "libmvec.so.1"}.get(place, place)
+
+
+def load(file: str, label: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(file, _MODE)
+    except OSError as error:
+        raise IncompleteError(f"cannot load {label}: {str(error).removeprefix(f'{file}: ')}") from None
+
+
+def _already_loaded(file: str) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(file, os.RTLD_NOLOAD | os.RTLD_LAZY)
+    except OSError:
+        return None
+
+
+def file_digest(file: str) -> str | None:
+    try:
+        return digest(Path(file).read_bytes())
+    except OSError:
+        return None
+
+
+def load_content(content: bytes, label: str, file: str | None = None) -> ctypes.CDLL:
+    """Loads exactly these bytes: from `file` if it has them, where the library finds its neighbours, else from a copy.
+
+    The loader hands back whatever it once loaded under a name, so a name that it knows already is not used.
+    """
+    key = digest(content)
+    if key not in _by_content:
+        in_place = file is not None and file_digest(file) == key and not _already_loaded(file)
+        _by_content[key] = load(file, label) if file and in_place else _load_copy(content, label)
+    return _by_content[key]
+
+
+def _load_copy(content: bytes, label: str) -> ctypes.CDLL:
+    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
+        # Nothing is left on disk, and a noexec /tmp does not matter. The descriptor stays open to keep its name unique.
+        descriptor = os.memfd_create("ulpcheck-target")
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(content)
+        return load(f"/proc/self/fd/{descriptor}", label)
+    with tempfile.NamedTemporaryFile(prefix="ulpcheck-", suffix=".so") as copy:
+        copy.write(content)
+        copy.flush()
+        return load(copy.name, label)
+
+
+def file_at(address: int) -> str:
+    """The library that holds an address, or "" for code made at run time."""
+    info = _AddressInfo()
+    ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), ctypes.byref(info))
+    return os.fsdecode(info.file or b"")
+
+
+def file_of(library: ctypes.CDLL) -> str:
+    process, link_map = ctypes.CDLL(None), ctypes.POINTER(_LinkMap)()
+    handle = ctypes.c_void_p(library._handle)
+    if hasattr(process, "dlinfo") and process.dlinfo(handle, _LINK_MAP, ctypes.byref(link_map)) == 0:
+        return os.fsdecode(link_map.contents.file)
+    return str(library._name)
+
+
+def address_in(library: ctypes.CDLL, symbol: str) -> int | None:
+    try:
+        return ctypes.cast(library[symbol], ctypes.c_void_p).value
+    except AttributeError:
+        return None
+
+
+def _start_of(file: str) -> bytes:
+    try:
+        with open(file, "rb") as stream:
+            return stream.read(_MAX_SCANNED)
+    except OSError:
+        return b""
+
+
+def find_symbol(library: ctypes.CDLL, symbol: str, label: str) -> int:
+    """The address of a symbol that the library itself defines. The loader alone would also search its dependencies."""
+    address, file = address_in(library, symbol), file_of(library)
+    if address is None:
+        names = {name.decode() for name in _SYMBOL_NAME.findall(_start_of(file))}
+        exported = sorted(name for name in names if file_at(address_in(library, name) or 0) == file)
+        mangled = [name for name in exported if name.startswith("_Z") and f"{len(symbol)}{symbol}" in name]
+        hint = f'Declare it extern "C", or name it {mangled[0]}.' if mangled else suggestion(symbol, exported)
+        raise UsageError(f"{label} exports no symbol {symbol!r}. {hint if exported else ''}".rstrip())
+    home = file_at(address)
+    if label != "libm" and home and os.path.realpath(home) != os.path.realpath(file) and os.path.exists(file):
+        raise UsageError(f"{label} does not define {symbol}; it takes it from {os.path.basename(home)}")
+    return address
+
+
+@cache
+def instruction_sets() -> str:
+    """Those by which libraries choose among their versions of a function."""
+    return " ".join([platform.machine(), *filter(has_feature, _DISPATCH_FEATURES)])
+
+
+def library_details(library: ctypes.CDLL) -> dict[str, str]:
+    """What could make the same target give other bits on another machine."""
+    file = file_of(library)
+    details = {"instruction sets": instruction_sets(), "C library": " ".join(platform.libc_ver()).strip()}
+    if own := file_digest(file):
+        details["library hash"] = own[:16]
+    # The C runtime is covered by its version.
+    names = {name.decode() for name in _LIBRARY_NAME.findall(_start_of(file))} - {"libc.so.6"}
+    for name in sorted(names):
+        dependency = _already_loaded(name)
+        if dependency and file_of(dependency) != file and (found := file_digest(file_of(dependency))):
+            details[f"{name} hash"] = found[:16]
+    return {key: value for key, value in details.items() if value}

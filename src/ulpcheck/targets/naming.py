@@ -1,0 +1,132 @@
+"""What a function's name says that it computes, and in which format. In doubt, it says nothing."""
+
+import re
+from typing import NamedTuple
+
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import BF16, F16, F32, F64, I32, U32, Format, IntegerFormat, find_format
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.options import Options
+
+_ALIASES = {
+    "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
+    "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
+    "nearbyint": "rint", "roundeven": "rint", "pow10": "exp10", "power": "pow", "powr": None,
+    "divide": "div", "truedivide": "div", "reciprocal": "recip", "rcp": "recip", "invsqrt": "rsqrt",
+    "inversesqrt": "rsqrt", "inverf": "erfinv", "gammaln": "lgamma", "loggamma": None,
+    "besselj0": "j0", "besselj1": "j1", "bessely0": "y0", "bessely1": "y1",
+    "expit": "sigmoid", "logistic": "sigmoid", "swish": "silu", "gelutanh": "gelu_tanh", "tanhgelu": "gelu_tanh",
+    "geluerf": "gelu", "exponentfield": "exponent_field",
+}  # fmt: skip
+# Where a library departs from those names. The longest prefix of the module's name decides.
+_DIALECTS: dict[str, dict[str, str | None]] = {
+    "numpy": {"round": "rint", "around": "rint", "fix": "trunc"},
+    "cupy": {"round": "rint", "around": "rint", "fix": "trunc"},
+    "scipy": {"round": "rint", "gamma": "tgamma"},
+    "cupyx": {"round": "rint", "gamma": "tgamma"},
+    "torch": {"round": "rint", "fix": "trunc"},
+    "jax": {"round": "rint", "around": "rint", "fix": "trunc", "gamma": "tgamma", "gelu": "gelu_tanh"},
+    "jax.lax": {},
+    "jax._src.lax": {},
+}
+# Beside one of these words, a function's name means some other function.
+_MODIFIERS = frozenset({
+    "inv", "inverse", "arc", "hard", "quick", "leaky", "scaled", "neg", "minus", "plus", "times", "over", "pi", "deg",
+    "degrees", "m1", "1p", "1m", "2", "10", "base2", "base10", "sq", "squared", "grad", "backward", "bwd", "deriv",
+    "derivative", "prime", "softmax", "sum", "complex", "gamma",
+})  # fmt: skip
+_GLUED_PREFIX = re.compile(r"^(?:my|faster|fast|approx|naive|simd|vec)")
+_WORD = re.compile(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+")
+_C_SUFFIXES: dict[str, Format] = {"": F64, "f": F32, "f16": F16, "f32": F32, "f64": F64, "bf16": BF16}
+_FORMAT_WORDS: dict[str, Format] = {
+    "f16": F16, "fp16": F16, "float16": F16, "bf16": BF16, "bfloat16": BF16,
+    "f32": F32, "fp32": F32, "float32": F32, "float": F32, "f64": F64, "fp64": F64, "float64": F64, "double": F64,
+}  # fmt: skip
+_INTEGER_VALUED = ("ctz", "isnan", "exponent_field")
+
+
+class Guess(NamedTuple):
+    function: str | None = None
+    format: Format | None = None
+
+
+def _function(word: str) -> str | None:
+    return word if word in FUNCTIONS and word != "cast" else _ALIASES.get(word)
+
+
+def c_name(name: str) -> Guess | None:
+    """A name as C's math library would spell it: tan, tanf, tanf16."""
+    for suffix, format in _C_SUFFIXES.items():
+        if name.endswith(suffix) and (function := _function(name.removesuffix(suffix))):
+            return Guess(function, format)
+    return None
+
+
+def _word(word: str) -> Guess | None:
+    guess = c_name(word) or c_name(_GLUED_PREFIX.sub("", word))
+    # Outside the C library, the lack of a suffix does not promise a double.
+    return Guess(guess.function) if guess and guess.format == F64 and not word.endswith("f64") else guess
+
+
+def own_name(name: str) -> Guess:
+    """A name that a user chose: my_tanf, fast_exp, ns::FastLog2, gelu_tanh_f32."""
+    last = re.split(r"::|\.", re.sub(r"<.*>", "", name))[-1]
+    words = [word.lower() for word in _WORD.findall(last)]
+    formats = {_FORMAT_WORDS[word] for word in words if word in _FORMAT_WORDS}
+    functions, modified = set(), False
+    while words:
+        pair = _word(words[0] + words[1]) if len(words) > 1 and not words[1].isdigit() else None
+        guess = pair or _word(words[0])
+        if guess:
+            functions.add(guess.function)
+            formats |= {guess.format} if guess.format else set()
+        modified |= not guess and words[0] in _MODIFIERS
+        del words[: 2 if pair else 1]
+    function = functions.pop() if len(functions) == 1 and not modified else None
+    return Guess(function, formats.pop() if len(formats) == 1 else None)
+
+
+def python_function(module: str, name: str) -> str | None:
+    """What a Python function computes. A known library's names must match whole: its log_expit is not log."""
+    dialects = [prefix for prefix in _DIALECTS if f"{module}.".startswith(f"{prefix}.")]
+    if not dialects:
+        function = own_name(name).function
+        return None if function == "round" else function  # Ties go to even in Python, and away from zero in C.
+    word = name.rpartition(".")[2].lower().replace("_", "").removeprefix("special")
+    return _DIALECTS[max(dialects, key=len)].get(word) or _function(word)
+
+
+class Shape(NamedTuple):
+    """What a target computes, from and to which formats."""
+
+    function: str | None
+    arguments: tuple[Format, ...]
+    results: tuple[Format, ...]
+
+
+def chosen_function(named: str | None, options: Options) -> str | None:
+    """The options decide before the name does. A target that only changes the format is a cast."""
+    if options.reference:
+        return None
+    return options.function or named or ("cast" if options.to else None)
+
+
+def arity_of(function: str | None, options: Options) -> int | None:
+    if options.reference:
+        from ulpcheck.functions.user import load_reference
+
+        return int(load_reference(options.reference).arity)
+    return FUNCTIONS[function].arity if function in FUNCTIONS else None
+
+
+def shape_of(named: str | None, format: Format | None, options: Options, arity: int | None = None) -> Shape:
+    """`named`, `format` and `arity` are what the target's name or kind suggests; the options decide before them."""
+    function = chosen_function(named, options)
+    format = find_format(options.format) if options.format else format or (U32 if function == "ctz" else F32)
+    if function == "cast" and not options.to:
+        raise UsageError("a cast needs --to, the format of its result")
+    result = find_format(options.to) if options.to else I32 if function in _INTEGER_VALUED else format
+    if isinstance(format, IntegerFormat) != (function == "ctz") and (function or options.reference):
+        raise UsageError(f"{function or 'a reference'} cannot be checked in the format {format.name}")
+    arguments = (format,) * (arity_of(function, options) or arity or 1)
+    return Shape(function or named, arguments, (result, I32) if function == "frexp" else (result,))
