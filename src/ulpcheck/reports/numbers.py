@@ -1,0 +1,100 @@
+"""How figures are spelled. Rounding never flatters: errors go up, and the share that is correct goes down."""
+
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import NamedTuple
+
+from ulpcheck.formats import FORMATS, Format, IntegerFormat
+from ulpcheck.result import Bin, Input
+
+_UPWARD = Context(prec=40, rounding=ROUND_CEILING)
+
+
+def error(ulp: float | None, places: int = 7) -> str:
+    """An error, rounded up to so many decimal places."""
+    if ulp is None:
+        return "-"
+    value = Decimal(repr(ulp))  # The shortest decimal, so that 0.1 does not become 0.1000001.
+    if ulp >= 10 ** (places + 2) or 0 < ulp < 10 ** min(3 - places, -places // 2):
+        return f"{Context(prec=min(places, 4), rounding=ROUND_CEILING).normalize(value):e}"
+    return f"{_UPWARD.normalize(_UPWARD.quantize(value, Decimal(1).scaleb(-places))):f}"
+
+
+def share(count: int, total: int) -> str:
+    """A percentage that reads 0% or 100% only when it is."""
+    if count == 0 or count >= total:
+        return "100%" if count else "0%"
+    thousandths = count * 100_000 // total
+    return f"{thousandths / 1000:.3f}%" if thousandths else "<0.001%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.{2 if seconds < 1 else 1}f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def arguments(patterns: Input) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else patterns
+
+
+def bits(patterns: Input | None) -> str:
+    return "-" if patterns is None else ", ".join(arguments(patterns))
+
+
+class Spelling(NamedTuple):
+    bits: str
+    hex_float: str
+    decimal: str
+
+
+def spell(pattern: str, format_name: str) -> Spelling:
+    format: Format = FORMATS[format_name]
+    value = int(pattern, 16)
+    if isinstance(format, IntegerFormat):
+        return Spelling(pattern, "", format.decimal(value))
+    if format.is_nan(value):
+        return Spelling(pattern, "", "snan" if format.quiet_bit and not value & format.quiet_bit else "nan")
+    return Spelling(pattern, format.hex_float(value) if format.is_finite(value) else "", format.decimal(value))
+
+
+def decimals(patterns: Input, format_name: str) -> str:
+    return ", ".join(spell(pattern, format_name).decimal for pattern in arguments(patterns))
+
+
+def both(patterns: Input, format_name: str) -> str:
+    """As in "0x3f800000 (1)"."""
+    return f"{bits(patterns)} ({decimals(patterns, format_name)})"
+
+
+def _edge(edge: float) -> str:
+    return f"2^{int(edge).bit_length() - 1}" if edge > 4096 and float(edge).hex()[4:17] == "0" * 13 else f"{edge:g}"
+
+
+class Bar(NamedTuple):
+    label: str
+    lower: float
+    upper: float | None
+    inputs: int
+
+
+def bars(histogram: list[Bin]) -> list[Bar]:
+    """The bins up to the last that holds anything, with each run of empty ones joined."""
+    joined: list[tuple[float, float | None, int]] = []
+    lower = 0.0
+    for each in histogram:
+        start = joined.pop()[0] if joined and each.count == joined[-1][2] == 0 else lower
+        joined.append((start, each.upto, each.count))
+        lower = lower if each.upto is None else each.upto
+    if joined and joined[-1][2] == 0:
+        joined.pop()
+    return [Bar(_bar_label(low, high), low, high, count) for low, high, count in joined]
+
+
+def _bar_label(lower: float, upper: float | None) -> str:
+    if upper is None:
+        return f"over {_edge(lower)}"
+    return f"{_edge(lower)} to {_edge(upper)}" if upper != lower else _edge(upper)

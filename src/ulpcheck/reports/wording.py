@@ -1,0 +1,160 @@
+"""What every form of report says about a result, so that they all say the same."""
+
+import shlex
+
+from ulpcheck.reports import numbers
+from ulpcheck.result import Case, Finding, Result, SpecialOutcome
+
+NO_LIMIT = "measured, no limit set"
+_MEANINGS = {
+    "over-limit": "the error is over the limit",
+    "wrong-class": "not the number, infinity or NaN that is due",
+    "zero-sign": "a zero with the wrong sign",
+    "early-overflow": "infinity where a finite result is due",
+    "flushed": "a subnormal was flushed to zero",
+    "out-of-range": "outside the range of the function",
+    "non-monotonic": "the result moves against the function",
+    "lane-dependent": "the result depends on its neighbours in the vector",
+    "fp-state": "the target left flushing or a rounding mode on",
+}
+# The options that say which routine runs and what it should compute.
+_TARGET_OPTIONS = (
+    "function", "reference", "format", "to", "overflow", "rounding", "emulate", "device", "compiler", "cflags", "abi",
+    "platform", "width",
+)  # fmt: skip
+
+
+def verdict(result: Result) -> str:
+    return NO_LIMIT if result.passed and result.limit is None else result.verdict
+
+
+def subject(result: Result) -> str:
+    """As in "tan in f32, rounding up"."""
+    same = result.result_format == result.format
+    parts = [
+        f"{result.function} {f'in {result.format}' if same else f'from {result.format} to {result.result_format}'}"
+    ]
+    if result.rounding != "nearest":
+        parts.append(f"rounding {'toward zero' if result.rounding == 'zero' else result.rounding}")
+    if result.overflow and not same:
+        parts.append("overflow saturates" if result.overflow == "saturate" else f"overflow gives {result.overflow}")
+    if "emulate" in result.options:
+        parts.append(f"emulating {result.options['emulate']}")
+    return ", ".join(parts)
+
+
+def limit(result: Result) -> str:
+    text = f"{result.limit.description} ({result.limit.source})" if result.limit else "none"
+    return f"{text}, flushing allowed" if result.subnormals == "flush" else text
+
+
+def coverage_kind(result: Result) -> str:
+    """One or two words."""
+    covered = result.coverage
+    if covered.interrupted:
+        return "interrupted"
+    if covered.shard and covered.inputs < covered.planned:
+        return f"shard {covered.shard[0]}/{covered.shard[1]}"
+    if covered.exhaustive:
+        return "exhaustive"
+    return {"search": "search", "file": "listed", "sample": "sample"}.get(covered.kind, "partial")
+
+
+def coverage(result: Result) -> str:
+    covered, kind = result.coverage, coverage_kind(result)
+    inputs = numbers.counted(covered.inputs, "input")
+    text = {
+        "exhaustive": f"exhaustive, all {inputs}",
+        "sample": f"a sample of {inputs} (seed {covered.seed}), not exhaustive",
+        "search": f"a search of {inputs} (seed {covered.seed}, {numbers.counted(covered.rounds or 0, 'round')})",
+        "listed": f"{inputs} listed in a file, not exhaustive",
+    }.get(kind, f"{kind}, only {covered.inputs:,} of {numbers.counted(covered.planned, 'input')}")
+    return f"{text}; {input_range(result)}" if covered.range else text
+
+
+def input_range(result: Result) -> str:
+    ranges = zip("xy", result.coverage.range, strict=False)
+    return ", ".join(f"{name} in [{numbers.decimals(ends, result.format)}]" for name, ends in ranges)
+
+
+def maximum(result: Result) -> str:
+    if result.max_ulp is None:
+        return "no result was scored in ULPs"
+    text = f"{numbers.error(result.max_ulp)} ULP"
+    return text if result.coverage.exhaustive else f"{text} (a lower bound: not every input was run)"
+
+
+def correct_share(result: Result) -> str:
+    return numbers.share(result.classes.correct, result.coverage.inputs)
+
+
+def incorrect(result: Result) -> str:
+    """The counts of the classes other than correct."""
+    classes = result.classes
+    others = {"flushed": classes.flushed, "wrong class": classes.wrong_class, "wrong zero sign": classes.zero_sign}
+    return ", ".join([f"{result.misrounded:,} misrounded", *(f"{n:,} {name}" for name, n in others.items() if n)])
+
+
+def meaning(finding: Finding) -> str:
+    return _MEANINGS.get(finding.kind, "")
+
+
+def ranked_findings(result: Result) -> list[Finding]:
+    return sorted(result.findings, key=lambda finding: not finding.fails)
+
+
+def outcome(case: Case, result: Result) -> str:
+    """As in "gives 0x00 (0), due 0x01 (0.00195312), 1 ULP"."""
+    output, due = (numbers.both(pattern, result.result_format) for pattern in (case.output, case.expected))
+    size = "" if case.ulp is None else f", {numbers.error(case.ulp, 4)} ULP"
+    return f"gives {output}, due {due}{size}{f'; {case.note}' if case.note else ''}"
+
+
+def case_line(case: Case, result: Result) -> str:
+    return f"{numbers.both(case.input, result.format)} {outcome(case, result)}"
+
+
+def side_effects(special: SpecialOutcome) -> str:
+    """The exception flags and errno of a special case, where the target has them."""
+    parts = []
+    if special.flags or special.flags_ok is False:
+        parts.append(f"{', '.join(special.flags or ['no flag'])}{' (wrong)' if special.flags_ok is False else ''}")
+    if special.errno not in (None, "", "0") or special.errno_ok is False:
+        parts.append(f"errno {special.errno or 0}{' (wrong)' if special.errno_ok is False else ''}")
+    return "; ".join(parts)
+
+
+def is_remarkable(special: SpecialOutcome) -> bool:
+    return not special.ok or False in (special.flags_ok, special.errno_ok)
+
+
+def special_summary(result: Result) -> str:
+    cases = result.special_cases
+    counts = {
+        "": sum(not each.ok for each in cases),
+        " flags": sum(each.flags_ok is False for each in cases),
+        " errno": sum(each.errno_ok is False for each in cases),
+    }
+    text = f"{counts['']} of {len(cases)} wrong" if counts[""] else f"all {len(cases)} right"
+    return "; ".join([text, *(f"wrong{name} in {count}" for name, count in counts.items() if name and count)])
+
+
+def batch_summary(case: Case, result: Result) -> str:
+    if case.batch is None:
+        return ""
+    alone = numbers.both(case.batch.alone, result.result_format)
+    return f"In lane {case.batch.lane} of a batch of {len(case.batch.inputs)}; alone it gives {alone}."
+
+
+def explain_command(case: Case, result: Result) -> str:
+    """The command that shows one case, in its batch if it needs one."""
+    words = ["ulpcheck", "explain", result.target, *numbers.arguments(case.input)]
+    words += [f"--{name}={result.options[name]}" for name in _TARGET_OPTIONS if name in result.options]
+    if batch := case.batch:
+        words += ["--lane", str(batch.lane), "--offset", str(batch.offset), "--stride", str(batch.stride), "--batch"]
+        words.append(" ".join(",".join(numbers.arguments(each)) for each in batch.inputs))
+    return shlex.join(words)
+
+
+def remarks(result: Result) -> list[str]:
+    return [*result.notes, *result.oracle.assumptions]
