@@ -1,6 +1,6 @@
-"""The arithmetic of limits and domains, such as `3 + floor(abs(2*x))`, on Python floats or on lane values.
+"""The arithmetic of limits and domains, such as `3 + floor(abs(2*x))`, on floats, arrays or lane values.
 
-Both are float64, so the judge and the screen see the same limit.
+All are float64, so the judge and the screen see the same limit.
 """
 
 import ast
@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value
@@ -25,7 +27,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 def _floor(value: Any) -> Any:
     if isinstance(value, Value):
         return ops.floor(value)
-    return float(math.floor(value)) if math.isfinite(value) else value
+    return np.floor(value) if isinstance(value, np.ndarray) else float(np.floor(value))
 
 
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {"abs": abs, "floor": _floor}

@@ -1,0 +1,63 @@
+"""The activation functions of neural networks, in forms that do not cancel."""
+
+from collections.abc import Callable
+
+import mpmath
+
+from ulpcheck.functions.base import INF, RISING, SIGNED_ZEROS, Function, Real, Stretch, beside
+from ulpcheck.functions.elementary import exp
+from ulpcheck.functions.higher import erfc
+
+
+def _sigmoid(x: Real) -> Real:
+    return beside(1, -1) if x > 600 else 1 / (1 + exp(-x))
+
+
+def _softplus(x: Real) -> Real:
+    return beside(x, 1) if x > 600 else mpmath.log1p(exp(x))
+
+
+def _gelu_tanh(x: Real) -> Real:
+    # (1 + tanh(u)) / 2 is the sigmoid of 2u.
+    return x * _sigmoid(2 * mpmath.sqrt(2 / mpmath.pi) * (x + mpmath.mpf(44715) / 10**6 * x**3))
+
+
+def _mish(x: Real) -> Real:
+    return beside(x, -1) if x > 300 else x * mpmath.tanh(_softplus(x))
+
+
+def _gated(name: str, define: Callable[[Real], Real], dip: float, least: float) -> Function:
+    """x times a gate: it falls from -0 to about `least` at about `dip`, then rises."""
+    return Function(
+        name,
+        define,
+        points=(*SIGNED_ZEROS, (INF, INF), (-INF, -0.0)),
+        signs_prescribed=False,
+        bounds=(least, INF),
+        stretches=(Stretch(-INF, dip - 1e-9, False), Stretch(dip + 1e-9, INF, True)),
+        landmarks=(dip,),
+    )
+
+
+ALL = (
+    Function(
+        "sigmoid",
+        _sigmoid,
+        points=((0.0, 0.5), (-0.0, 0.5), (INF, 1.0), (-INF, 0.0)),
+        signs_prescribed=False,
+        bounds=(0.0, 1.0),
+        stretches=RISING,
+    ),
+    _gated("silu", lambda x: x * _sigmoid(x), -1.278464542761, -0.27846454276107385),
+    _gated("gelu", lambda x: x * erfc(-x / mpmath.sqrt(2)) / 2, -0.751791524694, -0.16997120747990369),
+    _gated("gelu_tanh", _gelu_tanh, -0.752461422071, -0.1700407505712541),
+    Function(
+        "softplus",
+        _softplus,
+        points=((INF, INF), (-INF, 0.0)),
+        signs_prescribed=False,
+        bounds=(0.0, INF),
+        stretches=RISING,
+    ),
+    _gated("mish", _mish, -1.192431214515, -0.3088434130172505),
+)

@@ -1,0 +1,130 @@
+"""Exponentials, logarithms, hyperbolic functions and roots."""
+
+import math
+from collections.abc import Callable
+
+import mpmath
+
+from ulpcheck.functions.base import (
+    INF,
+    ONE_AT_ZERO,
+    RISING,
+    SIGNED_INFINITIES,
+    SIGNED_ZEROS,
+    Function,
+    Real,
+    Stretch,
+    beside,
+    enormous,
+    vanishing,
+)
+from ulpcheck.kernels.ops import fma
+
+FAR = 32768.0  # Every format of 16 bits or more holds it, and its exponential is beyond them all.
+_POSITIVE = (0.0, INF)
+_RECIPROCAL_ZEROS = ((0.0, INF), (-0.0, -INF))
+
+
+def exp(x: Real) -> Real:
+    if abs(x) > 60_000:
+        return enormous() if x > 0 else vanishing()
+    return mpmath.exp(x)
+
+
+def _expm1(x: Real) -> Real:
+    if x < -600:
+        return beside(-1, 1)
+    return mpmath.expm1(x) if x < 1 else exp(x) - 1
+
+
+def _tanh(x: Real) -> Real:
+    return mpmath.sign(x) * beside(1, -1) if abs(x) > 300 else mpmath.tanh(x)
+
+
+def _exponential(name: str, define: Callable[[Real], Real]) -> Function:
+    points = (*ONE_AT_ZERO, (INF, INF), (-INF, 0.0))
+    return Function(
+        name, define, points=points, extremes={FAR: "overflow", -FAR: "underflow"}, bounds=_POSITIVE, stretches=RISING
+    )
+
+
+def _logarithm(name: str, define: Callable[[Real], Real]) -> Function:
+    points = ((0.0, -INF), (-0.0, -INF), (1.0, 0.0), (INF, INF))
+    return Function(name, define, domain=_POSITIVE, points=points, stretches=RISING)
+
+
+ALL = (
+    Function(
+        "sinh",
+        lambda x: mpmath.sinh(x) if abs(x) < FAR else enormous(mpmath.sign(x)),
+        points=SIGNED_ZEROS + SIGNED_INFINITIES,
+        extremes={FAR: "overflow"},
+        stretches=RISING,
+    ),
+    Function(
+        "cosh",
+        lambda x: mpmath.cosh(x) if abs(x) < FAR else enormous(),
+        points=(*ONE_AT_ZERO, (INF, INF), (-INF, INF)),
+        extremes={FAR: "overflow"},
+        bounds=(1.0, INF),
+        stretches=(Stretch(-INF, 0.0, False), Stretch(0.0, INF, True)),
+    ),
+    Function("tanh", _tanh, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), stretches=RISING),
+    Function("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, stretches=RISING),
+    Function(
+        "acosh", mpmath.acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING
+    ),
+    Function(
+        "atanh", mpmath.atanh, domain=(-1.0, 1.0), points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)), stretches=RISING
+    ),
+    _exponential("exp", exp),
+    _exponential("exp2", lambda x: exp(x * mpmath.ln2)),
+    _exponential("exp10", lambda x: exp(x * mpmath.ln10)),
+    Function(
+        "expm1",
+        _expm1,
+        points=(*SIGNED_ZEROS, (INF, INF), (-INF, -1.0)),
+        extremes={FAR: "overflow"},
+        bounds=(-1.0, INF),
+        stretches=RISING,
+    ),
+    _logarithm("log", mpmath.ln),
+    _logarithm("log2", lambda x: mpmath.ln(x) / mpmath.ln2),
+    _logarithm("log10", lambda x: mpmath.ln(x) / mpmath.ln10),
+    Function(
+        "log1p",
+        lambda x: mpmath.ln(mpmath.fadd(1, x, exact=True)),
+        domain=(-1.0, INF),
+        points=(*SIGNED_ZEROS, (-1.0, -INF), (INF, INF)),
+        stretches=RISING,
+    ),
+    Function(
+        "sqrt",
+        mpmath.sqrt,
+        domain=_POSITIVE,
+        points=(*SIGNED_ZEROS, (INF, INF)),
+        bounds=_POSITIVE,
+        stretches=RISING,
+        is_exact=lambda x, y: y * y == x,
+    ),
+    Function(
+        "rsqrt",
+        lambda x: 1 / mpmath.sqrt(x),
+        domain=_POSITIVE,
+        points=(*_RECIPROCAL_ZEROS, (INF, 0.0)),
+        stretches=(Stretch(math.ulp(0.0), INF, False),),
+    ),
+    Function(
+        "cbrt",
+        lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
+        points=SIGNED_ZEROS + SIGNED_INFINITIES,
+        stretches=RISING,
+        is_exact=lambda x, y: fma(y * y, y, -x) == 0,
+    ),
+    Function(
+        "recip",
+        lambda x: 1 / x,
+        points=(*_RECIPROCAL_ZEROS, (INF, 0.0), (-INF, -0.0)),
+        stretches=(Stretch(-INF, -math.ulp(0.0), False), Stretch(math.ulp(0.0), INF, False)),
+    ),
+)

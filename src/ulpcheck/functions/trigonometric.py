@@ -1,0 +1,103 @@
+"""The circular functions and their inverses."""
+
+import math
+import sys
+
+import mpmath
+
+from ulpcheck.functions.base import FALLING, INF, ONE_AT_ZERO, RISING, SIGNED_ZEROS, Function, Stretch, Turns, is_odd
+
+_FINITE = (-sys.float_info.max, sys.float_info.max)
+_UNIT = (-1.0, 1.0)
+# The float64 values on either side of pi / 2.
+_RIGHT_ANGLE_BELOW = math.pi / 2
+_RIGHT_ANGLE_ABOVE = math.nextafter(math.pi / 2, INF)
+_HALF_TURN = (-_RIGHT_ANGLE_ABOVE, _RIGHT_ANGLE_ABOVE)
+
+
+def _is_half_integer(x: float) -> bool:
+    return math.isfinite(x) and abs(x) % 1 == 0.5
+
+
+def _sinpi_rule(x: float) -> float | None:
+    return math.copysign(0.0, x) if x.is_integer() else None
+
+
+def _cospi_rule(x: float) -> float | None:
+    return 0.0 if _is_half_integer(x) else None
+
+
+def _tanpi_rule(x: float) -> float | None:
+    if _is_half_integer(x):
+        return -INF if is_odd(x - 0.5) else INF
+    return math.copysign(0.0, -x if is_odd(x) else x) if x.is_integer() else None
+
+
+ALL = (
+    Function(
+        "sin",
+        mpmath.sin,
+        domain=_FINITE,
+        points=SIGNED_ZEROS,
+        bounds=_UNIT,
+        stretches=(Stretch(-_RIGHT_ANGLE_BELOW, _RIGHT_ANGLE_BELOW, True),),
+        turns=Turns(math.pi, 0.5, True, False),
+    ),
+    Function(
+        "cos",
+        mpmath.cos,
+        domain=_FINITE,
+        points=ONE_AT_ZERO,
+        bounds=_UNIT,
+        stretches=(Stretch(-math.pi, 0.0, True), Stretch(0.0, math.pi, False)),
+        turns=Turns(math.pi, 0.0, False, True),
+    ),
+    Function(
+        "tan",
+        mpmath.tan,
+        domain=_FINITE,
+        points=SIGNED_ZEROS,
+        stretches=(Stretch(-_RIGHT_ANGLE_BELOW, _RIGHT_ANGLE_BELOW, True),),
+        turns=Turns(math.pi, 0.5, True, True),
+    ),
+    Function(
+        "sinpi",
+        mpmath.sinpi,
+        domain=_FINITE,
+        rule=_sinpi_rule,
+        examples=((1.0,), (-1.0,), (2.0,), (-2.0,)),
+        bounds=_UNIT,
+        stretches=(Stretch(-0.5, 0.5, True),),
+        turns=Turns(1.0, 0.5, True, False),
+    ),
+    Function(
+        "cospi",
+        mpmath.cospi,
+        domain=_FINITE,
+        points=ONE_AT_ZERO,
+        rule=_cospi_rule,
+        examples=((0.5,), (-0.5,), (1.5,)),
+        bounds=_UNIT,
+        stretches=(Stretch(-1.0, 0.0, True), Stretch(0.0, 1.0, False)),
+        turns=Turns(1.0, 0.0, False, True),
+    ),
+    Function(
+        "tanpi",
+        lambda x: mpmath.sinpi(x) / mpmath.cospi(x),
+        domain=_FINITE,
+        rule=_tanpi_rule,
+        examples=((1.0,), (-1.0,), (2.0,), (-2.0,), (0.5,), (-0.5,), (1.5,)),
+        stretches=(Stretch(-0.5, 0.5, True),),
+        turns=Turns(1.0, 0.5, True, True),
+    ),
+    Function("asin", mpmath.asin, domain=_UNIT, points=SIGNED_ZEROS, bounds=_HALF_TURN, stretches=RISING),
+    Function(
+        "acos",
+        mpmath.acos,
+        domain=_UNIT,
+        points=((1.0, 0.0),),
+        bounds=(0.0, 2 * _RIGHT_ANGLE_ABOVE),
+        stretches=FALLING,
+    ),
+    Function("atan", mpmath.atan, points=SIGNED_ZEROS, bounds=_HALF_TURN, stretches=RISING),
+)

@@ -1,0 +1,1 @@
+"""Turns a function into fast screens, and judges single results exactly."""

@@ -1,0 +1,60 @@
+"""What scoring says of one result, in the terms that the judge and the kernels share."""
+
+import math
+import struct
+from fractions import Fraction
+
+MISROUNDED = 1 << 0
+UNSCORED = 1 << 1  # Has no place in the histogram or the maximum.
+OUTSIDE = 1 << 2  # The specification promises nothing at this input.
+OVER_LIMIT = 1 << 3
+WRONG_CLASS = 1 << 4
+ZERO_SIGN = 1 << 5
+EARLY_OVERFLOW = 1 << 6
+FLUSHED = 1 << 7
+OUT_OF_RANGE = 1 << 8
+NON_MONOTONIC = 1 << 9
+FATAL = 1 << 10  # A wrong class where one is promised, or a wrong sign on a zero whose sign is prescribed.
+UNDECIDED = 1 << 11  # The screen cannot tell; every other flag but the two of SHAPE is then clear.
+
+SHAPE = OUT_OF_RANGE | NON_MONOTONIC
+INCORRECT = MISROUNDED | WRONG_CLASS | ZERO_SIGN | FLUSHED
+FINDING_FLAGS = {
+    "over-limit": OVER_LIMIT,
+    "wrong-class": WRONG_CLASS,
+    "zero-sign": ZERO_SIGN,
+    "early-overflow": EARLY_OVERFLOW,
+    "flushed": FLUSHED,
+    "out-of-range": OUT_OF_RANGE,
+    "non-monotonic": NON_MONOTONIC,
+}
+
+# The histogram's edges. Each has at most three significant bits, which is how the kernels recognise one.
+EDGES = (0.5, 0.625, 0.75, 0.875, 1.0, 1.5, 2.0, 3.0, 4.0, *(2.0**n for n in (3, 4, 5, 6, 7, 8, 9, 10, 16, 24)))
+ERROR_CAP = 2.0**1000
+KEY_STEP = 2.0**-20
+
+
+def level_of(error: float) -> int:
+    """An error's level: its float64 rounded up to the upper word, which keeps 21 significant bits and the order."""
+    bits: int = struct.unpack("<Q", struct.pack("<d", error))[0]
+    return (bits + 0xFFFFFFFF) >> 32
+
+
+def error_at(level: int) -> float:
+    error: float = struct.unpack("<d", struct.pack("<Q", level << 32))[0]
+    return error
+
+
+def key_of(level: int) -> int:
+    """The level at which errors rank: rounded up to a multiple of 2^-20, and to 20 significant bits above 1."""
+    error = error_at(level)
+    return level_of(math.ceil(error / KEY_STEP) * KEY_STEP) if error <= 1 else (level + 1) & ~1
+
+
+def to_float(error: Fraction) -> float:
+    """Rounds to odd, so that an error just beside a limit stays on its side of it."""
+    nearest = float(error)
+    if nearest == error or struct.pack("<d", nearest)[0] & 1:
+        return nearest
+    return math.nextafter(nearest, math.inf if error > nearest else 0.0)
