@@ -1,0 +1,176 @@
+"""Declares routines, and traces them into programs of bare operations."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.claim import Claim
+from ulpcheck.emulation.halves import narrow, widen
+from ulpcheck.emulation.models import Model
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Operand, Type, Value, current, f32, i32, u32, unify, unsigned
+from ulpcheck.kernels.program import Program, trace
+
+STATUS = "status"
+
+
+def argument_name(position: int) -> str:
+    return f"argument{position}"
+
+
+def result_name(position: int) -> str:
+    return f"result{position}"
+
+
+class Device:
+    """A routine's first parameter: the choices that a compiler makes for the device."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._status: Value | None = None
+
+    def mad(self, a: Operand, b: Operand, c: Operand) -> Value:
+        """a * b + c, rounded once or twice as the model says."""
+        if self.model.mad == "fused":
+            return ops.fma(a, b, c)
+        a, b, c = unify(a, b, c)
+        return a * b + c
+
+    def set_status(self, status: Operand) -> None:
+        """Reports an integer beside the result, for the special cases that prescribe one."""
+        if len(current().blocks) > 1:
+            raise TypeError("set the status outside when()")
+        self._status = i32(status)
+
+
+def lookup(table: np.ndarray[Any, Any], index: Value) -> Value:
+    """table[index] for a flat NumPy array. An index outside the table reads its last entry."""
+    if not isinstance(table, np.ndarray) or table.size == 0 or table.dtype.str[1:] not in _TABLE_TYPES:
+        raise TypeError("a table must be a NumPy array of float32, float64, or 32- or 64-bit integers")
+    if not isinstance(index, Value) or index.type.kind not in "iu":
+        raise TypeError("a table's index must be an integer lane value")
+    if not (table.flags.c_contiguous and table.dtype.isnative):
+        table = np.ascontiguousarray(table, table.dtype.newbyteorder("="))
+    return ops.lookup(table, ops.minimum(unsigned(max(index.type.bits, 32))(index), table.size - 1))
+
+
+_TABLE_TYPES = ("f4", "f8", "i4", "i8", "u4", "u8")
+
+
+def _lane_type(format: Format) -> Type:
+    """How a routine sees a format: 16-bit floats as float32, and narrower ones as their codes."""
+    if isinstance(format, IntegerFormat):
+        return Type("i" if format.signed else "u", format.width)
+    return Type("f", max(format.width, 32)) if format in (F64, F32, F16, BF16) else u32
+
+
+@dataclass(frozen=True)
+class Routine:
+    """What `@routine` makes. Calling it inside another routine inlines it."""
+
+    name: str
+    body: Callable[..., Any]
+    function: str | None
+    arguments: tuple[Format, ...]
+    results: tuple[Format, ...]
+    claim: Claim
+    summary: str
+
+    def __call__(self, device: Device, *arguments: Value) -> Any:
+        return self.body(device, *arguments)
+
+    def trace(self, model: Model, rounding: Rounding = "nearest", *, status: bool = False) -> Program:
+        """The routine in bare operations. It stores its results, or else its status if it has one."""
+        try:
+            return trace(lambda program: self._record(program, Device(model), rounding, status))
+        except Exception as error:
+            raise UsageError(f"routine {self.name}{self._place(error)}: {_explain(error)}") from error
+
+    def _record(self, program: Program, device: Device, rounding: Rounding, status: bool) -> None:
+        arguments = []
+        for position, format in enumerate(self.arguments):
+            bits = program.load(argument_name(position), unsigned(format.storage_bits))
+            arguments.append(_unpack(bits, format, device.model))
+        returned = self.body(device, *arguments)
+        values = returned if isinstance(returned, tuple | list) else (returned,)
+        if len(values) != len(self.results):
+            raise TypeError(f"it returns {len(values)} values, and should return {len(self.results)}")
+        if not status:
+            for position, (value, format) in enumerate(zip(values, self.results, strict=True)):
+                program.store(result_name(position), _pack(value, format, device.model, rounding))
+        elif device._status is not None:
+            program.store(STATUS, device._status)
+
+    def _place(self, error: Exception) -> str:
+        source = getattr(getattr(self.body, "__code__", None), "co_filename", None)
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
+        return f" ({source}, line {lines[-1]})" if lines else ""
+
+
+def _unpack(bits: Value, format: Format, model: Model) -> Value:
+    if format in (F16, BF16):
+        return widen(bits, F16 if format == F16 else BF16, model)
+    return u32(bits) if format.storage_bits < 32 else bits.view(_lane_type(format))
+
+
+def _pack(value: object, format: Format, model: Model, rounding: Rounding) -> Value:
+    due, storage = _lane_type(format), unsigned(format.storage_bits)
+    if isinstance(value, int | float):
+        value = due(value)
+    if not isinstance(value, Value):
+        raise TypeError(f"it returns {'nothing' if value is None else type(value).__name__}, not a lane value")
+    if due.kind != "f" and value.type.kind != "f":
+        return storage(value)
+    if value.type != due:
+        raise TypeError(f"it returns {value.type}, and a result in {format.name} must be {due}")
+    if format in (F16, BF16):
+        return narrow(f32(value), F16 if format == F16 else BF16, model, rounding)
+    return value.view(storage)
+
+
+def _explain(error: Exception) -> str:
+    message = " ".join(str(error).split())
+    if "Value" in message or isinstance(error, IndexError):
+        return f"{message}. Lane values work with + - * /, comparisons, bit operators and ulpcheck.emulation only"
+    return message if isinstance(error, TypeError | UsageError) else f"{type(error).__name__}: {message}"
+
+
+def _arity(body: Callable[..., Any]) -> int:
+    parameters: Sequence[inspect.Parameter] = list(inspect.signature(body).parameters.values())
+    required = [each for each in parameters if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return len(required) - 1
+
+
+def routine(
+    function: str | None = None,
+    format: str = "f32",
+    *,
+    to: str | None = None,
+    claim: Claim | None = None,
+    name: str | None = None,
+) -> Callable[[Callable[..., Any]], Routine]:
+    """Declares `def name(device, x)` or `(device, x, y)` as a routine that computes `function` on `format`.
+
+    `to` is the result's format, where it differs. frexp returns the mantissa and the exponent.
+    """
+    if not isinstance(function, str | None):
+        raise UsageError('@routine needs its arguments, as in @routine("exp", "f32")')
+    if not isinstance(claim, Claim | None):
+        raise UsageError(f"a routine's claim is written as Claim(max_ulp=1), not {claim!r}")
+    source = find_format(format)
+    results = (find_format(to) if to else source, *([I32] if function == "frexp" else []))
+
+    def declare(body: Callable[..., Any]) -> Routine:
+        title = name or body.__name__
+        if _arity(body) not in (1, 2):
+            raise UsageError(f"routine {title} must take (device, x) or (device, x, y)")
+        summary = (inspect.getdoc(body) or "").partition("\n")[0]
+        return Routine(title, body, function, (source,) * _arity(body), results, claim or Claim(), summary)
+
+    return declare

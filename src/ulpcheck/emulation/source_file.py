@@ -1,0 +1,72 @@
+"""Finds a routine in a user's Python file. A file that holds an ordinary function of that name is never run here."""
+
+import ast
+import sys
+import traceback
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import ModuleType
+
+from ulpcheck.cache import digest
+from ulpcheck.emulation.definition import Routine
+from ulpcheck.errors import UsageError
+from ulpcheck.files import decode_text, read_bytes
+
+_MAX_BYTES = 16 << 20
+_PACKAGES = ("ulpcheck.emulation", "ulpcheck.routines")
+
+
+def _imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        return [f"{node.module}.{alias.name}" for alias in node.names]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+def _may_make_routine(node: ast.AST, name: str) -> bool:
+    match node:
+        case ast.FunctionDef():
+            return node.name == name and bool(node.decorator_list)
+        case ast.Assign(value=ast.Call() | ast.Subscript() | ast.Name()):
+            return any(isinstance(each, ast.Name) and each.id == name for to in node.targets for each in ast.walk(to))
+        case ast.AnnAssign(target=ast.Name(), value=ast.Call()):
+            return ast.unparse(node.target) == name
+        case ast.ImportFrom():
+            return any((alias.asname or alias.name) == name for alias in node.names)
+    return False
+
+
+def _run(tree: ast.Module, path: str) -> ModuleType:
+    module = ModuleType(f"_ulpcheck_routine_{digest(path)[:12]}")
+    module.__file__, folder = path, str(Path(path).resolve().parent)
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, folder)
+    try:
+        with redirect_stdout(sys.stderr):  # Standard output may be carrying JSON.
+            exec(compile(tree, path, "exec", dont_inherit=True), module.__dict__)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+        raise UsageError(f"{path}{f', line {lines[-1]}' if lines else ''}: {' '.join(cause.split())}") from error
+    finally:
+        sys.path.remove(folder)
+    return module
+
+
+def routine_in_file(path: str, name: str) -> Routine | None:
+    """None if the name is not a routine. The Python target explains a file that cannot be read."""
+    try:
+        text = decode_text(read_bytes(path, "file", _MAX_BYTES))
+        tree = ast.parse(text, path)
+    except SyntaxError as error:
+        if any(package in text for package in _PACKAGES):
+            raise UsageError(f"{path}, line {error.lineno}: {error.msg}") from None
+        return None
+    except (ValueError, RecursionError):
+        return None
+    nodes = list(ast.walk(tree))
+    if not any(module.startswith(_PACKAGES) for node in nodes for module in _imported(node)):
+        return None
+    if not any(_may_make_routine(node, name) for node in nodes):
+        return None
+    found = getattr(_run(tree, path), name, None)
+    return found if isinstance(found, Routine) else None

@@ -1,0 +1,137 @@
+"""Intel SVML's high-accuracy tanf, as the Intel Graphics Compiler ships it.
+
+Claim: 1 ULP. Measured: 0.8092843 ULP at 0x7a90c25a, where it returns 0xbf7e410c.
+
+x / pi is reduced in 64-bit fixed point to a quadrant and r in [-1/4, 1/4]. sin(pi r) and cos(pi r) are then
+evaluated as pairs of floats, and one is divided by the other.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ulpcheck.emulation import Claim, Device, SpecialCase, Value, f32, fma, i32, lookup, maximum, routine, u32, u64
+from ulpcheck.formats import F32
+from ulpcheck.kernels.ops import high_word, low_word, when, where, wide_product
+from ulpcheck.numerals import Pattern
+
+Pair = tuple[Value, Value]  # High and low parts.
+
+DOMAIN_ERROR = 1
+_FIRST_REDUCED, _FIRST_LARGE, _NOT_FINITE = 127 - 12, 127 + 21, 255  # Exponent fields.
+_INVERSE_PI = np.array(
+    [0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410, 0x7F9458EA], np.uint32
+)
+# sin(pi r) / r and cos(pi r) in powers of r^2, and the low parts of two of the coefficients.
+_SIN = [F32.decode(bits) for bits in (0x40490FDB, 0xC0A55DE7, 0x402335DD, 0xBF196543, 0x3DA5E12B)]
+_COS = [F32.decode(bits) for bits in (0x3F800000, 0xC09DE9E6, 0x4081E0EE, 0xBFAAE2BE, 0x3E6CE1B2)]
+_SIN0_LOW, _COS1_LOW = F32.decode(0xB3BBC50A), F32.decode(0xB3E646A5)
+
+
+def _special_cases() -> Iterator[SpecialCase]:
+    # The first and last value of every binade below 2^-12, the subnormal ones included.
+    firsts = [1 << bit for bit in range(23)] + [field << 23 for field in range(1, _FIRST_REDUCED + 1)]
+    tiny = sorted({*firsts[:-1], *(first - 1 for first in firsts[1:])})
+    for name, magnitudes, is_nan, status in (
+        ("tan(±inf) is a quiet NaN, with a domain error", [0x7F800000], True, DOMAIN_ERROR),
+        ("tan(±0) is ±0", [0], False, 0),
+        ("a quiet NaN gives a quiet NaN", [0x7FC00000, 0x7FFFFFFF], True, 0),
+        ("a signalling NaN gives a quiet NaN", [0x7F800001, 0x7FA00000, 0x7FBFFFFF], True, 0),
+        ("tan(x) is x for |x| < 2^-12", tiny, False, 0),
+    ):
+        for bits in (sign | magnitude for sign in (0, F32.sign_bit) for magnitude in magnitudes):
+            expected = math.nan if is_nan else F32.decode(bits)
+            yield SpecialCase(name, (Pattern(bits),), expected, "invalid" if status else None, status)
+
+
+def _reduce_moderate(mantissa: Value, field: Value) -> Pair:
+    """x / pi in units of 2^-63, modulo 2, from 66 bits of 1 / pi."""
+    head = wide_product(mantissa, 0x0517CC1B)
+    tail = (wide_product(mantissa, 0x727220A9) << 7) + wide_product(mantissa, 0x28)
+    scale = u64(field - _FIRST_REDUCED)
+    turns = (head << scale) + (tail >> (39 - scale))
+    return high_word(turns), low_word(turns)
+
+
+def _high_product(a: Value, b: Value) -> Value:
+    return u32(wide_product(a, b) >> 32)
+
+
+def _reduce_large(mantissa: Value, field: Value) -> Pair:
+    """The same, from the 128 bits of 1 / pi that matter at this exponent. 32-bit words fill a vector best."""
+    position = field - (127 + 23 - 32)
+    words = [lookup(_INVERSE_PI, (position >> 5) + offset) for offset in range(4)]
+    lows = [mantissa * word for word in words[:3]]
+    low = lows[2] + _high_product(mantissa, words[3])
+    middle = lows[1] + _high_product(mantissa, words[2]) + u32(low < lows[2])
+    high = lows[0] + _high_product(mantissa, words[1]) + u32(middle < lows[1])
+    left = position & 31
+    return (high << left) | (middle >> 1 >> (31 - left)), (middle << left) | (low >> 1 >> (31 - left))
+
+
+def _remainder(high: Value, low: Value) -> Pair:
+    """What is left of x / pi after the nearest multiple of 1/2, as two floats."""
+    leading = f32((high << 2).view(i32))
+    shift = maximum(127 + 32 - ((leading.view(u32) >> 23) & 0xFF), 2)  # At most 30: no float is nearer a pole or root.
+    normalised = ((high << shift) | (low >> (32 - shift))).view(i32)
+    head = f32(normalised)
+    scale = ((127 - 31 - shift) << 23).view(f32)
+    return fma(head, scale, 0), fma(f32(normalised - i32(head)), scale, 0)
+
+
+def _product(a: Value, b: Value) -> Pair:
+    high = fma(a, b, 0)
+    return high, fma(a, b, -high)
+
+
+def _times(a: Pair, b: Pair) -> Pair:
+    high, error = _product(a[0], b[0])
+    return high, fma(a[0], b[1], fma(a[1], b[0], error))
+
+
+def _plus(a: Pair, constant: float, constant_low: float | None = None) -> Pair:
+    high = a[0] + constant
+    low = a[1] if constant_low is None else a[1] + constant_low
+    return high, low + (a[0] - (high - constant))
+
+
+def _sin_and_cos(r: Pair) -> tuple[Pair, Pair]:
+    square = _times(r, r)
+    z = square[0]
+    sin = fma(fma(fma(_SIN[4], z, _SIN[3]), z, _SIN[2]), z, _SIN[1])
+    cos = fma(fma(_COS[4], z, _COS[3]), z, _COS[2])
+    return (
+        _times(_plus(_product(sin, z), _SIN[0], _SIN0_LOW), r),
+        _plus(_times(_plus(_product(cos, z), _COS[1], _COS1_LOW), square), _COS[0]),
+    )
+
+
+def _quotient(a: Pair, b: Pair) -> Value:
+    reciprocal = 1 / b[0]
+    residual = fma(b[1], -reciprocal, fma(b[0], -reciprocal, 1))
+    correction = fma(a[0], fma(reciprocal, residual, 0), fma(a[1], reciprocal, 0))
+    return fma(a[0], reciprocal, correction)
+
+
+def _tan_of_magnitude(bits: Value, field: Value) -> Value:
+    mantissa, large = (bits & 0x7FFFFF) | 0x800000, field.view(i32) >= _FIRST_LARGE
+    turns = when(large, lambda: _reduce_large(mantissa, field), (u32(0), u32(0)))
+    high, low = when(~large, lambda: _reduce_moderate(mantissa, field), turns)
+    sin, cos = _sin_and_cos(_remainder(high, low))
+    odd = ((high + 0x20000000) << 1).view(i32) < 0
+    numerator = where(odd, cos[0], sin[0]), where(odd, cos[1], sin[1])
+    denominator = where(odd, -sin[0], cos[0]), where(odd, -sin[1], cos[1])
+    return _quotient(numerator, denominator)
+
+
+@routine("tan", "f32", claim=Claim(max_ulp=1, quiet_nan=True, cases=tuple(_special_cases())))
+def tanf(device: Device, x: Value) -> Value:
+    """Intel SVML's high-accuracy tan."""
+    bits = x.view(u32)
+    field = (bits >> 23) & 0xFF
+    device.set_status(where(bits << 1 == 0xFF000000, i32(DOMAIN_ERROR), 0))
+    unreduced = where(field == _NOT_FINITE, bits | F32.quiet_bit, bits)
+    reduced = (field.view(i32) >= _FIRST_REDUCED) & (field != _NOT_FINITE)
+    (result,) = when(reduced, lambda: [_tan_of_magnitude(bits, field).view(u32) ^ (bits & F32.sign_bit)], [unreduced])
+    return result.view(f32)

@@ -1,0 +1,128 @@
+"""Routines written on the device primitives, built in or the user's own, run under a device model."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ulpcheck.arrays import Columns, bits_dtype
+from ulpcheck.cache import digest
+from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result_name
+from ulpcheck.emulation.emulator import Emulator
+from ulpcheck.emulation.models import Model, parse_model
+from ulpcheck.emulation.source_file import routine_in_file
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import Rounding
+from ulpcheck.kernels.llvm import to_llvm
+from ulpcheck.kernels.program import Program
+from ulpcheck.options import Options
+from ulpcheck.routines import ROUTINES
+from ulpcheck.targets.base import Observation, Runner, Target
+from ulpcheck.targets.fpstate import TargetState
+from ulpcheck.targets.spelling import parse_spelling
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmulatedTarget(Target):
+    """Holds the traced routine and none of its Python code, so a worker never needs the user's file."""
+
+    model: Model
+    rounding: Rounding
+    # Bare operations, for real hardware to give its own meaning to. The arrays are argument0, argument1, result0 and
+    # result1, of unsigned bit patterns. The model has decided only mad, the ctz path and 16-bit conversions.
+    native: Program
+    native_status: Program  # Stores the i32 array `status`, if the routine has one.
+
+    def open(self) -> Runner:
+        return _EmulatedRunner(self)
+
+
+class _EmulatedRunner(Runner):
+    """Threads may share one."""
+
+    def __init__(self, target: EmulatedTarget) -> None:
+        self._target = target
+        self._results = self._emulator(target.native)
+
+    def _emulator(self, program: Program) -> Emulator:
+        return Emulator(program, self._target.model, self._target.rounding, partial(TargetState, self._target.rounding))
+
+    @cached_property
+    def _status(self) -> Emulator:
+        return self._emulator(self._target.native_status)
+
+    def run(self, arguments: Columns, results: Columns) -> None:
+        arrays = {argument_name(position): np.ascontiguousarray(each) for position, each in enumerate(arguments)}
+        arrays.update((result_name(position), each) for position, each in enumerate(results))
+        self._results.run(len(results[0]), arrays)
+
+    def observe(self, arguments: tuple[int, ...]) -> Observation:
+        if STATUS not in self._target.native_status.arrays:
+            return Observation()
+        arrays = {STATUS: np.zeros(1, np.int32)}
+        for position, (bits, format) in enumerate(zip(arguments, self._target.arguments, strict=True)):
+            arrays[argument_name(position)] = np.array([bits], bits_dtype(format))
+        self._status.run(1, arrays)
+        return Observation(status=int(arrays[STATUS][0]))
+
+
+def builtin_names() -> list[str]:
+    return list(ROUTINES)
+
+
+def _find(target: object) -> Routine | None:
+    if not isinstance(target, str):
+        return target if isinstance(target, Routine) else None
+    spelling = parse_spelling(target)
+    if spelling is None:
+        return ROUTINES.get(target)
+    return routine_in_file(spelling.place, spelling.name) if spelling.place.endswith(".py") else None
+
+
+def _reject_contradictions(routine: Routine, name: str, options: Options) -> None:
+    facts = {"function": routine.function, "format": routine.arguments[0].name, "to": routine.results[0].name}
+    for option, fact in facts.items():
+        given = getattr(options, option)
+        if fact is not None and given not in (None, fact):
+            verb = {"function": "computes", "format": "takes", "to": "returns"}[option]
+            raise UsageError(f"{name} {verb} {fact}, so --{option} {given} cannot apply to it")
+    on_gpu = (options.device or "").startswith("cuda")
+    for option in ("compiler", "abi", "platform", "width", *(() if on_gpu else ("cflags",))):
+        if getattr(options, option) is not None:
+            raise UsageError(f"--{option} does not apply to {name}, which is written on the device primitives")
+
+
+def _fingerprint(*programs: Program) -> str:
+    tables = (table.tobytes() for program in programs for table in program.tables)
+    return digest(*(to_llvm(program, 4) for program in programs), *tables)
+
+
+def resolve_emulated(target: object, options: Options) -> EmulatedTarget | None:
+    """The target for a built-in's name, a routine, or FILE.py:NAME of a routine. None for anything else."""
+    routine = _find(target)
+    if routine is None:
+        return None
+    name = target if isinstance(target, str) else routine.name
+    emulate = "ieee" if options.emulate is None else options.emulate
+    _reject_contradictions(routine, name, options)
+    model, rounding = parse_model(emulate), options.rounding
+    with redirect_stdout(sys.stderr):
+        native, status = routine.trace(model, rounding), routine.trace(model, rounding, status=True)
+    if rounding != "nearest" and model.div == "h100":
+        raise UsageError(f"--rounding {rounding} needs another div knob: the H100's divider has no rounding modes")
+    return EmulatedTarget(
+        name=name,
+        function=routine.function,
+        arguments=routine.arguments,
+        results=routine.results,
+        claim=routine.claim,
+        foreign=False,
+        details={"model": "".join(emulate.lower().split())},
+        fingerprint=_fingerprint(native, status),
+        model=model,
+        rounding=rounding,
+        native=native,
+        native_status=status,
+    )
