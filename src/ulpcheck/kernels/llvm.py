@@ -152,10 +152,21 @@ class _Writer:
     def lookup(self, node: Value) -> str:
         element, pointers = _element(node.type), f"<{self.lanes} x ptr>"
         table = f"%array{len(self.program.arrays) + 1 + node.detail}"
+        if self.program.tables[node.detail].shape == (8,) and node.type.bits == 32:
+            return self.permute(node, self.let(f"load <8 x {element}>, ptr {table}, align 1"))
         addresses = self.let(f"getelementptr {element}, ptr {table}, {self.vector(u32)} {self.names[node.args[0].id]}")
         vector = self.vector(node.type)
         args = (pointers, addresses), ("i32", "1"), (self.vector(boolean), "splat (i1 true)"), (vector, "poison")
         return self.let(self.call(f"llvm.masked.gather.{self.suffix(node.type)}.v{self.lanes}p0", vector, *args))
+
+    def permute(self, node: Value, table: str) -> str:
+        """A lookup in a table that fits a register. LLVM makes one shuffle of each eight lanes."""
+        element, found = _element(node.type), "poison"
+        for lane in range(self.lanes):
+            index = self.let(f"extractelement {self.vector(u32)} {self.names[node.args[0].id]}, i32 {lane}")
+            entry = self.let(f"extractelement <8 x {element}> {table}, i32 {index}")
+            found = self.let(f"insertelement {self.vector(node.type)} {found}, {element} {entry}, i32 {lane}")
+        return found
 
     def convert(self, node: Value) -> str:
         source, old, new = node.args[0], node.args[0].type, node.type
