@@ -38,8 +38,8 @@ class Type:
                 pattern = int(np.array(value, self.dtype).view(f"u{self.bits // 8}"))
         elif self.kind == "b":
             pattern = int(bool(value))
-        elif isinstance(value, float):
-            raise TypeError(f"{value} is a float, and the other operand is {self}")
+        elif not isinstance(value, int | np.integer):
+            raise TypeError(f"{value} is not an integer, and the other operand is {self}")
         else:
             pattern = int(value) & ((1 << self.bits) - 1)
         return emit("constant", self, detail=pattern)
@@ -99,7 +99,7 @@ class Value:
         return emit("neg", self.type, self) if self.type.kind == "f" else 0 - self
 
     def __abs__(self) -> Value:
-        return self if self.type.kind == "u" else emit("abs", self.type, self)
+        return self if self.type.kind in "ub" else emit("abs", self.type, self)
 
     def __invert__(self) -> Value:
         return self ^ -1

@@ -8,13 +8,15 @@ import numpy as np
 from ulpcheck.kernels.graph import Block, Operand, Type, Value, boolean, current, emit, u32, u64, unify
 
 
-def _unary(op: str, kinds: str) -> Callable[[Value], Value]:
-    def apply(value: Value) -> Value:
-        if value.type.kind not in kinds:
-            raise TypeError(f"{op} is not defined for {value.type}")
-        return emit(op, value.type, value)
+def _apply(op: str, kinds: str, *operands: Operand) -> Value:
+    values = unify(*operands)
+    if values[0].type.kind not in kinds:
+        raise TypeError(f"{op} is not defined for {values[0].type}")
+    return emit(op, values[0].type, *values)
 
-    return apply
+
+def _unary(op: str, kinds: str) -> Callable[[Value], Value]:
+    return lambda value: _apply(op, kinds, value)
 
 
 sqrt = _unary("sqrt", "f")
@@ -31,20 +33,17 @@ reverse_bits = _unary("reverse", "iu")
 
 def fma(a: Operand, b: Operand, c: Operand) -> Value:
     """a * b + c with one rounding."""
-    values = unify(a, b, c)
-    return emit("fma", values[0].type, *values)
+    return _apply("fma", "f", a, b, c)
 
 
 def minimum(a: Operand, b: Operand) -> Value:
     """a if a < b, else b: so a NaN on either side gives b."""
-    values = unify(a, b)
-    return emit("min", values[0].type, *values)
+    return _apply("min", "fiu", a, b)
 
 
 def maximum(a: Operand, b: Operand) -> Value:
     """a if a > b, else b: so a NaN on either side gives b."""
-    values = unify(a, b)
-    return emit("max", values[0].type, *values)
+    return _apply("max", "fiu", a, b)
 
 
 def clamp(value: Value, low: Operand, high: Operand) -> Value:
@@ -52,7 +51,7 @@ def clamp(value: Value, low: Operand, high: Operand) -> Value:
 
 
 def copysign(magnitude: Operand, sign: Value) -> Value:
-    return emit("copysign", sign.type, *unify(magnitude, sign))
+    return _apply("copysign", "f", magnitude, sign)
 
 
 def is_nan(value: Value) -> Value:
@@ -117,6 +116,8 @@ def when(
 
     Lanes that do not need it may still run it, so a count or an extreme taken inside must be neutral for them.
     """
+    if condition.type != boolean:
+        raise TypeError(f"a condition must be a comparison, not {condition.type}")
     graph, block = current(), Block()
     graph.blocks.append(block)
     try:
