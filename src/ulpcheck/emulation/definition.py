@@ -14,7 +14,7 @@ from ulpcheck.emulation.models import Model
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Operand, Type, Value, current, f32, i32, u32, unify, unsigned
+from ulpcheck.kernels.graph import Block, Operand, Type, Value, current, f32, i32, u32, unify, unsigned
 from ulpcheck.kernels.program import Program, trace
 
 STATUS = "status"
@@ -31,8 +31,8 @@ def result_name(position: int) -> str:
 class Device:
     """A routine's first parameter: the choices that a compiler makes for the device."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, rounding: Rounding) -> None:
+        self.model, self.rounding = model, rounding
         self._status: Value | None = None
 
     def mad(self, a: Operand, b: Operand, c: Operand) -> Value:
@@ -88,11 +88,13 @@ class Routine:
     def trace(self, model: Model, rounding: Rounding = "nearest", *, status: bool = False) -> Program:
         """The routine in bare operations. It stores its results, or else its status if it has one."""
         try:
-            return trace(lambda program: self._record(program, Device(model), rounding, status))
-        except Exception as error:
+            program = trace(lambda program: self._record(program, Device(model, rounding), status))
+            _check(program.body, {node.id for node in program.prelude.nodes})
+        except (Exception, SystemExit) as error:
             raise UsageError(f"routine {self.name}{self._place(error)}: {_explain(error)}") from error
+        return program
 
-    def _record(self, program: Program, device: Device, rounding: Rounding, status: bool) -> None:
+    def _record(self, program: Program, device: Device, status: bool) -> None:
         arguments = []
         for position, format in enumerate(self.arguments):
             bits = program.load(argument_name(position), unsigned(format.storage_bits))
@@ -103,14 +105,29 @@ class Routine:
             raise TypeError(f"it returns {len(values)} values, and should return {len(self.results)}")
         if not status:
             for position, (value, format) in enumerate(zip(values, self.results, strict=True)):
-                program.store(result_name(position), _pack(value, format, device.model, rounding))
+                program.store(result_name(position), _pack(value, format, device.model, device.rounding))
         elif device._status is not None:
             program.store(STATUS, device._status)
 
-    def _place(self, error: Exception) -> str:
+    def _place(self, error: BaseException) -> str:
         source = getattr(getattr(self.body, "__code__", None), "co_filename", None)
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
         return f" ({source}, line {lines[-1]})" if lines else ""
+
+
+def _check(block: Block, outer: set[int]) -> None:
+    known = set(outer)
+    for node in block.nodes:
+        _require_known(node.args, known)
+        if node.op == "when":
+            _check(node.detail[0], known)
+        known.add(node.id)
+    _require_known(block.results, known)
+
+
+def _require_known(values: Sequence[Value], known: set[int]) -> None:
+    if any(value.id not in known for value in values):
+        raise TypeError("a value made inside when() is used outside it: return it from there instead")
 
 
 def _unpack(bits: Value, format: Format, model: Model) -> Value:
@@ -134,7 +151,7 @@ def _pack(value: object, format: Format, model: Model, rounding: Rounding) -> Va
     return value.view(storage)
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
     message = " ".join(str(error).split())
     if "Value" in message or isinstance(error, IndexError):
         return f"{message}. Lane values work with + - * /, comparisons, bit operators and ulpcheck.emulation only"

@@ -38,7 +38,12 @@ def expf(device: Device, x: Value) -> Value:
     """libclc's exp."""
     least, too_large = -_hex("0x1.5d589ep+6"), _hex("0x1.62e430p+6")
     outside = where(is_nan(x), x, where(x < least, f32(0), math.inf))
-    return when((x >= least) & (x < too_large), lambda: [_expf_in_range(device, x)], [outside])[0]
+    needed = (x >= least) & (x < too_large)
+    if device.rounding == "nearest":
+        # Upstream's last step adds 1 to less than 2^-25 here. The steps before it underflow, which is slow on a CPU.
+        negligible = abs(x) < 2.0**-26
+        needed, outside = needed & ~negligible, where(negligible, 1, outside)
+    return when(needed, lambda: [_expf_in_range(device, x)], [outside])[0]
 
 
 @routine("exp", "f16", claim=Claim(spec="opencl-full", flush=False))

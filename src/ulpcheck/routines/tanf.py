@@ -20,9 +20,8 @@ Pair = tuple[Value, Value]  # High and low parts.
 
 DOMAIN_ERROR = 1
 _FIRST_REDUCED, _FIRST_LARGE, _NOT_FINITE = 127 - 12, 127 + 21, 255  # Exponent fields.
-_INVERSE_PI = np.array(
-    [0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410, 0x7F9458EA], np.uint32
-)
+_INVERSE_PI = (0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410, 0x7F9458EA)
+_WINDOW = [np.roll(np.array(_INVERSE_PI, np.uint32), -offset) for offset in range(4)]  # Four words at one index.
 # sin(pi r) / r and cos(pi r) in powers of r^2, and the low parts of two of the coefficients.
 _SIN = [F32.decode(bits) for bits in (0x40490FDB, 0xC0A55DE7, 0x402335DD, 0xBF196543, 0x3DA5E12B)]
 _COS = [F32.decode(bits) for bits in (0x3F800000, 0xC09DE9E6, 0x4081E0EE, 0xBFAAE2BE, 0x3E6CE1B2)]
@@ -58,14 +57,19 @@ def _high_product(a: Value, b: Value) -> Value:
     return u32(wide_product(a, b) >> 32)
 
 
+def _carry(before: Value, after: Value) -> Value:
+    """The carry out of a word to which less than 2^31 was added."""
+    return (before & ~after) >> 31
+
+
 def _reduce_large(mantissa: Value, field: Value) -> Pair:
     """The same, from the 128 bits of 1 / pi that matter at this exponent. 32-bit words fill a vector best."""
     position = field - (127 + 23 - 32)
-    words = [lookup(_INVERSE_PI, (position >> 5) + offset) for offset in range(4)]
+    words = [lookup(table, position >> 5) for table in _WINDOW]
     lows = [mantissa * word for word in words[:3]]
     low = lows[2] + _high_product(mantissa, words[3])
-    middle = lows[1] + _high_product(mantissa, words[2]) + u32(low < lows[2])
-    high = lows[0] + _high_product(mantissa, words[1]) + u32(middle < lows[1])
+    middle = lows[1] + _high_product(mantissa, words[2]) + _carry(lows[2], low)
+    high = lows[0] + _high_product(mantissa, words[1]) + _carry(lows[1], middle)
     left = position & 31
     return (high << left) | (middle >> 1 >> (31 - left)), (middle << left) | (low >> 1 >> (31 - left))
 
