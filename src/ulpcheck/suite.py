@@ -1,7 +1,8 @@
 """The versioned record of a gate: each check's result, and what the gate made of it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ulpcheck.result import SCHEMA, Result, Verdict
@@ -31,7 +32,10 @@ class Suite:
     checks: list[Check]
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"
+        """One check a line: a suite runs to megabytes, and indenting it takes longer than a quick check."""
+        head = json.dumps(vars(self) | {"checks": []}, indent=1).removesuffix("]\n}")
+        checks = ",\n".join(json.dumps(check, default=vars, allow_nan=False) for check in self.checks)
+        return f"{head}\n{checks}\n ]\n}}\n"
 
 
 def overall_verdict(checks: list[Check]) -> Verdict:
@@ -48,3 +52,17 @@ def as_suite(record: Result | Suite) -> Suite:
     status: Status = "measured" if record.passed and record.limit is None else record.verdict
     check = Check(name=record.target, target=record.target, status=status, reasons=record.reasons, result=record)
     return Suite(title=record.target, verdict=record.verdict, checks=[check])
+
+
+def joined(records: list[Result | Suite]) -> Suite:
+    """Several stored records as one suite. Checks that share a name are told apart."""
+    suites = [as_suite(record) for record in records]
+    if len(suites) == 1:
+        return suites[0]
+    seen: Counter[str] = Counter()
+    checks = []
+    for check in (check for suite in suites for check in suite.checks):
+        seen[check.name] += 1
+        checks.append(replace(check, name=f"{check.name} ({seen[check.name]})") if seen[check.name] > 1 else check)
+    notes = [f"{suite.title}: {note}" for suite in suites for note in suite.notes]
+    return Suite(title="Accuracy report", verdict=overall_verdict(checks), notes=notes, checks=checks)
