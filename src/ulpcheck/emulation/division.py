@@ -24,7 +24,8 @@ def _h100_steps() -> NDArray[np.uint32]:
     """
     packed = files(__package__).joinpath("h100-rcp-delta.i8.xz").read_bytes()
     fours = (np.frombuffer(lzma.decompress(packed), np.int8) + 1).view("<u4")
-    return (fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).view("<u4")
+    steps: NDArray[np.uint32] = (fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).view("<u4")
+    return steps
 
 
 def _h100_quotient(model: Model, arithmetic: Arithmetic, a: Value, b: Value) -> Value:

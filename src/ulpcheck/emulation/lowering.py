@@ -6,8 +6,6 @@ leaves them out, and reports the segments in which they could have mattered.
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from functools import reduce
-from operator import or_
 
 from ulpcheck.emulation.division import divide
 from ulpcheck.emulation.flushing import flushed, signed_zero, smallest_normal, was_tiny
@@ -119,8 +117,10 @@ class _Rewriter(ABC):
             return to_integer(self.model, value, type)
         if type.kind != "f":
             return type(value)
-        # LLVM converts unsigned integers with a subtraction, which gives -0 when rounding down.
-        return abs(type(self.opaque(value))) if value.type.kind == "u" else type(self.opaque(value))
+        converted = type(self.opaque(value))
+        if self.hidden_zero is not None and value.type.kind == "u":
+            return abs(self.opaque(converted))  # LLVM converts with a subtraction, which gives -0 when rounding down.
+        return converted
 
 
 class _Exact(_Rewriter):
@@ -161,20 +161,15 @@ class _Hopeful(_Rewriter):
     def __init__(self, source: Program, model: Model, rounding: Rounding, program: Program) -> None:
         super().__init__(source, model, rounding, program)
         self.computed: set[int] = set()  # The source's nodes that can hold a NaN of the host's making.
-        self.watched: ChainMap[int, Value] = ChainMap()
+        self.watched: ChainMap[int, None] = ChainMap()
+        self.least: dict[Type, Value] = {}  # By type, the smallest key that this block has watched.
 
     def block(self, block: Block) -> list[Value]:
-        self.watched = self.watched.new_child()
+        outer, self.least, self.watched = self.least, {}, self.watched.new_child()
         results = super().block(block)
-        values, self.watched = self.watched.maps[0].values(), self.watched.parents
-        doubts = []
-        for type in {value.type: None for value in values}:
-            # Doubling drops the sign, and taking 1 then sends zero to the top.
-            keys = [(bits_of(value) << 1) - 1 for value in values if value.type == type]
-            least = reduce(minimum, keys if type == f32 else map(high_word, keys))
-            doubts.append(least < 2 << (format_of(type).mantissa_bits % 32))
-        if doubts:
-            self.program.count("doubts", reduce(or_, doubts))
+        for type, least in self.least.items():
+            self.program.count("doubts", least < 2 << (format_of(type).mantissa_bits % 32))
+        self.least, self.watched = outer, self.watched.parents
         return results
 
     def node(self, node: Value, args: list[Value]) -> Value:
@@ -197,7 +192,10 @@ class _Hopeful(_Rewriter):
     def operand(self, value: Value) -> Value:
         watched = value.args[0] if value.op in ("neg", "abs") else value
         if watched.id not in self.watched:
-            self.watched[watched.id] = watched
+            self.watched[watched.id] = None
+            key = (bits_of(watched) << 1) - 1  # Doubling drops the sign, and taking 1 then sends zero to the top.
+            key = key if value.type == f32 else high_word(key)
+            self.least[value.type] = minimum(self.least.get(value.type, key), key)
         return value
 
     def result(self, op: str, operands: list[Value], value: Value) -> Value:

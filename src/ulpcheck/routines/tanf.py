@@ -7,21 +7,32 @@ evaluated as pairs of floats, and one is divided by the other.
 """
 
 import math
+import struct
 from collections.abc import Iterator
 
 import numpy as np
 
-from ulpcheck.emulation import Claim, Device, SpecialCase, Value, f32, fma, i32, lookup, maximum, routine, u32, u64
+from ulpcheck.emulation import Claim, Device, SpecialCase, Value, f32, fma, i32, lookup, maximum, routine, u32
 from ulpcheck.formats import F32
-from ulpcheck.kernels.ops import high_word, low_word, when, where, wide_product
+from ulpcheck.kernels.ops import when, where, wide_product
 from ulpcheck.numerals import Pattern
 
 Pair = tuple[Value, Value]  # High and low parts.
 
 DOMAIN_ERROR = 1
 _FIRST_REDUCED, _FIRST_LARGE, _NOT_FINITE = 127 - 12, 127 + 21, 255  # Exponent fields.
+# Upstream reduces in two ways: from 2^21 up with a moving window on these words of 1 / pi, and below that with one
+# rounded 66-bit constant. Both take the same bits of an exact product, so here they are rows of one table.
 _INVERSE_PI = (0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410, 0x7F9458EA)
-_WINDOW = [np.roll(np.array(_INVERSE_PI, np.uint32), -offset) for offset in range(4)]  # Four words at one index.
+_SHORT_INVERSE_PI = (0x0517CC1B << 39) + (0x727220A9 << 7) + 0x28
+_ROWS = [
+    *(_INVERSE_PI[start : start + 4] for start in range(5)),
+    *(struct.unpack(">4I", window.to_bytes(16)) for window in (_SHORT_INVERSE_PI >> 3, _SHORT_INVERSE_PI << 29)),
+    (0, 0, 0, 0),  # A table of eight fits one register.
+]
+_COLUMNS = [np.array(column, np.uint32) for column in zip(*_ROWS, strict=True)]
+# Added to the exponent field, these give 32 * row + how far to shift the product.
+_LARGE_OFFSET, _SHORT_OFFSET = 32 - (127 + 23), 5 * 32 + 28 - _FIRST_REDUCED
 # sin(pi r) / r and cos(pi r) in powers of r^2, and the low parts of two of the coefficients.
 _SIN = [F32.decode(bits) for bits in (0x40490FDB, 0xC0A55DE7, 0x402335DD, 0xBF196543, 0x3DA5E12B)]
 _COS = [F32.decode(bits) for bits in (0x3F800000, 0xC09DE9E6, 0x4081E0EE, 0xBFAAE2BE, 0x3E6CE1B2)]
@@ -44,13 +55,8 @@ def _special_cases() -> Iterator[SpecialCase]:
             yield SpecialCase(name, (Pattern(bits),), expected, "invalid" if status else None, status)
 
 
-def _reduce_moderate(mantissa: Value, field: Value) -> Pair:
-    """x / pi in units of 2^-63, modulo 2, from 66 bits of 1 / pi."""
-    head = wide_product(mantissa, 0x0517CC1B)
-    tail = (wide_product(mantissa, 0x727220A9) << 7) + wide_product(mantissa, 0x28)
-    scale = u64(field - _FIRST_REDUCED)
-    turns = (head << scale) + (tail >> (39 - scale))
-    return high_word(turns), low_word(turns)
+def _reaches(magnitude: Value, field: int) -> Value:
+    return magnitude.view(i32) >= field << 23
 
 
 def _high_product(a: Value, b: Value) -> Value:
@@ -62,10 +68,11 @@ def _carry(before: Value, after: Value) -> Value:
     return (before & ~after) >> 31
 
 
-def _reduce_large(mantissa: Value, field: Value) -> Pair:
-    """The same, from the 128 bits of 1 / pi that matter at this exponent. 32-bit words fill a vector best."""
-    position = field - (127 + 23 - 32)
-    words = [lookup(table, position >> 5) for table in _WINDOW]
+def _reduce(magnitude: Value) -> Pair:
+    """x / pi modulo 2 in units of 2^-63, as two words."""
+    mantissa = (magnitude & 0x7FFFFF) | 0x800000
+    position = (magnitude >> 23) + where(_reaches(magnitude, _FIRST_LARGE), u32(_LARGE_OFFSET), _SHORT_OFFSET)
+    words = [lookup(column, position >> 5) for column in _COLUMNS]
     lows = [mantissa * word for word in words[:3]]
     low = lows[2] + _high_product(mantissa, words[3])
     middle = lows[1] + _high_product(mantissa, words[2]) + _carry(lows[2], low)
@@ -118,10 +125,8 @@ def _quotient(a: Pair, b: Pair) -> Value:
     return fma(a[0], reciprocal, correction)
 
 
-def _tan_of_magnitude(bits: Value, field: Value) -> Value:
-    mantissa, large = (bits & 0x7FFFFF) | 0x800000, field.view(i32) >= _FIRST_LARGE
-    turns = when(large, lambda: _reduce_large(mantissa, field), (u32(0), u32(0)))
-    high, low = when(~large, lambda: _reduce_moderate(mantissa, field), turns)
+def _tan_of_magnitude(magnitude: Value) -> Value:
+    high, low = _reduce(magnitude)
     sin, cos = _sin_and_cos(_remainder(high, low))
     odd = ((high + 0x20000000) << 1).view(i32) < 0
     numerator = where(odd, cos[0], sin[0]), where(odd, cos[1], sin[1])
@@ -133,9 +138,11 @@ def _tan_of_magnitude(bits: Value, field: Value) -> Value:
 def tanf(device: Device, x: Value) -> Value:
     """Intel SVML's high-accuracy tan."""
     bits = x.view(u32)
-    field = (bits >> 23) & 0xFF
-    device.set_status(where(bits << 1 == 0xFF000000, i32(DOMAIN_ERROR), 0))
-    unreduced = where(field == _NOT_FINITE, bits | F32.quiet_bit, bits)
-    reduced = (field.view(i32) >= _FIRST_REDUCED) & (field != _NOT_FINITE)
-    (result,) = when(reduced, lambda: [_tan_of_magnitude(bits, field).view(u32) ^ (bits & F32.sign_bit)], [unreduced])
-    return result.view(f32)
+    magnitude = bits & F32.magnitude_mask
+    device.set_status(where(magnitude == _NOT_FINITE << 23, i32(DOMAIN_ERROR), 0))
+
+    def unless_tiny() -> list[Value]:
+        signed = _tan_of_magnitude(magnitude).view(u32) ^ (bits & F32.sign_bit)
+        return [where(_reaches(magnitude, _NOT_FINITE), bits | F32.quiet_bit, signed)]
+
+    return when(_reaches(magnitude, _FIRST_REDUCED), unless_tiny, [bits])[0].view(f32)
