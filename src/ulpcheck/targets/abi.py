@@ -9,7 +9,8 @@ from ulpcheck.formats import F32, F64, Format, IntegerFormat
 from ulpcheck.kernels.native import has_feature
 from ulpcheck.targets.naming import Guess, Shape, c_name, own_name
 
-Passing = Literal["float", "integer", "reference"]  # In a floating-point register, an integer one, or by address.
+# In a floating-point register; in an integer one, extended with zeros or with the sign; by address.
+Passing = Literal["float", "integer", "signed", "reference"]
 _ROLES = ("in", "out", "inout", "n", "&n")
 
 
@@ -26,6 +27,9 @@ class Abi(NamedTuple):
     @property
     def takes_vectors(self) -> bool:
         return self.lanes > 1 or bool(self.batch)
+
+    def details(self) -> dict[str, str]:
+        return {"abi": self.name} | ({"lanes": str(self.lanes)} if self.lanes > 1 else {})
 
 
 class _Registers(NamedTuple):
@@ -61,6 +65,11 @@ class Symbol(NamedTuple):
 
 def _is_arm() -> bool:
     return platform.machine().lower() in ("aarch64", "arm64")
+
+
+def registers_of_size(size: int) -> str:
+    """This machine's registers for a vector of so many bytes."""
+    return "neon" if _is_arm() else {32: "avx", 64: "avx512"}.get(size, "sse")
 
 
 def _mangled(match: re.Match[str]) -> Symbol:
@@ -136,9 +145,10 @@ def vector_abi(name: str, shape: Shape, lanes: int | None = None) -> Abi:
     lanes = lanes or bits // widest
     if len(shape.results) > 1:
         raise UsageError(f"only a scalar {shape.function} can be checked")
-    if not 1 < lanes <= bits // widest or lanes & (lanes - 1):
+    short = name == "neon" and any(lanes * format.storage_bits < 64 for format in (*shape.arguments, *shape.results))
+    if not 1 < lanes <= bits // widest or lanes & (lanes - 1) or short:
         raise UsageError(f"{lanes} lanes of {widest} bits are not one {name} register")
-    return Abi(name, ("float",) * len(shape.arguments), lanes=lanes, features=features)
+    return Abi(name, tuple("float" for _ in shape.arguments), lanes=lanes, features=features)
 
 
 def parse_abi(text: str, shape: Shape) -> Abi:

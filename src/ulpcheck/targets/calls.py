@@ -3,6 +3,7 @@
 import ctypes
 import errno
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def _register_type(format: Format, passing: Passing, lanes: int) -> str:
     bits = format.storage_bits
     if lanes > 1:
         return f"<{lanes} x {({32: 'float', 64: 'double'}).get(bits, f'i{bits}')}>"
-    return f"i{max(bits, 32)}" if passing == "integer" else "double" if bits == 64 else "float"
+    return f"i{max(bits, 32)}" if passing in ("integer", "signed") else "double" if bits == 64 else "float"
 
 
 def _call(tag: str, abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...]) -> list[str]:
@@ -41,7 +42,8 @@ def _call(tag: str, abi: Abi, arguments: tuple[Format, ...], results: tuple[Form
             value, type = f"%{tag}.at{index}", "ptr"
         elif abi.lanes == 1 and format.storage_bits < 32:
             lines.append(f"{value}.narrow = load i{format.storage_bits}, ptr %{tag}.at{index}, align 1")
-            lines.append(f"{value}.wide = zext i{format.storage_bits} {value}.narrow to i32")
+            extend = "sext" if passing == "signed" else "zext"
+            lines.append(f"{value}.wide = {extend} i{format.storage_bits} {value}.narrow to i32")
             lines.append(f"{value} = bitcast i32 {value}.wide to {type}")
         else:
             lines.append(f"{value} = load {type}, ptr %{tag}.at{index}, align 1")
@@ -49,6 +51,8 @@ def _call(tag: str, abi: Abi, arguments: tuple[Format, ...], results: tuple[Form
     if len(results) > 1:
         lines.append(f"store i32 -2147483648, ptr %{tag}.at{len(arguments) + 1}, align 1")  # Never a stale exponent.
         operands.append(f"ptr %{tag}.at{len(arguments) + 1}")
+    if abi.result == "reference":
+        return [*lines, f"call void %function({', '.join(operands)}, ptr %{tag}.at{len(arguments)})"]
     value, type = f"%{tag}.y", _register_type(results[0], abi.result, abi.lanes)
     lines.append(f"{value} = call {type} %function({', '.join(operands)})")
     if abi.lanes == 1 and results[0].storage_bits < 32:
@@ -131,9 +135,12 @@ class LoopRunner(CompiledRunner):
                 column[whole:] = values[: count - whole]
 
     def _call(self, arguments: list[Bits], results: list[Bits]) -> None:
-        by_address = "reference" in self._abi.arguments  # The callee may then rely on alignment, or write.
-        inputs = [_aligned_copy(column) if by_address else np.ascontiguousarray(column) for column in arguments]
-        outputs = [np.ascontiguousarray(column) for column in results]
+        # A function that is given addresses may rely on their alignment, write to them, or fail to.
+        by_address = "reference" in (*self._abi.arguments, self._abi.result)
+        prepare: Callable[[Bits], Bits] = aligned_copy if by_address else np.ascontiguousarray
+        inputs, outputs = [prepare(column) for column in arguments], [prepare(column) for column in results]
+        if by_address:
+            outputs[0][:] = unwritten(self._target.results[0])
         pointers = [column.ctypes.data for column in (*inputs, *outputs)]
         with self._state:
             self._loop(self._address, len(outputs[0]), *pointers)
@@ -142,9 +149,11 @@ class LoopRunner(CompiledRunner):
                 column[:] = output
 
 
-def _aligned_copy(column: Bits) -> Bits:
-    space = np.empty(column.nbytes + _ALIGNMENT, np.uint8)
-    copy = space[-space.ctypes.data % _ALIGNMENT :][: column.nbytes].view(column.dtype)
+def aligned_copy(column: Bits, address: int = 0, step: int = 1) -> Bits:
+    """A copy that lies in its cache line where `address` does, with `step` elements from one to the next."""
+    size = column.nbytes * step
+    space = np.empty(size + _ALIGNMENT, np.uint8)
+    copy = space[(address - space.ctypes.data) % _ALIGNMENT :][:size].view(column.dtype)[::step]
     copy[:] = column
     return copy
 

@@ -65,7 +65,7 @@ def resolve_library(spelling: Spelling, options: Options) -> Target:
         name=str(spelling),
         **shape._asdict(),
         takes_vectors=abi.takes_vectors,
-        details={"abi": abi.name} | ({"lanes": str(abi.lanes)} if abi.lanes > 1 else {}),
+        details=abi.details(),
         fingerprint=digest(content or place, name, repr(abi)),
         place=place,
         symbol=name,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import BF16, F16, F32, F64, I32, U32, Format, IntegerFormat, find_format
-from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions import FUNCTIONS, find_function
 from ulpcheck.options import Options
 
 _ALIASES = {
@@ -122,6 +122,8 @@ def arity_of(function: str | None, options: Options) -> int | None:
 def shape_of(named: str | None, format: Format | None, options: Options, arity: int | None = None) -> Shape:
     """`named`, `format` and `arity` are what the target's name or kind suggests; the options decide before them."""
     function = chosen_function(named, options)
+    if function:
+        find_function(function)
     format = find_format(options.format) if options.format else format or (U32 if function == "ctz" else F32)
     if function == "cast" and not options.to:
         raise UsageError("a cast needs --to, the format of its result")

@@ -32,12 +32,17 @@ def resolve(target: str | Callable[..., Any], options: Options) -> Target:
     spelling = parse_spelling(target) if isinstance(target, str) else None
     if (options.device or "").startswith("cuda") or (spelling and spelling.kind == "cuda"):
         return _resolver("cuda")(target, options)
-    if isinstance(target, str) and spelling is None:
-        return _builtin(target, options)
     kind = spelling.kind if spelling else "python"
+    if spelling is None or spelling.place.endswith(".py"):
+        from ulpcheck.targets.emulated import resolve_emulated
+
+        if routine := resolve_emulated(target, options):
+            return routine
+        if spelling is None and isinstance(target, str):
+            raise _unknown_word(target)
     for name in _KIND_OPTIONS:
         if getattr(options, name) is not None and name not in _KINDS[kind].options:
-            only = "; only built-in routines can be emulated" if name == "emulate" else ""
+            only = "; only routines written on the device primitives can be emulated" if name == "emulate" else ""
             raise UsageError(f"--{name} does not apply to {_KINDS[kind].description}{only}")
     return _resolver(kind)(spelling or target, options)
 
@@ -47,16 +52,9 @@ def _resolver(kind: str) -> Callable[[Any, Options], Target]:
     return resolver
 
 
-def _builtin(name: str, options: Options) -> Target:
-    from ulpcheck.targets.emulated import builtin_names, resolve_emulated
+def _unknown_word(name: str) -> UsageError:
+    from ulpcheck.targets.emulated import builtin_names
+    from ulpcheck.targets.naming import c_name
 
-    target: Target | None = resolve_emulated(name, options)
-    if target is None:
-        from ulpcheck.targets.naming import c_name
-
-        hint = f"For the C library's, write libm:{name}." if c_name(name) else suggestion(name, builtin_names())
-        raise UsageError(f"unknown target {name!r}. {hint}")
-    for option in _KIND_OPTIONS:
-        if option != "emulate" and getattr(options, option) is not None:
-            raise UsageError(f"--{option} does not apply to a built-in routine on the CPU")
-    return target
+    hint = f" For the C library's, write libm:{name}." if c_name(name) else ""
+    return UsageError(f"unknown target {name!r}. {suggestion(name, builtin_names())}{hint}")

@@ -1,0 +1,235 @@
+"""Carries a user's Python code to a worker, which may be on a machine without their files."""
+
+import ast
+import contextlib
+import functools
+import importlib.abc
+import importlib.metadata
+import importlib.util
+import pickle
+import sys
+import sysconfig
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ulpcheck.cache import digest
+from ulpcheck.errors import IncompleteError, UsageError, suggestion
+from ulpcheck.files import decode_text, read_bytes
+
+_MAX_FILE_BYTES = 16 << 20
+_MAX_FILES = 2000
+_INSTALLED_ONLY = ("numpy", "scipy", "ml_dtypes", "torch", "jax", "ulpcheck")
+_CODE_SUFFIXES = (".py", ".so", ".dylib")
+
+
+class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
+    """Imports modules from the bytes that were fingerprinted, never from a changed file or stale bytecode."""
+
+    def __init__(self, modules: dict[str, tuple[str, bytes]]) -> None:
+        self._modules, self._sources = modules, dict(modules.values())
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in self._modules:
+            return None
+        return importlib.util.spec_from_file_location(name, self._modules[name][0], loader=self)
+
+    def get_filename(self, name: str | None = None) -> str:
+        return self._modules[name or ""][0]
+
+    def get_data(self, path: str) -> bytes:
+        source = self._sources[path] if path in self._sources else Path(path).read_bytes()
+        return (
+            decode_text(source).encode()
+            if source[:2] in (b"\xff\xfe", b"\xfe\xff") and path in self._sources
+            else source
+        )
+
+
+@dataclass(frozen=True)
+class Named:
+    """A function by its module and its name."""
+
+    module: str
+    name: str
+    fingerprint: str
+    folder: str | None = None
+    modules: dict[str, tuple[str, bytes]] = field(default_factory=dict, repr=False)  # The user's own: path and source.
+
+    def load(self) -> Any:
+        if self.folder:
+            for name, (path, _) in self.modules.items():
+                loaded = sys.modules.get(name)
+                if isinstance(getattr(loaded, "__loader__", None), _Carried) or getattr(loaded, "__file__", "") == path:
+                    del sys.modules[name]
+            sys.meta_path.insert(0, _Carried(self.modules))
+            sys.path.insert(0, self.folder)
+        label = self.modules[self.module][0] if self.module in self.modules else self.module
+        try:
+            found: Any = import_module(self.module)
+        except ModuleNotFoundError as error:
+            if error.name and "." in error.name and f"{self.module}.".startswith(f"{error.name}."):
+                raise UsageError(f"there is no module {error.name}") from None
+            raise
+        for part in self.name.split("."):
+            if not hasattr(found, part):
+                public = [name for name in dir(found) if not name.startswith("_")]
+                raise UsageError(
+                    f"{label} has no function {part!r}. {suggestion(part, public) if public else ''}".strip()
+                )
+            found = getattr(found, part)
+        return found
+
+
+@dataclass(frozen=True)
+class Pickled:
+    """A callable. It is unpickled only on loading, since that imports modules, which may change the FP state."""
+
+    payload: bytes = field(repr=False)
+    fingerprint: str
+
+    def load(self) -> Any:
+        return pickle.loads(self.payload)
+
+
+def _imports(source: bytes) -> Iterator[str]:
+    """The top-level modules that a source imports; "." for a relative import."""
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for node in ast.walk(ast.parse(decode_text(source))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield "." if node.level else (node.module or "").partition(".")[0]
+
+
+def _local_files(folder: Path, top: str) -> list[Path]:
+    if top in sys.stdlib_module_names or top in _INSTALLED_ONLY or not top.isidentifier():
+        return []
+    if (folder / top / "__init__.py").is_file():
+        return sorted((folder / top).rglob("*.py"))
+    if (folder / f"{top}.py").is_file():
+        return [folder / f"{top}.py"]
+    return sorted((folder / top).rglob("*.py")) if (folder / top).is_dir() and not _installed(top) else []
+
+
+def _installed(top: str) -> bool:
+    spec = _spec(top)
+    return spec is not None and spec.origin is not None
+
+
+def _spec(top: str) -> ModuleSpec | None:
+    try:
+        return importlib.util.find_spec(top)
+    except ValueError:  # A module made at run time.
+        return None
+
+
+def _gather(folder: Path, wanted: list[str], modules: dict[str, tuple[str, bytes]]) -> None:
+    """Adds the modules and packages in `folder` that are wanted, and those that they import."""
+    seen = set()
+    while wanted:
+        top = wanted.pop()
+        files = [] if top in seen else _local_files(folder, top)
+        seen.add(top)
+        if len(modules) + len(files) > _MAX_FILES:
+            raise UsageError(
+                f"the target imports more than {_MAX_FILES} files from {folder}; install them as a package"
+            )
+        for path in files:
+            source = read_bytes(path, "Python file", _MAX_FILE_BYTES)
+            name = ".".join(path.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
+            modules[name] = (str(path), source)
+            wanted += _imports(source)
+        for name in [name for name in modules if name.startswith(f"{top}.")]:
+            while "." in name:  # A package with no __init__.py.
+                name = name.rpartition(".")[0]
+                modules.setdefault(name, (str(folder.joinpath(*name.split("."), "__init__.py")), b""))
+
+
+def _carried(module: str, name: str, folder: Path, modules: dict[str, tuple[str, bytes]]) -> Named:
+    sources = (part for each in sorted(modules) for part in (each, modules[each][1]))
+    return Named(module, name, digest(module, name, *sources), str(folder), modules)
+
+
+def in_file(place: str, name: str) -> Named:
+    source = read_bytes(Path(place).expanduser(), "Python file", _MAX_FILE_BYTES)
+    path = Path(place).expanduser().absolute()
+    # A private name, since the file may be called math.py.
+    folder, module, wanted = path.parent, f"ulpcheck_target_{digest(source)[:12]}", list(_imports(source))
+    if "." in wanted and (folder / "__init__.py").is_file():
+        module = path.stem
+        while (folder / "__init__.py").is_file() and folder != folder.parent:
+            folder, module = folder.parent, f"{folder.name}.{module}"
+        wanted.append(module.partition(".")[0])
+    modules = {module: (str(path), source)}
+    _gather(folder, wanted, modules)
+    return _carried(module, name, folder, modules)
+
+
+def _installed_fingerprint(top: str, spec: ModuleSpec) -> str:
+    if top in _INSTALLED_ONLY:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            return importlib.metadata.version(top)
+    files = [path for folder in spec.submodule_search_locations or () for path in sorted(Path(folder).rglob("*"))]
+    code = [path for path in files or [Path(spec.origin or "")] if path.suffix in _CODE_SUFFIXES and path.is_file()]
+    return digest(*(digest(path.read_bytes()) for path in code[:_MAX_FILES]))
+
+
+def in_module(module: str, name: str, must_exist: bool) -> Named:
+    """A module in the current directory comes before an installed one, as it does for `python -m`."""
+    top = module.partition(".")[0]
+    modules: dict[str, tuple[str, bytes]] = {}
+    _gather(Path.cwd(), [top], modules)
+    if modules:
+        return _carried(module, name, Path.cwd(), modules)
+    spec = _spec(top)
+    if spec is None and must_exist and top not in sys.modules:
+        if top in _INSTALLED_ONLY:
+            raise IncompleteError(f"{top} is not installed in this Python environment")
+        if top.startswith("lib"):
+            raise UsageError(f"there is no Python module {top}; name a shared library in full, as in {top}.so:{name}")
+        raise UsageError(
+            f"there is no Python module {top}. {suggestion(top, [*_INSTALLED_ONLY[:-1], 'libm', 'opencl'])}"
+        )
+    return Named(module, name, digest(module, name, _installed_fingerprint(top, spec) if spec else ""))
+
+
+def _own_module(function: Any) -> ModuleType | None:
+    """The function's module, unless it is an installed one."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    module = sys.modules.get(getattr(function, "__module__", None) or "")
+    path = str(getattr(module, "__file__", None) or "")
+    installed = "site-packages" in path or "dist-packages" in path or path.startswith(sysconfig.get_path("stdlib"))
+    return module if path.endswith(".py") and not installed else None
+
+
+def pickled(function: Callable[..., Any], label: str) -> Pickled:
+    """By value where that can be done, since a test module or a script may not be importable in a worker."""
+    import cloudpickle
+
+    module = _own_module(function)
+    if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            with contextlib.suppress(Exception):
+                payload = cloudpickle.dumps(function)
+                return Pickled(payload, digest(payload))
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+    try:
+        payload = cloudpickle.dumps(function)
+    except Exception as error:
+        raise UsageError(
+            f"{label} cannot be sent to a worker process ({error}); define it in a file and name it FILE.py:NAME"
+        ) from None
+    source = b""
+    with contextlib.suppress(OSError):
+        source = Path(str(module.__file__)).read_bytes() if module else b""
+    return Pickled(payload, digest(payload, source))
