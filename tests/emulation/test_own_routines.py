@@ -128,3 +128,12 @@ def test_mistakes_in_a_file_are_explained(tmp_path, text, message):
 def test_options_that_contradict_a_routine_are_refused(options):
     with pytest.raises(UsageError, match="--"):
         resolve_emulated("tanf", Options.parse(options))
+
+
+def test_the_manual_shows_the_example_as_it_is():
+    example = Path(EXAMPLE.rpartition(":")[0])
+    assert example.read_text().split("\n", 2)[2] in (example.parents[1] / "docs" / "emulation.md").read_text()
+
+
+def test_a_routine_that_names_no_function_is_known_by_its_name():
+    assert resolve_emulated(routine(name="fast_exp")(lambda device, x: x), Options()).function == "exp"

@@ -83,6 +83,11 @@ class Routine:
     summary: str
 
     def __call__(self, device: Device, *arguments: Value) -> Any:
+        if not isinstance(device, Device):
+            raise UsageError(
+                f"routine {self.name} takes a device first. To run it, use ulpcheck.evaluate, "
+                "or name it as FILE.py:NAME in a file that imports ulpcheck.emulation"
+            )
         return self.body(device, *arguments)
 
     def trace(self, model: Model, rounding: Rounding = "nearest", *, status: bool = False) -> Program:

@@ -15,7 +15,6 @@ from ulpcheck.kernels.cpu import Kernel, Segments
 from ulpcheck.kernels.program import Program
 
 _SEGMENT = 1 << 12  # How many inputs are run again for one doubt.
-REGISTERS = 2
 
 
 @lru_cache(maxsize=16)
@@ -32,7 +31,7 @@ class Emulator:
     ) -> None:
         """`state()` is a context in which the CPU rounds as `rounding` says and flushes nothing."""
         self._source, self._model, self._rounding, self._state = source, model, rounding, state
-        self._hopeful = Kernel(hopeful_program(source, model, rounding), REGISTERS)
+        self._hopeful = Kernel(hopeful_program(source, model, rounding))
 
     @cached_property
     def _exact(self) -> Kernel:

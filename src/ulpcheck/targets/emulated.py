@@ -15,12 +15,14 @@ from ulpcheck.emulation.models import Model, parse_model
 from ulpcheck.emulation.source_file import routine_in_file
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import Rounding
+from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.llvm import to_llvm
 from ulpcheck.kernels.program import Program
 from ulpcheck.options import Options
 from ulpcheck.routines import ROUTINES
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.fpstate import TargetState
+from ulpcheck.targets.naming import own_name
 from ulpcheck.targets.spelling import parse_spelling
 
 
@@ -94,6 +96,13 @@ def _reject_contradictions(routine: Routine, name: str, options: Options) -> Non
             raise UsageError(f"--{option} does not apply to {name}, which is written on the device primitives")
 
 
+def _divides(*blocks: Block) -> bool:
+    nodes = (node for block in blocks for node in block.nodes)
+    return any(
+        _divides(node.detail[0]) if node.op == "when" else (node.op, node.type) == ("div", f32) for node in nodes
+    )
+
+
 def _fingerprint(*programs: Program) -> str:
     tables = (table.tobytes() for program in programs for table in program.tables)
     return digest(*(to_llvm(program, 4) for program in programs), *tables)
@@ -110,11 +119,11 @@ def resolve_emulated(target: object, options: Options) -> EmulatedTarget | None:
     model, rounding = parse_model(emulate), options.rounding
     with redirect_stdout(sys.stderr):
         native, status = routine.trace(model, rounding), routine.trace(model, rounding, status=True)
-    if rounding != "nearest" and model.div == "h100":
+    if rounding != "nearest" and model.div == "h100" and _divides(native.prelude, native.body):
         raise UsageError(f"--rounding {rounding} needs another div knob: the H100's divider has no rounding modes")
     return EmulatedTarget(
         name=name,
-        function=routine.function,
+        function=routine.function or own_name(routine.name).function,
         arguments=routine.arguments,
         results=routine.results,
         claim=routine.claim,
