@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import fastjsonschema
 
@@ -57,7 +57,7 @@ def parse_json(text: str, path: PathLike, *kinds: str) -> dict[str, Any]:
 
 def to_record(kind: type[_Record], data: dict[str, Any], path: PathLike) -> _Record:
     try:
-        _validator(kind)(data)
+        _validator(cast(type, kind))(data)
     except fastjsonschema.JsonSchemaValueException as error:
         problem = re.sub(r"^data\.?", "", error.message).strip()
         raise UsageError(f"{path} is not a valid ulpcheck {kind.__name__.lower()}: {problem[:200]}") from None

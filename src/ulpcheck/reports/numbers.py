@@ -45,6 +45,10 @@ def bits(patterns: Input | None) -> str:
     return "-" if patterns is None else ", ".join(arguments(patterns))
 
 
+def interval(first: Input, last: Input) -> str:
+    return bits(first) if first == last else f"{bits(first)} to {bits(last)}"
+
+
 class Spelling(NamedTuple):
     bits: str
     hex_float: str
@@ -81,8 +85,8 @@ class Bar(NamedTuple):
     inputs: int
 
 
-def bars(histogram: list[Bin]) -> list[Bar]:
-    """The bins up to the last that holds anything, with each run of empty ones joined."""
+def bars(histogram: list[Bin], most: int = 16) -> list[Bar]:
+    """The bins up to the last that holds anything, with each run of empty ones joined, and the tail if need be."""
     joined: list[tuple[float, float | None, int]] = []
     lower = 0.0
     for each in histogram:
@@ -91,6 +95,9 @@ def bars(histogram: list[Bin]) -> list[Bar]:
         lower = lower if each.upto is None else each.upto
     if joined and joined[-1][2] == 0:
         joined.pop()
+    if len(joined) > most:
+        tail = joined[most - 1 :]
+        joined[most - 1 :] = [(tail[0][0], tail[-1][1], sum(count for *_, count in tail))]
     return [Bar(_bar_label(low, high), low, high, count) for low, high, count in joined]
 
 

@@ -18,10 +18,10 @@ def print_result(result: Result, file: TextIO | None = None) -> None:
 
 
 def add_result(screen: Screen, result: Result) -> None:
-    _add_summary(screen, result)
+    add_summary(screen, result)
     draw_histogram(screen, result)
     draw_regions(screen, result)
-    _add_special_cases(screen, result)
+    add_special_cases(screen, result)
     add_findings(screen, result, wording.ranked_findings(result))
     if remarks := wording.remarks(result):
         screen.heading("Notes")
@@ -29,11 +29,11 @@ def add_result(screen: Screen, result: Result) -> None:
             screen.paragraph(remark)
 
 
-def add_field(screen: Screen, label: str, text: str, style: str = "") -> None:
+def _add_field(screen: Screen, label: str, text: str, style: str = "") -> None:
     screen.paragraph(text, (f"  {label:<11}", "dim"), style)
 
 
-def _add_summary(screen: Screen, result: Result) -> None:
+def add_summary(screen: Screen, result: Result) -> None:
     verdict = wording.verdict(result)
     mark = badge(verdict, verdict if verdict == wording.NO_LIMIT else verdict.upper())
     subject = wording.subject(result)
@@ -44,19 +44,23 @@ def _add_summary(screen: Screen, result: Result) -> None:
         screen.paragraph(subject)
     for reason in result.reasons:
         screen.paragraph(reason, style="red" if result.verdict == "fail" else "yellow")
+    add_measurements(screen, result)
+
+
+def add_measurements(screen: Screen, result: Result) -> None:
     screen.line()
     if result.limit or result.subnormals == "flush":
-        add_field(screen, "Limit", wording.limit(result))
+        _add_field(screen, "Limit", wording.limit(result))
     if result.ulp_definition and "spec" in result.options:
-        add_field(screen, "Measure", result.ulp_definition)
-    add_field(screen, "Inputs", wording.coverage(result), "" if result.coverage.exhaustive else "yellow")
+        _add_field(screen, "Measure", result.ulp_definition)
+    _add_field(screen, "Inputs", wording.coverage(result), "" if result.coverage.exhaustive else "yellow")
     if result.coverage.mixed_lane_inputs:
-        add_field(screen, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
+        _add_field(screen, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
     if "seconds" in result.timing:
-        add_field(screen, "Time", numbers.duration(result.timing["seconds"]))
-    add_field(screen, "Correct", f"{wording.correct_share(result)} correctly rounded; {wording.incorrect(result)}")
+        _add_field(screen, "Time", numbers.duration(result.timing["seconds"]))
+    _add_field(screen, "Correct", f"{wording.correct_share(result)} correctly rounded; {wording.incorrect(result)}")
     if result.max_ulp is not None:
-        add_field(screen, "Max error", wording.maximum(result), "bold")
+        _add_field(screen, "Max error", wording.maximum(result), "bold")
     if result.worst:
         _add_worst(screen, result.worst[0], result)
 
@@ -64,7 +68,7 @@ def _add_summary(screen: Screen, result: Result) -> None:
 def _add_worst(screen: Screen, case: Case, result: Result) -> None:
     # Cases over the limit rank first, so under a limit that varies the worst need not have the largest error.
     if case.ulp is None or case.ulp < (result.max_ulp or 0) * (1 - 2**-18) - 2**-19:
-        add_field(screen, "Worst case", "" if case.ulp is None else f"{numbers.error(case.ulp)} ULP")
+        _add_field(screen, "Worst case", "" if case.ulp is None else f"{numbers.error(case.ulp)} ULP")
     patterns = numbers.arguments(case.input)
     names = ["input"] if len(patterns) == 1 else ["x", "y"]
     values = [(name, pattern, result.format) for name, pattern in zip(names, patterns, strict=False)]
@@ -88,13 +92,13 @@ def _add_batch(screen: Screen, case: Case, result: Result) -> None:
         screen.line("    ", (wording.explain_command(case, result), "cyan"))  # Unbroken, so that it can be copied.
 
 
-def _add_special_cases(screen: Screen, result: Result) -> None:
+def add_special_cases(screen: Screen, result: Result) -> None:
     if not result.special_cases:
         return
     screen.heading("Special cases", wording.special_summary(result))
     cases = result.special_cases
     if len(cases) > _SPECIALS_SHOWN:
-        cases = sorted(cases, key=lambda each: (each.ok, not wording.is_remarkable(each)))[:_SPECIALS_SHOWN]
+        cases = wording.ranked_specials(result)[:_SPECIALS_SHOWN]
     rows = [_special_row(each, result) for each in cases]
     header: list[Span | str] = [(title, "dim") for title in ("", "case", "input", "output", "due", "")]
     # What does not fit beside a case goes below it: first its remark, then its values.
@@ -107,14 +111,12 @@ def _add_special_cases(screen: Screen, result: Result) -> None:
         if columns == 2 and wording.is_remarkable(special):
             case = Case(special.input, special.output, special.expected, None)
             screen.paragraph(wording.case_line(case, result), " " * 8)
-        if columns < 6 and _special_remark(special):
-            screen.paragraph(_special_remark(special), " " * 8, "yellow" if wording.is_remarkable(special) else "dim")
+        if columns < 6 and wording.special_remark(special):
+            screen.paragraph(
+                wording.special_remark(special), " " * 8, "yellow" if wording.is_remarkable(special) else "dim"
+            )
     if len(cases) < len(result.special_cases):
         screen.line((f"  and {len(result.special_cases) - len(cases)} more; --report and --json list them all", "dim"))
-
-
-def _special_remark(special: SpecialOutcome) -> str:
-    return "; ".join(filter(None, (wording.side_effects(special), special.note)))
 
 
 def _special_row(special: SpecialOutcome, result: Result) -> list[Span | str]:
@@ -125,7 +127,7 @@ def _special_row(special: SpecialOutcome, result: Result) -> list[Span | str]:
         numbers.bits(special.input),
         output,
         due,
-        (_special_remark(special), "yellow" if wording.is_remarkable(special) else "dim"),
+        (wording.special_remark(special), "yellow" if wording.is_remarkable(special) else "dim"),
     ]
 
 
@@ -162,7 +164,7 @@ def _add_intervals(screen: Screen, result: Result, finding: Finding) -> None:
         screen.table(rows, "<<<<>")
     else:
         for (first, last), case in zip(shown, examples, strict=False):
-            screen.paragraph(numbers.bits(first) + ("" if first == last else f" to {numbers.bits(last)}"))
+            screen.paragraph(numbers.interval(first, last))
             if case:
                 screen.paragraph(wording.case_line(case, result), "    ", "dim")
     if len(finding.intervals) > len(shown):

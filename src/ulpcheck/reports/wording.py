@@ -1,9 +1,11 @@
 """What every form of report says about a result, so that they all say the same."""
 
 import shlex
+from collections import Counter
 
 from ulpcheck.reports import numbers
 from ulpcheck.result import Case, Finding, Result, SpecialOutcome
+from ulpcheck.suite import Check, Status, Suite
 
 NO_LIMIT = "measured, no limit set"
 _MEANINGS = {
@@ -114,14 +116,14 @@ def case_line(case: Case, result: Result) -> str:
     return f"{numbers.both(case.input, result.format)} {outcome(case, result)}"
 
 
-def side_effects(special: SpecialOutcome) -> str:
-    """The exception flags and errno of a special case, where the target has them."""
+def special_remark(special: SpecialOutcome) -> str:
+    """The exception flags and errno of a special case, where the target has them, and its note."""
     parts = []
     if special.flags or special.flags_ok is False:
         parts.append(f"{', '.join(special.flags or ['no flag'])}{' (wrong)' if special.flags_ok is False else ''}")
     if special.errno not in (None, "", "0") or special.errno_ok is False:
         parts.append(f"errno {special.errno or 0}{' (wrong)' if special.errno_ok is False else ''}")
-    return "; ".join(parts)
+    return "; ".join(filter(None, [*parts, special.note]))
 
 
 def is_remarkable(special: SpecialOutcome) -> bool:
@@ -158,3 +160,54 @@ def explain_command(case: Case, result: Result) -> str:
 
 def remarks(result: Result) -> list[str]:
     return [*result.notes, *result.oracle.assumptions]
+
+
+STATUSES: dict[Status, str] = {
+    "fail": "fail", "error": "error", "incomplete": "incomplete", "known-failure": "known failure",
+    "measured": "measured", "pass": "pass",
+}  # fmt: skip
+
+
+def urgency(check: Check) -> int:
+    return list(STATUSES).index(check.status)
+
+
+def needs_attention(check: Check) -> bool:
+    return check.status in ("fail", "error", "incomplete")
+
+
+def suite_verdict(suite: Suite) -> str:
+    return NO_LIMIT if {check.status for check in suite.checks} == {"measured"} else suite.verdict
+
+
+def tally(suite: Suite) -> dict[Status, str]:
+    """As in "2 failed", for each status that occurs."""
+    counts = Counter(check.status for check in suite.checks)
+    verbs = {"fail": "failed", "error": "could not be run", "measured": NO_LIMIT, "pass": "passed"}
+    phrases = {status: f"{counts[status]} {verbs.get(status, status)}" for status in STATUSES if counts[status]}
+    if "known-failure" in phrases:
+        phrases["known-failure"] = numbers.counted(counts["known-failure"], "known failure")
+    return phrases
+
+
+def short_maximum(result: Result | None) -> str:
+    return numbers.error(result.max_ulp if result else None, 4)
+
+
+def ranked_specials(result: Result) -> list[SpecialOutcome]:
+    return sorted(result.special_cases, key=lambda special: (special.ok, not is_remarkable(special)))
+
+
+def provenance(result: Result) -> list[tuple[str, str]]:
+    """What was measured, how and where."""
+    oracle, mixed = result.oracle, result.coverage.mixed_lane_inputs
+    facts = [
+        ("target", result.target),
+        *result.target_details.items(),
+        ("error", result.ulp_definition),
+        ("reference", f"mpmath judged {oracle.judged:,} inputs and audited {oracle.audited:,}"),
+        ("mixed vectors", numbers.counted(mixed, "more input") if mixed else ""),
+        ("time", numbers.duration(result.timing["seconds"]) if "seconds" in result.timing else ""),
+        *result.environment.items(),
+    ]
+    return [(name, text) for name, text in facts if text]

@@ -1,0 +1,50 @@
+"""`ulpcheck compare`"""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from ulpcheck.gate.compare import Comparison
+    from ulpcheck.reports.screen import Screen, Span
+
+_STYLES = {"worse": "bold red", "better": "green", "same": "dim"}
+
+
+@click.command("compare")
+@click.argument("old_path", metavar="OLD.json")
+@click.argument("new_path", metavar="NEW.json")
+def command(old_path: str, new_path: str) -> None:
+    """Show what got better and what got worse between two results. Exits 1 if anything got worse."""
+    from ulpcheck.gate.compare import compare
+    from ulpcheck.reports import wording
+    from ulpcheck.reports.screen import Screen, badge
+    from ulpcheck.result import Result
+    from ulpcheck.stored import read_result_or_suite
+
+    old, new = read_result_or_suite(old_path), read_result_or_suite(new_path)
+    comparisons = compare(old, new)
+    screen = Screen()
+    for label, path, record in (("old", old_path, old), ("new", new_path, new)):
+        about = f"{record.target}, {wording.verdict(record)}" if isinstance(record, Result) else record.verdict
+        screen.paragraph(f"{path}: {about}", (f"{label}  ", "dim"))
+    for comparison in comparisons:
+        if comparison.trend != "same" or len(comparisons) == 1:
+            _add_comparison(screen, comparison)
+    trends = [comparison.trend for comparison in comparisons]
+    overall = next(trend for trend in _STYLES if trend in trends)
+    tally = ", ".join(f"{trends.count(trend)} {trend}" for trend in _STYLES) if len(trends) > 1 else ""
+    screen.line()
+    screen.line(badge("fail" if overall == "worse" else "pass", overall.upper()), " ", tally)
+    screen.show()
+    sys.exit(1 if overall == "worse" else 0)
+
+
+def _add_comparison(screen: "Screen", comparison: "Comparison") -> None:
+    screen.heading(comparison.name)
+    rows: list[list[Span | str]] = [[(title, "dim") for title in ("", "old", "new", "")]]
+    rows += [[each.figure, each.old, each.new, (each.trend, _STYLES[each.trend])] for each in comparison.changes]
+    screen.table(rows, "<>><")
+    for remark in comparison.remarks:
+        screen.paragraph(remark)

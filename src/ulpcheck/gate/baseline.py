@@ -1,0 +1,99 @@
+"""The baseline: what each check measured when it was last accepted, once for each set of inputs."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ulpcheck.errors import UsageError
+from ulpcheck.files import write_atomically
+from ulpcheck.gate.figures import Figures, figures_of
+from ulpcheck.options import Options, parse_option
+from ulpcheck.result import SCHEMA, Result
+from ulpcheck.stored import read_json, to_record
+
+
+@dataclass(kw_only=True)
+class Record:
+    check: str
+    inputs: str  # The options that chose them.
+    subject: str  # What was computed; records of another subject say nothing.
+    exhaustive: bool
+    range: list[list[str]] = field(default_factory=list)
+    input_set: str
+    rounds: int | None = None  # Of a search, which the gate then repeats exactly.
+    included: list[str] = field(default_factory=list)  # Stored inputs that were added to the sample.
+    figures: Figures
+
+    def covers(self, result: Result) -> bool:
+        """Whether it measured every input that the result can have."""
+        return self.exhaustive and self.range in ([], result.coverage.range)
+
+    def has_same_inputs(self, other: "Record") -> bool:
+        return self.exhaustive and other.exhaustive and self.range == other.range
+
+    def supersedes(self, older: "Record") -> bool:
+        return self.subject != older.subject or self.inputs == older.inputs or self.has_same_inputs(older)
+
+
+@dataclass(kw_only=True)
+class Baseline:
+    schema: int = SCHEMA
+    kind: Literal["baseline"] = "baseline"
+    records: list[Record]
+
+    def of(self, check: str) -> list[Record]:
+        return [record for record in self.records if record.check == check]
+
+
+def inputs_label(options: Options) -> str:
+    """As in "samples=1000000 range=0..1". A search is one whatever its length, since its record keeps the rounds."""
+    words = ["exhaustive"] * options.exhaustive + ["search"] * bool(options.search)
+    words += [
+        f"{name}={value}" for name in ("samples", "rounds", "inputs", "seed") if (value := getattr(options, name))
+    ]
+    words += [f"range={low}..{high}" for low, high in options.range]
+    words += [f"include={','.join(case)}" for case in options.include]
+    return " ".join(words) or "default"
+
+
+def subject_of(result: Result) -> str:
+    overflow = f", overflow {result.overflow}" if result.overflow and result.result_format != result.format else ""
+    return f"{result.function}: {result.format} to {result.result_format}, rounding {result.rounding}{overflow}"
+
+
+def record_of(check: str, label: str, result: Result, included: list[str]) -> Record:
+    covered = result.coverage
+    return Record(
+        check=check,
+        inputs=label,
+        subject=subject_of(result),
+        exhaustive=covered.exhaustive,
+        range=covered.range,
+        input_set=covered.input_set,
+        rounds=covered.rounds,
+        included=[] if covered.exhaustive else included,
+        figures=figures_of(result),
+    )
+
+
+def read_baseline(path: Path) -> Baseline:
+    baseline = to_record(Baseline, read_json(path, "baseline"), path)
+    seen = set()
+    for record in baseline.records:
+        if (record.check, record.inputs) in seen:
+            raise UsageError(f"{path} has two records of {record.check!r} for {record.inputs}; remove one")
+        seen.add((record.check, record.inputs))
+        try:
+            parse_option("include", [*record.included, *record.figures.worst])
+        except UsageError as error:
+            raise UsageError(f"{path} is not a valid ulpcheck baseline: {record.check!r}: {error}") from None
+    return baseline
+
+
+def write_baseline(baseline: Baseline, path: Path) -> None:
+    """Sorted, one figure a line, and with no time or machine in it, so that a diff shows only changes in accuracy."""
+    ordered = sorted(baseline.records, key=lambda record: (record.check, record.inputs))
+    records = [{key: value for key, value in asdict(each).items() if value not in (None, [])} for each in ordered]
+    data = {"schema": baseline.schema, "kind": baseline.kind, "records": records}
+    write_atomically(path, json.dumps(data, indent=2, allow_nan=False, ensure_ascii=False) + "\n")

@@ -1,0 +1,115 @@
+"""Sets two stored results, or two results of a gate, side by side."""
+
+from dataclasses import dataclass, field
+
+from ulpcheck.errors import UsageError
+from ulpcheck.gate.figures import Change, Trend, changes, figures_of, key_of, newcomers
+from ulpcheck.reports import numbers, wording
+from ulpcheck.result import Region, Result
+from ulpcheck.suite import Check, Suite
+
+_NAMED = 3
+
+
+@dataclass
+class Comparison:
+    name: str
+    changes: list[Change]
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def trend(self) -> str:
+        trends = {change.trend for change in self.changes}
+        return next((trend for trend in ("worse", "better") if trend in trends), "same")
+
+
+def compare(old: Result | Suite, new: Result | Suite) -> list[Comparison]:
+    if isinstance(old, Result) and isinstance(new, Result):
+        if _included(old) != _included(new):
+            raise UsageError("the results are of different inputs: their --include options differ")
+        return [_compare_results(f"{new.function} in {new.format}", old, new)]
+    if isinstance(old, Result) or isinstance(new, Result):
+        raise UsageError("one file is the result of a run and the other that of a gate; compare two of a kind")
+    before, after = ({check.name: check for check in suite.checks} for suite in (old, new))
+    if not before.keys() & after.keys():
+        raise UsageError("the two gates have no check in common")
+    return [_compare_checks(name, before.get(name), after.get(name)) for name in before | after]
+
+
+def _compare_checks(name: str, old: Check | None, new: Check | None) -> Comparison:
+    before, after = (check.result if check and _is_whole(check.result) else None for check in (old, new))
+    if before and after:
+        try:
+            return _compare_results(name, before, after)
+        except UsageError as error:
+            raise UsageError(f"check {name!r}: {error}") from None
+    # A check that no longer gives a result could be hiding anything.
+    sound = new is not None and new.status in ("pass", "known-failure", "measured")
+    was, now = (check.status if check else "absent" for check in (old, new))
+    return Comparison(name, [Change("status", was, now, "better" if sound else "same" if was == now else "worse")])
+
+
+def _is_whole(result: Result | None) -> bool:
+    return result is not None and not result.coverage.interrupted
+
+
+def _included(result: Result) -> set[str]:
+    cases = [] if result.coverage.exhaustive else result.options.get("include")
+    return {",".join(map(str, case)) for case in cases if isinstance(case, list)} if isinstance(cases, list) else set()
+
+
+def _require_comparable(old: Result, new: Result) -> None:
+    for what, before, after in (
+        ("functions", old.function, new.function),
+        ("formats", old.format, new.format),
+        ("result formats", old.result_format, new.result_format),
+    ):
+        if before != after:
+            raise UsageError(f"the results are of different {what}, {before} and {after}")
+    if not (_is_whole(old) and _is_whole(new)):
+        raise UsageError(f"the {'new' if _is_whole(old) else 'old'} run was interrupted; finish it first")
+    before_set, after_set = (
+        (each.exhaustive, each.range, each.shard, each.inputs if each.exhaustive else each.input_set or each.inputs)
+        for each in (old.coverage, new.coverage)
+    )
+    if before_set != after_set:
+        raise UsageError(f"the results are of different inputs: {wording.coverage(old)}; and {wording.coverage(new)}")
+
+
+def _compare_results(name: str, old: Result, new: Result) -> Comparison:
+    _require_comparable(old, new)
+    before, after = figures_of(old), figures_of(new)
+    # A gate adds its baseline's worst inputs to a sample, and the baseline may have changed between the two.
+    added = {key: after.worst.get(key, 0.0) for key in _included(new) - _included(old)}
+    found = changes(before, after, added)
+    if new.coverage.kind == "search":
+        found = [change for change in found if change.figure not in before.counts]
+    comparison = Comparison(name, found + _limit_changes(old, new, len(added)))
+    if comparison.trend == "worse":
+        cases = {key_of(case.input): case for case in new.worst}
+        named = newcomers(before, after)[:_NAMED]
+        comparison.remarks += [f"New among the worst: {wording.case_line(cases[key], new)}" for key in named]
+        comparison.remarks += _worse_regions(old, new)[:_NAMED]
+    return comparison
+
+
+def _limit_changes(old: Result, new: Result, allowance: int) -> list[Change]:
+    if not (old.limit and new.limit and old.limit.description == new.limit.description):
+        return []
+    before, after = (finding.count if (finding := each.finding("over-limit")) else 0 for each in (old, new))
+    trend: Trend = "worse" if after > before + allowance else "better" if after < before else "same"
+    return [Change("over the limit", f"{before:,}", f"{after:,}", trend)]
+
+
+def _worse_regions(old: Result, new: Result) -> list[str]:
+    def faults(region: Region) -> int:
+        return region.misrounded + region.wrong_class
+
+    before = {(key_of(region.first), key_of(region.last)): faults(region) for region in old.by_binade}
+    gains = [(faults(each) - before.get((key_of(each.first), key_of(each.last)), 0), each) for each in new.by_binade]
+    return [
+        f"{numbers.counted(gain, 'more wrong result')} from {numbers.both(region.first, new.format)} "
+        f"to {numbers.both(region.last, new.format)}"
+        for gain, region in sorted(gains, key=lambda pair: -pair[0])
+        if gain > 0
+    ]

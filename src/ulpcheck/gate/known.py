@@ -1,0 +1,92 @@
+"""Known failures: declared with a reason and a size, and allowed for only as long as they keep it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ulpcheck.errors import UsageError, unknown
+from ulpcheck.options import FINDING_KINDS, Options, option_name, parse_option
+from ulpcheck.reports import numbers
+from ulpcheck.result import Result
+
+_COUNTS = ("misrounded", *FINDING_KINDS, "special-cases", "flags", "errno")
+_KEYS = ("reason", "only", "include", "max-ulp", *_COUNTS)
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    reason: str
+    sizes: dict[str, float]
+    include: tuple[tuple[str, ...], ...]  # Inputs that show it, so that a sample cannot miss it.
+    only: str | None  # The cells of a matrix that it applies to.
+
+
+def parse_known_failure(table: Any) -> KnownFailure:
+    if not isinstance(table, dict):
+        raise UsageError(f'expected a table like {{ reason = "...", max-ulp = 2.5 }}, not {table!r}')
+    values = {option_name(key): value for key, value in table.items()}
+    for key in values:
+        if key not in _KEYS:
+            raise unknown("key", key, _KEYS)
+    for key in ("reason", "only"):
+        if not isinstance(values.get(key, ""), str):
+            raise UsageError(f"{key}: expected text, not {values[key]!r}")
+    if not values.get("reason", "").strip():
+        raise UsageError('it needs a reason, as in reason = "upstream rounds twice"')
+    sizes = {key: _parse_size(key, values[key]) for key in ("max-ulp", *_COUNTS) if key in values}
+    if not any(sizes.values()):
+        raise UsageError("it needs a size: max-ulp, or a count such as over-limit, misrounded or wrong-class")
+    return KnownFailure(values["reason"], sizes, parse_option("include", values.get("include", [])), values.get("only"))
+
+
+def _parse_size(key: str, value: Any) -> float:
+    try:
+        size: float = parse_option("max-ulp" if key == "max-ulp" else "max-misrounded", value)
+    except UsageError as error:
+        raise UsageError(f"{key}: {str(error).partition(': ')[2]}") from None
+    return size
+
+
+def _sizes(result: Result) -> dict[str, float]:
+    specials = result.special_cases
+    return {finding.kind: finding.count for finding in result.findings} | {
+        "max-ulp": result.max_ulp or 0,
+        "misrounded": result.misrounded,
+        "special-cases": sum(not each.ok for each in specials),
+        "flags": sum(each.flags_ok is False for each in specials),
+        "errno": sum(each.errno_ok is False for each in specials),
+    }
+
+
+def _causes(result: Result, options: Options) -> list[str]:
+    """The sizes that fail the run."""
+    sizes = _sizes(result)
+    causes = [finding.kind for finding in result.findings if finding.fails]
+    causes += [kind for kind in ("special-cases", *options.require) if sizes.get(kind)]
+    if options.max_misrounded is not None and result.misrounded > options.max_misrounded:
+        causes.append("misrounded")
+    return list(dict.fromkeys(causes))
+
+
+def _spelled(kind: str, size: float) -> str:
+    return numbers.error(size) if kind == "max-ulp" else f"{size:,}"
+
+
+def objections(known: KnownFailure, result: Result, options: Options) -> list[str]:
+    """Why a complete result is not the failure that was declared; nothing if it is."""
+    if result.passed:
+        hint = "" if result.coverage.exhaustive else ", or, if these inputs only miss it, name one under its `include`"
+        return [f"the known failure has gone away; remove it from the config{hint}"]
+    sizes, causes = _sizes(result), _causes(result, options)
+    problems = []
+    for kind, declared in known.sizes.items():
+        size = sizes.get(kind, 0)
+        if size > declared:
+            problems.append(
+                f"the known failure has grown: {kind} is {_spelled(kind, size)}, declared {_spelled(kind, declared)}"
+            )
+        elif declared and not size and result.coverage.exhaustive:
+            problems.append(f"part of the known failure has gone away; remove its {kind}")
+    # Either figure bounds the results that are over the limit, so neither needs their count beside it.
+    covered = {*known.sizes, *(["over-limit"] if {"max-ulp", "misrounded"} & known.sizes.keys() else [])}
+    problems += [f"the known failure does not cover {kind} = {sizes[kind]}" for kind in causes if kind not in covered]
+    return problems if causes else ["the run fails in a way that the known failure does not describe"]

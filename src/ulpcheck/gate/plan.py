@@ -1,0 +1,135 @@
+"""Turns a config's entries into the runs to make, and refuses a gate that could pass without checking anything."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ulpcheck import api
+from ulpcheck.errors import IncompleteError, UsageError
+from ulpcheck.files import require_writable
+from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
+from ulpcheck.gate.config import Config, Entry, place, select
+from ulpcheck.options import Options
+from ulpcheck.targets.resolve import resolve
+
+
+@dataclass(frozen=True)
+class Job:
+    entry: Entry
+    options: Options  # The entry's, with the stored inputs to try again.
+    label: str
+    records: list[Record] | None  # None: no baseline applies.
+    stored: dict[str, float | None]  # The baseline's worst inputs, with their errors.
+    included: list[str]  # Those that `options` add to the sample.
+
+    @property
+    def own_record(self) -> Record | None:
+        return next((record for record in self.records or () if record.inputs == self.label), None)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line asks of a config."""
+
+    profile: str | None = None
+    only: Sequence[str] = ()
+    update: bool = False
+    jobs: int | None = None
+    scheduler: str | None = None
+    checkpoint: Path | None = None
+
+
+def load_baseline(config: Config, update: bool) -> Baseline | None:
+    if config.baseline is None:
+        if update:
+            raise UsageError(f'{config.path} names no baseline; add baseline = "baseline.json" at its top')
+        return None
+    if update:
+        require_writable(config.baseline)
+    if config.baseline.exists():
+        return read_baseline(config.baseline)
+    if not update:
+        raise UsageError(f"{config.path}: the baseline {config.baseline} does not exist; --update-baseline writes it")
+    return Baseline(records=[])
+
+
+def plan_jobs(config: Config, request: Request, baseline: Baseline | None) -> list[Job]:
+    """To be called in the config's directory, from which every path in it is read."""
+    entries = config.entries(request.profile)
+    with place(config.path):
+        jobs = [_job(entry, request, baseline) for entry in select(entries, request.only)]
+        for entry in entries:
+            with place(f"check {entry.name!r}"):
+                _validate(entry, request.profile)
+                if not (baseline and entry.uses_baseline) and not has_limit(entry):
+                    raise UsageError("it has no limit, spec or baseline, so it could not fail; add max-ulp or spec")
+        for job in jobs:
+            with place(f"check {job.entry.name!r}"):
+                if job.records is not None and not request.update:
+                    _require_record(job)
+    return jobs
+
+
+def is_search(options: Options) -> bool:
+    return bool(options.search or options.rounds)
+
+
+def _job(entry: Entry, request: Request, baseline: Baseline | None) -> Job:
+    options, label = entry.options, inputs_label(entry.options)
+    records = baseline.of(entry.name) if baseline and entry.uses_baseline else None
+    own = next((record for record in records or () if record.inputs == label), None)
+    # Of two figures for one input, this run's own record has the last word.
+    ordered = sorted(records or (), key=lambda record: record is own)
+    stored = {key: ulp for record in ordered for key, ulp in record.figures.worst.items()}
+    included = [] if options.exhaustive or is_search(options) else _inputs_to_add(stored, own)
+    declared = entry.known.include if entry.known and not options.exhaustive else ()
+    options = replace(
+        options,
+        include=tuple(dict.fromkeys([*options.include, *declared, *(tuple(key.split(",")) for key in included)])),
+        jobs=request.jobs or options.jobs,
+        scheduler=request.scheduler or options.scheduler,
+    )
+    if options.search and own and own.rounds and not request.update:
+        # A search by the clock would now and then get further than the baseline's did, and fail for no change.
+        options = replace(options, search=None, rounds=own.rounds)
+    return Job(entry, options, label, records, stored, included)
+
+
+def _inputs_to_add(stored: dict[str, float | None], own: Record | None) -> list[str]:
+    """A sample finds its own worst inputs again by itself; adding them as well could change its counts."""
+    if own is None:
+        return list(stored)
+    return [*own.included, *(key for key in stored if key not in own.figures.worst and key not in own.included)]
+
+
+def _validate(entry: Entry, profile: str | None) -> None:
+    try:
+        api.validate(entry.target, entry.options)
+    except IncompleteError:
+        pass  # A target that does not build is an error of its own check, and does not stop the others.
+    except UsageError as error:
+        if profile and entry.options.exhaustive and "exhaustive" in str(error):
+            raise UsageError(
+                f"{error}. Give the check a plan of its own, as in profile.{profile}.samples = 1e8"
+            ) from None
+        raise
+
+
+def has_limit(entry: Entry) -> bool:
+    options = entry.options
+    given = (options.max_ulp, options.max_abs, options.max_rel, options.max_misrounded, options.spec)
+    if options.limits or any(each is not None for each in given):
+        return True
+    with contextlib.suppress(IncompleteError):
+        claim = resolve(entry.target, options).claim
+        return claim.max_ulp is not None or claim.spec is not None
+    return False
+
+
+def _require_record(job: Job) -> None:
+    fix = "record it with --update-baseline"
+    if not job.records:
+        raise UsageError(f"it is not in the baseline; {fix}, or give it a limit and baseline = false")
+    if not (job.own_record or any(record.exhaustive for record in job.records) or has_limit(job.entry)):
+        raise UsageError(f"it has no limit, and the baseline has no record of these inputs ({job.label}); {fix}")

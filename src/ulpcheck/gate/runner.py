@@ -1,0 +1,158 @@
+"""Runs a gate: every selected check, whatever becomes of the others."""
+
+import contextlib
+import os
+import shlex
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+
+from ulpcheck import api
+from ulpcheck.cache import digest
+from ulpcheck.errors import IncompleteError, Interrupted, UlpcheckError
+from ulpcheck.gate.baseline import Baseline, Record, inputs_label, write_baseline
+from ulpcheck.gate.checkpoint import Checkpoint
+from ulpcheck.gate.config import Config
+from ulpcheck.gate.judgement import judge
+from ulpcheck.gate.plan import Job, Request, is_search, load_baseline, plan_jobs
+from ulpcheck.reports.numbers import counted
+from ulpcheck.result import Result
+from ulpcheck.suite import Check, Status, Suite, overall_verdict
+from ulpcheck.version import __version__
+
+Progress = Callable[[int, int], None]
+
+
+class Gate:
+    """Making one validates everything, and runs nothing.
+
+    Checks run in the config's directory. That makes every path in it relative to the file, those inside compiler
+    flags included, and keeps this machine's paths out of the results.
+    """
+
+    def __init__(self, config: Config, request: Request) -> None:
+        self._config, self._request = config, request
+        self._baseline = load_baseline(config, request.update)
+        self._records: list[Record] = []
+        self.interrupted = False
+        with contextlib.chdir(config.path.parent):
+            self.jobs = plan_jobs(config, request, self._baseline)
+            identities = {job.entry.name: _identity(job) for job in self.jobs} if request.checkpoint else {}
+        # Whatever is in the config counts, but not its comments or its layout.
+        whole = digest(__version__, repr((config.data, request.profile, request.update, list(identities))))
+        self._checkpoint = Checkpoint(request.checkpoint.absolute(), whole, identities) if request.checkpoint else None
+
+    def run(
+        self, watch: Callable[[Job], AbstractContextManager[Progress | None]], show: Callable[[Check], None]
+    ) -> Suite:
+        """`watch` gives the progress callback for a job, and `show` gets each check as it finishes."""
+        checks: list[Check] = []
+        try:
+            for job in self.jobs:
+                with contextlib.chdir(self._config.path.parent), watch(job) as progress:
+                    checks.append(self._check(job, progress))
+                show(checks[-1])
+        except KeyboardInterrupt as interruption:
+            self.interrupted = True
+            partial = interruption.result if isinstance(interruption, Interrupted) else None
+            for job in self.jobs[len(checks) :]:
+                reasons = ["interrupted", *partial.reasons] if partial else ["not run: the gate was interrupted"]
+                checks.append(_unfinished(job, "incomplete", list(dict.fromkeys(reasons)), partial))
+                partial = None
+        verdict = "incomplete" if self.interrupted else overall_verdict(checks)
+        return Suite(
+            title=self._config.title, profile=self._request.profile, verdict=verdict, notes=self._notes(), checks=checks
+        )
+
+    def discard_checkpoint(self, suite: Suite) -> None:
+        """Call once the outputs are written. It stays while any check is left to finish."""
+        if self._checkpoint and not any(check.status in ("error", "incomplete") for check in suite.checks):
+            self._checkpoint.remove()
+
+    def _check(self, job: Job, progress: Progress | None) -> Check:
+        try:
+            result = self._result(job, progress)
+            check, record = judge(job, result, _retry(job), self._request.update)
+        except UlpcheckError as error:
+            return _unfinished(job, "error", [str(error)])
+        except Exception as error:
+            return _unfinished(job, "error", [f"internal error: {type(error).__name__}: {error}"])
+        self._records += [record] if record else []
+        directory = os.fspath(self._config.path.parent)
+        if directory != "." and result.command:
+            here = shlex.quote(f"./{directory}" if directory.startswith("-") else directory)
+            check.result = replace(result, command=f"cd {here} && {result.command}")
+        return check
+
+    def _result(self, job: Job, progress: Progress | None) -> Result:
+        name, checkpoint = job.entry.name, self._checkpoint
+        if checkpoint is None:
+            return api.run(job.entry.target, job.options, progress)
+        if name in checkpoint.finished:
+            return checkpoint.finished[name]
+        result = api.run(job.entry.target, replace(job.options, checkpoint=str(checkpoint.file_of(name))), progress)
+        if result.verdict != "incomplete":
+            checkpoint.add(name, result)
+        return result
+
+    def _notes(self) -> list[str]:
+        notes = []
+        total = len(self._config.entries(self._request.profile))
+        if len(self.jobs) < total:
+            notes.append(f"--only selected {len(self.jobs)} of the {total} checks.")
+        if self.interrupted:
+            notes.append("Interrupted." + " The baseline was left as it was." * self._request.update)
+        elif self._request.update and self._baseline and self._config.baseline:
+            notes.append(self._update(self._baseline, self._config.baseline))
+        return notes
+
+    def _update(self, old: Baseline, path: Path) -> str:
+        """A check that did not pass keeps its records, as does one that was not selected."""
+        fresh = {record.check: record for record in self._records}
+        wanted = {
+            (entry.name, inputs_label(entry.options))
+            for entries in self._config.profiles.values()
+            for entry in entries
+            if entry.uses_baseline
+        }
+        names = {name for name, _ in wanted}
+
+        def keeps(record: Record) -> bool:
+            if new := fresh.get(record.check):
+                return (record.check, record.inputs) in wanted and not new.supersedes(record)
+            return bool(self._request.only) or record.check in names
+
+        kept = list(filter(keeps, old.records))
+        write_baseline(Baseline(records=kept + self._records), path)
+        gone = {record.check for record in old.records} - {record.check for record in kept} - fresh.keys()
+        left = sum(job.records is not None for job in self.jobs) - len(fresh)
+        return (
+            f"Recorded {counted(len(fresh), 'check')} in {path}"
+            + f"; {left} did not pass and were not recorded" * bool(left)
+            + f"; dropped {len(gone)} that the config no longer has" * bool(gone)
+            + "."
+        )
+
+
+def _identity(job: Job) -> str:
+    try:
+        return api.plan_identity(job.entry.target, job.options)
+    except IncompleteError:
+        return ""  # It does not build, so nothing of it will be kept.
+
+
+def _unfinished(job: Job, status: Status, reasons: list[str], partial: Result | None = None) -> Check:
+    return Check(name=job.entry.name, target=job.entry.target, status=status, reasons=reasons, result=partial)
+
+
+def _retry(job: Job) -> Result | None:
+    """Runs the stored inputs beside a search. Inside it they would steer it off the path that the baseline took."""
+    if not (is_search(job.options) and job.stored):
+        return None
+    with tempfile.TemporaryDirectory() as directory:
+        listed = Path(directory, "stored.txt")
+        listed.write_text("".join(f"{key}\n" for key in job.stored), encoding="ascii")
+        options = replace(job.options, search=None, rounds=None, include=(), inputs=str(listed), max_misrounded=None)
+        return api.run(job.entry.target, options)

@@ -1,0 +1,69 @@
+"""One self-contained HTML page. Its policy forbids every request, and any script but its own."""
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from ulpcheck.reports import numbers, svg, wording
+from ulpcheck.reports.axis import Scale, largest_error
+from ulpcheck.reports.text import plain
+from ulpcheck.suite import Suite
+from ulpcheck.version import __version__
+
+_PAGE = Path(__file__).with_name("page")
+
+
+class Detail(NamedTuple):
+    """How much of each list a check gets."""
+
+    bands: int
+    bars: int
+    worst: int
+    intervals: int
+    specials: int
+    quoted: int  # Characters of a message.
+
+
+_FULL = Detail(bands=128, bars=40, worst=20, intervals=32, specials=1000, quoted=20_000)
+_BRIEF = Detail(bands=32, bars=12, worst=5, intervals=8, specials=12, quoted=4000)
+_LEAST = Detail(bands=16, bars=8, worst=3, intervals=2, specials=3, quoted=2000)
+_MOST_IN_FULL = 10
+_BYTES_FOR_50_CHECKS = 950_000
+
+
+def _neutralised(value: object) -> object:
+    return plain(value) if type(value) is str else value
+
+
+def _asset(name: str) -> str:
+    return (_PAGE / name).read_text(encoding="utf-8")
+
+
+def render(suite: Suite) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, finalize=_neutralised, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    template = environment.from_string("\n".join(map(str.strip, _asset("report.html").splitlines())))
+    script = _asset("report.js")
+    context = {
+        "suite": suite,
+        "checks": sorted(suite.checks, key=wording.urgency),
+        "style": Markup(_asset("report.css")),
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "version": __version__,
+        "numbers": numbers,
+        "wording": wording,
+        "svg": svg,
+        "scale_of": lambda result: Scale(largest_error(result)),
+    }
+    budget = _BYTES_FOR_50_CHECKS * max(len(suite.checks) / 50, 1)
+    for detail in (_FULL, _BRIEF, _LEAST)[len(suite.checks) > _MOST_IN_FULL :]:
+        page = template.render(context, detail=detail)
+        if len(page) <= budget:
+            break
+    return page + "\n"

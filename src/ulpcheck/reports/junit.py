@@ -1,0 +1,49 @@
+"""JUnit XML: a test case for each check."""
+
+import io
+from xml.etree import ElementTree
+
+from ulpcheck.reports import numbers
+from ulpcheck.reports.screen import Screen
+from ulpcheck.reports.terminal_suite import add_check
+from ulpcheck.reports.text import one_line
+from ulpcheck.suite import Check, Suite
+
+# A known failure is skipped, as pytest reports an expected failure.
+_TAGS = {"fail": "failure", "error": "error", "incomplete": "error", "known-failure": "skipped"}
+
+
+def render(suite: Suite) -> str:
+    tags = [_TAGS.get(check.status) for check in suite.checks]
+    totals = {
+        "name": one_line(suite.title),
+        "tests": str(len(tags)),
+        "failures": str(tags.count("failure")),
+        "errors": str(tags.count("error")),
+        "time": f"{sum(map(_seconds, suite.checks)):.3f}",
+    }
+    root = ElementTree.Element("testsuites", totals)
+    element = ElementTree.SubElement(root, "testsuite", totals, skipped=str(tags.count("skipped")))
+    element.extend(_test_case(check, suite) for check in suite.checks)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _seconds(check: Check) -> float:
+    return check.result.timing.get("seconds", 0) if check.result else 0
+
+
+def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
+    case = ElementTree.Element(
+        "testcase", name=one_line(check.name), classname=one_line(suite.title), time=f"{_seconds(check):.3f}"
+    )
+    screen = Screen(io.StringIO())
+    add_check(screen, check)
+    if tag := _TAGS.get(check.status):
+        summary = "; ".join(reason.partition("\n")[0] for reason in check.reasons or check.notes) or check.status
+        if check.status == "fail" and check.result and check.result.worst:
+            summary += f"; the worst input is {numbers.bits(check.result.worst[0].input)}"
+        ElementTree.SubElement(case, tag, message=one_line(summary)).text = screen.text()
+    else:
+        ElementTree.SubElement(case, "system-out").text = screen.text()
+    return case

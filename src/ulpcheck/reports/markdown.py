@@ -1,0 +1,146 @@
+"""GitHub-flavoured Markdown, short enough for a pull-request comment."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from math import ceil
+
+from ulpcheck.reports import numbers, wording
+from ulpcheck.reports.axis import bar_length
+from ulpcheck.reports.text import one_line, plain
+from ulpcheck.result import Case, Result, SpecialOutcome
+from ulpcheck.suite import Check, Suite
+
+MAX_LENGTH = 60_000  # GitHub refuses a comment of more than 65,536 characters.
+_MAX_QUOTED = 4000
+_ROWS = 5
+_ICONS = {"fail": "❌", "error": "💥", "incomplete": "⏸️", "known-failure": "⚠️", "measured": "📏", "pass": "✅"}
+_PUNCTUATION = re.compile(r"[\\`*_\[\]<>&|~$#]")
+_LINKED = re.compile(r"[@#]\w|://|www\.|:\w+:|\w@")
+
+
+def _escaped(text: str) -> str:
+    return _PUNCTUATION.sub(lambda match: html.escape(match[0]) if match[0] in "<>&" else f"\\{match[0]}", text)
+
+
+def _code(text: str) -> str:
+    """A name. Inside code, GitHub makes no links and notifies nobody."""
+    text = one_line(text)
+    return f"<code>{_escaped(text)}</code>" if re.search(r"[`|<>&]", text) or not text.strip() else f"`{text}`"
+
+
+def _prose(text: str) -> str:
+    escaped = " ".join(_code(word) if _LINKED.search(word) else _escaped(word) for word in one_line(text).split())
+    # What would start a list or a rule.
+    return re.sub(r"^(\d*)([-+=.)])(?=[- =]|$)", lambda match: f"{match[1]}\\{match[2]}", escaped)
+
+
+def _block(text: str) -> str:
+    shortened = text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}\n[cut short]"
+    return f"<pre>{html.escape(plain(shortened), quote=False)}</pre>"
+
+
+def _table(header: str, align: str, rows: Iterable[Iterable[str]]) -> str:
+    rule = "|".join("--:" if side == ">" else "---" for side in align)
+    return "\n".join([f"| {header} |", f"|{rule}|", *(f"| {' | '.join(row)} |" for row in rows)])
+
+
+def render(suite: Suite) -> str:
+    checks = sorted(suite.checks, key=wording.urgency)
+    verdict = wording.suite_verdict(suite)
+    icon = _ICONS["measured" if verdict == wording.NO_LIMIT else verdict]
+    profile = f" Profile {_code(suite.profile)}." if suite.profile else ""
+    parts = [f"## {icon} {_prose(suite.title)}: {verdict}", f"{', '.join(wording.tally(suite).values())}.{profile}"]
+    parts += map(_prose, suite.notes)
+    rows = _within([_overview_row(check) for check in checks], MAX_LENGTH // 2)
+    parts.append(_table("| Check | Max ULP | Limit | Misrounded | Inputs", "<<><><", ([row] for row in rows)))
+    detailed = [check for check in checks if _is_detailed(check, suite)]
+    noted = [
+        f"- {_code(check.name)}: {_prose(note)}"
+        for check in checks
+        if not _is_detailed(check, suite)
+        for note in check.notes
+    ]
+    sections = ["\n\n".join(_details(check)) for check in detailed] + ["\n".join(noted)] * bool(noted)
+    shown = _within(sections, MAX_LENGTH - sum(map(len, parts)))
+    if len(rows) < len(checks) or len(shown) < len(sections):
+        shown.append("Some checks are left out to fit a comment. The HTML report has them all.")
+    return "\n\n".join(parts + shown) + "\n"
+
+
+def _is_detailed(check: Check, suite: Suite) -> bool:
+    return wording.needs_attention(check) or len(suite.checks) == 1
+
+
+def _within(pieces: list[str], room: int) -> list[str]:
+    """As many of the leading pieces as fit."""
+    totals = accumulate(len(piece) + 5 for piece in pieces)
+    return [piece for piece, total in zip(pieces, totals, strict=True) if total <= room]
+
+
+def _overview_row(check: Check) -> str:
+    result = check.result
+    cells = [f"{_ICONS[check.status]} {wording.STATUSES[check.status]}", _code(check.name), "", "", "", ""]
+    if result:
+        limit = _prose(result.limit.description) if result.limit else "none"
+        inputs = f"{result.coverage.inputs:,}, {wording.coverage_kind(result)}"
+        cells[2:] = wording.short_maximum(result), limit, f"{result.misrounded:,}", inputs
+    return " | ".join(cells)
+
+
+def _details(check: Check) -> Iterator[str]:
+    yield f"### {_ICONS[check.status]} {_code(check.name)}"
+    if check.status == "error":
+        yield from map(_block, check.reasons)
+    elif check.reasons:
+        yield "\n".join(f"> - {_prose(reason)}" for reason in check.reasons)
+    yield from map(_prose, check.notes)
+    if result := check.result:
+        yield from _measurements(result)
+        if result.command:
+            yield _block(result.command)
+
+
+def _measurements(result: Result) -> Iterator[str]:
+    facts = [
+        f"{_code(result.target)}: {_prose(wording.subject(result))}",
+        f"Limit: {_prose(wording.limit(result))}",
+        f"Inputs: {_prose(wording.coverage(result))}",
+        f"Max error: {wording.maximum(result)}",
+        f"Correctly rounded: {_prose(wording.correct_share(result))}; {wording.incorrect(result)}",
+        *([f"Special cases: {wording.special_summary(result)}"] if result.special_cases else []),
+        *map(_prose, wording.remarks(result)),
+    ]
+    yield "\n".join(f"- {fact}" for fact in facts)
+    if result.worst:
+        yield _table("Worst input | Output | Correct | ULP", "<<<>", (_case(c, result) for c in result.worst[:_ROWS]))
+    if wrong := list(filter(wording.is_remarkable, result.special_cases))[: 2 * _ROWS]:
+        rows = ([_prose(each.name), *_case(each, result)[:3], _prose(wording.special_remark(each))] for each in wrong)
+        yield _table("Special case | Input | Output | Due | ", "<<<<<", rows)
+    if result.findings:
+        yield _table("Finding | Count | First inputs", "<><", _findings(result))
+    for case in [case for finding in result.findings for case in finding.examples if case.batch][:1]:
+        yield f"{_code(numbers.bits(case.input))}: {wording.batch_summary(case, result)}"
+        yield _block(wording.explain_command(case, result))
+    if bars := numbers.bars(result.histogram):
+        largest = max(bar.inputs for bar in bars)
+        drawn = ([bar.label, f"{bar.inputs:,}", "█" * ceil(20 * bar_length(bar.inputs, largest))] for bar in bars)
+        table = _table("ULP | Results | Log scale", ">><", drawn)
+        yield f"<details><summary>Histogram</summary>\n\n{table}\n\n</details>"
+
+
+def _case(case: Case | SpecialOutcome, result: Result) -> list[str]:
+    values = ((case.input, result.format), (case.output, result.result_format), (case.expected, result.result_format))
+    cells = [f"`{numbers.bits(patterns)}` {numbers.decimals(patterns, format)}" for patterns, format in values]
+    return [*cells, numbers.error(case.ulp, 4) if isinstance(case, Case) else ""]
+
+
+def _findings(result: Result) -> Iterator[list[str]]:
+    for finding in wording.ranked_findings(result):
+        ranges = [f"`{numbers.interval(first, last)}`" for first, last in finding.intervals[:3]]
+        more = ["…"] * (len(finding.intervals) > 3)
+        where = ", ".join(ranges + more) or (
+            f"`{numbers.bits(finding.input)}`" if finding.input else _prose(finding.note)
+        )
+        yield [f"{_prose(finding.kind)}{' (fails)' if finding.fails else ''}", f"{finding.count:,}", where]

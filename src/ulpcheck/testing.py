@@ -1,0 +1,42 @@
+"""Accuracy assertions for pytest and unittest."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from ulpcheck import api
+from ulpcheck.errors import UsageError
+from ulpcheck.reports import wording
+from ulpcheck.reports.screen import Screen
+from ulpcheck.reports.terminal import add_findings, add_special_cases, add_summary
+from ulpcheck.result import Result
+
+__all__ = ["assert_ulp"]
+
+
+def assert_ulp(target: str | Callable[..., Any], max_ulp: float | None, **options: Any) -> Result:
+    """Raises AssertionError, showing the worst cases, unless the target is within `max_ulp` and otherwise passes.
+
+    The options are those of `ulpcheck.check`. `max_ulp` may be None if they or the routine's claim set another limit.
+    """
+    __tracebackhide__ = True
+    result = api.check(target, max_ulp=max_ulp, **options)
+    if not result.passed:
+        raise AssertionError(_explanation(result))
+    if result.limit is None and options.get("max_misrounded") is None:
+        raise UsageError("assert_ulp needs a limit: give max_ulp, or an option such as spec")
+    return result
+
+
+def _explanation(result: Result) -> str:
+    screen = Screen(io.StringIO())
+    screen.line(f"{result.target}: {result.reasons[0] if result.reasons else result.verdict}")
+    add_summary(screen, result)
+    if result.worst:
+        screen.heading("Worst cases")
+        for case in result.worst:
+            screen.line("  ", wording.case_line(case, result))
+    if not all(special.ok for special in result.special_cases):
+        add_special_cases(screen, result)
+    add_findings(screen, result, [finding for finding in result.findings if finding.fails])
+    return screen.text()

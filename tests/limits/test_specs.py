@@ -1,0 +1,144 @@
+import math
+import subprocess
+import sys
+
+import pytest
+
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import BF16, F16, F32, F64
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.limits import specs
+from ulpcheck.limits.expression import evaluate
+from ulpcheck.limits.model import Bound
+from ulpcheck.limits.specs import SPECS, spec_terms
+
+
+def bounds_at(spec, function, format, *arguments):
+    clauses = spec_terms(spec, function, format).limit.clauses
+    return [
+        bound for each in clauses if each.domain is None or evaluate(each.domain, arguments) for bound in each.bounds
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "function", "format", "x", "bound"),
+    [
+        ("opencl-full", "log", F32, 1.5, Bound("ulp-opencl", 3)),
+        ("opencl-full", "sqrt", F64, 1.5, Bound("correct")),
+        ("opencl-full", "tan", F16, 1.5, Bound("ulp-opencl", 2.5)),
+        ("opencl-embedded", "exp", F32, 1.5, Bound("ulp-opencl", 4)),
+        ("opencl-relaxed-full", "log", F32, 2.0, Bound("abs", 2**-21)),
+        ("opencl-relaxed-full", "log", F32, 2.5, Bound("ulp-opencl", 3)),
+        ("opencl-relaxed-full", "erf", F32, 1.5, Bound("ulp-opencl", 16)),
+        ("opencl-relaxed-full", "sin", F64, 9.0, Bound("ulp-opencl", 4)),
+        ("opencl-relaxed-embedded", "sqrt", F32, 1.5, Bound("ulp-opencl", 4)),
+        ("cuda", "exp2", F32, 1.5, Bound("steps", 2)),
+        ("cuda", "sqrt", F32, 1.5, Bound("correct")),
+        ("cuda", "j0", F32, 7.9, Bound("steps", 9)),
+        ("cuda", "j0", F32, -8.0, Bound("abs", 2.2e-6)),
+        ("cuda-no-prec", "sqrt", F32, 1.5, Bound("steps", 1)),
+        ("cuda-no-prec", "tan", F32, 1.5, Bound("steps", 4)),
+        ("cuda-intrinsic", "sin", F32, 1.5, Bound("abs", 2**-21.41)),
+        ("cuda-intrinsic", "tanh", F32, 1.5, Bound("rel", 2**-11)),
+        ("vulkan", "log", F32, 1.5, Bound("abs", 2**-21, strict=True)),
+        ("vulkan", "floor", F16, 1.5, Bound("neighbour")),
+        ("wgsl", "log", F32, 1.5, Bound("abs", 2**-21)),
+        ("wgsl", "acos", F32, 0.5, Bound("abs", 6.77e-5)),
+        ("intel-ha", "erfinv", F32, 0.5, Bound("ulp", 1)),
+        ("intel-ep", "exp", F64, 0.5, Bound("ulp", 2**26)),
+        ("libmvec", "log", F32, 0.5, Bound("ulp", 4)),
+        ("glibc-libmvec-x86_64", "log", F64, 0.5, Bound("ulp", 4)),
+        ("Correctly-Rounded", "gelu", BF16, 0.5, Bound("correct")),
+    ],
+)
+def test_the_bound_at_an_input(spec, function, format, x, bound):
+    assert bounds_at(spec, function, format, x) == [bound]
+
+
+def test_a_limit_can_grow_with_the_argument():
+    (bound,) = bounds_at("cuda-intrinsic", "exp", F32, -10.0)
+    assert evaluate(bound.size, [-10.0]) == 13
+
+
+@pytest.mark.parametrize(
+    ("spec", "function", "format", "reason"),
+    [
+        ("opencl-full", "lgamma", F32, "allows any error"),
+        ("opencl-relaxed-full", "lgamma", F32, "allows any error"),
+        ("opencl-full", "gelu", F32, "no limit for gelu in f32"),
+        ("opencl-embedded", "exp", F64, "no limit for exp in f64"),
+        ("vulkan", "tan", F32, "inherited from sin(x)/cos(x)"),
+        ("cuda-intrinsic", "pow", F32, "inherited"),
+        ("cuda-intrinsic", "erf", F32, "no limit"),
+        ("libmvec", "exp", F16, "no limit"),
+    ],
+)
+def test_no_limit_is_invented(spec, function, format, reason):
+    terms = spec_terms(spec, function, format)
+    assert terms.limit is None
+    assert reason in terms.unchecked
+
+
+@pytest.mark.parametrize(
+    ("spec", "function", "inside", "outside"),
+    [
+        ("vulkan", "sin", [3.14], [3.15]),
+        ("vulkan", "exp", [1e30], [math.inf]),
+        ("wgsl", "log", [1e-40], [-1.0]),
+        ("cuda", "lgamma", [math.nan], [-3.5]),
+        ("cuda-intrinsic", "div", [2.0**127, 1.0], [1.0, 2.0**127]),
+        ("wgsl", "atan2", [2.0**127, 1.0], [1.0, 2.0**127]),  # Its second argument is the divisor.
+    ],
+)
+def test_domains(spec, function, inside, outside):
+    domain = spec_terms(spec, function, F32).domain
+    assert evaluate(domain, inside)
+    assert not evaluate(domain, outside)
+
+
+def test_a_piecewise_limit_still_asks_for_nan():
+    assert spec_terms("cuda", "j0", F32).domain is None
+
+
+def test_flushing_and_special_values():
+    flushing = {
+        (s, f.name) for s in ("opencl-full", "cuda", "vulkan") for f in (F16, F32, F64) if spec_terms(s, "exp", f).flush
+    }
+    assert flushing == {("opencl-full", "f32"), ("vulkan", "f32"), ("vulkan", "f16")}
+    lax = {spec for spec in SPECS if not spec_terms(spec, "exp", F32).requires_specials}
+    assert lax == {"opencl-relaxed-full", "opencl-relaxed-embedded", "vulkan", "wgsl", "intel-ep"}
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_every_term_can_be_evaluated_and_leaves_no_input_of_its_domain_unbounded(spec):
+    for name, function in FUNCTIONS.items():
+        for format in (F16, F32, F64):
+            terms = spec_terms(spec, name, format)
+            assert (terms.limit is None) == bool(terms.unchecked)
+            for x in (-9.0, 0.25, 0.5, 2.0, 8.0) if terms.limit else ():
+                arguments = [x] * function.arity
+                if terms.domain is None or evaluate(terms.domain, arguments):
+                    (bound,) = bounds_at(spec, name, format, *arguments)
+                    assert evaluate(str(bound.size), arguments) >= 0
+
+
+def test_the_table_names_each_function_once_and_spells_it_right():
+    for spec in specs._DATA.values():
+        pairs = [
+            (format, function)
+            for formats, limits in spec.get("limits", {}).items()
+            for format in formats.split()
+            for function in " ".join(limits).split()
+        ]
+        assert len(pairs) == len(set(pairs))
+        assert {function for _, function in pairs} <= {*FUNCTIONS, "*"}
+
+
+def test_an_unknown_spec_gets_the_nearest():
+    with pytest.raises(UsageError, match="Did you mean opencl-full"):
+        spec_terms("opencl-ful", "exp", F32)
+
+
+def test_listing_specs_loads_no_numpy():
+    code = "import sys, ulpcheck.limits.specs; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,73 @@
+import importlib.util
+import os
+import shutil
+
+import made_up
+import pytest
+from support import need
+
+from ulpcheck.reports import write_report
+from ulpcheck.suite import joined
+
+CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(bool(CHROMIUM and importlib.util.find_spec("playwright")), "Playwright and Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    """The report, which must make no request and log nothing, whatever a test does with it."""
+    results = [made_up.passing(target=f"check {n}", max_ulp=n * 1.5) for n in range(1, 11)]
+    results += [made_up.failing(target="<script>alert(1)</script>" + "w" * 200), made_up.two_arguments()]
+    path = tmp_path / "report.html"
+    write_report(joined(results), path)
+    page, events = browser.new_page(), []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda happening: events.append(str(happening)))
+    page.on("request", lambda request: events.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+    assert events == [path.as_uri()]
+
+
+def column(page, number):
+    return page.locator(f"#overview tbody td:nth-child({number})").all_inner_texts()
+
+
+def test_sorting(page):
+    assert column(page, 1)[:2] == ["fail", "pass"]
+    page.get_by_role("button", name="Max ULP").click()
+    errors = list(map(float, column(page, 4)))
+    assert errors == sorted(errors, reverse=True)
+    assert errors[0] == 15
+    page.get_by_role("button", name="Max ULP").click()
+    assert list(map(float, column(page, 4))) == errors[::-1]
+    page.get_by_role("button", name="Check").press("Enter")
+    assert [name for name in column(page, 2) if name.startswith("check")] == [f"check {n}" for n in range(1, 11)]
+
+
+def test_a_link_opens_its_check_and_the_plot_gives_detail(page):
+    page.get_by_role("link", name="check 3").click()
+    plot = page.locator(":target .plot")
+    assert plot.locator("line.limit").count() == 1
+    plot.locator(".worst").hover()
+    assert page.locator("#tip").inner_text() == "Worst: 0.7500001 ULP at 0x40490fdb (3.1415927)"
+    plot.locator(".hover path").last.hover()
+    assert "max 0.5 ULP" in page.locator("#tip").inner_text()
+
+
+def test_a_phone_in_the_dark(page):
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
