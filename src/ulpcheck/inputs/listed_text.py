@@ -17,19 +17,20 @@ _BLOCK = 1 << 18  # Characters that are read at once.
 _MAX_LINE = 10_000
 _MAX_HEADINGS = 10
 # A spreadsheet's #NUM! and old Windows' 1.#INF are bad values, not comments.
-_COMMENT = re.compile(r"#(?!N/A|NUM!|DIV/0!|VALUE!|REF!|NAME\?|(?<=1\.#)(?:INF|IND|[QS]NAN))[^\n]*|//[^\n]*|/\*.*?(?:\*/|\Z)",
-                      re.DOTALL)  # fmt: skip
+_BAD_VALUE = r"N/A|NUM!|DIV/0!|VALUE!|REF!|NAME\?|(?<=1\.#)(?:INF|IND|[QS]NAN)"
+_COMMENT = re.compile(rf"#(?!{_BAD_VALUE})[^\n]*|(?://|```)[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _CONTENT = re.compile(r"[^\s,;]")
 _DECIMAL_COMMA = re.compile(r"[-+\N{MINUS SIGN}]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9][0-9]{0,2},[0-9]{3}")
 _MISTYPED = re.compile(
     r"[oOlI]?[0-9]*[.][0-9].*|[oO]?[xX][0-9a-fA-F]{4,}|[0-9a-fA-F]{8}|[0-9a-fA-F]{16}|[oO][xX][0-9].*"
 )
+_TUPLE = re.compile(r"\s*+\(([^()]*+)\)[\s,;]*+")
 _SEPARATORS = str.maketrans(",;\t", "   ")
 _WRAPPERS = str.maketrans("{}[]'", "     ")
 _NOT_PLAIN = re.compile(r"[^0-9A-Za-z+\-., ;\t\n]")
 # The columns that hold the arguments, in a table that has others too.
-_ARGUMENT_COLUMNS = {
+_ARGUMENT_COLUMNS: dict[int, list[tuple[str, ...]]] = {
     1: [("input",), ("inputs",), ("input_hex",), ("argument",), ("arg",), ("x",), ("in",)],
     2: [("x0", "x1"), ("x1", "x2"), ("x", "y"), ("a", "b"), ("arg1", "arg2"), ("input1", "input2")],
 }
@@ -44,10 +45,11 @@ def _without_comments(text: str) -> str:
             raise UsageError(f"line {line}: this comment is never closed")
         return " " + "\n" * comment[0].count("\n")
 
-    return _COMMENT.sub(blank, text) if "#" in text or "/" in text else text
+    return _COMMENT.sub(blank, text) if any(mark in text for mark in "#/`") else text
 
 
 def _delimiter(line: str) -> str:
+    line = line.rstrip(", ") if '"' in line else line
     return ";" if ";" in line else "\t" if "\t" in line.strip() and ",\t" not in line else "," if "," in line else " "
 
 
@@ -66,20 +68,20 @@ def _fields(line: str, delimiter: str) -> list[str]:
 
 def _is_number(text: str) -> bool:
     try:
-        parse_number(text.lower().replace("snan", "nan"))
+        parse_number(text.lower().replace("snan", "nan").replace(",", "."))
     except UsageError:
         return False
     return True
 
 
-def _is_heading(fields: list[str]) -> bool:
+def _is_heading(fields: list[str], delimiter: str) -> bool:
     """Names, or a title. A line that could be a mistyped case is not passed over."""
     filled = [field for field in fields if field]
     words = " ".join(filled).split()
     if not words or not (words[0][0].isalpha() or words[0][0] == "_") or _MISTYPED.fullmatch(words[0]):
         return False
-    numbers = sum(map(_is_number, words))
-    return not _is_number(words[0]) and (numbers == 0 or len(words) - numbers > 1 or not any(map(_is_number, filled)))
+    worded = delimiter == " " and len(words) - sum(map(_is_number, words)) > 1
+    return not _is_number(words[0]) and (worded or not any(map(_is_number, filled)))
 
 
 class _Table:
@@ -100,20 +102,20 @@ class _Table:
                 return len(text)
             start, end = text.rfind("\n", 0, content.start()) + 1, text.find("\n", content.start()) + 1
             line = text[start : end - 1]
-            if (
-                len(line) > _MAX_LINE
-                or line.count('"') % 2
-                or not _is_heading(fields := _fields(line, _delimiter(line)))
-            ):
+            if len(line) > _MAX_LINE or line.count('"') % 2:
                 break
-            if lone_word and len(line.split()) == 1 and _delimiter(line) == " ":
-                break  # A word below a header is a bad value.
-            self._take_header(fields, _delimiter(line))
+            delimiter = _delimiter(line)
+            fields = _fields(line, delimiter)
+            # Below a header, a word is a bad value and no further header.
+            stray = lone_word and len(fields) == 1 and (fields[0].lower(),) not in _ARGUMENT_COLUMNS[1]
+            if self._chosen or stray or not _is_heading(fields, delimiter):
+                break
+            self._take_header(fields, delimiter)
             position, lone_word = end, len(fields) == 1 and not line.startswith("sep=")
         return position
 
     def _take_header(self, fields: list[str], delimiter: str) -> None:
-        self._names = [re.sub(r"\s*[(\[].*", "", field.lower()) if field[:2] != "x(" else field for field in fields]
+        self._names = [re.split(r"[(\[]", field.lower())[0].strip() or field for field in fields]
         while self._names and not self._names[-1]:
             self._names.pop()
         known = (each for each in _ARGUMENT_COLUMNS[self._arity] if all(self._names.count(name) == 1 for name in each))
@@ -138,13 +140,14 @@ class _Table:
         """The arguments on a line; none on an empty row."""
         if not self._chosen:
             line = line.translate(_WRAPPERS)
-            if line.lstrip().startswith("(") and "," in line:
-                line = line.replace("(", " ", 1).replace(")", " ", 1)
+            if (pair := _TUPLE.fullmatch(line)) and "," in pair[1]:
+                line = pair[1]
         delimiter = self._delimiter or _delimiter(line)
         fields = _fields(line, delimiter)
         if not any(fields):
             return []
-        if self._chosen and not (delimiter == " " and len(fields) == self._arity < len(self._names)):
+        # A title such as "input values for tan" looks like a header, but has no columns below it.
+        if self._chosen and not (delimiter == " " and len(fields) == self._arity):
             if any(fields[len(self._names) :]):
                 raise UsageError(f"it has more values than the header's {len(self._names)} columns")
             fields = [fields[index] for index in self._chosen if index < len(fields)]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,10 @@ _SIGNALLING = re.compile(r"([-+]?)snan")
 _FLOAT_SUFFIX = re.compile(r"[-+]?(?:0x.*p.*[0-9]|[0-9.](?!x).*)f(?:32)?")
 
 # What each byte says about the numeral that holds it.
-_HEX, _FRACTION, _UNUSUAL = 1, 2, 4
+_HEX, _POINT, _EXPONENT, _UNUSUAL = 1, 2, 4, 8
 _TRAITS = np.full(256, _UNUSUAL, np.uint8)
 _TRAITS[list(b"0123456789abcdef+- ")] = 0
-_TRAITS[list(b"x")] = _HEX
-_TRAITS[list(b".p")] = _FRACTION
+_TRAITS[list(b"x.p")] = _HEX, _POINT, _EXPONENT
 
 
 class NumeralError(UsageError):
@@ -87,7 +86,7 @@ def _each(convert: Callable[[Any], float], numerals: list[Any]) -> NDArray[np.fl
 
 
 def _values(numerals: list[str], hexadecimal: bool, format: FloatFormat) -> tuple[Bits, Mask]:
-    """The patterns, and which are in doubt. Rounding by way of float64 is a second rounding only where that is a tie."""
+    """The patterns, and which are in doubt. Going by way of float64 can matter only where that gives a tie."""
     values = _each(float.fromhex if hexadecimal else float, numerals)
     bits, ties, doubtful = round_values(values, format)
     tied = np.flatnonzero(ties).tolist()
@@ -99,26 +98,39 @@ def _values(numerals: list[str], hexadecimal: bool, format: FloatFormat) -> tupl
     return bits, doubtful
 
 
-def _patterns(numerals: list[str], format: Format) -> tuple[Bits, Mask]:
+def _integers(numerals: list[str], base: int, width: int) -> tuple[Bits, Mask]:
     with contextlib.suppress(ValueError, OverflowError):
-        patterns = np.fromiter(map(int, numerals, repeat(16)), np.uint64, len(numerals))
-        return patterns, patterns > np.uint64((1 << format.width) - 1)
+        patterns = np.fromiter(map(int, numerals, repeat(base)), np.uint64, len(numerals))
+        return patterns, patterns > np.uint64((1 << width) - 1)
     return np.zeros(len(numerals), np.uint64), np.ones(len(numerals), bool)
 
 
-def _classify(numerals: list[str], format: Format) -> tuple[list[str], Mask, Mask, Mask]:
-    """The numerals in lower case without the suffix f; and which are bit patterns, hex floats and decimals."""
+class _Forms(NamedTuple):
+    bare: list[str]  # In lower case, without a one-letter suffix.
+    patterns: Mask
+    hex_floats: Mask
+    decimals: Mask
+    single: Mask  # Had the suffix f.
+
+
+def _classify(numerals: list[str]) -> _Forms:
     codes = np.frombuffer(f" {' '.join(numerals)} ".encode("ascii", "replace").lower(), np.uint8).copy()
     gaps = np.flatnonzero(codes == ord(" "))
     starts, lasts = gaps[:-1] + 1, gaps[1:] - 1
-    traits = np.bitwise_or.reduceat(_TRAITS[codes], starts)
+    endings = np.where(lasts > starts, codes[lasts], 0)
+    marks = _TRAITS[codes]
+    marks[lasts[np.isin(endings, list(b"lu"))]] = 0
+    traits = np.bitwise_or.reduceat(marks, starts)
     traits[lasts - starts > _MAX_QUICK_LENGTH] = _UNUSUAL
-    decimal, hex_float = traits & ~np.uint8(_FRACTION) == 0, traits == _HEX | _FRACTION
-    if format != F64:
-        has_exponent = np.logical_or.reduceat(codes == ord("p"), starts)
-        suffixed = (codes[lasts] == ord("f")) & (lasts > starts) & (decimal | (hex_float & has_exponent))
-        codes[lasts[suffixed]] = ord(" ")
-    return codes.tobytes().decode().split(), (traits == _HEX) & (codes[starts] == ord("0")), hex_float, decimal
+    patterns = (traits == _HEX) & (codes[starts] == ord("0"))
+    decimals = (traits == 0) | (traits == _POINT)
+    with_exponent = traits | _POINT == _HEX | _POINT | _EXPONENT
+    single = (endings == ord("f")) & (decimals | with_exponent)
+    long = (endings == ord("l")) & (decimals | with_exponent | patterns)
+    codes[lasts[single | long | (endings == ord("u")) & patterns]] = ord(" ")
+    return _Forms(
+        codes.tobytes().decode().split(), patterns, with_exponent | (traits == _HEX | _POINT), decimals, single
+    )
 
 
 def to_bits(numerals: list[str], format: Format) -> Bits:
@@ -126,13 +138,18 @@ def to_bits(numerals: list[str], format: Format) -> Bits:
     bits, doubtful = np.zeros(len(numerals), bits_dtype(format)), np.ones(len(numerals), bool)
     if not numerals:
         return bits
-    plain, patterns, hex_floats, decimals = _classify(numerals, format)
-    for chosen in (patterns, hex_floats, decimals):
-        some = plain if chosen.all() else [plain[index] for index in np.flatnonzero(chosen).tolist()]
-        if chosen is patterns:
-            bits[chosen], doubtful[chosen] = _patterns(some, format)
+    forms = _classify(numerals)
+    for chosen in (forms.patterns, forms.hex_floats, forms.decimals):
+        some = forms.bare if chosen.all() else [forms.bare[index] for index in np.flatnonzero(chosen).tolist()]
+        if chosen is forms.patterns:
+            bits[chosen], doubtful[chosen] = _integers(some, 16, format.width)
         elif isinstance(format, FloatFormat):
-            bits[chosen], doubtful[chosen] = _values(some, chosen is hex_floats, format)
+            bits[chosen], doubtful[chosen] = _values(some, chosen is forms.hex_floats, format)
+        elif chosen is forms.decimals:
+            bits[chosen], doubtful[chosen] = _integers(some, 10, format.width - format.signed)
+    if format == F64:
+        with np.errstate(all="ignore"):
+            doubtful |= forms.single & (bits.view(np.float64).astype(np.float32) != bits.view(np.float64))
     for index in np.flatnonzero(doubtful).tolist():
         try:
             bits[index] = exact_bits(numerals[index], format)

@@ -71,7 +71,7 @@ def _word(word: str) -> Guess | None:
 def own_name(name: str) -> Guess:
     """A name that a user chose: my_tanf, fast_exp, ns::FastLog2, gelu_tanh_f32."""
     last = re.split(r"::|\.", re.sub(r"<.*>", "", name))[-1]
-    words = [word.lower() for word in _WORD.findall(last)]
+    words = [word.lower() for word in _WORD.findall(last) if not _GLUED_PREFIX.fullmatch(word.lower())]
     formats = {_FORMAT_WORDS[word] for word in words if word in _FORMAT_WORDS}
     functions, modified = set(), False
     while words:

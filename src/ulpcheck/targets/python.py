@@ -44,14 +44,15 @@ def _require_rounding(kind: str | None, rounding: Rounding) -> None:
         raise UsageError(f"--rounding {rounding} cannot apply to JAX, which sets the rounding mode itself")
 
 
-def failure(what: str, error: BaseException) -> UlpcheckError:
+def _failure(what: str, error: BaseException, origin: str) -> UlpcheckError:
     """The exception's message, and the last place in the user's own code that it passed through."""
     if isinstance(error, UlpcheckError):
         return error
     frames = traceback.extract_tb(error.__traceback__)
     frames_outside = [each for each in frames if not each.filename.startswith((_OWN_FOLDER, "<frozen"))]
     own = [each for each in frames_outside if "-packages" not in each.filename] or frames_outside
-    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    # Code that was pickled by value has lost its file's name.
+    place = f" ({own[-1].filename.replace('<dynamic-code>', origin)}, line {own[-1].lineno})" if own else ""
     message = " ".join(str(error).split())[:500]
     hint = "; it must work on whole arrays" if any(each in message for each in _SCALAR_ONLY) else ""
     return IncompleteError(f"{what} {type(error).__name__}{place}: {message}".removesuffix(": ") + hint)
@@ -60,6 +61,7 @@ def failure(what: str, error: BaseException) -> UlpcheckError:
 @dataclass(frozen=True, kw_only=True)
 class PythonTarget(Target):
     code: python_code.Named | python_code.Pickled
+    origin: str  # The file that defines it, for messages.
     kind: str | None  # None: only the loaded function can tell.
     rounding: Rounding
 
@@ -71,7 +73,7 @@ class PythonTarget(Target):
                 function = self._callable(self.code.load())
                 kind = self._kind(function)
         except (Exception, SystemExit) as error:
-            raise failure(f"loading {self.name} raised", error) from None
+            raise _failure(f"loading {self.name} raised", error, self.origin) from None
         return _PythonRunner(self, function, kind, state)
 
     def _callable(self, found: Any) -> Any:
@@ -120,7 +122,7 @@ class _PythonRunner(Runner):
                     part = slice(start, start + self._kind.chunk)
                     self._run_chunk([column[part] for column in arguments], [column[part] for column in results])
         except (Exception, SystemExit) as error:
-            raise failure(f"{self._target.name} raised", error) from None
+            raise _failure(f"{self._target.name} raised", error, self._target.origin) from None
 
     def _run_chunk(self, arguments: list[Bits], results: list[Bits]) -> None:
         count = len(results[0])
@@ -228,6 +230,7 @@ def resolve_python(target: Spelling | Callable[..., Any], options: Options) -> T
         details={"arrays": options.abi} if options.abi else {},
         fingerprint=code.fingerprint,
         code=code,
+        origin=getattr(sys.modules.get(module), "__file__", None) or module,
         kind=kind,
         rounding=options.rounding,
     )

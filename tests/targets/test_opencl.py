@@ -1,0 +1,122 @@
+import pickle
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from target_support import call, floats, in_subprocess, need_opencl, target, write
+
+from ulpcheck.errors import IncompleteError, UsageError
+
+SOURCE = """
+#include "k.h" /* A comment
+   of two lines. */
+typedef double real;
+float scalar(float x) { return K * x; }
+static inline double8 wide(const double8 x) { return K * x; }
+real aliased(real x) { return K * x; }
+ushort to_bf16(float x) { return as_uint(x) >> 16; }
+float4 reversed(float4 x) { return x.wzyx; }
+// float gone(float x) { return sin(x); }
+float user(float x) { return sin(x); }
+__kernel void whole(__global const float *x, __global float *y, int n) {
+  int i = get_global_id(0);
+  if (i < n && x[i] > 0) y[i] = K * x[i];
+}
+"""
+
+
+def own_file(folder, constant=2):
+    write(folder, "k.h", f'#pragma once\n#include "k.h"\n#define K {constant}')
+    return write(folder, "m.cl", SOURCE)
+
+
+def library_checks():
+    x = np.arange(1, 140_000, dtype="f4")
+    for width in (1, 3, 16):
+        assert np.array_equal(call(target("opencl:floor", width=width), x + 0.5).view("f4"), x)
+    assert call(target("opencl:div", format="f64", platform="pocl:cpu"), np.ones(1), np.full(1, 4.0)).view("f8") == [
+        0.25
+    ]
+    assert call(target("opencl:frexp"), floats(12, 1))[1].tolist() == [4, 1]
+    assert call(target("opencl:vstore_half_rtp", rounding="up"), floats(1.0001)) == [0x3C01]
+    assert {"platform", "device", "driver", "compiler"} <= target("opencl:floor", width=1).open().details().keys()
+    with pytest.raises(UsageError, match=r"OpenCL has no function gelu\(f32\)"):
+        target("opencl:gelu").open()
+    with pytest.raises(IncompleteError, match=r"no OpenCL platform 'absent'\. This machine has 0: "):
+        target("opencl:sin", platform="absent").open()
+
+
+def file_checks():
+    folder = Path(tempfile.mkdtemp())
+    path, x = own_file(folder), np.arange(1, 12, dtype="f4")
+    broken = write(folder, "b.cl", '#include "k.h"\n/*\n*/\nfloat f(float x) { return y; }')
+    with pytest.raises(IncompleteError, match=r"(?s)did not build:.*b\.cl:4:\d+"):
+        target(f"{broken}:f").open()
+    with pytest.raises(UsageError, match="does not return f32"):
+        target(f"{path}:aliased").open()
+    found = {name: target(f"{path}:{name}") for name in ("wide", "reversed", "whole")}
+    found |= {"scalar": target(f"{path}:scalar", width=2), "cast": target(f"{path}:to_bf16", to="bf16")}
+    shutil.rmtree(folder)
+    found = pickle.loads(pickle.dumps(found))
+    assert np.array_equal(call(found["scalar"], x).view("f4"), 2 * x)
+    assert np.array_equal(call(found["wide"], x.astype("f8")).view("f8"), 2 * x)
+    assert call(found["reversed"], x[:6]).view("f4").tolist() == [4, 3, 2, 1, 6, 5]
+    assert call(found["cast"], x[:1]) == [0x3F80]
+    assert np.array_equal(call(found["whole"], floats(3, -1)).view("f4"), [6, np.nan], equal_nan=True)
+
+
+@pytest.mark.parametrize("part", ["library", "file"])
+def test_on_a_device(part):
+    need_opencl()
+    in_subprocess(__file__, f"{part}_checks")
+
+
+def described(spelling, **options):
+    """Resolving for a cluster needs no OpenCL here."""
+    return target(spelling, scheduler="unused", **options)
+
+
+def test_formats_and_widths_follow_the_prototype(tmp_path):
+    path = own_file(tmp_path)
+    found = [described(each) for each in ("opencl:native_exp", f"{path}:scalar", f"{path}:wide")]
+    assert [(each.arguments[0].name, each.details["width"]) for each in found] == [
+        ("f32", "4"),
+        ("f32", "1"),
+        ("f64", "8"),
+    ]
+    assert found[0].function == "exp"
+
+
+def test_the_fingerprint_follows_the_headers_and_not_the_place(tmp_path):
+    folders = {"a": 2, "b": 2, "c": 3}
+    a, b, c = (described(f"{own_file(tmp_path / name, k)}:scalar").fingerprint for name, k in folders.items())
+    assert a == b != c
+
+
+@pytest.mark.parametrize(
+    ("spelling", "options", "message"),
+    [
+        ("opencl:sin", {"width": 5}, "unknown width"),
+        ("opencl:sin", {"rounding": "up"}, "OpenCL has no modes"),
+        ("opencl:vstore_half_rtz", {}, "use --rounding zero"),
+        ("opencl:sin", {"format": "bf16"}, "no bf16 functions"),
+        ("opencl:sinf", {}, "write opencl:sin "),
+        ("m.cl:gone", {}, "has no function gone"),
+        ("m.cl:sin", {}, "has no function sin"),
+        ("m.cl:scalar", {"format": "f64"}, "says f32"),
+        ("m.cl:wide", {"width": 4}, "says width 8"),
+        ("m.cl:to_bf16", {}, "with --to"),
+    ],
+)
+def test_refusals(tmp_path, monkeypatch, spelling, options, message):
+    monkeypatch.chdir(own_file(tmp_path).parent)
+    with pytest.raises(UsageError, match=message):
+        described(spelling, **options)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(IncompleteError, match=r"ulpcheck\[opencl\]"):
+        target("opencl:sin")
