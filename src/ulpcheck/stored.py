@@ -10,8 +10,8 @@ import fastjsonschema
 
 from ulpcheck.errors import UsageError
 from ulpcheck.files import PathLike, read_text
-from ulpcheck.result import SCHEMA, Result, rebuild
-from ulpcheck.schema import schema_of
+from ulpcheck.result import SCHEMA, Result
+from ulpcheck.schema import builder, schema_of
 from ulpcheck.suite import Suite
 
 MAX_BYTES = 256 << 20
@@ -61,7 +61,7 @@ def to_record(kind: type[_Record], data: dict[str, Any], path: PathLike) -> _Rec
     except fastjsonschema.JsonSchemaValueException as error:
         problem = re.sub(r"^data\.?", "", error.message).strip()
         raise UsageError(f"{path} is not a valid ulpcheck {kind.__name__.lower()}: {problem[:200]}") from None
-    record: _Record = rebuild(kind, data)
+    record: _Record = builder(cast(type, kind))(data)
     return record
 
 
@@ -89,7 +89,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _decode(text: str, path: PathLike, kind: str) -> Any:
     too_deep = UsageError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
     try:
-        data = json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
+        # People merge baselines by hand, and a key left in twice would hide one of its values.
+        hook = _without_repeats if kind == "baseline" else None
+        data = json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=hook)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:

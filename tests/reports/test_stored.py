@@ -73,7 +73,6 @@ def test_a_file_cut_anywhere_is_called_truncated():
         ('{"schema": 1, "kind": "suite"}', "it is the result of a gate"),
         ('{"schema": 1, "target": "a"}', "must contain"),
         ('{"schema": 1, "max_ulp": NaN}', "NaN is not a JSON number"),
-        ('{"schema": 1, "a": 1, "a": 2}', "'a' appears twice"),
         ('{"schema": 1,\n<<<<<<< HEAD\n}', "merge conflict at line 2"),
         ('{"schema": 1,, "a": 2}', "line 1, column 14"),
         pytest.param("[" * 1_000_000, "nested deeper", id="very deep"),
@@ -102,6 +101,11 @@ def test_a_damaged_field_is_named(change, place, path):
     path.write_text(json.dumps(SMALL.to_dict() | change))
     with pytest.raises(UsageError, match=place):
         read_result(path)
+
+
+def test_a_key_twice_in_a_baseline_is_refused():
+    with pytest.raises(UsageError, match="'a' appears twice"):
+        stored.parse_json('{"schema": 1, "a": 1, "a": 2}', "baseline.json", "baseline")
 
 
 def test_too_large_a_file_is_refused_unread(path):

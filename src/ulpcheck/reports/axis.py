@@ -1,8 +1,6 @@
 """Lays a result's regions along the input axis, or over the plane of two arguments, for any kind of chart."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -12,61 +10,52 @@ from ulpcheck.formats import FORMATS, Format, IntegerFormat
 from ulpcheck.reports.numbers import arguments
 from ulpcheck.result import Region, Result
 
+Index = tuple[int, ...]
 
-# The checks of a suite have the same few hundred regions, so places are worked out once.
-@lru_cache(1 << 14)
-def _position(format_name: str, pattern: str) -> float:
+
+def _position(format: Format, pattern: str) -> float:
     """In binades from zero, with the sign. NaNs lie with the infinity of their sign."""
-    format, bits = FORMATS[format_name], int(pattern, 16)
+    bits = int(pattern, 16)
     if isinstance(format, IntegerFormat):
         return math.copysign(math.log2(1 + abs(format.decode(bits))), format.decode(bits))
     return max(-format.max_bits - 1, min(format.ordinal(bits), format.max_bits + 1)) / (1 << format.mantissa_bits)
 
 
-@lru_cache(1 << 14)
-def _span(axis: "Axis", first: str, last: str, cells: int) -> range:
-    """The cells whose middles the interval covers; where there is none, the cell that it lies in."""
-    if axis.high == axis.low:
-        return range(cells)
-    start, stop = sorted((axis.fraction(first) * cells, axis.fraction(last) * cells))
-    middle = min(int((start + stop) / 2), cells - 1)
-    return range(round(start), round(stop)) or range(middle, middle + 1)
-
-
-class Axis(NamedTuple):
+@dataclass(frozen=True)
+class Axis:
     """Gives each binade the same length."""
 
-    format_name: str
+    format: Format
     low: float
     high: float
 
-    @property
-    def format(self) -> Format:
-        return FORMATS[self.format_name]
+    def _fraction(self, position: float) -> float:
+        return min(max((position - self.low) / (self.high - self.low), 0.0), 1.0) if self.high > self.low else 0.5
 
     def fraction(self, pattern: str) -> float:
-        offset = _position(self.format_name, pattern) - self.low
-        return min(max(offset / (self.high - self.low), 0.0), 1.0) if self.high > self.low else 0.5
+        return self._fraction(_position(self.format, pattern))
 
     def cell(self, pattern: str, cells: int) -> int:
         return min(int(self.fraction(pattern) * cells), cells - 1)
 
-    def extent(self, regions: list[Region], argument: int) -> tuple[str, str]:
-        """The lowest and highest value of one argument in the regions, spelled."""
-        corners = (arguments(corner)[argument] for region in regions for corner in (region.first, region.last))
-        positions = [_position(self.format_name, corner) for corner in corners]
-        return self.label(min(positions), 3), self.label(max(positions), 3)
+    def span(self, low: float, high: float, cells: int) -> range:
+        """The cells whose middles the interval covers; where there is none, the cell that it lies in."""
+        if self.high == self.low:
+            return range(cells)
+        start, stop = self._fraction(low) * cells, self._fraction(high) * cells
+        middle = min(int((start + stop) / 2), cells - 1)
+        return range(round(start), round(stop)) or range(middle, middle + 1)
 
-    def label(self, position: float, digits: int) -> str:
-        length = self.high - self.low
-        return f"{self.value(position) + 0.0:.{digits if length > 16 else 4 if length > 0.01 else 9}g}"
-
-    def value(self, position: float) -> float:
+    def _value(self, position: float) -> float:
         if isinstance(self.format, IntegerFormat):
             return math.copysign(2 ** abs(position) - 1, position)
         largest = self.format.max_bits + self.format.has_infinity
         ordinal = max(-largest, min(round(position * (1 << self.format.mantissa_bits)), largest))
         return self.format.decode(self.format.from_ordinal(ordinal))
+
+    def label(self, position: float, digits: int) -> str:
+        length = self.high - self.low
+        return f"{self._value(position) + 0.0:.{digits if length > 16 else 4 if length > 0.01 else 9}g}"
 
     def ticks(self) -> list[tuple[float, str]]:
         """Fractions along the axis and their labels, the most useful first."""
@@ -74,49 +63,84 @@ class Axis(NamedTuple):
         one = 1 if isinstance(self.format, IntegerFormat) else self.format.bias
         landmarks = [position for position in (0, one, -one) if self.low < position < self.high]
         between = [self.low + length * eighths / 8 for eighths in (4, 2, 6, 1, 3, 5, 7)]
-        positions = [self.low, self.high, *landmarks, *(map(round, between) if length > 16 else between)]
-        labels = {self.label(position, 2): position for position in reversed(positions)}
-        ordered = sorted(labels.items(), key=lambda item: positions.index(item[1]))
-        return [((position - self.low) / length if length else 0.5, label) for label, position in ordered]
+        ticks: dict[str, float] = {}
+        for position in (self.low, self.high, *landmarks, *(map(round, between) if length > 16 else between)):
+            ticks.setdefault(self.label(position, 2), self._fraction(position))
+        return [(fraction, label) for label, fraction in ticks.items()]
 
 
-def axes(result: Result) -> list[Axis]:
-    """One for each argument; none if the result has no regions."""
-    corners = [arguments(corner) for region in result.by_binade for corner in (region.first, region.last)]
-    positions = [[_position(result.format, pattern) for pattern in column] for column in zip(*corners, strict=False)]
-    return [Axis(result.format, min(each), max(each)) for each in positions]
+class Cell(NamedTuple):
+    """The figures of the regions that share one mark of a chart."""
 
-
-@dataclass(slots=True)
-class Cell:
-    """The regions that share one mark of a chart, and their figures together."""
-
-    regions: list[Region]
-    max_ulp: float | None = None
-    misrounded: int = 0
-    over_limit: int = 0
-    wrong_class: int = 0
-
-    def add(self, region: Region) -> None:
-        self.regions.append(region)
-        if self.max_ulp is None or (region.max_ulp or 0) > self.max_ulp:
-            self.max_ulp = region.max_ulp
-        self.misrounded += region.misrounded
-        self.over_limit += region.over_limit
-        self.wrong_class += region.wrong_class
+    max_ulp: float | None
+    misrounded: int
+    over_limit: int
+    wrong_class: int
 
     @property
     def fails(self) -> bool:
         return bool(self.over_limit or self.wrong_class)
 
 
-def cells(regions: Iterable[Region], along: list[Axis], sizes: tuple[int, ...]) -> dict[tuple[int, ...], Cell]:
-    """The occupied cells of a grid. Every region is in at least one, so none is lost to the resolution."""
-    grid: defaultdict[tuple[int, ...], Cell] = defaultdict(lambda: Cell([]))
+def _cell(regions: list[Region]) -> Cell:
+    largest, misrounded, over_limit, wrong_class = None, 0, 0, 0
     for region in regions:
-        for index in product(*map(_span, along, arguments(region.first), arguments(region.last), sizes)):
-            grid[index].add(region)
-    return dict(grid)
+        if largest is None or (region.max_ulp or 0) > largest:
+            largest = region.max_ulp
+        misrounded += region.misrounded
+        over_limit += region.over_limit
+        wrong_class += region.wrong_class
+    return Cell(largest, misrounded, over_limit, wrong_class)
+
+
+class Layout:
+    """Where a list of regions lies. It has an axis for each argument, or none if the list is empty."""
+
+    def __init__(self, format: Format, corners: tuple[tuple[str, ...], ...]) -> None:
+        """`corners` has the patterns of each region's first corner, then those of its last."""
+        arity = min(map(len, corners), default=0) // 2
+        self._intervals = [
+            [sorted(_position(format, each[k + start]) for start in (0, len(each) // 2)) for k in range(arity)]
+            for each in corners
+        ]
+        self.axes = [Axis(format, *self._extent(range(len(corners)), k)) for k in range(arity)]
+        self._grids: dict[Index, dict[Index, list[int]]] = {}
+        self._captions: dict[tuple[Index, Index], str] = {}
+
+    def _extent(self, members: range | list[int], argument: int) -> tuple[float, float]:
+        intervals = [self._intervals[member][argument] for member in members]
+        return min(low for low, _ in intervals), max(high for _, high in intervals)
+
+    def _grid(self, sizes: Index) -> dict[Index, list[int]]:
+        if sizes not in self._grids:
+            grid = self._grids[sizes] = {}
+            for member, intervals in enumerate(self._intervals):
+                sides = zip(self.axes, intervals, sizes, strict=True)
+                for index in product(*(axis.span(low, high, size) for axis, (low, high), size in sides)):
+                    grid.setdefault(index, []).append(member)
+        return self._grids[sizes]
+
+    def cells(self, regions: list[Region], sizes: Index) -> dict[Index, Cell]:
+        """The occupied cells of a grid. Every region is in at least one, so none is lost to the resolution."""
+        return {index: _cell([regions[each] for each in members]) for index, members in self._grid(sizes).items()}
+
+    def caption(self, sizes: Index, index: Index) -> str:
+        """The inputs of a cell, as in "x 1 to 256", on a line for each argument."""
+        if (sizes, index) not in self._captions:
+            extents = (self._extent(self._grid(sizes)[index], k) for k in range(len(self.axes)))
+            self._captions[sizes, index] = "\n".join(
+                f"{name} {axis.label(low, 3)} to {axis.label(high, 3)}"
+                for name, axis, (low, high) in zip("xy", self.axes, extents, strict=False)
+            )
+        return self._captions[sizes, index]
+
+
+_shared_layout = lru_cache(32)(Layout)  # Most checks of a suite have the same regions.
+
+
+def layout_of(result: Result) -> Layout:
+    corners = tuple((*arguments(region.first), *arguments(region.last)) for region in result.by_binade)
+    return _shared_layout(FORMATS[result.format], corners)
 
 
 @dataclass(frozen=True)
@@ -130,15 +154,16 @@ class Scale:
         return self.top > 16
 
     def height(self, ulp: float) -> float:
-        if self.logarithmic:  # Twice over for the very largest, or an error of 2^1000 would flatten one of 1000.
-            once = [math.log2(1 + 2 * each) for each in (min(ulp, self.top), self.top)]
-            return math.log1p(once[0]) / math.log1p(once[1]) if self.top > 2**32 else once[0] / once[1]
-        return min(ulp / self.top, 1.0)
+        if not self.logarithmic:
+            return min(ulp / self.top, 1.0)
+        part, whole = (math.log2(0.5 + each) + 1 for each in (min(ulp, self.top), self.top))
+        # Twice over for the very largest, or an error of 2^1000 would flatten one of 1000.
+        return math.log1p(part) / math.log1p(whole) if self.top > 2**32 else part / whole
 
 
 def largest_error(result: Result) -> float:
     """At least half an ULP, so that a correctly rounded routine is drawn as such."""
-    return max(0.5, result.max_ulp or 0, *(region.max_ulp or 0 for region in result.by_binade))
+    return max(0.5, result.max_ulp or 0, *[region.max_ulp or 0 for region in result.by_binade])
 
 
 def bar_length(count: int, largest: int) -> float:

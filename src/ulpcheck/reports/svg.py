@@ -11,7 +11,7 @@ from itertools import groupby
 from markupsafe import Markup, escape
 
 from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, Scale, axes, bar_length, cells, largest_error
+from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, largest_error, layout_of
 from ulpcheck.result import Result
 
 _COLUMNS, _LEVELS = 512, 200
@@ -55,16 +55,17 @@ def histogram(result: Result, most_bars: int) -> Markup:
 
 def error_by_input(result: Result, bands: int) -> Markup:
     """A profile for one argument, a heat map for two. `bands` is about how many parts give detail on hover."""
-    along = axes(result)
-    if not along:
+    layout = layout_of(result)
+    if not layout.axes:
         return Markup()
-    return _profile(result, along[0], bands) if len(along) == 1 else _heat_map(result, along, bands)
+    return (_profile if len(layout.axes) == 1 else _heat_map)(result, layout, bands)
 
 
-def _profile(result: Result, axis: Axis, bands: int) -> Markup:
+def _profile(result: Result, layout: Layout, bands: int) -> Markup:
+    (axis,) = layout.axes
     limit = result.limit.max_ulp if result.limit else None
     scale = Scale(min(max(largest_error(result), limit or 0) * 1.15, 1e308))
-    grid = cells(result.by_binade, [axis], (_COLUMNS,))
+    grid = layout.cells(result.by_binade, (_COLUMNS,))
     columns = [grid.get((index,)) for index in range(_COLUMNS)]
     heights = [math.ceil(scale.height(cell.max_ulp or 0) * _LEVELS) if cell else 0 for cell in columns]
     over = [height if cell and cell.over_limit else 0 for height, cell in zip(heights, columns, strict=True)]
@@ -75,7 +76,7 @@ def _profile(result: Result, axis: Axis, bands: int) -> Markup:
         y = _percent(1 - scale.height(limit))
         parts.append(f'<line class="limit" x2="100%" y1="{y}" y2="{y}"/>')
         parts.append(f'<text class="limit" x="4" y="{y}" dy="-5">limit {limit:g}</text>')
-    parts.append(_hover(result, [axis], (bands,)))
+    parts.append(_hover(result, layout, (bands,)))
     if result.worst:
         case = result.worst[0]
         height = 1.0 if case.ulp is None else scale.height(case.ulp)
@@ -144,28 +145,28 @@ def _worst_mark(result: Result, x: float, height: float) -> str:
     )
 
 
-def _hover(result: Result, along: list[Axis], sizes: tuple[int, ...]) -> str:
+def _hover(result: Result, layout: Layout, sizes: tuple[int, ...]) -> str:
     """Invisible bands, each titled with the figures of the regions in it."""
-    grid = cells(result.by_binade, along, sizes)
+    grid = layout.cells(result.by_binade, sizes)
     rows = sizes[1] if len(sizes) > 1 else 1
     bands = (
-        f'<path d="M{x} {rows - 1 - (y[0] if y else 0)}h1v1h-1"><title>{_summary(cell, along)}</title></path>'
+        f'<path d="M{x} {rows - 1 - sum(y)}h1v1h-1">'
+        f"<title>{_summary(layout.caption(sizes, (x, *y)), cell)}</title></path>"
         for (x, *y), cell in grid.items()
     )
     return _stretched(sizes[0], rows, "".join(bands), "hover")
 
 
-def _summary(cell: Cell, along: list[Axis]) -> str:
-    spans = (axis.extent(cell.regions, index) for index, axis in enumerate(along))
+def _summary(caption: str, cell: Cell) -> str:
     counts = {"misrounded": cell.misrounded, "over the limit": cell.over_limit, "wrong class": cell.wrong_class}
-    lines = [f"{name} {low} to {high}" for name, (low, high) in zip("xy", spans, strict=False)]
-    lines += [] if cell.max_ulp is None else [f"max {numbers.error(cell.max_ulp, 4)} ULP"]
+    lines = [caption] if cell.max_ulp is None else [caption, f"max {numbers.error(cell.max_ulp, 4)} ULP"]
     return "\n".join(lines + [f"{count:,} {name}" for name, count in counts.items() if count])
 
 
-def _heat_map(result: Result, along: list[Axis], bands: int) -> Markup:
+def _heat_map(result: Result, layout: Layout, bands: int) -> Markup:
+    across, up = layout.axes
     scale, side = Scale(largest_error(result)), 64 if bands >= 64 else 20
-    grid = cells(result.by_binade, along, (side, side))
+    grid = layout.cells(result.by_binade, (side, side))
     kinds = {
         index: "over" if cell.fails else f"h{math.ceil(scale.height(cell.max_ulp or 0) * _SHADES)}"
         for index, cell in grid.items()
@@ -174,9 +175,9 @@ def _heat_map(result: Result, along: list[Axis], bands: int) -> Markup:
         _path(kind, "".join(_runs([kinds.get((x, y)) == kind for x in range(side)], side - 1 - y) for y in range(side)))
         for kind in sorted(set(kinds.values()))
     )
-    parts = [_stretched(side, side, shapes, "cells"), *_input_ticks(along[0])]
-    parts += [f'<text class="y" x="-6" y="{_percent(1 - at)}">{text}</text>' for at, text in _spaced(along[1], 0.09)]
-    parts.append(_hover(result, along, (16, 16) if bands >= 64 else (4, 4)))
+    parts = [_stretched(side, side, shapes, "cells"), *_input_ticks(across)]
+    parts += [f'<text class="y" x="-6" y="{_percent(1 - at)}">{text}</text>' for at, text in _spaced(up, 0.09)]
+    parts.append(_hover(result, layout, (16, 16) if bands >= 64 else (4, 4)))
     if result.worst and len(patterns := numbers.arguments(result.worst[0].input)) == 2:
-        parts.append(_worst_mark(result, along[0].fraction(patterns[0]), along[1].fraction(patterns[1])))
+        parts.append(_worst_mark(result, across.fraction(patterns[0]), up.fraction(patterns[1])))
     return _svg("plot map", "Largest error against both arguments", parts, 380)

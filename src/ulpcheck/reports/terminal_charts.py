@@ -3,7 +3,7 @@
 import math
 
 from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, Scale, axes, bar_length, cells, largest_error
+from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, largest_error, layout_of
 from ulpcheck.reports.screen import Screen, Span
 from ulpcheck.result import Result
 
@@ -39,21 +39,21 @@ def draw_histogram(screen: Screen, result: Result) -> None:
 def draw_regions(screen: Screen, result: Result) -> None:
     if len(result.by_binade) < 2 or not any(each.max_ulp or each.wrong_class for each in result.by_binade):
         return
-    along, columns = axes(result), screen.width - _MARGIN - 3
+    layout, columns = layout_of(result), screen.width - _MARGIN - 3
     scale = Scale(largest_error(result))
-    if len(along) == 1:
-        _draw_profile(screen, result, along[0], columns, scale)
+    if len(layout.axes) == 1:
+        _draw_profile(screen, result, layout, columns, scale)
     else:
-        _draw_map(screen, result, along, columns, scale)
-    screen.line(" " * (_MARGIN + 1), (_tick_labels(along[0], columns), "dim"))
+        _draw_map(screen, result, layout, columns, scale)
+    screen.line(" " * (_MARGIN + 1), (_tick_labels(layout.axes[0], columns), "dim"))
 
 
 def _frame(label: str) -> Span:
     return f"{label:>{_MARGIN - 1}} {'┤' if label else '│'}", "dim"
 
 
-def _draw_profile(screen: Screen, result: Result, axis: Axis, columns: int, scale: Scale) -> None:
-    grid = cells(result.by_binade, [axis], (columns,))
+def _draw_profile(screen: Screen, result: Result, layout: Layout, columns: int, scale: Scale) -> None:
+    grid = layout.cells(result.by_binade, (columns,))
     legend = ["largest ULP error by input", *["log scale"] * scale.logarithmic, "▲ worst"]
     screen.heading("Where", ", ".join(legend + ["! fails"] * any(cell.fails for cell in grid.values())))
     for row in reversed(range(_PROFILE_ROWS)):
@@ -61,7 +61,7 @@ def _draw_profile(screen: Screen, result: Result, axis: Axis, columns: int, scal
         screen.line(_frame(label), *(_column(grid.get((column,)), row, scale) for column in range(columns)))
     marks: list[Span] = [("!", "red") if (c,) in grid and grid[c,].fails else ("─", "dim") for c in range(columns)]
     if result.worst:
-        marks[axis.cell(numbers.arguments(result.worst[0].input)[0], columns)] = ("▲", "bold")
+        marks[layout.axes[0].cell(numbers.arguments(result.worst[0].input)[0], columns)] = ("▲", "bold")
     screen.line((f"{0:>{_MARGIN - 1}} └", "dim"), *marks)
 
 
@@ -72,14 +72,14 @@ def _column(cell: Cell | None, row: int, scale: Scale) -> Span:
     return _COLUMN_TOPS[min(max(eighths, 0), 8)], _colour(cell.max_ulp, cell.fails)
 
 
-def _draw_map(screen: Screen, result: Result, along: list[Axis], columns: int, scale: Scale) -> None:
-    grid = cells(result.by_binade, along, (columns, _MAP_ROWS))
+def _draw_map(screen: Screen, result: Result, layout: Layout, columns: int, scale: Scale) -> None:
+    grid = layout.cells(result.by_binade, (columns, _MAP_ROWS))
     screen.heading("Where", f"x across, y up; {_SHADES} 0 to {numbers.error(scale.top, 3)} ULP, ▲ worst, ! fails")
     marks = {index: _shade(cell, scale) for index, cell in grid.items()}
     if result.worst:
-        places = zip(along, numbers.arguments(result.worst[0].input), (columns, _MAP_ROWS), strict=False)
+        places = zip(layout.axes, numbers.arguments(result.worst[0].input), (columns, _MAP_ROWS), strict=False)
         marks[tuple(axis.cell(pattern, size) for axis, pattern, size in places)] = ("▲", "bold")
-    labels = {min(int(at * _MAP_ROWS), _MAP_ROWS - 1): text for at, text in reversed(along[1].ticks()[:5])}
+    labels = {min(int(at * _MAP_ROWS), _MAP_ROWS - 1): text for at, text in reversed(layout.axes[1].ticks()[:5])}
     for row in reversed(range(_MAP_ROWS)):
         screen.line(_frame(labels.get(row, "")[: _MARGIN - 1]), *(marks.get((c, row), " ") for c in range(columns)))
     screen.line((" " * _MARGIN + "└" + "─" * columns, "dim"))
