@@ -42,7 +42,7 @@ _NARROWED: dict[tuple[str, Any], Schema] = {
     ("output", str): _PATTERN,
     ("expected", str): _PATTERN,
     ("alone", str): _PATTERN,
-    ("range", list[list[str]]): {"type": "array", "items": _pair(_PATTERN), "maxItems": 2},
+    ("range", list[list[str]]): {"type": "array", "items": _pair(_PATTERN) | {"minItems": 0}, "maxItems": 2},
     ("shard", list[int] | None): _or_null(_pair(_SCALARS[int])),
     ("intervals", list[list[str | list[str]]]): {"type": "array", "items": _pair(_INPUT)},
 }

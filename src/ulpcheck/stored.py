@@ -42,7 +42,7 @@ def read_json(path: PathLike, *kinds: str) -> dict[str, Any]:
 def parse_json(text: str, path: PathLike, *kinds: str) -> dict[str, Any]:
     data = _decode(text, path, kinds[0])
     version = data.get("schema") if isinstance(data, dict) else None
-    if not isinstance(data, dict) or not isinstance(version, int) or isinstance(version, bool):
+    if not isinstance(data, dict) or not isinstance(version, int | float) or isinstance(version, bool):
         raise UsageError(f'{path} is not a ulpcheck {kinds[0]}: it has no "schema" number')
     if version > SCHEMA:
         raise UsageError(

@@ -40,7 +40,7 @@ exhaustive = true
 @pytest.fixture
 def read(tmp_path):
     def read(text, **how):
-        (tmp_path / "gate.toml").write_text(text, **how)
+        (tmp_path / "gate.toml").write_text(text, **{"encoding": "utf-8"} | how)
         return read_config(tmp_path / "gate.toml")
 
     return read
@@ -116,6 +116,8 @@ def test_a_config_as_editors_save_it(read, encoding, newline):
         (CHECK + "max-ulp = nan", "not a finite number"),
         (CHECK + "max-ulp = 1\nmax_ulp = 9", "max-ulp is given twice"),
         (CHECK + "max-ulp = 1,5", "line 4"),
+        (CHECK + "samples = 2^28", "'samples = 2^28'; write 2^28 and hex floats in quotes"),
+        (CHECK + "seed =\xa01", "'seed =\\xa01'"),
         (CHECK + "exhaustive = 'false'", "expected true or false"),
         (CHECK + "exhaustive = true\nsamples = 9", "cannot be used together"),
         (CHECK + "shard = '1/2'", "one shard cannot pass a gate"),

@@ -39,7 +39,6 @@ def command(
 ) -> None:
     """Run a suite of checks against their limits and a baseline."""
     from ulpcheck.cli.progress import progress_bar
-
     from ulpcheck.files import write_atomically
     from ulpcheck.gate.config import read_config
     from ulpcheck.gate.plan import Request

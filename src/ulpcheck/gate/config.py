@@ -90,15 +90,24 @@ def _parse_toml(text: str) -> Table:
     # The parser takes quadratic time over a long dotted key.
     if re.search(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""", text):
         raise too_deep
+    text = re.sub(r"\r\n?", "\n", text)
     try:
-        data = tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        data = tomllib.loads(text)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise UsageError(f"not valid TOML: {error}") from None
+        raise UsageError(f"not valid TOML: {error}{_offending_line(text, str(error))}") from None
     if deeper_than(data, MAX_DEPTH):
         raise too_deep
     return data
+
+
+def _offending_line(text: str, message: str) -> str:
+    """Quoted in ASCII, which shows up a curly quote or a no-break space pasted from a page."""
+    number = re.search(r"at line ([0-9]+)", message)
+    line = text.split("\n")[int(number[1]) - 1 if number else -1].strip()
+    hint = "; write 2^28 and hex floats in quotes" if re.search(r"[=[,]\s*-?(2\^|0x[0-9a-fA-F]*[.p])", line) else ""
+    return f": {line[:100]!a}{hint}" if line else ""
 
 
 def _check_top_keys(data: Table) -> None:

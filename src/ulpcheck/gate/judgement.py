@@ -85,8 +85,7 @@ def _changes_from(record: Record, now: Record, job: Job, result: Result) -> list
         added = {key: job.stored.get(key) for key in now.included if key not in record.included}
         return changes(record.figures, now.figures, added)
     if record.covers(result):
-        distinct = result.coverage.kind in ("exhaustive", "sample")
-        return regressions(record.figures, now.figures, counted_once=distinct)
+        return regressions(record.figures, now.figures, counted_once=result.coverage.kind != "search")
     return None
 
 

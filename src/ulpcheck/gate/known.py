@@ -89,4 +89,6 @@ def objections(known: KnownFailure, result: Result, options: Options) -> list[st
     # Either figure bounds the results that are over the limit, so neither needs their count beside it.
     covered = {*known.sizes, *(["over-limit"] if {"max-ulp", "misrounded"} & known.sizes.keys() else [])}
     problems += [f"the known failure does not cover {kind} = {sizes[kind]}" for kind in causes if kind not in covered]
-    return problems if causes else ["the run fails in a way that the known failure does not describe"]
+    if len(result.reasons) > len(causes):  # A result gives one reason for each cause.
+        problems.append(f"the known failure does not describe all of this: {'; '.join(result.reasons)}")
+    return problems

@@ -7,10 +7,11 @@ from itertools import product
 from typing import NamedTuple
 
 from ulpcheck.formats import FORMATS, Format, IntegerFormat
-from ulpcheck.reports.numbers import arguments
+from ulpcheck.reports.numbers import Bar, arguments
 from ulpcheck.result import Region, Result
 
 Index = tuple[int, ...]
+_Patterns = tuple[tuple[str, ...], ...]
 
 
 def _position(format: Format, pattern: str) -> float:
@@ -96,13 +97,18 @@ def _cell(regions: list[Region]) -> Cell:
 class Layout:
     """Where a list of regions lies. It has an axis for each argument, or none if the list is empty."""
 
-    def __init__(self, format: Format, corners: tuple[tuple[str, ...], ...]) -> None:
-        """`corners` has the patterns of each region's first corner, then those of its last."""
+    def __init__(self, format: Format, corners: _Patterns, ranges: _Patterns) -> None:
+        """`corners` has each region's first corner, then its last. The regions are cut to `ranges`."""
         arity = min(map(len, corners), default=0) // 2
         self._intervals = [
             [sorted(_position(format, each[k + start]) for start in (0, len(each) // 2)) for k in range(arity)]
             for each in corners
         ]
+        for k, ends in enumerate(ranges[:arity]):
+            if len(ends) == 2:
+                low, high = (_position(format, end) for end in ends)
+                for intervals in self._intervals:
+                    intervals[k] = [min(max(position, low), high) for position in intervals[k]]
         self.axes = [Axis(format, *self._extent(range(len(corners)), k)) for k in range(arity)]
         self._grids: dict[Index, dict[Index, list[int]]] = {}
         self._captions: dict[tuple[Index, Index], str] = {}
@@ -140,7 +146,7 @@ _shared_layout = lru_cache(32)(Layout)  # Most checks of a suite have the same r
 
 def layout_of(result: Result) -> Layout:
     corners = tuple((*arguments(region.first), *arguments(region.last)) for region in result.by_binade)
-    return _shared_layout(FORMATS[result.format], corners)
+    return _shared_layout(FORMATS[result.format], corners, tuple(map(tuple, result.coverage.range)))
 
 
 @dataclass(frozen=True)
@@ -164,6 +170,11 @@ class Scale:
 def largest_error(result: Result) -> float:
     """At least half an ULP, so that a correctly rounded routine is drawn as such."""
     return max(0.5, result.max_ulp or 0, *[region.max_ulp or 0 for region in result.by_binade])
+
+
+def is_over_limit(bar: Bar, result: Result) -> bool:
+    limit = result.limit.max_ulp if result.limit else None
+    return limit is not None and bar.lower >= limit and bar.lower > 0 and result.finding("over-limit") is not None
 
 
 def bar_length(count: int, largest: int) -> float:

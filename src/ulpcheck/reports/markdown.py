@@ -105,7 +105,7 @@ def _details(check: Check) -> Iterator[str]:
 def _measurements(result: Result) -> Iterator[str]:
     facts = [
         f"{_code(result.target)}: {_prose(wording.subject(result))}",
-        f"Limit: {_prose(wording.limit(result))}",
+        f"Limit: {_prose(f'{wording.limit(result)}. {wording.spec_measure(result)}')}",
         f"Inputs: {_prose(wording.coverage(result))}",
         f"Max error: {wording.maximum(result)}",
         f"Correctly rounded: {_prose(wording.correct_share(result))}; {wording.incorrect(result)}",

@@ -11,7 +11,7 @@ from itertools import groupby
 from markupsafe import Markup, escape
 
 from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, largest_error, layout_of
+from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, is_over_limit, largest_error, layout_of
 from ulpcheck.result import Result
 
 _COLUMNS, _LEVELS = 512, 200
@@ -38,10 +38,9 @@ def _path(kind: str, outline: str) -> str:
 def histogram(result: Result, most_bars: int) -> Markup:
     bars = numbers.bars(result.histogram, most_bars)
     total, largest = sum(bar.inputs for bar in bars), max((bar.inputs for bar in bars), default=0)
-    limit = result.limit.max_ulp if result.limit else None
     rows = []
     for index, bar in enumerate(bars):
-        over = limit is not None and bar.lower >= limit and bar.lower > 0
+        over = is_over_limit(bar, result)
         kind = "bad" if over else "good" if bar.upper is not None and bar.upper <= 0.5 else "fair"
         top = index * _BAR_PITCH
         rows.append(

@@ -51,8 +51,8 @@ def add_measurements(screen: Screen, result: Result) -> None:
     screen.line()
     if result.limit or result.subnormals == "flush":
         _add_field(screen, "Limit", wording.limit(result))
-    if result.ulp_definition and "spec" in result.options:
-        _add_field(screen, "Measure", result.ulp_definition)
+    if measure := wording.spec_measure(result):
+        _add_field(screen, "", measure, "dim")
     _add_field(screen, "Inputs", wording.coverage(result), "" if result.coverage.exhaustive else "yellow")
     if result.coverage.mixed_lane_inputs:
         _add_field(screen, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
@@ -148,14 +148,13 @@ def add_findings(screen: Screen, result: Result, findings: list[Finding]) -> Non
 
 
 def _add_intervals(screen: Screen, result: Result, finding: Finding) -> None:
-    shown = finding.intervals[: _INTERVALS_SHOWN if finding.fails else 3]
+    shown = wording.intervals(finding)[: _INTERVALS_SHOWN if finding.fails else 3]
     if not shown:
         if finding.input:
             screen.paragraph(f"first at {numbers.both(finding.input, result.format)}")
         return
-    examples = [*finding.examples, *[None] * len(shown)]
     rows: list[list[Span | str]] = [[(title, "dim") for title in ("first", "last", "first gives", "due", "ULP")]]
-    for (first, last), case in zip(shown, examples, strict=False):
+    for first, last, case in shown:
         outputs = [numbers.both(each, result.result_format) for each in (case.output, case.expected)] if case else []
         size = numbers.error(case.ulp, 3) if case else ""
         rows.append([numbers.bits(first), numbers.bits(last), *(outputs or ["", ""]), size])
@@ -163,7 +162,7 @@ def _add_intervals(screen: Screen, result: Result, finding: Finding) -> None:
     if screen.fits(rows):
         screen.table(rows, "<<<<>")
     else:
-        for (first, last), case in zip(shown, examples, strict=False):
+        for first, last, case in shown:
             screen.paragraph(numbers.interval(first, last))
             if case:
                 screen.paragraph(wording.case_line(case, result), "    ", "dim")

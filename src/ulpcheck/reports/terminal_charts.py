@@ -3,7 +3,7 @@
 import math
 
 from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, largest_error, layout_of
+from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, is_over_limit, largest_error, layout_of
 from ulpcheck.reports.screen import Screen, Span
 from ulpcheck.result import Result
 
@@ -26,11 +26,10 @@ def draw_histogram(screen: Screen, result: Result) -> None:
     screen.heading("Error in ULPs", "results in each bin, log scale")
     total, largest = sum(bar.inputs for bar in bars), max(bar.inputs for bar in bars)
     room = screen.width - 17 - max(len(bar.label) for bar in bars) - len(f"{largest:,}")
-    limit = result.limit.max_ulp if result.limit else None
     rows: list[list[Span | str]] = []
     for bar in bars:
         whole, eighths = divmod(math.ceil(bar_length(bar.inputs, largest) * room * 8), 8)
-        colour = _colour(math.inf if bar.upper is None else bar.upper, limit is not None and bar.lower >= limit)
+        colour = _colour(math.inf if bar.upper is None else bar.upper, is_over_limit(bar, result))
         drawn = ("█" * whole + _BAR_ENDS[eighths].strip(), colour)
         rows.append([bar.label, drawn, f"{bar.inputs:,}", (numbers.share(bar.inputs, total), "dim")])
     screen.table(rows, "><>>")

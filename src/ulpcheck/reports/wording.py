@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 
 from ulpcheck.reports import numbers
-from ulpcheck.result import Case, Finding, Result, SpecialOutcome
+from ulpcheck.result import Case, Finding, Input, Result, SpecialOutcome
 from ulpcheck.suite import Check, Status, Suite
 
 NO_LIMIT = "measured, no limit set"
@@ -50,6 +50,11 @@ def limit(result: Result) -> str:
     return f"{text}, flushing allowed" if result.subnormals == "flush" else text
 
 
+def spec_measure(result: Result) -> str:
+    """How the limit measures error, where that is a spec's own way."""
+    return result.ulp_definition.partition("The limit is judged by: ")[2]
+
+
 def coverage_kind(result: Result) -> str:
     """One or two words."""
     covered = result.coverage
@@ -76,7 +81,7 @@ def coverage(result: Result) -> str:
 
 def input_range(result: Result) -> str:
     ranges = zip("xy", result.coverage.range, strict=False)
-    return ", ".join(f"{name} in [{numbers.decimals(ends, result.format)}]" for name, ends in ranges)
+    return ", ".join(f"{name} in [{numbers.decimals(ends, result.format)}]" for name, ends in ranges if ends)
 
 
 def maximum(result: Result) -> str:
@@ -103,6 +108,12 @@ def meaning(finding: Finding) -> str:
 
 def ranked_findings(result: Result) -> list[Finding]:
     return sorted(result.findings, key=lambda finding: not finding.fails)
+
+
+def intervals(finding: Finding) -> list[tuple[Input, Input, Case | None]]:
+    """The first and last input of each, and the first one's case where the result has it."""
+    cases = {numbers.bits(case.input): case for case in finding.examples}
+    return [(first, last, cases.get(numbers.bits(first))) for first, last in finding.intervals]
 
 
 def outcome(case: Case, result: Result) -> str:
