@@ -139,6 +139,8 @@ def test_the_code_run_is_the_librarys_own(library):
         target(f"{library}:sinf").open()
     with pytest.raises(UsageError, match="Did you mean my_recipf"):
         target(f"{library}:my_recif", format="f32").open()
+    with pytest.raises(UsageError, match="Did you mean tan"):
+        target("libm:tann").open()
 
 
 def test_a_target_carries_its_library(tmp_path):

@@ -110,6 +110,8 @@ def read_symbol(name: str, in_libm: bool) -> Symbol:
     wide = re.fullmatch(r"(.+?)(l|f128|f64x)", name)
     if in_libm and wide and c_name(wide[1]):
         raise UsageError(f"{name} works in a format wider than f64, which cannot be checked")
+    if in_libm:  # A function with no reference of ours, such as fabsf.
+        return Symbol(Guess(own_name(name).function, F32 if name.endswith("f") else F64))
     return Symbol(own_name(name))
 
 

@@ -1,6 +1,7 @@
 """Hands bit patterns to NumPy, PyTorch and JAX as their own arrays, and takes them back, converting nothing."""
 
 import contextlib
+import ctypes
 import functools
 import inspect
 import os
@@ -24,6 +25,7 @@ DTYPE_NAMES = {
 # Which library's arrays a package's functions take.
 FAMILIES = {"numpy": "numpy", "scipy": "numpy", "ml_dtypes": "numpy", "torch": "torch", "jax": "jax", "jaxlib": "jax"}
 _HELPER_DEPTH = 3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def dtype_name(format: Format) -> str:
@@ -37,11 +39,21 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return dtype
 
 
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works it out afresh each time, which would show in a sweep."""
+    return dtype.name
+
+
 def prepare_process(wide: bool) -> None:
     """Holds libraries that are yet to load to one CPU thread: the workers already use every core."""
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PJRT_NPROC"):
         os.environ[name] = "1"
     os.environ["JAX_PLATFORMS"] = "cpu"
+    # Otherwise glibc hands each temporary array back to the kernel, and faults it in again for the next.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
     # Without this, JAX narrows float64 to float32. With it, a float32 function could widen, so it is not always on.
     if "jax" in sys.modules and wide:
         sys.modules["jax"].config.update("jax_enable_x64", True)
@@ -53,7 +65,7 @@ class ArrayKind:
     """NumPy's arrays."""
 
     name = "numpy"
-    chunk = 1 << 14  # A function's temporaries stay in the cache, and below malloc's threshold for fresh pages.
+    chunk = 1 << 15  # A function's temporaries stay in the cache.
 
     def wrap(self, bits: Bits, format: Format) -> Any:
         return bits.view(numpy_dtype(dtype_name(format)))
@@ -71,7 +83,7 @@ class ArrayKind:
 
 class _Torch(ArrayKind):
     name = "torch"
-    chunk = 1 << 15
+    chunk = 1 << 16
 
     def __init__(self) -> None:
         self._torch = import_module("torch")
@@ -102,7 +114,7 @@ class _Jax(ArrayKind):
 
     def wrap(self, bits: Bits, format: Format) -> Any:
         array = self._jax.device_put(super().wrap(bits, format), self._cpu)
-        if array.dtype.name != dtype_name(format):
+        if _name_of(array.dtype) != dtype_name(format):
             raise UsageError(f"JAX narrows {dtype_name(format)} to {array.dtype.name}; leave jax_enable_x64 on")
         return array
 
@@ -168,9 +180,9 @@ def unwrap(value: Any) -> tuple[Bits, str] | None:
         tensor = value.detach().cpu().resolve_neg()
         raw = integer is not None and value.is_floating_point()
         return (tensor.view(integer) if raw else tensor).numpy(), name
-    if not hasattr(value, "__array__") or isinstance(value, np.ma.MaskedArray):
+    if not hasattr(value, "__array__") or type(value).__name__ == "MaskedArray":
         return None
     array = np.asarray(value)
     if not array.dtype.isnative:
         array = array.byteswap().view(array.dtype.newbyteorder())
-    return array, array.dtype.name
+    return array, _name_of(array.dtype)

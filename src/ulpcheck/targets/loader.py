@@ -105,10 +105,10 @@ def file_of(library: ctypes.CDLL) -> str:
 
 
 def address_in(library: ctypes.CDLL, symbol: str) -> int | None:
-    try:
-        return ctypes.cast(library[symbol], ctypes.c_void_p).value
-    except AttributeError:
-        return None
+    # Not library[symbol], which crashes some Pythons on a symbol whose value is 0, as a version's name is.
+    dlsym = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)(("dlsym", ctypes.CDLL(None)))
+    address: int | None = dlsym(library._handle, symbol.encode())
+    return address
 
 
 def _start_of(file: str) -> bytes:

@@ -12,6 +12,7 @@ from ulpcheck.targets.prototype import CType, Element, Form, Prototype
 
 _FORMATS: dict[Element, Format] = {Element.F32: F32, Element.F64: F64, Element.F16: F16, Element.BF16: BF16}
 _OUTPUT_NAME = re.compile(r"p?_?(out|dst|dest|res|ret)\w*|r|\w*_out", re.IGNORECASE)
+_DESTINATION = re.compile(r"to_?(bf16|bfloat16|fp?16|half|e4m3fn|e5m2|e8m0)$")
 _CAST_NAME = re.compile(r"cast|cvt|convert|_to_|^to_|_from_", re.IGNORECASE)
 
 
@@ -61,6 +62,8 @@ class _Reader:
         if format is None:
             raise UsageError(f"{self._name} takes bit patterns; add --format to say of which format")
         result = find_format(options.to) if options.to else None
+        if result is None and output.is_integer and (match := _DESTINATION.search(self._name.lower())):
+            result = find_format(match[1].replace("fp", "f"))
         if output.element != Element.VOID:
             result = self._format(output, result, "to")
         if named is None and not options.reference and result not in (None, format) and _CAST_NAME.search(self._name):
