@@ -94,7 +94,7 @@ def test_the_quick_profile_tries_the_stored_worst_input(project):
     (project / "baseline.json").write_text(json.dumps(baseline))
     plant(project, "0x1.2468acp+1f")
     run = gate(project, "--profile", "quick")
-    assert (run.returncode, "error at 0x40123456" in run.stdout) == (1, True)
+    assert (run.returncode, "error at 0x40123456" in " ".join(run.stdout.split())) == (1, True)
 
 
 def test_a_crash_and_a_build_error_stop_no_other_check(project):

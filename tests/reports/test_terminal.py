@@ -34,7 +34,7 @@ def test_a_pass_at_a_glance():
         "exhaustive, all 4,294,967,296 inputs",
         "99.999% correctly rounded; 1,003 misrounded",
         "Max error 0.7500001 ULP input 0x40490fdb 0x1.921fb6p+1 3.1415927 output 0x33bbbd2f",
-        "ok tan(inf) is NaN 0x7f800000 nan nan invalid",
+        "ok tan(inf) is NaN 0x7f800000 nan invalid",
     ):
         assert part in text
     assert "lower bound" not in text
@@ -100,7 +100,7 @@ def test_wrong_flags_and_errno_stand_out_among_many_cases():
     right = SpecialOutcome("right", "0x00000000", "0x00000000", "0x00000000", True)
     wrong = replace(right, name="tan(inf)", flags=[], flags_ok=False, errno="0", errno_ok=False)
     text = words(made_up.passing(special_cases=[right] * 40 + [wrong]))
-    assert "all 41 right; wrong flags in 1; wrong errno in 1" in text
+    assert "41 of 41 right; wrong flags in 1; wrong errno in 1" in text
     assert "no flag (wrong); errno 0 (wrong)" in text
 
 

@@ -61,9 +61,12 @@ class Gate:
                 reasons = ["interrupted", *partial.reasons] if partial else ["not run: the gate was interrupted"]
                 checks.append(_unfinished(job, "incomplete", list(dict.fromkeys(reasons)), partial))
                 partial = None
+        notes = self._notes()
+        if self._request.update and self._baseline and self._config.baseline and not self.interrupted:
+            notes.append(self._update(self._baseline, self._config.baseline))
         verdict = "incomplete" if self.interrupted else overall_verdict(checks)
         return Suite(
-            title=self._config.title, profile=self._request.profile, verdict=verdict, notes=self._notes(), checks=checks
+            title=self._config.title, profile=self._request.profile, verdict=verdict, notes=notes, checks=checks
         )
 
     def discard_checkpoint(self, suite: Suite) -> None:
@@ -104,8 +107,6 @@ class Gate:
             notes.append(f"--only selected {len(self.jobs)} of the {total} checks.")
         if self.interrupted:
             notes.append("Interrupted." + " The baseline was left as it was." * self._request.update)
-        elif self._request.update and self._baseline and self._config.baseline:
-            notes.append(self._update(self._baseline, self._config.baseline))
         return notes
 
     def _update(self, old: Baseline, path: Path) -> str:

@@ -58,8 +58,11 @@ def add_measurements(screen: Screen, result: Result) -> None:
         _add_field(screen, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
     if "seconds" in result.timing:
         _add_field(screen, "Time", numbers.duration(result.timing["seconds"]))
-    _add_field(screen, "Correct", f"{wording.correct_share(result)} correctly rounded; {wording.incorrect(result)}")
-    if result.max_ulp is not None:
+    share = wording.correct_share(result)
+    if result.max_ulp is None:  # As for integer results, which are not rounded.
+        _add_field(screen, "Correct", share if share == "100%" else f"{share}; {wording.incorrect(result)}")
+    else:
+        _add_field(screen, "Correct", f"{share} correctly rounded; {wording.incorrect(result)}")
         _add_field(screen, "Max error", wording.maximum(result), "bold")
     if result.worst:
         _add_worst(screen, result.worst[0], result)
@@ -100,7 +103,9 @@ def add_special_cases(screen: Screen, result: Result) -> None:
     if len(cases) > _SPECIALS_SHOWN:
         cases = wording.ranked_specials(result)[:_SPECIALS_SHOWN]
     rows = [_special_row(each, result) for each in cases]
-    header: list[Span | str] = [(title, "dim") for title in ("", "case", "input", "output", "due", "")]
+    header: list[Span | str] = [
+        (title, "dim") for title in ("", "case", "input", "output", "due" * any(row[4] for row in rows), "")
+    ]
     # What does not fit beside a case goes below it: first its remark, then its values.
     columns = next((count for count in (6, 5) if screen.fits([row[:count] for row in [header, *rows]])), 2)
     start = len(screen.lines) + (columns > 2)
@@ -126,7 +131,7 @@ def _special_row(special: SpecialOutcome, result: Result) -> list[Span | str]:
         special.name,
         numbers.bits(special.input),
         output,
-        due,
+        "" if special.ok and due == output else due,
         (wording.special_remark(special), "yellow" if wording.is_remarkable(special) else "dim"),
     ]
 

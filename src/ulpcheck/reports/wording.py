@@ -46,7 +46,9 @@ def subject(result: Result) -> str:
 
 
 def limit(result: Result) -> str:
-    text = f"{result.limit.description} ({result.limit.source})" if result.limit else "none"
+    text = result.limit.description if result.limit else "none"
+    if result.limit and result.limit.source.replace("-", " ") != text:
+        text += f" ({result.limit.source})"
     return f"{text}, flushing allowed" if result.subnormals == "flush" else text
 
 
@@ -148,7 +150,7 @@ def special_summary(result: Result) -> str:
         " flags": sum(each.flags_ok is False for each in cases),
         " errno": sum(each.errno_ok is False for each in cases),
     }
-    text = f"{counts['']} of {len(cases)} wrong" if counts[""] else f"all {len(cases)} right"
+    text = f"{counts['']} of {len(cases)} wrong" if counts[""] else f"{len(cases)} of {len(cases)} right"
     return "; ".join([text, *(f"wrong{name} in {count}" for name, count in counts.items() if name and count)])
 
 
