@@ -1,5 +1,6 @@
 """Arrays of bit patterns, and their values."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -31,3 +32,15 @@ def values_of(bits: Bits, format: Format) -> NDArray[np.float64]:
             return bits.view(np.float32).astype(np.float64)
     values: NDArray[np.float64] = value_table(format)[bits]
     return values
+
+
+def joined(*parts: Columns) -> Columns:
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def picked(columns: Columns, selection: NDArray[Any]) -> Columns:
+    return tuple(column[selection] for column in columns)
+
+
+def columns_of(cases: Sequence[Sequence[int]], formats: Sequence[Format]) -> Columns:
+    return tuple(np.array([case[place] for case in cases], bits_dtype(format)) for place, format in enumerate(formats))

@@ -133,6 +133,7 @@ class Result:
     misrounded: int
     classes: Classes = field(default_factory=Classes)
     worst: list[Case]
+    largest: Case | None = None  # The case of `max_ulp`, where a smaller error ranks first for being over its limit.
     histogram: list[Bin]
     special_cases: list[SpecialOutcome]
     findings: list[Finding]

@@ -43,7 +43,7 @@ ALL = (
     Function(
         "sigmoid",
         _sigmoid,
-        points=((0.0, 0.5), (-0.0, 0.5), (INF, 1.0), (-INF, 0.0)),
+        points=((INF, 1.0), (-INF, 0.0)),
         signs_prescribed=False,
         bounds=(0.0, 1.0),
         stretches=RISING,

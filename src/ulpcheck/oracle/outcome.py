@@ -3,6 +3,9 @@
 import math
 import struct
 from fractions import Fraction
+from typing import Any
+
+import numpy as np
 
 MISROUNDED = 1 << 0
 UNSCORED = 1 << 1  # Has no place in the histogram or the maximum.
@@ -41,15 +44,16 @@ def level_of(error: float) -> int:
     return (bits + 0xFFFFFFFF) >> 32
 
 
-def error_at(level: int) -> float:
-    error: float = struct.unpack("<d", struct.pack("<Q", level << 32))[0]
-    return error
+def error_at(level: Any) -> Any:
+    """The error at a level, or at an array of levels."""
+    return (np.asarray(level, np.uint64) << np.uint64(32)).view(np.float64)
 
 
-def key_of(level: int) -> int:
+def key_of(level: Any) -> Any:
     """The level at which errors rank: rounded up to a multiple of 2^-20, and to 20 significant bits above 1."""
-    error = error_at(level)
-    return level_of(math.ceil(error / KEY_STEP) * KEY_STEP) if error <= 1 else (level + 1) & ~1
+    error = np.minimum(error_at(level), 2.0)
+    stepped = np.asarray(np.ceil(error / KEY_STEP) * KEY_STEP).view(np.int64) >> 32
+    return np.where(error <= 1, stepped, (np.asarray(level, np.int64) + 1) & ~1)
 
 
 def to_float(error: Fraction) -> float:

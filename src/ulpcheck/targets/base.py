@@ -56,6 +56,10 @@ class Target(ABC):
     details: dict[str, str] = field(default_factory=dict)  # For the result: model, compiler, flags, ABI.
     fingerprint: str = ""  # Changes when the code does.
 
+    @property
+    def signature(self) -> str:
+        return " -> ".join(", ".join(format.name for format in side) for side in (self.arguments, self.results))
+
     @abstractmethod
     def open(self) -> Runner:
         """Loads the target into this process. Raises UsageError or IncompleteError with the cause."""

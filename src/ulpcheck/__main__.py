@@ -1,0 +1,3 @@
+from ulpcheck.cli import main
+
+main()

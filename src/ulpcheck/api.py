@@ -1,0 +1,54 @@
+"""The Python interface. The command line is a thin layer over it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ulpcheck.options import Options
+from ulpcheck.result import Result
+from ulpcheck.sweep.plan import Plan, make_plan
+from ulpcheck.sweep.run import Progress, run_plan
+from ulpcheck.targets.resolve import resolve
+
+TargetLike = str | Callable[..., Any]
+
+
+def _plan(target: TargetLike, options: Options) -> Plan:
+    return make_plan(resolve(target, options), options)
+
+
+def validate(target: TargetLike, options: Options) -> None:
+    """Raises what `run` would raise before it sweeps. Sources are built, but no target is loaded."""
+    _plan(target, options)
+
+
+def plan_identity(target: TargetLike, options: Options) -> str:
+    """Changes with anything that could change what a run finds, the target's code included."""
+    return _plan(target, options).identity
+
+
+def run(target: TargetLike, options: Options, progress: Progress | None = None) -> Result:
+    return run_plan(_plan(target, options), progress)
+
+
+def check(
+    target: TargetLike,
+    *,
+    function: str | None = None,
+    exhaustive: bool = False,
+    max_ulp: float | None = None,
+    **options: Any,
+) -> Result:
+    """Measures a target: a spelling such as "libm:tanf", or a function over arrays.
+
+    Takes every option of `ulpcheck run`, with underscores for hyphens: `range=(0, 1)`, `spec="cuda"`. A failure is
+    the result's verdict. Bad usage raises UsageError, and a check that could not be completed IncompleteError.
+    """
+    return run(target, Options.parse({"function": function, "exhaustive": exhaustive, "max_ulp": max_ulp, **options}))
+
+
+def evaluate(target: TargetLike, x: Any, y: Any = None, *, emulate: str | None = None, **options: Any) -> Any:
+    """The target's results for an array, in the target's own dtypes; for frexp, a tuple of two arrays."""
+    from ulpcheck.sweep.evaluate import evaluate_arrays
+
+    parsed = Options.parse({"emulate": emulate, **options})
+    return evaluate_arrays(resolve(target, parsed), parsed, [x] if y is None else [x, y])

@@ -1,0 +1,92 @@
+"""`ulpcheck diff`"""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
+from ulpcheck.cli.outputs import check_outputs, write_json
+from ulpcheck.cli.progress import progress_bar
+from ulpcheck.errors import UsageError
+
+if TYPE_CHECKING:
+    from ulpcheck.sweep.difference import Difference
+
+_PER_SIDE = ("rounding", "emulate", "device", "compiler", "cflags", "abi", "platform", "width")
+_INPUT_OPTIONS = ("exhaustive", "range", "samples", "seed", "inputs", "include", "jobs")
+_INTERVALS_SHOWN = 8
+
+
+def _for_side(values: dict[str, Any], side: int) -> dict[str, Any]:
+    chosen = dict(values)
+    for name in _PER_SIDE:
+        if len(values[name]) > 2:
+            raise UsageError(f"--{name} may be given once for both sides, or twice, once for each")
+        chosen[name] = (values[name][-side] or None) if values[name] else None
+    return chosen
+
+
+@click.command("diff", short_help="Show where two targets differ in bits.")
+@click.argument("targets", metavar="TARGET TARGET", nargs=2)
+@with_options(_INPUT_OPTIONS + TARGET_OPTIONS, _PER_SIDE)
+@click.option("--json", "json_path", metavar="FILE", help="Write the comparison there; - is standard output.")
+def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> None:
+    """Show where two targets differ in bits, and exit 1 if they do.
+
+    An option that says how a target is built or run, such as --emulate, --device or --cflags, applies to both sides
+    if given once, and to one side each if given twice. An empty value leaves it out for that side.
+    """
+    from ulpcheck.sweep.difference import difference
+    from ulpcheck.targets.resolve import resolve
+
+    sides = [_for_side(values, side) for side in (0, 1)]
+    options = list(map(options_from, sides))
+    files = {f"target {side + 1}": target.rpartition(":")[0] for side, target in enumerate(targets)}
+    check_outputs(json_path, (), files | {"the inputs file": options[0].inputs})
+    left, right = map(resolve, targets, options)
+    with progress_bar("diff") as progress:
+        found = difference(left, right, options[0], progress)
+    found.left, found.right = (
+        " ".join([target, *(f"--{name} {side[name]}" for name in _PER_SIDE if side[name])])
+        for target, side in zip(targets, sides, strict=True)
+    )
+    _show(found, sys.stderr if json_path == "-" else sys.stdout)
+    write_json(json.dumps(asdict(found), indent=1) + "\n", json_path)
+    sys.exit(1 if found.differing else 0)
+
+
+def _show(found: "Difference", file: TextIO) -> None:
+    from ulpcheck.reports import numbers
+    from ulpcheck.reports.screen import Screen, badge
+
+    screen = Screen(file)
+    scope = f"{found.inputs:,} inputs, {'exhaustive' if found.exhaustive else 'not exhaustive'}"
+    if found.differing:
+        screen.line(badge("fail", "DIFFERENT"), f" on {found.differing:,} of {scope}")
+    else:
+        screen.line(badge("pass", "IDENTICAL"), f" on {scope}")
+    screen.paragraph(found.left, ("  left   ", "dim"))
+    screen.paragraph(found.right, ("  right  ", "dim"))
+    if found.differing:
+        screen.heading("By how much")
+        screen.table([(kind, f"{count:,}") for kind, count in found.by_kind.items()], "<>")
+    if found.largest and found.max_steps:
+        screen.heading("Farthest apart", numbers.counted(found.max_steps, "step"))
+        screen.line(("  input  ", "dim"), numbers.both(found.largest.input, found.format))
+        screen.line(("  left   ", "dim"), numbers.both(found.largest.left, found.result_format))
+        screen.line(("  right  ", "dim"), numbers.both(found.largest.right, found.result_format))
+    if found.intervals:
+        screen.heading("Where", "with both results at each interval's first input")
+        pairs = list(zip(found.intervals, found.examples, strict=True))[:_INTERVALS_SHOWN]
+        screen.table(
+            [
+                (numbers.interval(*ends), numbers.decimals(ends[0], found.format), each.left, each.right)
+                for ends, each in pairs
+            ]
+        )
+        if len(found.intervals) > len(pairs):
+            screen.line((f"  and {len(found.intervals) - len(pairs)} more; --json lists them", "dim"))
+    screen.show()

@@ -1,0 +1,85 @@
+"""`ulpcheck explain`"""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
+from ulpcheck.cli.outputs import check_outputs, write_json
+
+if TYPE_CHECKING:
+    from ulpcheck.sweep.explain import Explanation
+
+_JUDGING = ("reference", "overflow", "max-ulp", "max-abs", "max-rel", "limits", "spec", "subnormals")
+
+
+class _TakesNegativeNumbers(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A leading space keeps click from reading -1.5 or -inf as an option, and the number parser drops it.
+        negative = ("-.", "-inf", "-nan", *(f"-{digit}" for digit in range(10)))
+        return super().parse_args(ctx, [f" {arg}" if arg.lower().startswith(negative) else arg for arg in args])
+
+
+@click.command("explain", cls=_TakesNegativeNumbers, short_help="Show one input in full.")
+@click.argument("target")
+@click.argument("arguments", metavar="X [Y]", nargs=-1, required=True)
+@with_options(TARGET_OPTIONS + _JUDGING)
+@click.option("--batch", metavar="'X X ...'", help="Make the call with all these lanes, to replay a mixed vector.")
+@click.option("--lane", metavar="N", type=click.IntRange(0), default=0, help="Which lane of the batch holds X.")
+@click.option(
+    "--offset", metavar="N", type=click.IntRange(0, 4096), default=0, help="The batch's misalignment, in elements."
+)
+@click.option("--stride", metavar="N", type=click.IntRange(1, 4096), default=1, help="The batch's stride, in elements.")
+@click.option("--json", "json_path", metavar="FILE", help="Write the explanation there; - is standard output.")
+def command(
+    target: str,
+    arguments: tuple[str, ...],
+    batch: str | None,
+    lane: int,
+    offset: int,
+    stride: int,
+    json_path: str | None,
+    **values: Any,
+) -> None:
+    """Show one input: its bits, the exact value, both neighbours, the result and its error."""
+    from ulpcheck.sweep.explain import Replay, explain
+    from ulpcheck.targets.resolve import resolve
+
+    options = options_from(values)
+    check_outputs(json_path, (), {"the target": target.rpartition(":")[0]})
+    spellings = [each.strip() for each in arguments]
+    replay = Replay(batch.split() if batch else [",".join(spellings)], lane, offset, stride)
+    explanation = explain(resolve(target, options), options, spellings, replay)
+    if json_path != "-":
+        _show(explanation)
+    write_json(json.dumps(asdict(explanation), indent=1) + "\n", json_path)
+
+
+def _show(explanation: "Explanation") -> None:
+    from ulpcheck.reports import numbers
+    from ulpcheck.reports.screen import Screen
+
+    case, screen = explanation.case, Screen()
+    screen.line(
+        (explanation.target, "bold"), f" as {explanation.function}({numbers.decimals(case.input, explanation.format)})"
+    )
+    screen.line()
+    rows = [("input", *numbers.spell(each, explanation.format)) for each in numbers.arguments(case.input)]
+    patterns = {"below": explanation.below, "above": explanation.above, "correct": case.expected, "result": case.output}
+    rows += [(name, *numbers.spell(bits, explanation.result_format)) for name, bits in patterns.items() if bits]
+    screen.table([((name, "dim"), *spelling) for name, *spelling in rows])
+    screen.line()
+    error = "not scored" if case.ulp is None else f"{numbers.error(case.ulp)} ULP"
+    within = "over" if case.over_limit else "within"
+    facts = {
+        "exact": case.exact,
+        "error": f"{error}, {'correctly rounded' if explanation.outcome == 'correct' and case.ulp else explanation.outcome}",
+        "limit": f"{within} {explanation.limit}" if explanation.limit and case.ulp is not None else "",
+        "special": explanation.special_case,
+        "note": case.note,
+        "verdict": "this input would fail a run" if explanation.fails else "",
+    }
+    screen.table([((name, "dim"), text) for name, text in facts.items() if text])
+    screen.show()

@@ -1,0 +1,115 @@
+"""`ulpcheck list`"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from ulpcheck.errors import unknown
+
+if TYPE_CHECKING:
+    from ulpcheck.reports.screen import Screen
+
+_SHOWN_SCALES = ("ue4m3", "ue5m3")
+
+
+def _is_shown(name: str) -> bool:
+    return "ue" not in name or name.endswith(_SHOWN_SCALES)
+
+
+def _routines(screen: "Screen") -> None:
+    from ulpcheck.routines import ROUTINES
+
+    width = max(map(len, ROUTINES))
+    for name, routine in ROUTINES.items():
+        if _is_shown(name):
+            screen.paragraph(routine.summary, (f"  {name:{width}}  ", "bold"))
+    screen.paragraph("The scale routines exist as ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
+
+
+def _functions(screen: "Screen") -> None:
+    from ulpcheck.functions import FUNCTIONS
+
+    for arity, label in ((1, "one argument   "), (2, "two arguments  ")):
+        screen.paragraph(
+            " ".join(name for name, each in FUNCTIONS.items() if each.arity == arity), (f"  {label}", "bold")
+        )
+
+
+def _formats(screen: "Screen") -> None:
+    from ulpcheck.formats import FORMATS, FloatFormat
+
+    rows = [
+        [
+            name,
+            str(each.width),
+            str(each.precision),
+            f"{each.emin} to {each.emax}",
+            each.decimal(each.max_bits),
+            each.default_overflow,
+        ]
+        for name, each in FORMATS.items()
+        if isinstance(each, FloatFormat) and _is_shown(name)
+    ]
+    screen.table(
+        [[(title, "dim") for title in ("", "bits", "precision", "exponents", "largest", "overflow")], *rows], "<>>"
+    )
+    screen.paragraph("Also ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
+
+
+def _models(screen: "Screen") -> None:
+    from ulpcheck.emulation.models import KNOBS, MODELS, SHORTHANDS
+
+    headings = {
+        "hardware": "checked on hardware",
+        "manual": "from a manual",
+        "assumed": "assumed",
+        "definition": "by definition",
+    }
+    for name, preset in MODELS.items():
+        screen.paragraph(preset.summary, (f"  {name}  ", "bold"))
+        for evidence, heading in headings.items():
+            knobs = [
+                f"{knob}={value}"
+                for knob, value in preset.model.settings().items()
+                if preset.evidence[knob] == evidence
+            ]
+            if knobs:
+                screen.paragraph(" ".join(knobs), (f"    {heading:21}", "dim"))
+    screen.heading("Knobs", "as in --emulate nvidia,ftz=on")
+    for name, knob in KNOBS.items():
+        screen.paragraph(f"{'|'.join(knob.values)}. {knob.help}", (f"  {name:15}", "bold"))
+    for name, members in SHORTHANDS.items():
+        screen.paragraph(f"off|on. Sets {' and '.join(members)}.", (f"  {name:15}", "bold"))
+
+
+def _specs(screen: "Screen") -> None:
+    from ulpcheck.limits.specs import SPECS
+
+    for name, summary in SPECS.items():
+        screen.paragraph(summary, (f"  {name:{max(map(len, SPECS))}}  ", "bold"))
+
+
+_TOPICS: dict[str, Callable[["Screen"], None]] = {
+    "routines": _routines,
+    "functions": _functions,
+    "formats": _formats,
+    "models": _models,
+    "specs": _specs,
+}
+
+
+@click.command("list")
+@click.argument("topic", metavar=f"[{'|'.join(_TOPICS)}]", required=False)
+def command(topic: str | None) -> None:
+    """Show what is available."""
+    from ulpcheck.reports.screen import Screen
+
+    if topic is not None and topic not in _TOPICS:
+        raise unknown("list", topic, _TOPICS)
+    screen = Screen()
+    for name in [topic] if topic else _TOPICS:
+        screen.heading(name.capitalize())
+        _TOPICS[name](screen)
+    del screen.lines[0]
+    screen.show()

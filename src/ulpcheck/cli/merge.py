@@ -1,0 +1,25 @@
+"""`ulpcheck merge`"""
+
+import sys
+
+import click
+
+from ulpcheck.cli.outputs import check_outputs, deliver
+
+
+@click.command("merge")
+@click.argument("parts", metavar="PART.json...", nargs=-1, required=True)
+@click.option(
+    "-o", "--output", "--json", "output", metavar="FILE", help="Write the whole result there; - is standard output."
+)
+@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
+def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...]) -> None:
+    """Join the shards of one run."""
+    from ulpcheck.stored import read_result
+    from ulpcheck.sweep.merge import merge_shards
+    from ulpcheck.verdict import exit_code
+
+    check_outputs(output, reports, {f"the shard {part}": part for part in parts})
+    result = merge_shards([(part, read_result(part)) for part in parts])
+    deliver(result, output, reports)
+    sys.exit(exit_code(result))

@@ -1,0 +1,45 @@
+"""`ulpcheck run`"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ulpcheck.cli.flags import options_from, with_options
+from ulpcheck.cli.outputs import check_outputs, deliver
+from ulpcheck.cli.progress import progress_bar
+from ulpcheck.errors import Interrupted
+from ulpcheck.options import OPTION_FIELDS
+
+
+@click.command("run", short_help="Measure one target.")
+@click.argument("target")
+@with_options(OPTION_FIELDS)
+@click.option("--json", "json_path", metavar="FILE", help="Write the result there; - is standard output.")
+@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
+def command(target: str, json_path: str | None, reports: tuple[str, ...], **values: Any) -> None:
+    """Measure TARGET against mpmath.
+
+    TARGET is a built-in routine (tanf), a library's symbol (libm:tanf, ./libmine.so:my_tanf), a function in a source
+    file (mine.c:my_tanf), a Python function over arrays (numpy:exp), or a GPU function (cuda:tanf, opencl:sin).
+
+    With no input option, runs every input of a format of at most 16 bits, and otherwise a seeded sample.
+    """
+    options = options_from(values)
+    sources = {"the target": target, "the reference": options.reference or ""}
+    files = {use: spelling.rpartition(":")[0] for use, spelling in sources.items()}
+    check_outputs(json_path, reports, files | {"the inputs file": options.inputs, "--checkpoint": options.checkpoint})
+
+    from ulpcheck.api import run
+    from ulpcheck.verdict import exit_code
+
+    try:
+        with progress_bar(Path(target).name) as progress:
+            result = run(target, options, progress)
+    except Interrupted as interruption:
+        if interruption.result is None:
+            raise
+        result = interruption.result
+    deliver(result, json_path, reports)
+    sys.exit(exit_code(result))

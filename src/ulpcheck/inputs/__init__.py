@@ -1,0 +1,1 @@
+"""Which inputs a run covers, cut into the tasks and batches that every executor shares."""

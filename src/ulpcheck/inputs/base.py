@@ -1,0 +1,64 @@
+"""What every set of inputs offers a run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.arrays import Columns
+from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.extent import Extent
+
+MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
+_TASKS_WANTED = 64
+
+
+def task_size_for(inputs: int, largest: int = MAX_TASK_SIZE) -> int:
+    """A power of two that leaves enough tasks to share among cores and shards."""
+    return min(1 << max((inputs // _TASKS_WANTED).bit_length() - 1, 4), largest)
+
+
+def scrambled(counters: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Random bits that depend on nothing but the counter and the seed, not even NumPy's version: SplitMix64."""
+    state = counters * np.uint64(0x9E3779B97F4A7C15) + np.uint64(
+        (seed * 0xD1342543DE82EF95 + 0x2545F4914F6CDD1D) % 2**64
+    )
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(factor)
+    return state ^ (state >> np.uint64(31))
+
+
+def spread(count: int, total: int, seed: int = 0) -> NDArray[np.uint64]:
+    """At most `count` distinct, ascending positions below `total`, one in each equal part."""
+    count = min(count, total)
+    parts = np.arange(count, dtype=np.uint64)
+    width = np.uint64(min(total // count, 2**64 - 1))
+    return parts * width + scrambled(parts, seed) % width
+
+
+class InputSet(ABC):
+    """Distinct inputs, cut into tasks and those into batches. The cuts depend on nothing but the set."""
+
+    kind: str  # exhaustive, sample, file or search.
+    size: int
+    task_count: int
+    identity: str  # Equal for equal sets, apart from what --include added.
+    seed: int | None = None
+
+    def __init__(self, extents: Sequence[Extent]) -> None:
+        self.extents = tuple(extents)
+
+    @abstractmethod
+    def batches(self, task: int) -> Iterator[Batch]: ...
+
+    @abstractmethod
+    def probes(self, count: int) -> Columns:
+        """About `count` of its own inputs, evenly spread."""
+
+    def admits(self, arguments: Columns) -> NDArray[np.bool_]:
+        """Which of these hard or special inputs the run covers."""
+        masks = [extent.holds(column) for extent, column in zip(self.extents, arguments, strict=True)]
+        inside: NDArray[np.bool_] = np.logical_and.reduce(masks)
+        return inside

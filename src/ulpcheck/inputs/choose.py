@@ -1,0 +1,55 @@
+"""Turns a run's options into its set of inputs."""
+
+from collections.abc import Sequence
+
+from ulpcheck.arrays import Columns, columns_of, joined
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import Format
+from ulpcheck.inputs.base import InputSet
+from ulpcheck.inputs.exhaustive import Exhaustive
+from ulpcheck.inputs.extent import Extent, extent_of
+from ulpcheck.inputs.given import Given
+from ulpcheck.inputs.hard import hard_inputs
+from ulpcheck.inputs.sample import Sample
+from ulpcheck.numerals import parse_bits
+from ulpcheck.options import Options
+from ulpcheck.oracle.rules import Rules
+
+DEFAULT_SAMPLES = 1 << 22
+MAX_EXHAUSTIVE = 1 << 44  # About a day on a large machine.
+
+
+def parse_case(spellings: Sequence[str], formats: Sequence[Format]) -> tuple[int, ...]:
+    if len(spellings) != len(formats):
+        raise UsageError(
+            f"the function takes {len(formats)} argument(s), but {','.join(spellings)!r} is {len(spellings)}"
+        )
+    return tuple(map(parse_bits, spellings, formats))
+
+
+def _extents(options: Options, formats: Sequence[Format]) -> list[Extent]:
+    if len(options.range) > len(formats):
+        raise UsageError("--range was given twice, but the function has one argument")
+    intervals = [*options.range, None, None]
+    return [extent_of(format, interval) for format, interval in zip(formats, intervals, strict=False)]
+
+
+def hard_cases(rules: Rules) -> Columns:
+    return (hard_inputs(rules.function, rules.arguments[0], rules.results[0]),)
+
+
+def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
+    """`special` holds the arguments of the special cases, which every sample includes."""
+    formats, extents = rules.arguments, _extents(options, rules.arguments)
+    included = columns_of([parse_case(case, formats) for case in options.include], formats)
+    if options.inputs:
+        from ulpcheck.inputs.listed import read_inputs
+
+        return Given(extents, read_inputs(options.inputs, formats), included, options.inputs)
+    (extent,) = extents
+    count = options.samples or DEFAULT_SAMPLES
+    if options.exhaustive or count >= extent.size:
+        if extent.size > MAX_EXHAUSTIVE:
+            raise UsageError(f"--exhaustive would be {extent.size:.3g} inputs; narrow the --range, or use --search")
+        return Exhaustive(extent)
+    return Sample(extent, count, options.seed, joined(hard_cases(rules), special, included)[0])

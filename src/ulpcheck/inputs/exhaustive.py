@@ -1,0 +1,35 @@
+"""Every input of one argument."""
+
+from collections.abc import Iterator
+
+from ulpcheck.arrays import Columns, bits_dtype
+from ulpcheck.cache import digest
+from ulpcheck.inputs.base import MAX_TASK_SIZE, InputSet, spread, task_size_for
+from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Consecutive
+from ulpcheck.inputs.extent import Extent
+
+
+class Exhaustive(InputSet):
+    kind = "exhaustive"
+
+    def __init__(self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = BATCH_SIZE) -> None:
+        super().__init__([extent])
+        self.size = extent.size
+        self.identity = digest(self.kind, extent.format.name, repr(extent.runs))[:16]
+        self._task_size, self._batch_size = task_size_for(self.size, task_size), batch_size
+        self._dtype = bits_dtype(extent.format)
+        self._tasks = [last // self._task_size - first // self._task_size + 1 for first, last in extent.runs]
+        self.task_count = sum(self._tasks)
+
+    def batches(self, task: int) -> Iterator[Batch]:
+        run = int(task >= self._tasks[0])
+        first, last = self.extents[0].runs[run]
+        block = (first // self._task_size + task - sum(self._tasks[:run])) * self._task_size
+        step = min(self._batch_size, self._task_size)
+        for aligned in range(block, block + self._task_size, step):
+            start, stop = max(aligned, first), min(aligned + step, last + 1)
+            if start < stop:
+                yield Consecutive(start, stop - start, self._dtype, continues=start > first)
+
+    def probes(self, count: int) -> Columns:
+        return (self.extents[0].nth(spread(count, self.size)).astype(self._dtype),)

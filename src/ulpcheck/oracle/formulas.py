@@ -1,0 +1,27 @@
+"""The catalogue functions that need more than tables, and where to find each one's formula."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ulpcheck.functions.base import Function
+from ulpcheck.oracle.circular import Circular, HalfTurns
+from ulpcheck.oracle.form import Form
+from ulpcheck.oracle.pieces import Piece
+
+
+class Formula(Protocol):
+    def pieces(self, binade: int) -> list[Piece] | None:
+        """The pieces of a float32 binade, or None to have it tabulated as for any function."""
+
+    def forms(self) -> Sequence[Form]:
+        """The forms of the kinds FORMULA, FORMULA + 1 and so on."""
+
+
+_FORMULAS: dict[str, Formula] = {
+    **{name: Circular(name) for name in ("sin", "cos", "tan")},
+    **{name: HalfTurns(name) for name in ("sinpi", "cospi", "tanpi")},
+}
+
+
+def formula_for(function: Function) -> Formula | None:
+    return _FORMULAS.get(function.name) if function.trusted else None

@@ -1,0 +1,22 @@
+"""Chooses the screen for a set of rules."""
+
+from pathlib import Path
+
+from ulpcheck.formats import F64, FloatFormat
+from ulpcheck.functions.base import Function
+from ulpcheck.oracle.form import Direct, Screen, SingleForm
+from ulpcheck.oracle.forms import Exactly
+from ulpcheck.oracle.rules import Rules
+from ulpcheck.oracle.tables import Tables
+
+
+def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
+    """`scratch` is a folder that the workers of one run share, and that ends with it."""
+    function, format = rules.function, rules.arguments[0]
+    if not isinstance(function, Function):
+        return SingleForm(Direct())  # A discrete function is tested in the scoring kernel itself.
+    if function.exactly:
+        return SingleForm(Exactly(function.exactly))
+    if function.arity == 1 and isinstance(format, FloatFormat) and F64 not in (format, rules.result):
+        return Tables(function, format, scratch)
+    return SingleForm(Direct())

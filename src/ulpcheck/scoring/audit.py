@@ -1,0 +1,77 @@
+"""Checks the screen against mpmath on a few inputs of every run. The screen's bounds are measured, not proved."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from ulpcheck.arrays import Columns
+from ulpcheck.errors import InternalError
+from ulpcheck.formats import power_of_two
+from ulpcheck.kernels.cpu import Kernel
+from ulpcheck.oracle.form import Form, Partition
+from ulpcheck.oracle.forms import HUGE
+from ulpcheck.oracle.rules import Rules
+from ulpcheck.oracle.truth import Exact, narrowing, top_precision
+from ulpcheck.scoring.lanes import Indices, Layout
+from ulpcheck.scoring.programs import AUDITED, audit_program
+
+
+class Auditor:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._kernels: dict[Form, Kernel] = {}
+
+    def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
+        """Audits the inputs at these positions of a partitioned batch. Returns how many the screen spoke of."""
+        lanes = np.arange(len(positions))
+        layout = Layout(
+            np.array((lanes, lanes + 1, partition.starts.searchsorted(positions, "right") - 1)).T, partition
+        )
+        said = np.empty((len(AUDITED), len(lanes)))
+        arrays = dict(zip(AUDITED, said, strict=True)) | {f"x{place}": column for place, column in enumerate(arguments)}
+        for form, chosen in layout.by_form():
+            if form not in self._kernels:
+                self._kernels[form] = Kernel(audit_program(self._rules, form, partition.rows.shape[1]), registers=1)
+            self._kernels[form].run(layout.segments[chosen], arrays | {"rows": partition.rows})
+        cases = zip(*(column.tolist() for column in arguments), strict=True)
+        return sum(self._check(case, *claims) for case, claims in zip(cases, said.T.tolist(), strict=True))
+
+    def _check(
+        self,
+        case: Sequence[int],
+        anchor: float,
+        residual: float,
+        bound: float,
+        shift: float,
+        rough: float,
+        spread: float,
+    ) -> bool:
+        rules = self._rules
+        if math.isnan(bound) and math.isfinite(anchor):
+            return False
+        values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, case, strict=True)]
+        for y, radius in narrowing(rules.real_function, values, top_precision(*rules.float_formats)):
+            if not (math.isfinite(anchor) and math.isfinite(y if isinstance(y, float) else 0)):
+                if isinstance(y, float) and repr(y) == repr(anchor):
+                    return True
+                break
+            scale, format = power_of_two(int(shift)), rules.result
+            claims = [((Fraction(anchor) + Fraction(residual)) * scale, Fraction(bound) * scale, format.emax + 1100)]
+            if not math.isnan(spread):
+                claims.append((Fraction(rough), Fraction(spread), round(math.log2(HUGE))))
+            if all(self._holds(y, radius, *claim) for claim in claims):
+                return True
+        spelled = ", ".join(format.hex(bits) for format, bits in zip(rules.arguments, case, strict=True))
+        advice = "please report this" if rules.real_function.trusted else "the reference must be smooth and repeatable"
+        raise InternalError(f"the screen for {rules.function.name} was outside its bound at input {spelled}; {advice}")
+
+    def _holds(self, y: Exact, radius: Fraction, centre: Fraction, bound: Fraction, ceiling_exponent: int) -> bool:
+        """Past the ceiling, and far under the smallest subnormal, a screen need give only the sign."""
+        value, format = Fraction(y), self._rules.result
+        # A bound that says only "on this side" stops 2^-40 of itself short of the anchor.
+        if abs(value - centre) + radius <= bound * (1 + power_of_two(-39)):
+            return True
+        sizes, floor = (abs(value), abs(centre)), power_of_two(format.emin - format.precision - 200)
+        return value * centre > 0 and (min(sizes) >= power_of_two(ceiling_exponent) or max(sizes) < floor)

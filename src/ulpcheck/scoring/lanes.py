@@ -1,0 +1,99 @@
+"""A batch with its results, wherever they are held, and its cut into segments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.arrays import Bits, Columns
+from ulpcheck.kernels.cpu import Kernel, Segments
+from ulpcheck.oracle.form import Form, Partition
+from ulpcheck.scoring.summary import COLUMN
+
+Summary = NDArray[np.uint32]  # A line for each segment; see `summary.COLUMN`.
+Indices = NDArray[np.int64]
+
+
+class Evaluated(Protocol):
+    """The arguments and results of a batch, in host or device memory."""
+
+    segment_size: int  # A power of two.
+
+    def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
+        """Runs the kernel's program over the segments, without detail."""
+
+    def take(self, indices: Indices) -> "Lanes":
+        """These lanes, on the host."""
+
+
+_NO_DETAIL = {"detail": np.zeros(1, np.uint32), "level": np.zeros(0, np.uint32), "flags": np.zeros(0, np.uint32)}
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Arguments and results on the host. A lane with no predecessor has itself for one."""
+
+    arguments: Columns
+    results: Columns
+    previous_x: Bits
+    previous_r: Bits
+    segment_size = 1 << 13
+
+    @staticmethod
+    def unordered(arguments: Columns, results: Columns) -> "Lanes":
+        return Lanes(arguments, results, arguments[0], results[0])
+
+    def __len__(self) -> int:
+        return len(self.previous_x)
+
+    def arrays(self) -> dict[str, Any]:
+        named = {f"x{place}": column for place, column in enumerate(self.arguments)}
+        named |= {f"r{place}": column for place, column in enumerate(self.results)}
+        return named | {"previous x": self.previous_x, "previous r": self.previous_r}
+
+    def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
+        summary = np.empty((len(segments), len(COLUMN)), np.uint32)
+        kernel.run(segments, self.arrays() | _NO_DETAIL | {"rows": rows, "summary": summary})
+        return summary
+
+    def take(self, indices: Indices | slice) -> "Lanes":
+        arguments, results = (tuple(column[indices] for column in part) for part in (self.arguments, self.results))
+        return Lanes(arguments, results, self.previous_x[indices], self.previous_r[indices])
+
+    def case(self, lane: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return tuple(int(column[lane]) for column in self.arguments), tuple(
+            int(column[lane]) for column in self.results
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Segments, each within one part of a partition."""
+
+    segments: Segments
+    partition: Partition
+
+    @staticmethod
+    def of(partition: Partition, length: int, cuts: Sequence[Indices]) -> "Layout":
+        starts = np.concatenate([partition.starts, *cuts])
+        starts.sort()
+        stops = np.concatenate((starts[1:], (length,)))
+        parts = partition.starts.searchsorted(starts, "right") - 1
+        return Layout(np.array((starts, stops, parts)).T[starts < stops], partition)
+
+    def by_form(self) -> list[tuple[Form, Indices | slice]]:
+        """Each form in use, with its segments."""
+        kinds = self.partition.form_of[self.segments[:, 2]]
+        used = sorted(set(kinds.tolist()))
+        if len(used) == 1:
+            return [(self.partition.forms[used[0]], slice(None))]
+        return [(self.partition.forms[kind], np.flatnonzero(kinds == kind)) for kind in used]
+
+    def packed(self, chosen: Indices) -> tuple["Layout", Indices]:
+        """The chosen segments laid end to end, and the lanes that they came from."""
+        starts, stops, parts = self.segments[chosen].T
+        ends = np.cumsum(stops - starts)
+        origins = np.arange(ends[-1]) + np.repeat(stops - ends, stops - starts)
+        return Layout(np.stack([ends - (stops - starts), ends, parts], axis=1), self.partition), origins

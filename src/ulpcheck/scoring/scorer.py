@@ -1,0 +1,152 @@
+"""Scores batches: the kernels first, then the judge for what they leave."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.arrays import Columns, picked, values_of
+from ulpcheck.formats import FloatFormat
+from ulpcheck.inputs.batch import Batch, Listed
+from ulpcheck.inputs.regions import Regions
+from ulpcheck.kernels.cpu import Kernel
+from ulpcheck.oracle.form import Form
+from ulpcheck.oracle.judge import Judgement, excuses, judge
+from ulpcheck.oracle.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, level_of
+from ulpcheck.oracle.rules import Rules
+from ulpcheck.oracle.screens import screen_for
+from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
+from ulpcheck.scoring.programs import scoring_program, summary_program
+from ulpcheck.scoring.summary import COLUMN
+
+_REMEMBERED = 1 << 17
+_CALLS_BEFORE_FORECAST = 48
+
+
+@dataclass(frozen=True)
+class Detail:
+    """The settled score of every lane of some segments."""
+
+    lanes: Lanes
+    layout: Layout
+    level: NDArray[np.uint32]
+    flags: NDArray[np.uint32]
+    judged: int
+
+
+class Scorer:
+    def __init__(
+        self, rules: Rules, scratch: Path | None = None, forecast: Callable[[Lanes, float], None] | None = None
+    ) -> None:
+        """`forecast` hears of lanes that the judge is about to settle, and its seconds for each, and may raise."""
+        self.rules, self.screen = rules, screen_for(rules, scratch)
+        self.regions = Regions(rules.arguments[0], len(rules.arguments))
+        self.judge_seconds = 0.0
+        self._forecast = forecast
+        self._kernels: dict[Form, Kernel] = {}
+        self._judgements: dict[tuple[tuple[int, ...], tuple[int, ...]], Judgement] = {}
+
+    def judge(self, arguments: tuple[int, ...], results: tuple[int, ...]) -> Judgement:
+        if (arguments, results) not in self._judgements:
+            if len(self._judgements) >= _REMEMBERED:
+                self._judgements.clear()
+            started = time.process_time()
+            self._judgements[arguments, results] = judge(self.rules, arguments, results)
+            self.judge_seconds += time.process_time() - started
+        return self._judgements[arguments, results]
+
+    def _kernel(self, form: Form, layout: Layout) -> Kernel:
+        if form not in self._kernels:
+            self._kernels[form] = Kernel(scoring_program(self.rules, form, layout.partition.rows.shape[1]))
+        return self._kernels[form]
+
+    @cached_property
+    def _summary_kernel(self) -> Kernel:
+        return Kernel(summary_program(), registers=1)
+
+    def layout(self, batch: Batch, segment_size: int) -> Layout:
+        cuts = [np.arange(0, len(batch), segment_size), self.regions.cuts(batch)]
+        return Layout.of(self.screen.partition(batch), len(batch), cuts)
+
+    def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:
+        """The kernels' summary, in which undecided lanes are only counted as such."""
+        summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
+        for form, chosen in layout.by_form():
+            summary[chosen] = evaluated.summarise(
+                self._kernel(form, layout), layout.segments[chosen], layout.partition.rows
+            )
+        return summary
+
+    def detail(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Detail:
+        packed, origins = layout.packed(chosen)
+        detail = self._as_given(evaluated.take(origins), packed)
+        if self.rules.flush:
+            self._excuse_flushed_arguments(detail)
+        return detail
+
+    def summarise(self, detail: Detail) -> Summary:
+        summary = np.empty((len(detail.layout.segments), len(COLUMN)), np.uint32)
+        self._summary_kernel.run(
+            detail.layout.segments, {"level": detail.level, "flags": detail.flags, "summary": summary}
+        )
+        return summary
+
+    def score(
+        self, arguments: Columns, results: Columns, as_given: bool = False
+    ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """The level and flags of each result, for inputs in any order."""
+        order = self.regions.ordered(arguments)
+        lanes = Lanes.unordered(picked(arguments, order), picked(results, order))
+        detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size))
+        if self.rules.flush and not as_given:
+            self._excuse_flushed_arguments(detail)
+        level, flags = np.empty_like(detail.level), np.empty_like(detail.flags)
+        level[order], flags[order] = detail.level, detail.flags
+        return level, flags
+
+    def _as_given(self, lanes: Lanes, layout: Layout) -> Detail:
+        level, flags = np.empty(len(lanes), np.uint32), np.empty(len(lanes), np.uint32)
+        summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
+        arrays = {"detail": np.ones(1, np.uint32), "level": level, "flags": flags, "summary": summary}
+        for form, chosen in layout.by_form():
+            self._kernel(form, layout).run(
+                layout.segments[chosen], lanes.arrays() | arrays | {"rows": layout.partition.rows}
+            )
+        undecided, spent = np.flatnonzero(flags & UNDECIDED != 0), self.judge_seconds
+        for done, lane in enumerate(undecided.tolist()):
+            if done == _CALLS_BEFORE_FORECAST and self._forecast:
+                self._forecast(lanes.take(undecided), (self.judge_seconds - spent) / done)
+            judgement = self.judge(*lanes.case(lane))
+            level[lane], flags[lane] = level_of(judgement.error or 0.0), flags[lane] & SHAPE | judgement.flags
+        return Detail(lanes, layout, level, flags, len(undecided))
+
+    def _excuse_flushed_arguments(self, detail: Detail) -> None:
+        """OpenCL's rules 3 and 4: scores again with subnormal arguments made zero, as the judge does."""
+        rules, format, flags = self.rules, self.rules.arguments[0], detail.flags
+        if not isinstance(format, FloatFormat) or not format.has_zero:
+            return
+        suspects = np.flatnonzero((flags & INCORRECT != 0) & (flags & FLUSHED == 0))
+        magnitudes = [column[suspects] & format.magnitude_mask for column in detail.lanes.arguments]
+        subnormal = [(magnitude > 0) & (magnitude < 1 << format.mantissa_bits) for magnitude in magnitudes]
+        for zeros in list(product((None, 0, format.sign_bit), repeat=len(subnormal)))[1:]:
+            applies = np.logical_and.reduce(
+                [mask for mask, zero in zip(subnormal, zeros, strict=True) if zero is not None]
+            )
+            chosen = suspects[applies & (flags[suspects] & FLUSHED == 0)]
+            if not len(chosen):
+                continue
+            lanes = detail.lanes.take(chosen)
+            arguments = tuple(
+                column if zero is None else np.full_like(column, zero)
+                for column, zero in zip(lanes.arguments, zeros, strict=True)
+            )
+            with np.errstate(all="ignore"):
+                limited = rules.has_limit_at([values_of(column, format) for column in arguments])
+            excused = chosen[excuses(self.score(arguments, lanes.results, as_given=True)[1], limited)]
+            detail.level[excused] = 0
+            flags[excused] = flags[excused] & (SHAPE | OUTSIDE) | (FLUSHED | UNSCORED)

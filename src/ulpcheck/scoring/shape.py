@@ -1,0 +1,70 @@
+"""What a result says beside its error: whether it is in the function's range, and in order with its predecessor."""
+
+from fractions import Fraction
+from math import isfinite
+
+from ulpcheck.formats import F32, F64, FloatFormat, Rounding
+from ulpcheck.functions.base import Stretch, Turns
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value, f64
+from ulpcheck.oracle.outcome import NON_MONOTONIC, OUT_OF_RANGE
+from ulpcheck.scoring.subject import Subject, flag, truth
+
+# x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are on neither side.
+_TURN_MARGIN = 2.0**-28
+_LAST_TURN = 2.0**22
+
+
+def _rounded(subject: Subject, value: float, format: FloatFormat, rounding: Rounding, like: Value) -> Value:
+    if isfinite(value) and value:
+        rounded = format.decode(format.encode(Fraction(value), rounding))
+        value = rounded if rounded == rounded else value
+    return subject.program.parameter(value, like.type)
+
+
+def out_of_range(subject: Subject) -> Value:
+    """The range is rounded outward, so that no correct result is outside it in any mode."""
+    format, returned = subject.rules.result, subject.returned
+    low, high = subject.rules.real_function.bounds
+    outside = truth(False)
+    if isfinite(low):
+        outside |= returned < _rounded(subject, low, format, "down", returned)
+    if isfinite(high):
+        outside |= returned > _rounded(subject, high, format, "up", returned)
+    return flag(outside, OUT_OF_RANGE)
+
+
+def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Value) -> Value:
+    first = ops.floor(ops.fma(f64(low), 1 / turns.spacing, turns.phase - _TURN_MARGIN))
+    last = ops.floor(ops.fma(f64(high), 1 / turns.spacing, turns.phase + _TURN_MARGIN))
+    even = ops.floor(first * 0.5) == first * 0.5
+    against = ops.where(even, fell if turns.even_rising else rose, fell if turns.odd_rising else rose)
+    return against & (first == last)
+
+
+def non_monotonic(subject: Subject, x: Value, previous_x: Value, previous: Value) -> Value:
+    function, returned = subject.rules.real_function, subject.returned
+    ascending = x > previous_x
+    descending = x < previous_x
+    larger, smaller = returned > previous, returned < previous
+    rose = (ascending & larger) | (descending & smaller)
+    fell = (ascending & smaller) | (descending & larger)
+    low, high = ops.minimum(x, previous_x), ops.maximum(x, previous_x)
+    format = F64 if x.type == f64 else F32
+
+    def against(stretch: Stretch) -> Value:
+        wrong = fell if stretch.rising else rose
+        if isfinite(stretch.low):
+            wrong &= low >= _rounded(subject, stretch.low, format, "up", x)
+        if isfinite(stretch.high):
+            wrong &= high <= _rounded(subject, stretch.high, format, "down", x)
+        return wrong
+
+    broken = truth(False)
+    for stretch in function.stretches:
+        broken |= against(stretch)
+    if turns := function.turns:
+        # The listed stretches reach at least half a spacing from zero.
+        periodic = (abs(x) > turns.spacing / 2) & (abs(x) < _LAST_TURN * turns.spacing)
+        (broken,) = ops.when(periodic, lambda: [broken | _against_turns(turns, low, high, rose, fell)], [broken])
+    return flag(broken, NON_MONOTONIC)

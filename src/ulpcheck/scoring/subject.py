@@ -1,0 +1,51 @@
+"""What the scoring tiers are given, and what they give back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ulpcheck.kernels.graph import Operand, Value, boolean, f64, u32
+from ulpcheck.kernels.ops import where
+from ulpcheck.kernels.program import Program
+from ulpcheck.limits.model import Bound
+from ulpcheck.oracle.rules import Rules
+
+DUE_SPECIAL = 1 << 15  # Passed from a tier to the kernel and no further: the result due is not finite.
+
+
+class Score(NamedTuple):
+    level: Value  # u32: at least the error's level (see `outcome.level_of`); 0 if the result is not scored.
+    flags: Value  # u32
+
+
+@dataclass
+class Subject:
+    """One lane's arguments and result."""
+
+    program: Program
+    rules: Rules
+    arguments: Sequence[Value]  # f64
+    bits: Value  # The result's pattern,
+    returned: Value  # and its value: f32, or f64 for a float64 result.
+    _sizes: dict[Bound, Value] = field(default_factory=dict)
+
+    def size(self, bound: Bound, size: Operand) -> Value:
+        """A bound's size as lanes. A constant stays out of the code, so that a new limit needs no new kernel."""
+        if isinstance(size, Value):
+            return size
+        if bound not in self._sizes:
+            self._sizes[bound] = self.program.parameter(size, f64)
+        return self._sizes[bound]
+
+    def is_acceptable_nan(self) -> Value:
+        quiet_bit = self.rules.result.quiet_bit
+        nan = self.returned != self.returned
+        return nan & (self.bits & quiet_bit == quiet_bit) if self.rules.quiet_nan else nan
+
+
+def flag(condition: Value | bool, flags: int) -> Value:
+    return where(condition, u32(flags), 0)
+
+
+def truth(condition: Value | bool) -> Value:
+    return boolean(condition)

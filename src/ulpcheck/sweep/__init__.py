@@ -1,0 +1,1 @@
+"""Runs the tasks of a plan, scores them and merges their tallies."""

@@ -1,0 +1,80 @@
+"""Writes a tally's figures and findings into a result."""
+
+from decimal import ROUND_CEILING, Context, Decimal
+from itertools import pairwise
+
+from ulpcheck.formats import Format
+from ulpcheck.inputs.regions import Regions
+from ulpcheck.options import FINDING_KINDS
+from ulpcheck.oracle.outcome import EDGES, error_at
+from ulpcheck.result import Bin, Classes, Finding, Input, Region, Result
+from ulpcheck.scoring.summary import ABOVE
+from ulpcheck.sweep.cases import spell_input
+from ulpcheck.sweep.cells import FIRST, LAST, MAX_CELLS, Cells
+from ulpcheck.sweep.mixed import EXAMPLES
+from ulpcheck.sweep.podium import LARGEST
+from ulpcheck.sweep.tally import Tally
+from ulpcheck.verdict import apply_verdict
+
+INTERVALS = 256
+
+
+def example_rows(cells: Cells, for_merging: bool) -> list[int]:
+    """The cells whose first inputs serve as examples. A merged interval may begin at any run of a shard."""
+    return [first for first, _ in cells.intervals(MAX_CELLS if for_merging else INTERVALS)][
+        : None if for_merging else EXAMPLES
+    ]
+
+
+def _finding(kind: str, cells: Cells, tally: Tally, formats: tuple[Format, ...]) -> Finding:
+    def spell(row: int, columns: slice) -> Input:
+        return spell_input(formats, cells.rows[row, columns].tolist()[-len(formats) :])
+
+    rows = cells.intervals(INTERVALS)
+    intervals = [[spell(first, FIRST), spell(last, LAST)] for first, last in rows]
+    # Of two cases for one input, that of the mixed-lane pass has the batch.
+    judged = {str(case.input): case for case in sorted(tally.examples.get(kind, []), key=lambda case: bool(case.batch))}
+    examples = [judged[str(first)] for first, _ in intervals[:EXAMPLES] if str(first) in judged]
+    coarsened = sum(cells.span(*interval) for interval in rows) > cells.count
+    return Finding(kind, cells.count, intervals[0][0], intervals, coarsened, examples=examples)
+
+
+def _rounded_up(level: int) -> float | None:
+    # A level exceeds its error by up to 2^-20 of it, which must not turn 0.5 into 0.501.
+    return (
+        None
+        if level < 0
+        else float(Context(3, ROUND_CEILING).create_decimal(Decimal(float(error_at(max(level - 1, 0))))))
+    )
+
+
+def fill_in(result: Result, tally: Tally, formats: tuple[Format, ...]) -> None:
+    """`formats` are those of the arguments."""
+    counts, regions = tally.counts, Regions(formats[0], len(formats))
+    result.coverage.inputs, result.coverage.mixed_lane_inputs = counts["inputs"], counts["mixed"]
+    result.coverage.exhaustive = result.coverage.kind == "exhaustive" and counts["inputs"] == result.coverage.planned
+    result.misrounded = counts["misrounded"]
+    incorrect = [counts[name] for name in ("flushed", "wrong-class", "zero-sign", "misrounded")]
+    result.classes = Classes(counts["inputs"] - sum(incorrect), *incorrect)
+    result.worst = tally.worst
+    result.max_ulp, result.largest = tally.worst[0].ulp if tally.worst else None, None
+    if tally.worst and LARGEST.of_case(tally.largest[0])[0] < LARGEST.of_case(tally.worst[0])[0]:
+        result.max_ulp, result.largest = tally.largest[0].ulp, tally.largest[0]
+    above = [counts["inputs"] - counts["unscored"], *(counts[name] for name in ABOVE), 0]
+    result.histogram = [
+        Bin(edge, more - fewer) for edge, (more, fewer) in zip((*EDGES, None), pairwise(above), strict=True)
+    ]
+    result.by_binade = [
+        Region(*(spell_input(formats, corner) for corner in regions.corners(region)), *row[:-1], _rounded_up(row[-1]))  # type: ignore[call-arg, arg-type]
+        for region, row in sorted(tally.regions.items())
+    ]
+    result.findings = [
+        _finding(kind, tally.cells[kind], tally, formats) for kind in FINDING_KINDS if kind in tally.cells
+    ]
+    if tally.state_faults:
+        note = "; ".join(sorted(tally.state_faults))
+        result.findings.append(Finding("fp-state", len(tally.state_faults), None, [], note=note))
+    result.target_details |= tally.details
+    result.oracle.judged, result.oracle.audited = counts["judged"], counts["audited"]
+    fatal = {"wrong-class": counts["fatal-class"], "zero-sign": counts["fatal-sign"]}
+    apply_verdict(result, fatal, counts["inputs"] - counts["outside"])

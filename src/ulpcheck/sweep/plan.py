@@ -1,0 +1,115 @@
+"""The plan: everything that decides what a run finds. Making one validates the options and loads no target."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from ulpcheck.arrays import columns_of
+from ulpcheck.cache import digest
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import FloatFormat, Format, Overflow
+from ulpcheck.functions import find_function
+from ulpcheck.functions.base import Function
+from ulpcheck.functions.user import Reference
+from ulpcheck.inputs.base import InputSet
+from ulpcheck.inputs.choose import choose_inputs
+from ulpcheck.limits.choose import choose_terms
+from ulpcheck.numerals import Pattern
+from ulpcheck.options import Options
+from ulpcheck.oracle.rules import Rules
+from ulpcheck.special import SpecialCase
+from ulpcheck.targets.base import Target
+from ulpcheck.version import __version__
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    options: Options
+    rules: Rules
+    inputs: InputSet
+    cases: dict[tuple[int, ...], SpecialCase]  # By their arguments' patterns.
+    definition: str = ""  # A specification's own definition of error.
+    scratch: Path | None = None  # A folder that this run's local workers share.
+
+    @property
+    def identity(self) -> str:
+        """Equal for plans whose tallies may be merged. No path is part of it, so shards may run anywhere."""
+        target, options, rules, inputs = self.target, self.options, self.rules, self.inputs
+        definition = (
+            rules.definition if isinstance(rules.definition, str) else [rules.definition.name, rules.definition.source]
+        )
+        parts = [
+            __version__, target.fingerprint or target.name, definition, [each.name for each in rules.arguments + rules.results],
+            rules.rounding, rules.overflow, repr(rules.limit), rules.flush, rules.quiet_nan, rules.domain,
+            inputs.identity, inputs.size, inputs.task_count, options.include, options.seed, options.emulate, options.device,
+            options.require, options.max_misrounded,
+        ]  # fmt: skip
+        return digest(json.dumps(parts))[:32]
+
+    def tasks(self) -> list[int]:
+        """This shard's tasks. Steps of the golden ratio mix cheap and dear ones, for even shards and a fair forecast."""
+        count, (shard, shards) = self.inputs.task_count, self.options.shard or (1, 1)
+        step = next(step for step in range(round(count * 0.618), 2 * count + 1) if math.gcd(step, count) == 1)
+        return [position * step % count for position in range(shard - 1, count, shards)]
+
+
+def _overflow(options: Options, target: Target) -> Overflow:
+    result = target.results[0]
+    if not isinstance(result, FloatFormat):
+        return "inf"
+    if options.overflow == "inf" and not result.has_infinity:
+        raise UsageError(f"{result.name} has no infinity; --overflow must be saturate or nan")
+    return options.overflow or target.claim.overflow or result.default_overflow
+
+
+def make_rules(target: Target, options: Options) -> tuple[Rules, str]:
+    """The rules, and the specification's own definition of error if it has one."""
+    definition = Reference.read(options.reference) if options.reference else options.function or target.function
+    if definition is None:
+        raise UsageError(f"cannot tell what {target.name} should compute; give --function or --reference")
+    name = find_function(definition).name if isinstance(definition, str) else definition.name
+    terms = choose_terms(options, target.claim, name, target.arguments, target.results[0])
+    rules = Rules(
+        definition, target.arguments, target.results, options.rounding, _overflow(options, target), terms.limit,
+        terms.flush, target.claim.quiet_nan, terms.domain, terms.requires_specials,
+    )  # fmt: skip
+    function = rules.function
+    if function.arity != len(target.arguments):
+        raise UsageError(f"{name} takes {function.arity} argument(s), but {target.name} takes {len(target.arguments)}")
+    real = isinstance(function, Function)
+    if len(target.results) != (1 if isinstance(function, Function) else function.result_count) or (
+        real and len(rules.float_formats) != len(target.arguments) + 1
+    ):
+        raise UsageError(f"{target.name} is {target.signature}, which does not fit {name}")
+    return rules, terms.definition
+
+
+def _pattern(argument: float | Pattern, format: Format) -> int | None:
+    if isinstance(argument, Pattern):
+        return argument.bits
+    if not isinstance(format, FloatFormat):
+        return int(argument) if math.isfinite(argument) and argument >= 0 else None
+    bits = format.encode(argument)
+    return bits if repr(format.decode(bits)) == repr(float(argument)) else None
+
+
+def special_cases_of(target: Target, rules: Rules) -> dict[tuple[int, ...], SpecialCase]:
+    """The claim's cases and the function's, by their arguments' patterns."""
+    own = target.claim.cases if rules.definition == target.function else ()
+    cases: dict[tuple[int, ...], SpecialCase] = {}
+    for case in (*own, *rules.function.special_cases()):
+        patterns = [bits for bits in map(_pattern, case.arguments, rules.arguments) if bits is not None]
+        if len(patterns) == len(rules.arguments):
+            cases.setdefault(tuple(patterns), case)
+    return cases
+
+
+def make_plan(target: Target, options: Options) -> Plan:
+    rules, definition = make_rules(target, options)
+    cases = special_cases_of(target, rules)
+    inputs = choose_inputs(options, rules, columns_of(list(cases), rules.arguments))
+    if options.shard and options.shard[1] > inputs.task_count:
+        raise UsageError(f"this run is too small for {options.shard[1]} shards; use at most {inputs.task_count}")
+    return Plan(target, options, rules, inputs, cases, definition)

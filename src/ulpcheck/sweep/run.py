@@ -1,0 +1,168 @@
+"""Carries out a plan."""
+
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ulpcheck.errors import IncompleteError, Interrupted, UsageError
+from ulpcheck.result import Result
+from ulpcheck.sweep import budget
+from ulpcheck.sweep.cases import patterns_of
+from ulpcheck.sweep.cells import FIRST, RESULTS
+from ulpcheck.sweep.checkpoint import Checkpoint
+from ulpcheck.sweep.executor import Executor
+from ulpcheck.sweep.figures import example_rows, fill_in
+from ulpcheck.sweep.merge import shard_part
+from ulpcheck.sweep.plan import Plan
+from ulpcheck.sweep.pool import local_executor
+from ulpcheck.sweep.record import blank_result
+from ulpcheck.sweep.session import Session, SideChecks, do_task, judge_cases, make_replayable
+from ulpcheck.sweep.tally import Tally, disagreement
+
+Progress = Callable[[int, int], None]  # Work done, and work planned.
+
+
+@contextmanager
+def executor_for(plan: Plan) -> Iterator[Executor]:
+    options = plan.options
+    if options.scheduler:
+        from ulpcheck.sweep.cluster import Cluster
+
+        with Cluster(plan) as cluster:
+            yield cluster
+        return
+    with tempfile.TemporaryDirectory(prefix="ulpcheck-") as scratch:
+        setup = partial(Session, replace(plan, scratch=Path(scratch)))
+        with local_executor(setup, [plan.target], plan.inputs.size, options.jobs, options.timeout) as executor:
+            yield executor
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C and SIGTERM back, so that neither finds a tally half merged."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived: list[int] = []
+    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) is not None]
+    handlers = {number: signal.signal(number, lambda number, _: arrived.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
+
+
+class Run:
+    """What has been found so far. The mixed-lane pass is kept apart, since every shard and every resumption has one."""
+
+    def __init__(self, plan: Plan, progress: Progress | None) -> None:
+        self.plan, self.progress = plan, progress or (lambda done, planned: None)
+        self.result, self.tally, self.mixed = blank_result(plan), Tally(), Tally()
+        self.done: set[int] = set()
+        self._checkpoint = Checkpoint(plan.options.checkpoint, plan) if plan.options.checkpoint else None
+        self._details: dict[str, str] | None = None
+        self._resumed = bool(self._checkpoint and (saved := self._checkpoint.load()))
+        if self._resumed and saved:
+            self.restore(saved)
+
+    def saved(self) -> dict[str, Any]:
+        return {"done": sorted(self.done), "tally": self.tally.to_dict()}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.done, self.tally = set(saved["done"]), Tally.from_dict(saved["tally"])
+
+    def save(self, only_if_due: bool = False) -> None:
+        if self._checkpoint and (self._checkpoint.is_due or not only_if_due):
+            self._checkpoint.save(self.saved())
+
+    def _require_same_target(self, details: dict[str, str]) -> None:
+        name = self.plan.target.name
+        if self._details is None:
+            if self._resumed and self.done and (why := disagreement(self.tally.details, details)):
+                raise UsageError(
+                    f"checkpoint {self.plan.options.checkpoint} is of {name}, which has since changed: {why}"
+                )
+            self._details = details
+        if why := disagreement(self._details, details):
+            raise IncompleteError(f"two workers could give different bits for {name}: {why}")
+
+    def add(self, task: int, tally: Tally) -> None:
+        self._require_same_target(tally.details)
+        with uninterrupted():
+            self.tally.add(tally)
+            self.done.add(task)
+        self.save(only_if_due=True)
+
+    def sweep(self, executor: Executor) -> None:
+        plan, tasks = self.plan, self.plan.tasks()
+        planned = plan.inputs.size * len(tasks) // plan.inputs.task_count
+        left, judged_before = [task for task in tasks if task not in self.done], self.tally.counts["judged"]
+        for task, answer in executor.map(do_task, [None, *left]):
+            if isinstance(answer, SideChecks):
+                self._require_same_target(answer.mixed.details)
+                self.result.special_cases, self.result.notes, self.mixed = answer
+            elif task is not None:
+                self.add(task, answer)
+                share = 1 - (len(tasks) - len(self.done)) / len(left)
+                budget.project(plan, self.tally.seconds["judge"], self.tally.counts["judged"] - judged_before, share)
+                self.progress(min(self.tally.counts["inputs"], planned), planned)
+
+    def add_examples(self, executor: Executor) -> None:
+        """Judges the first input of the findings' intervals, and finds calls that replay the worst cases."""
+        rules, whole = self.plan.rules, self.merged()
+        for kind, cells in whole.cells.items():
+            rows = cells.rows[example_rows(cells, for_merging=bool(self.plan.options.shard))]
+            known = {patterns_of(case.input) for case in self.mixed.examples.get(kind, [])}
+            arguments, results = rows[:, FIRST][:, -len(rules.arguments) :], rows[:, RESULTS][:, -len(rules.results) :]
+            cases = zip(map(tuple, arguments.tolist()), map(tuple, results.tolist()), strict=True)
+            self.tally.examples[kind] = executor.call(judge_cases, [case for case in cases if case[0] not in known])
+        if self.plan.target.takes_vectors:
+            self.tally.worst = executor.call(make_replayable, self.tally.worst)
+
+    def merged(self) -> Tally:
+        whole = Tally()
+        whole.add(self.tally)
+        whole.add(self.mixed)
+        return whole
+
+    def finish(self, seconds: float, workers: int) -> Result:
+        plan, result = self.plan, self.result
+        result.timing = {"seconds": seconds, "jobs": workers}
+        if "gpu" in self.tally.seconds:
+            result.timing["gpu_seconds"] = self.tally.seconds["gpu"]
+        if plan.options.shard and not result.coverage.interrupted:
+            result.partial = shard_part(
+                plan.identity, len(plan.rules.arguments), plan.options.shard, self.tally, self.mixed
+            )
+        fill_in(result, self.merged(), plan.rules.arguments)
+        return result
+
+    def carry_out(self) -> Result:
+        started, workers = time.perf_counter(), 1
+        try:
+            with executor_for(self.plan) as executor:
+                workers = executor.workers
+                try:
+                    self.sweep(executor)
+                finally:
+                    with uninterrupted():
+                        self.save()
+                self.add_examples(executor)
+        except KeyboardInterrupt:
+            self.result.coverage.interrupted = True
+            raise Interrupted(self.finish(time.perf_counter() - started, workers)) from None
+        return self.finish(time.perf_counter() - started, workers)
+
+
+def run_plan(plan: Plan, progress: Progress | None = None) -> Result:
+    return Run(plan, progress).carry_out()

@@ -1,0 +1,111 @@
+"""What one worker holds of a run, and the jobs that it does."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ulpcheck.functions.base import Function
+from ulpcheck.inputs.base import spread
+from ulpcheck.inputs.batch import Batch
+from ulpcheck.result import Case, SpecialOutcome
+from ulpcheck.scoring.audit import Auditor
+from ulpcheck.scoring.lanes import Lanes
+from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.sweep import budget, mixed
+from ulpcheck.sweep.caller import Callers
+from ulpcheck.sweep.cases import case_of
+from ulpcheck.sweep.collector import Collector
+from ulpcheck.sweep.plan import Plan
+from ulpcheck.sweep.recorder import Recorder
+from ulpcheck.sweep.specials import overflow_notes, special_outcomes
+from ulpcheck.sweep.tally import Tally
+
+_AUDITS_PER_RUN = 256
+
+
+class Session(Callers):
+    def __init__(self, plan: Plan, recorder: Recorder | None = None) -> None:
+        super().__init__([plan.target], recorder)
+        self.plan, self.caller = plan, self.callers[0]
+        self._surveyed = False
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.plan.rules, self.plan.scratch, self._forecast)
+
+    @cached_property
+    def collector(self) -> Collector:
+        return Collector(self.scorer)
+
+    @cached_property
+    def _auditor(self) -> Auditor | None:
+        return Auditor(self.plan.rules) if isinstance(self.plan.rules.function, Function) else None
+
+    def _forecast(self, undecided: Lanes, seconds_each: float) -> None:
+        if not self._surveyed:
+            self._surveyed = True
+            budget.survey(self.plan, self.scorer.screen, seconds_each)
+        budget.require(self.plan, undecided.arguments, len(undecided), len(undecided) * seconds_each)
+
+    def score(self, batch: Batch, tally: Tally, audits: int = 0, audit_seed: int = 0) -> None:
+        """Runs a batch, adds it to the tally, and audits the screen on some of its inputs."""
+        evaluated = self.caller.evaluate(batch)
+        layout = self.scorer.layout(batch, evaluated.segment_size)
+        self.collector.collect(batch, evaluated, layout, tally)
+        if audits and self._auditor:
+            positions = spread(audits, len(batch), audit_seed).astype(np.int64)
+            tally.counts["audited"] += self._auditor.audit(batch.take(positions), positions, layout.partition)
+
+    def finish(self, tally: Tally) -> Tally:
+        """Adds what the worker knows beside the scores."""
+        self.collector.finish_task(tally)
+        tally.state_faults.update(self.caller.runner.state_faults())
+        tally.details = self.details
+        tally.add_seconds("judge", self.scorer.judge_seconds)
+        self.scorer.judge_seconds = 0.0
+        return tally
+
+    @cached_property
+    def details(self) -> dict[str, str]:
+        return self.caller.runner.details()
+
+
+def run_task(session: Session, task: int) -> Tally:
+    plan, tally = session.plan, Tally()
+    batches = list(plan.inputs.batches(task))
+    audits = -(-_AUDITS_PER_RUN // plan.inputs.task_count)
+    for position, batch in enumerate(batches):
+        session.score(batch, tally, audits if position == task % len(batches) else 0, task + plan.options.seed)
+    return session.finish(tally)
+
+
+class SideChecks(NamedTuple):
+    special_cases: list[SpecialOutcome]
+    notes: list[str]
+    mixed: Tally
+
+
+def side_checks(session: Session) -> SideChecks:
+    plan, caller = session.plan, session.caller
+    outcomes, notes = special_outcomes(plan, caller), list(overflow_notes(plan, caller))
+    tally = mixed.mixed_lane_pass(plan, caller, session.scorer)
+    tally.state_faults.update(caller.runner.state_faults())
+    tally.details = session.details
+    return SideChecks(outcomes, notes, tally)
+
+
+def do_task(session: Session, task: int | None) -> Tally | SideChecks:
+    """None stands for the side checks, which so run beside the first tasks."""
+    return side_checks(session) if task is None else run_task(session, task)
+
+
+def judge_cases(session: Session, cases: Sequence[tuple[tuple[int, ...], tuple[int, ...]]]) -> list[Case]:
+    """Judges results that the sweep saw, and finds the call that gives each again if a lone one does not."""
+    rules = session.plan.rules
+    return [mixed.replayable(session.caller, case_of(rules, *case, session.scorer.judge(*case))) for case in cases]
+
+
+def make_replayable(session: Session, cases: Sequence[Case]) -> list[Case]:
+    return [mixed.replayable(session.caller, case) for case in cases]

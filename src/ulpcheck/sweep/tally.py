@@ -1,0 +1,93 @@
+"""What a run has found so far. Merging tallies is associative and commutative."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.result import Case, rebuild
+from ulpcheck.sweep.cells import Cells
+from ulpcheck.sweep.podium import LARGEST, WORST
+
+REGION_COUNTS = ("misrounded", "wrong-class", "over-limit")
+
+
+def disagreement(known: dict[str, str], new: dict[str, str]) -> str | None:
+    """How the details of two loaded copies of a target differ, if they do."""
+    differing = (name for name in known | new if known.get(name) != new.get(name))
+    return next(
+        (f"the {name} is {known.get(name)} in one and {new.get(name)} in the other" for name in differing), None
+    )
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)  # The summary's counts, and inputs, judged and audited.
+    regions: dict[int, list[int]] = field(default_factory=dict)  # Inputs, REGION_COUNTS and the peak level, or -1.
+    cells: dict[str, Cells] = field(default_factory=dict)  # By kind of finding.
+    worst: list[Case] = field(default_factory=list)
+    largest: list[Case] = field(default_factory=list)
+    examples: dict[str, list[Case]] = field(default_factory=dict)  # By kind: cases that are already judged.
+    state_faults: set[str] = field(default_factory=set)
+    details: dict[str, str] = field(default_factory=dict)  # Of the loaded target; the same in every worker.
+    seconds: dict[str, float] = field(default_factory=dict)  # Spent in the judge or on a GPU. Not reproducible.
+
+    def add_region(self, region: int, row: list[int]) -> None:
+        old = self.regions.get(region)
+        self.regions[region] = [*map(sum, zip(old[:-1], row, strict=False)), max(old[-1], row[-1])] if old else row
+
+    def add_cells(self, kind: str, cells: Cells) -> None:
+        self.cells[kind] = cells | self.cells.get(kind)
+
+    def add_seconds(self, activity: str, seconds: float) -> None:
+        self.seconds[activity] = self.seconds.get(activity, 0.0) + seconds
+
+    def add(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        for region, row in other.regions.items():
+            self.add_region(region, row)
+        for kind, cells in other.cells.items():
+            self.add_cells(kind, cells)
+        if other.worst:
+            self.worst = WORST.leaders(self.worst + other.worst)
+        if other.largest:
+            self.largest = LARGEST.leaders(self.largest + other.largest)
+        for kind, cases in other.examples.items():
+            self.examples[kind] = self.examples.get(kind, []) + cases
+        self.state_faults |= other.state_faults
+        self.details |= other.details
+        for activity, seconds in other.seconds.items():
+            self.add_seconds(activity, seconds)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "counts": {name: count for name, count in sorted(self.counts.items()) if count},
+            "regions": [[region, *row] for region, row in sorted(self.regions.items())],
+            "cells": {
+                kind: {"width": cells.width, "shift": cells.shift, "rows": cells.rows.astype(">u8").tobytes().hex()}
+                for kind, cells in sorted(self.cells.items())
+            },
+            "worst": list(map(asdict, self.worst)),
+            "largest": list(map(asdict, self.largest)),
+            "examples": {kind: list(map(asdict, cases)) for kind, cases in sorted(self.examples.items())},
+            "state_faults": sorted(self.state_faults),
+            "details": self.details,
+        }
+
+    @staticmethod
+    def from_dict(data: dict[str, Any]) -> "Tally":
+        def cells(stored: dict[str, Any]) -> Cells:
+            rows = np.frombuffer(bytes.fromhex(stored["rows"]), ">u8").astype(np.uint64).reshape(-1, 7)
+            return Cells(stored["width"], stored["shift"], rows)
+
+        return Tally(
+            Counter(data["counts"]),
+            {region: row for region, *row in data["regions"]},
+            {kind: cells(stored) for kind, stored in data["cells"].items()},
+            rebuild(list[Case], data["worst"]),
+            rebuild(list[Case], data["largest"]),
+            {kind: rebuild(list[Case], cases) for kind, cases in data["examples"].items()},
+            set(data["state_faults"]),
+            dict(data["details"]),
+        )
