@@ -82,6 +82,12 @@ def test_selection(read, patterns, count):
     assert len(select(read(SUITE).entries(None), patterns)) == count
 
 
+def test_a_known_failure_for_some_cells_comes_before_one_for_all(read):
+    declared = "[{ reason = 'any', max-ulp = 2 }, { reason = 'some', max-ulp = 9, only = ['x86', 'nv*'] }]"
+    config = read(f"{CHECK}matrix.emulate = ['ieee', 'x86', 'nvidia']\nknown-failure = {declared}")
+    assert [entry.known.reason for entry in config.entries(None)] == ["any", "some", "some"]
+
+
 def test_every_pattern_must_match(read):
     with pytest.raises(UsageError, match=r"'expf61' matches no check\. Did you mean expf16"):
         select(read(SUITE).entries(None), ["tan", "expf61"])

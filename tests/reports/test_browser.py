@@ -24,7 +24,7 @@ def browser():
 @pytest.fixture
 def page(browser, tmp_path):
     """The report, which must make no request and log nothing, whatever a test does with it."""
-    results = [made_up.passing(target=f"check {n}", max_ulp=n * 1.5) for n in range(1, 11)]
+    results = [made_up.passing(target=f"check {n}", max_ulp=n * 1.5) for n in range(1, 21)]
     results += [made_up.failing(target="<script>alert(1)</script>" + "w" * 200), made_up.two_arguments()]
     path = tmp_path / "report.html"
     write_report(joined(results), path)
@@ -47,15 +47,15 @@ def test_sorting(page):
     page.get_by_role("button", name="Max ULP").click()
     errors = list(map(float, column(page, 4)))
     assert errors == sorted(errors, reverse=True)
-    assert errors[0] == 15
+    assert errors[0] == 30
     page.get_by_role("button", name="Max ULP").click()
     assert list(map(float, column(page, 4))) == errors[::-1]
     page.get_by_role("button", name="Check").press("Enter")
-    assert [name for name in column(page, 2) if name.startswith("check")] == [f"check {n}" for n in range(1, 11)]
+    assert [name for name in column(page, 2) if name.startswith("check")] == [f"check {n}" for n in range(1, 21)]
 
 
 def test_a_link_opens_its_check_and_the_plot_gives_detail(page):
-    page.get_by_role("link", name="check 3").click()
+    page.get_by_role("link", name="check 3", exact=True).click()
     plot = page.locator(":target .plot")
     assert plot.locator("line.limit").count() == 1
     plot.locator(".worst").hover()

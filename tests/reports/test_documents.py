@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from ulpcheck.errors import UsageError
 from ulpcheck.reports import check_report_path, html, junit, markdown, write_report
+from ulpcheck.reports.axis import condensed
 from ulpcheck.result import Bin, Coverage, Region
 from ulpcheck.suite import Check, Suite, as_suite, joined
 
@@ -136,3 +137,12 @@ def test_unusual_results_are_rendered(changes, name, tmp_path):
 def test_a_bad_path_is_refused_early(name, message, tmp_path):
     with pytest.raises(UsageError, match=message):
         check_report_path(tmp_path / name)
+
+
+def test_condensing_float64_binades_loses_no_fault():
+    regions = [
+        Region(f"0x{n << 52:016x}", f"0x{(n + 1 << 52) - 1:016x}", 2, 1, n == 9, 0, n / 4096) for n in range(4096)
+    ]
+    fewer = condensed(made_up.passing(format="f64", by_binade=regions))
+    assert len(fewer) == 512
+    assert fewer[1] == Region(regions[8].first, regions[15].last, 16, 8, 1, 0, 15 / 4096)

@@ -219,8 +219,9 @@ def _expand_all(checks: dict[str, Table], defaults: Table, profile_name: str | N
             layered = [_layered([defaults, profile, check, cell, own_profile]) for cell in cells]
             expanded = [_entry(settings, cell) for settings, cell in zip(layered, cells, strict=True)]
             for known in layered[0].get("known-failure", ()):
-                if not any(entry.known is known for entry in expanded):
-                    raise UsageError(f"known-failure: only = {known.only!r} matches no cell of this check")
+                for pattern in known.only:
+                    if not any(matches(pattern, (entry.name, *entry.aliases)) for entry in expanded):
+                        raise UsageError(f"known-failure: only = {pattern!r} matches no cell of this check")
             entries += expanded
     for name, count in Counter(entry.name for entry in entries).items():
         if count > 1:
@@ -264,7 +265,9 @@ def _entry(settings: Table, cell: Table) -> Entry:
     tags = [f"{key}={_tag(value)}" for key, value in cell.items() if key != "target" or "name" in settings]
     name = f"{base}[{', '.join(tags)}]" if tags else base
     aliases = (base, *tags, *map(_tag, cell.values()))
-    known = [each for each in settings.get("known-failure", ()) if matches(each.only or "*", (name, *aliases))]
+    declared = settings.get("known-failure", ())
+    known = [each for each in declared if any(matches(pattern, (name, *aliases)) for pattern in each.only)]
+    known = known or [each for each in declared if not each.only]
     if len(known) > 1:
         raise UsageError(f"known-failure: {len(known)} apply to {name}; tell them apart with `only`")
     options = Options.parse(_options_in(settings))

@@ -17,7 +17,7 @@ class KnownFailure:
     reason: str
     sizes: dict[str, float]
     include: tuple[tuple[str, ...], ...]  # Inputs that show it, so that a sample cannot miss it.
-    only: str | None  # The cells of a matrix that it applies to.
+    only: tuple[str, ...]  # The cells of a matrix that it applies to. Empty: those that no other does.
 
 
 def parse_known_failure(table: Any) -> KnownFailure:
@@ -27,15 +27,16 @@ def parse_known_failure(table: Any) -> KnownFailure:
     for key in values:
         if key not in _KEYS:
             raise unknown("key", key, _KEYS)
-    for key in ("reason", "only"):
-        if not isinstance(values.get(key, ""), str):
-            raise UsageError(f"{key}: expected text, not {values[key]!r}")
-    if not values.get("reason", "").strip():
+    only = values.get("only", [])
+    patterns = tuple(only) if isinstance(only, list) else (only,)
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise UsageError(f"only: expected a pattern or a list of them, not {only!r}")
+    if not isinstance(values.get("reason"), str) or not values["reason"].strip():
         raise UsageError('it needs a reason, as in reason = "upstream rounds twice"')
     sizes = {key: _parse_size(key, values[key]) for key in ("max-ulp", *_COUNTS) if key in values}
     if not any(sizes.values()):
         raise UsageError("it needs a size: max-ulp, or a count such as over-limit, misrounded or wrong-class")
-    return KnownFailure(values["reason"], sizes, parse_option("include", values.get("include", [])), values.get("only"))
+    return KnownFailure(values["reason"], sizes, parse_option("include", values.get("include", [])), patterns)
 
 
 def _parse_size(key: str, value: Any) -> float:

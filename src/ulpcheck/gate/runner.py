@@ -17,6 +17,7 @@ from ulpcheck.gate.checkpoint import Checkpoint
 from ulpcheck.gate.config import Config
 from ulpcheck.gate.judgement import judge
 from ulpcheck.gate.plan import Job, Request, is_search, load_baseline, plan_jobs
+from ulpcheck.reports.axis import condensed
 from ulpcheck.reports.numbers import counted
 from ulpcheck.result import Result
 from ulpcheck.suite import Check, Status, Suite, overall_verdict
@@ -83,11 +84,13 @@ class Gate:
         except Exception as error:
             return _unfinished(job, "error", [f"internal error: {type(error).__name__}: {error}"])
         self._records += [record] if record else []
-        directory = os.fspath(self._config.path.parent)
-        if directory != "." and result.command:
-            here = shlex.quote(f"./{directory}" if directory.startswith("-") else directory)
-            check.result = replace(result, command=f"cd {here} && {result.command}")
+        check.result = replace(result, command=self._from_here(result.command), by_binade=condensed(result))
         return check
+
+    def _from_here(self, command: str) -> str:
+        directory = os.fspath(self._config.path.parent)
+        quoted = shlex.quote(f"./{directory}" if directory.startswith("-") else directory)
+        return command if directory == "." else f"cd {quoted} && {command}"
 
     def _result(self, job: Job, progress: Progress | None) -> Result:
         name, checkpoint = job.entry.name, self._checkpoint

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import groupby, product
 from typing import NamedTuple
 
 from ulpcheck.formats import FORMATS, Format, IntegerFormat
@@ -92,6 +92,16 @@ def _cell(regions: list[Region]) -> Cell:
         over_limit += region.over_limit
         wrong_class += region.wrong_class
     return Cell(largest, misrounded, over_limit, wrong_class)
+
+
+def condensed(result: Result) -> list[Region]:
+    """The regions, with float64's 4,096 binades joined in eights. No chart shows more, and a suite stays small."""
+    if result.format != "f64" or len(result.by_binade) <= 1024:
+        return result.by_binade
+    runs = (list(run) for _, run in groupby(result.by_binade, lambda region: int(arguments(region.first)[0], 16) >> 55))
+    return [
+        Region(run[0].first, run[-1].last, sum(region.inputs for region in run), **_cell(run)._asdict()) for run in runs
+    ]
 
 
 class Layout:

@@ -28,10 +28,10 @@ class Detail(NamedTuple):
     quoted: int  # Characters of a message.
 
 
-_FULL = Detail(bands=128, bars=40, worst=20, intervals=32, specials=1000, quoted=20_000)
+_FULL = Detail(bands=128, bars=40, worst=20, intervals=16, specials=1000, quoted=20_000)
 _BRIEF = Detail(bands=32, bars=12, worst=5, intervals=8, specials=12, quoted=4000)
 _LEAST = Detail(bands=16, bars=8, worst=3, intervals=2, specials=3, quoted=2000)
-_MOST_IN_FULL = 10
+_MOST_IN_FULL = 20
 _BYTES_FOR_50_CHECKS = 950_000
 
 

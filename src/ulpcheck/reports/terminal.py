@@ -5,7 +5,7 @@ from typing import TextIO
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.screen import Screen, Span, badge
 from ulpcheck.reports.terminal_charts import draw_histogram, draw_regions
-from ulpcheck.result import Case, Finding, Result, SpecialOutcome
+from ulpcheck.result import Case, Finding, Input, Result, SpecialOutcome
 
 _INTERVALS_SHOWN = 8
 _SPECIALS_SHOWN = 14
@@ -158,20 +158,32 @@ def _add_intervals(screen: Screen, result: Result, finding: Finding) -> None:
         if finding.input:
             screen.paragraph(f"first at {numbers.both(finding.input, result.format)}")
         return
-    rows: list[list[Span | str]] = [[(title, "dim") for title in ("first", "last", "first gives", "due", "ULP")]]
-    for first, last, case in shown:
-        outputs = [numbers.both(each, result.result_format) for each in (case.output, case.expected)] if case else []
-        size = numbers.error(case.ulp, 3) if case else ""
-        rows.append([numbers.bits(first), numbers.bits(last), *(outputs or ["", ""]), size])
-    rows = rows if finding.examples else [row[:2] for row in rows]
-    if screen.fits(rows):
+    tables = (_interval_rows(shown, result, decimals) for decimals in (True, False))
+    if rows := next(filter(screen.fits, tables), None):
         screen.table(rows, "<<<<>")
     else:
-        for first, last, case in shown:
+        for first, last, case in shown[:3]:
             screen.paragraph(numbers.interval(first, last))
             if case:
-                screen.paragraph(wording.case_line(case, result), "    ", "dim")
+                screen.paragraph(wording.outcome(case, result), "    ", "dim")
+        shown = shown[:3]
     if len(finding.intervals) > len(shown):
-        screen.line((f"  and {numbers.counted(len(finding.intervals) - len(shown), 'more range')}", "dim"))
+        more = numbers.counted(len(finding.intervals) - len(shown), "more range")
+        screen.paragraph(f"and {more}, up to {numbers.both(finding.intervals[-1][1], result.format)}", style="dim")
     if finding.coarsened:
         screen.line(("  These ranges also hold inputs that are not affected.", "dim"))
+
+
+def _interval_rows(
+    shown: list[tuple[Input, Input, Case | None]], result: Result, decimals: bool
+) -> list[list[Span | str]]:
+    def output(pattern: str) -> str:
+        return numbers.both(pattern, result.result_format) if decimals else pattern
+
+    ranged = any(first != last for first, last, _ in shown)
+    titles = ["first", "last", "first gives"] if ranged else ["input", "", "gives"]
+    rows: list[list[Span | str]] = [[(title, "dim") for title in (*titles, "due", "ULP")]]
+    for first, last, case in shown:
+        figures = [output(case.output), output(case.expected), numbers.error(case.ulp, 3)] if case else [""] * 3
+        rows.append([numbers.bits(first), numbers.bits(last) if ranged else "", *figures])
+    return rows if any(case for *_, case in shown) else [row[:2] for row in rows]

@@ -38,7 +38,7 @@ def subject(result: Result) -> str:
     ]
     if result.rounding != "nearest":
         parts.append(f"rounding {'toward zero' if result.rounding == 'zero' else result.rounding}")
-    if result.overflow and not same:
+    if result.overflow and not same and result.result_format not in ("f32", "f64"):
         parts.append("overflow saturates" if result.overflow == "saturate" else f"overflow gives {result.overflow}")
     if "emulate" in result.options:
         parts.append(f"emulating {result.options['emulate']}")
