@@ -134,5 +134,17 @@ def enormous(sign: int = 1) -> Real:
     return mpmath.ldexp(sign, 100_000)
 
 
+def despite_cancellation(attempt: Callable[[], tuple[Real, Real]]) -> Real:
+    """A nonzero value to the working precision. `attempt` gives it with the size of the terms that it is a sum of."""
+    extra = 48
+    while True:
+        with mpmath.extraprec(extra):
+            value, size = attempt()
+        lost = mpmath.mag(size) - mpmath.mag(value) if value else 2 * extra
+        if lost + 24 <= extra:
+            return +value
+        extra = lost + 48
+
+
 def is_odd(x: float) -> bool:
     return math.isfinite(x) and x % 2 == 1

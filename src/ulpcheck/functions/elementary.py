@@ -37,6 +37,11 @@ def _expm1(x: Real) -> Real:
     return mpmath.expm1(x) if x < 1 else exp(x) - 1
 
 
+def _acosh(x: Real) -> Real:
+    with mpmath.extraprec(64):  # mpmath's loses bits near 1.
+        return mpmath.acosh(x)
+
+
 def _tanh(x: Real) -> Real:
     return mpmath.sign(x) * beside(1, -1) if abs(x) > 300 else mpmath.tanh(x)
 
@@ -71,9 +76,7 @@ ALL = (
     ),
     Function("tanh", _tanh, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), stretches=RISING),
     Function("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, stretches=RISING),
-    Function(
-        "acosh", mpmath.acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING
-    ),
+    Function("acosh", _acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING),
     Function(
         "atanh", mpmath.atanh, domain=(-1.0, 1.0), points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)), stretches=RISING
     ),

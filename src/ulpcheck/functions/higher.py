@@ -1,6 +1,8 @@
 """The error, gamma and Bessel functions."""
 
 import math
+from functools import cache, partial
+from statistics import NormalDist
 
 import mpmath
 
@@ -15,10 +17,12 @@ from ulpcheck.functions.base import (
     Real,
     Stretch,
     beside,
+    despite_cancellation,
     enormous,
     is_odd,
     vanishing,
 )
+from ulpcheck.functions.bessel import bessel_j, bessel_y
 from ulpcheck.functions.elementary import FAR
 
 _TINY = math.ulp(0.0)
@@ -38,16 +42,54 @@ def _erf(x: Real) -> Real:
     return mpmath.sign(x) * beside(1, -1) if abs(x) > 24 else mpmath.erf(x)
 
 
+def _erfinv(x: Real) -> Real:
+    """Halley's iteration, which triples the 30 good bits of a float64 start at each step."""
+    size, precisions = abs(x), [mpmath.mp.prec + 8]
+    if size < 2.0**-16:
+        y = size * (math.sqrt(math.pi) / 2)
+    else:
+        y = mpmath.mpf(-NormalDist().inv_cdf(float(1 - size) / 2) / math.sqrt(2))
+    while precisions[-1] > 75:
+        precisions.append(precisions[-1] // 3 + 8)
+    for precision in reversed(precisions):
+        with mpmath.workprec(precision + 8 - mpmath.mag(1 - size)):  # What the difference cancels near 1.
+            step = (mpmath.erf(y) - size) * mpmath.exp(y * y) * mpmath.sqrt(mpmath.pi) / 2
+            y -= step / (1 + y * step)
+    return y if x > 0 else -y
+
+
+def _log_factorial_near_zero(x: Real) -> Real | None:
+    """log gamma(1 + x) by its series, if that is short. mpmath's gamma spends seconds preparing for each high precision."""
+    precision, gain = mpmath.mp.prec, -mpmath.mag(x)
+    if gain * 10 < precision:
+        return None
+    zetas = _zetas(1 << precision.bit_length())
+    return x * (
+        mpmath.fsum(zetas[k - 2] * (-x) ** (k - 1) / -k for k in range(2, precision // gain + 3)) - mpmath.euler
+    )
+
+
+@cache
+def _zetas(precision: int) -> list[Real]:
+    with mpmath.workprec(precision):
+        return [mpmath.zeta(k) for k in range(2, 13)]
+
+
 def _gamma(x: Real) -> Real:
-    if abs(x) < 1000:
-        return mpmath.gamma(x)
-    return enormous() if x > 0 else vanishing(-1 if is_odd(float(mpmath.floor(x))) else 1)
+    if abs(x) >= 1000:
+        return enormous() if x > 0 else vanishing(-1 if is_odd(float(mpmath.floor(x))) else 1)
+    logarithm = _log_factorial_near_zero(x)
+    return mpmath.gamma(x) if logarithm is None else mpmath.exp(logarithm) / x
 
 
 def _log_gamma(x: Real) -> Real:
-    if x > 0:
-        return mpmath.loggamma(x)
-    return mpmath.ln(mpmath.pi / abs(x * mpmath.sinpi(x))) - mpmath.loggamma(-x)
+    def reflected() -> tuple[Real, Real]:
+        first, second = mpmath.ln(mpmath.pi / abs(x * mpmath.sinpi(x))), mpmath.loggamma(-x)
+        return first - second, abs(second) + 1
+
+    if (logarithm := _log_factorial_near_zero(x)) is not None:
+        return logarithm - mpmath.ln(abs(x))
+    return mpmath.loggamma(x) if x > 0 else despite_cancellation(reflected)
 
 
 def _is_gamma_pole(x: float) -> bool:
@@ -64,9 +106,7 @@ ALL = (
         bounds=(0.0, 2.0),
         stretches=FALLING,
     ),
-    Function(
-        "erfinv", mpmath.erfinv, domain=(-1.0, 1.0), points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)), stretches=RISING
-    ),
+    Function("erfinv", _erfinv, domain=(-1.0, 1.0), points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)), stretches=RISING),
     Function(
         "tgamma",
         _gamma,
@@ -88,7 +128,7 @@ ALL = (
     ),
     Function(
         "j0",
-        lambda x: mpmath.besselj(0, x),
+        partial(bessel_j, 0),
         points=(*ONE_AT_ZERO, (INF, 0.0), (-INF, 0.0)),
         signs_prescribed=False,
         bounds=(-0.40275939570255304, 1.0),
@@ -96,7 +136,7 @@ ALL = (
     ),
     Function(
         "j1",
-        lambda x: mpmath.besselj(1, x),
+        partial(bessel_j, 1),
         points=(*SIGNED_ZEROS, (INF, 0.0), (-INF, -0.0)),
         signs_prescribed=False,
         bounds=(-0.5818652242815965, 0.5818652242815965),
@@ -104,7 +144,7 @@ ALL = (
     ),
     Function(
         "y0",
-        lambda x: mpmath.bessely(0, x),
+        partial(bessel_y, 0),
         domain=(0.0, INF),
         points=_NO_WAVE_AT_INFINITY,
         signs_prescribed=False,
@@ -112,7 +152,7 @@ ALL = (
     ),
     Function(
         "y1",
-        lambda x: mpmath.bessely(1, x),
+        partial(bessel_y, 1),
         domain=(0.0, INF),
         points=_NO_WAVE_AT_INFINITY,
         signs_prescribed=False,
