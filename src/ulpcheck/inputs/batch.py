@@ -76,4 +76,32 @@ class Listed:
         return tuple(argument[indices] for argument in self.arguments)
 
 
-Batch = Consecutive | Listed
+@dataclass(frozen=True)
+class Block:
+    """Each of some first arguments with each of some second ones, all in one region."""
+
+    rows: Consecutive
+    across: Consecutive
+    continues = False
+
+    def __len__(self) -> int:
+        return len(self.rows) * len(self.across)
+
+    def columns(self) -> Columns:
+        columns = np.empty(len(self), self.rows.dtype), np.empty(len(self), self.rows.dtype)
+        self.fill(columns)
+        return columns
+
+    def fill(self, columns: Columns) -> None:
+        columns[0].reshape(len(self.rows), -1)[:] = self.rows.columns()[0][:, None]
+        columns[1].reshape(len(self.rows), -1)[:] = self.across.columns()[0]
+
+    def positions(self, patterns: Bits) -> NDArray[np.int64]:
+        return self.rows.positions(patterns) * len(self.across)
+
+    def take(self, indices: NDArray[np.int64]) -> Columns:
+        rows, across = np.divmod(indices, len(self.across))
+        return self.rows.take(rows) + self.across.take(across)
+
+
+Batch = Consecutive | Listed | Block

@@ -1,15 +1,19 @@
 """Turns a run's options into its set of inputs."""
 
+import math
 from collections.abc import Sequence
 
 from ulpcheck.arrays import Columns, columns_of, joined
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import Format
+from ulpcheck.inputs.all_pairs import AllPairs
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.inputs.extent import Extent, extent_of
 from ulpcheck.inputs.given import Given
 from ulpcheck.inputs.hard import hard_inputs
+from ulpcheck.inputs.hard_pairs import hard_pairs
+from ulpcheck.inputs.pair_sample import PairSample
 from ulpcheck.inputs.sample import Sample
 from ulpcheck.numerals import parse_bits
 from ulpcheck.options import Options
@@ -34,7 +38,14 @@ def _extents(options: Options, formats: Sequence[Format]) -> list[Extent]:
     return [extent_of(format, interval) for format, interval in zip(formats, intervals, strict=False)]
 
 
+def pair_style(rules: Rules) -> str:
+    """The function whose hard pairs to use. A user's own has none, whatever it is called."""
+    return rules.function.name if rules.real_function.trusted else ""
+
+
 def hard_cases(rules: Rules) -> Columns:
+    if len(rules.arguments) == 2:
+        return hard_pairs(pair_style(rules), rules.float_formats[0], rules.float_formats[-1])
     return (hard_inputs(rules.function, rules.arguments[0], rules.results[0]),)
 
 
@@ -46,10 +57,12 @@ def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
         from ulpcheck.inputs.listed import read_inputs
 
         return Given(extents, read_inputs(options.inputs, formats), included, options.inputs)
-    (extent,) = extents
-    count = options.samples or DEFAULT_SAMPLES
-    if options.exhaustive or count >= extent.size:
-        if extent.size > MAX_EXHAUSTIVE:
-            raise UsageError(f"--exhaustive would be {extent.size:.3g} inputs; narrow the --range, or use --search")
-        return Exhaustive(extent)
-    return Sample(extent, count, options.seed, joined(hard_cases(rules), special, included)[0])
+    count, size = options.samples or DEFAULT_SAMPLES, math.prod(extent.size for extent in extents)
+    if options.exhaustive or count >= size:
+        if size > MAX_EXHAUSTIVE:
+            raise UsageError(f"--exhaustive would be {size:.3g} inputs; narrow the --range, or use --search")
+        return Exhaustive(extents[0]) if len(extents) == 1 else AllPairs(extents)
+    extra = joined(hard_cases(rules), special, included)
+    if len(extents) == 1:
+        return Sample(extents[0], count, options.seed, extra[0])
+    return PairSample(extents, pair_style(rules), rules.float_formats, count, options.seed, extra)

@@ -38,6 +38,14 @@ class Extent:
             before += last - first + 1
         return patterns
 
+    def positions(self, patterns: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        """The inverse of `nth`."""
+        indices, before = patterns.copy(), 0
+        for first, last in self.runs:
+            indices = np.where(patterns >= first, patterns - np.uint64(first - before), indices)
+            before += last - first + 1
+        return indices
+
 
 def value_bounds(interval: Interval, format: Format) -> tuple[Fraction | float, Fraction | float]:
     def value(text: str) -> Fraction | float:

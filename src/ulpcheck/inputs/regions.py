@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.arrays import Bits, Columns, bits_dtype
 from ulpcheck.formats import FloatFormat, Format
-from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.batch import Batch, Block
 
 _GRID_BITS = 5
 
@@ -25,7 +25,7 @@ class Regions:
         return max(self.format.width - _GRID_BITS, 0)
 
     @cached_property
-    def _firsts(self) -> Bits:
+    def firsts(self) -> Bits:
         count = 1 << (self.format.width - self._shift)
         return (np.arange(count, dtype=np.uint64) << np.uint64(self._shift)).astype(bits_dtype(self.format))
 
@@ -36,8 +36,10 @@ class Regions:
     def cuts(self, batch: Batch) -> NDArray[np.int64]:
         """The positions in the batch at which a new region may begin."""
         if self.arity == 1:
-            starts = batch.positions(self._firsts)
+            starts = batch.positions(self.firsts)
             return starts[(starts > 0) & (starts < len(batch))]
+        if isinstance(batch, Block):
+            return np.zeros(0, np.int64)
         ids = self.of(batch.columns())
         return np.flatnonzero(ids[1:] != ids[:-1]) + 1
 
@@ -45,7 +47,17 @@ class Regions:
         """The order in which to score these inputs: by region, then by pattern."""
         if self.arity == 1:
             return np.argsort(arguments[0], kind="stable")
-        return np.lexsort((*arguments[::-1], self.of(arguments)))
+        first, second = arguments
+        if self.format.width <= 32:
+            order = np.argsort(first.astype(np.uint64) << np.uint64(32) | second, kind="stable")
+        else:
+            order = np.argsort(first, kind="stable")
+            # Few pairs of wide values share their first, so only those are sorted by the second.
+            ascending = first[order]
+            same = ascending[1:] == ascending[:-1]
+            tied = np.flatnonzero(np.append(same, False) | np.append(False, same)) if same.any() else order[:0]
+            order[tied] = order[tied][np.lexsort((second[order[tied]], ascending[tied]))]
+        return order[np.argsort(self.of(arguments)[order], kind="stable")]
 
     def corners(self, region: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         tops = (region,) if self.arity == 1 else divmod(region, 1 << _GRID_BITS)

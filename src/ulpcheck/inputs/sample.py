@@ -1,6 +1,6 @@
 """A seeded sample of one argument: distinct inputs from every binade, and the hard ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -14,8 +14,9 @@ from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Listed
 from ulpcheck.inputs.extent import Extent
 
 # Most of float64's binades hold only the tails of a function, so those within 2^+-32 get half of a sample.
-_CENTRAL_EXPONENT = 32
+CENTRAL_EXPONENT = 32
 _CENTRAL_WEIGHT = 32
+Strata = list[tuple[int, int, int]]  # The first pattern, size and weight of each.
 
 
 def binade_starts(format: Format) -> list[int]:
@@ -27,18 +28,22 @@ def binade_starts(format: Format) -> list[int]:
     return starts + [format.sign_bit | start for start in starts if format.signed]
 
 
-def _strata(extent: Extent) -> list[tuple[int, int]]:
-    """(first, size) of each binade's part of the extent."""
-    bounds = list(pairwise([*binade_starts(extent.format), 1 << extent.format.width]))
+def cut_at(extent: Extent, starts: Iterable[int]) -> Strata:
+    """The parts of the extent that begin at these patterns, the lowest of which must be 0."""
+    bounds = list(pairwise(sorted({*starts, 1 << extent.format.width})))
     clipped = ((max(start, first), min(stop, last + 1)) for first, last in extent.runs for start, stop in bounds)
-    return [(start, stop - start) for start, stop in clipped if start < stop]
+    return [(start, stop - start, _weight(start, extent.format)) for start, stop in clipped if start < stop]
+
+
+def binade_strata(extent: Extent) -> Strata:
+    return cut_at(extent, binade_starts(extent.format))
 
 
 def _weight(first: int, format: Format) -> int:
     if format.width < 64 or not isinstance(format, FloatFormat):
         return 1
     exponent = ((first & format.magnitude_mask) >> format.mantissa_bits) - format.bias
-    return _CENTRAL_WEIGHT if abs(exponent) <= _CENTRAL_EXPONENT else 1
+    return _CENTRAL_WEIGHT if abs(exponent) <= CENTRAL_EXPONENT else 1
 
 
 def _quotas(sizes: list[int], weights: list[int], count: int) -> list[int]:
@@ -56,25 +61,25 @@ class Sample(InputSet):
     kind = "sample"
     seed: int
 
-    def __init__(self, extent: Extent, count: int, seed: int, extra: Bits) -> None:
+    def __init__(self, extent: Extent, count: int, seed: int, extra: Bits, strata: Strata | None = None) -> None:
         super().__init__([extent])
         self.seed, self._dtype = seed, bits_dtype(extent.format)
         self.identity = digest(self.kind, extent.format.name, repr((extent.runs, count, seed)))[:16]
-        firsts, sizes = map(list, zip(*_strata(extent), strict=True))
-        quotas = np.array(_quotas(sizes, [_weight(first, extent.format) for first in firsts], count), np.uint64)
+        firsts, sizes, weights = map(list, zip(*strata or binade_strata(extent), strict=True))
+        quotas = np.array(_quotas(sizes, weights, count), np.uint64)
         self._firsts = np.array(firsts, np.uint64)
         self._widths, self._wider = np.divmod(np.array(sizes, np.uint64), quotas)  # The first `_wider` hold one more.
         self._slots_before, self._slot_count = np.cumsum(quotas) - quotas, int(quotas.sum())
 
         extra = np.unique(extra[extent.holds(extra)]).astype(np.uint64)
-        slots = self._slots_of(extra)
+        slots = self.slots_of(extra)
         new = self.draw(slots) != extra
         self._extra, self._extra_slots = extra[new], slots[new]
         self.size = self._slot_count + len(self._extra)
         self._task_size = task_size_for(self._slot_count, BATCH_SIZE)
         self.task_count = -(-self._slot_count // self._task_size)
 
-    def _slots_of(self, patterns: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    def slots_of(self, patterns: NDArray[np.uint64]) -> NDArray[np.uint64]:
         stratum = np.searchsorted(self._firsts, patterns, "right") - 1
         offset, width, wider = patterns - self._firsts[stratum], self._widths[stratum], self._wider[stratum]
         within = np.where(offset < wider * (width + 1), offset // (width + 1), (offset - wider) // width)
