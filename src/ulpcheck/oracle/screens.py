@@ -8,6 +8,8 @@ from ulpcheck.oracle.form import Direct, Screen, SingleForm
 from ulpcheck.oracle.forms import Exactly
 from ulpcheck.oracle.rules import Rules
 from ulpcheck.oracle.tables import Tables
+from ulpcheck.oracle.wide import binary, elementary
+from ulpcheck.oracle.wide.screen import Elementary
 
 
 def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
@@ -19,4 +21,8 @@ def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
         return SingleForm(Exactly(function.exactly))
     if function.arity == 1 and isinstance(format, FloatFormat) and F64 not in (format, rules.result):
         return Tables(function, format, scratch)
+    if function.trusted and function.name in binary.FORMULAS:
+        return SingleForm(binary.Binary(function.name, narrow=F64 not in rules.float_formats))
+    if function.trusted and function.name in elementary.FORMULAS:
+        return SingleForm(Elementary(function))
     return SingleForm(Direct())

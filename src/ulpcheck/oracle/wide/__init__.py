@@ -1,0 +1,1 @@
+"""The screens that work in double-double: for float64, and for functions of two arguments."""

@@ -1,0 +1,133 @@
+"""Double-double arithmetic on f64 lanes.
+
+Barring underflow, a product, quotient or root errs by under 2^-102 of itself, and a sum by 2^-104 of its larger term.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import mpmath
+
+from ulpcheck.functions.base import Real
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Operand, Value, f64, i32, u64
+from ulpcheck.kernels.ops import fma
+
+# For constants and tables. Its precision is its own, whatever a user's reference or another thread does.
+precise = mpmath.MPContext()
+precise.prec = 200
+
+_MANTISSA = (1 << 52) - 1
+
+
+def parts(number: Real | Fraction, count: int = 2) -> list[float]:
+    """Floats that add up to the number, each the nearest to what the earlier ones leave."""
+    rest = precise.mpf(number.numerator) / number.denominator if isinstance(number, Fraction) else precise.mpf(number)
+    found = []
+    for _ in range(count):
+        found.append(float(rest))
+        rest -= found[-1]
+    return found
+
+
+@dataclass(frozen=True)
+class Pair:
+    """high + low, where low is within a few ULPs of high."""
+
+    high: Value
+    low: Value
+
+    @staticmethod
+    def of(value: Operand) -> Pair:
+        return Pair(f64(value), f64(0.0))
+
+    @staticmethod
+    def constant(number: Real | Fraction) -> Pair:
+        return Pair(*map(f64, parts(number)))
+
+    def __neg__(self) -> Pair:
+        return Pair(-self.high, -self.low)
+
+    def __abs__(self) -> Pair:
+        return self.scaled(ops.copysign(1.0, self.high))
+
+    def __add__(self, other: Pair | Operand) -> Pair:
+        high, low = (other.high, self.low + other.low) if isinstance(other, Pair) else (f64(other), self.low)
+        total = exact_sum(self.high, high)
+        return ordered_sum(total.high, total.low + low)
+
+    def __sub__(self, other: Pair | Operand) -> Pair:
+        return self + -other
+
+    def __mul__(self, other: Pair | Operand) -> Pair:
+        high = other.high if isinstance(other, Pair) else f64(other)
+        product = exact_product(self.high, high)
+        low = fma(self.low, high, product.low)
+        return Pair(product.high, fma(self.high, other.low, low) if isinstance(other, Pair) else low)
+
+    def __truediv__(self, other: Pair) -> Pair:
+        quotient = self.high / other.high
+        remainder = fma(-quotient, other.low, fma(-quotient, other.high, self.high) + self.low)
+        return Pair(quotient, remainder / other.high)
+
+    def scaled(self, factor: Operand) -> Pair:
+        """Times a power of two or its negative."""
+        return Pair(self.high * factor, self.low * factor)
+
+    def sqrt(self) -> Pair:
+        root = ops.sqrt(self.high)
+        return Pair(root, (fma(-root, root, self.high) + self.low) / ops.maximum(root + root, 2.0**-1000))
+
+
+def exact_sum(a: Operand, b: Operand) -> Pair:
+    total = f64(a) + b
+    part = total - a
+    return Pair(total, (a - (total - part)) + (b - part))
+
+
+def ordered_sum(larger: Value, smaller: Value) -> Pair:
+    """Exact, if the names are true or `larger` is a multiple of the other's ULP."""
+    total = larger + smaller
+    return Pair(total, smaller - (total - larger))
+
+
+def exact_product(a: Value, b: Operand) -> Pair:
+    product = a * b
+    return Pair(product, fma(a, b, -product))
+
+
+def choose(condition: Value, chosen: Pair, otherwise: Pair) -> Pair:
+    return Pair(ops.where(condition, chosen.high, otherwise.high), ops.where(condition, chosen.low, otherwise.low))
+
+
+def series(z: Pair, coefficients: Iterable[Fraction], radius: float) -> Pair:
+    """A power series to 2^-95 of its first term, for |z| <= radius, where each term is under half the one before.
+
+    Terms under 2^-97 are dropped, and those under 2^-45 are summed in float64, which costs 2^-96.
+    """
+    given = list(coefficients)
+    sizes = [abs(each / given[0]) * radius**power for power, each in enumerate(given)]
+    wide, kept = (next(power for power, size in enumerate(sizes) if size < 2.0**-bits) for bits in (45, 97))
+    total = Pair.of(ops.polynomial(z.high, [float(each) for each in given[wide:kept]]))
+    for coefficient in reversed(given[:wide]):
+        high, low = parts(coefficient)
+        step = fma(total.high, z.high, high)
+        # The coefficient dominates, so high - step is exact and the second fma gives what the first rounded off.
+        lost = fma(total.high, z.high, high - step)
+        total = Pair(step, fma(total.low, z.high, fma(total.high, z.low, lost + low if low else lost)))
+    return total
+
+
+def split(x: Value) -> tuple[Value, Value]:
+    """|x| as a mantissa in [1, 2) and an exponent. Zero, infinities and NaN give finite nonsense."""
+    subnormal = abs(x) < 2.0**-1022
+    normal = abs(x) * ops.where(subnormal, f64(2.0**64), 1.0)
+    mantissa = ((normal.view(u64) & _MANTISSA) | (1023 << 52)).view(f64)
+    return mantissa, f64((ops.high_word(normal) >> 20).view(i32)) - ops.where(subnormal, f64(1087.0), 1023.0)
+
+
+def is_whole(x: Value) -> Value:
+    return ops.rint(x) == x
