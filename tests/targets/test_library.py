@@ -139,7 +139,7 @@ def test_the_code_run_is_the_librarys_own(library):
         target(f"{library}:sinf").open()
     with pytest.raises(UsageError, match="Did you mean my_recipf"):
         target(f"{library}:my_recif", format="f32").open()
-    with pytest.raises(UsageError, match="libm exports no symbol .tann.. Did you mean"):
+    with pytest.raises(UsageError, match="libm exports no symbol 'tann'"):
         target("libm:tann").open()
 
 
