@@ -60,6 +60,10 @@ def _binary(op: str, kinds: str, *, swap: bool = False, compares: bool = False) 
         left, right = unify(self, other)
         if left.type.kind not in kinds:
             raise TypeError(f"{op} is not defined for {left.type}")
+        if left.type == boolean:
+            for fixed, free in ((left, right), (right, left)):
+                if fixed.op == "constant" and (op != "xor" or not fixed.detail):
+                    return fixed if op != "xor" and bool(fixed.detail) == (op == "or") else free
         return emit(op, boolean if compares else left.type, *((right, left) if swap else (left, right)))
 
     return method
@@ -126,6 +130,7 @@ class Block:
     nodes: list[Value] = field(default_factory=list)
     results: tuple[Value, ...] = ()
     known: dict[Hashable, Value] = field(default_factory=dict)
+    afresh: bool = False  # Does not share the nodes of the blocks around it.
 
 
 @dataclass
@@ -164,9 +169,11 @@ def emit(op: str, type: Type, *args: Value, detail: Any = None) -> Value:
     pure = op not in EFFECTS and op != "when"
     uniform = op in _UNIFORM_SOURCES or (pure and bool(args) and all(arg.uniform for arg in args))
     key = (op, type, tuple(arg.id for arg in args), detail) if pure else graph.size
-    for block in (graph.prelude, *graph.blocks):
+    for block in (graph.prelude,) if uniform else reversed(graph.blocks):
         if key in block.known:
             return block.known[key]
+        if block.afresh:
+            break
     node = Value(graph.size, op, type, args, detail, uniform)
     graph.size += 1
     home = graph.prelude if uniform else graph.blocks[-1]

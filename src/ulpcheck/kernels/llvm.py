@@ -1,6 +1,6 @@
 """Writes a program as LLVM IR on explicit vectors, so that it is SIMD code by construction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ulpcheck.kernels.graph import Block, Type, Value, boolean, u32
 from ulpcheck.kernels.program import NEUTRAL, Program
@@ -25,6 +25,13 @@ def _element(type: Type) -> str:
     return {32: "float", 64: "double"}[type.bits] if type.kind == "f" else f"i{type.bits}"
 
 
+def _walk(block: Block) -> Iterator[Value]:
+    for node in block.nodes:
+        yield node
+        if node.op == "when":
+            yield from _walk(node.detail[0])
+
+
 class _Writer:
     """A condition is held as a mask of 32- or 64-bit lanes: AVX2 has no cheap way to carry a vector of single bits."""
 
@@ -35,6 +42,8 @@ class _Writer:
         self.names: dict[int, str] = {}
         self.mask_bits: dict[int, int] = {}
         self.merged: dict[int, list[str]] = {}
+        self.loaded = list(dict.fromkeys(node.detail for node in _walk(program.body) if node.op == "load"))
+        self.sources: dict[str, str] = {}
         self.label = "entry"
         self.serial = 0
 
@@ -113,41 +122,39 @@ class _Writer:
     def iota(self) -> str:
         return f"<{', '.join(f'i32 {lane}' for lane in range(self.lanes))}>"
 
-    def whole_or_tail(self, whole: Callable[[], str], tail: Callable[[], str], type: Type | None) -> str:
-        """Masked access only for a segment's last vector, so that no array needs padding."""
-        labels = [self.fresh(stem) for stem in ("whole", "tail", "joined")]
-        self.lines.append(f"  br i1 %partial, label %{labels[1]}, label %{labels[0]}, !prof !0")
-        incoming = []
-        for label, build in zip(labels, (whole, tail), strict=False):
-            self.start(label)
-            incoming.append(f"[{build()}, %{label}]")
-            self.lines.append(f"  br label %{labels[2]}")
-        self.start(labels[2])
-        return self.let(f"phi {self.vector(type)} {', '.join(incoming)}") if type else ""
-
     def load(self, node: Value) -> str:
-        vector, pointer = self.vector(node.type), self.address(node.detail, node.type, "%at")
+        return self.let(f"load {self.vector(node.type)}, ptr {self.sources[node.detail]}, align 1")
 
-        def tail() -> str:
-            args = ("ptr", pointer), ("i32", "1"), (self.vector(boolean), self.in_range()), (vector, "zeroinitializer")
-            return self.let(self.call(f"llvm.masked.load.{self.suffix(node.type)}.p0", vector, *args))
-
-        return self.whole_or_tail(lambda: self.let(f"load {vector}, ptr {pointer}, align 1"), tail, node.type)
+    def find_sources(self) -> None:
+        """Points each loaded array at this vector's lanes: for a segment's last vector, at a padded copy of them."""
+        arrays, slots = self.program.arrays, list(self.program.arrays)
+        pointers = {name: self.address(name, arrays[name], "%at") for name in self.loaded}
+        self.lines.append("  br i1 %partial, label %pad, label %lanes, !prof !0")
+        self.start("pad")
+        in_range = self.in_range()
+        for name, pointer in pointers.items():
+            vector = self.vector(arrays[name])
+            args = ("ptr", pointer), ("i32", "1"), (self.vector(boolean), in_range), (vector, "zeroinitializer")
+            lanes = self.let(self.call(f"llvm.masked.load.{self.suffix(arrays[name])}.p0", vector, *args))
+            self.lines.append(f"  store {vector} {lanes}, ptr %padded{slots.index(name)}")
+        active = self.let(f"sext {self.vector(boolean)} {in_range} to {self.vector(u32)}")
+        self.lines.append(f"  store {self.vector(u32)} {active}, ptr %active\n  br label %lanes")
+        self.start("lanes")
+        for name, pointer in pointers.items():
+            self.sources[name] = self.let(f"phi ptr [{pointer}, %body], [%padded{slots.index(name)}, %pad]")
 
     def store(self, node: Value) -> str:
         vector, pointer = self.vector(node.type), self.address(node.detail, node.type, "%at")
         value = self.names[node.args[0].id]
 
-        def whole() -> str:
-            self.lines.append(f"  store {vector} {value}, ptr {pointer}, align 1")
-            return ""
-
-        def tail() -> str:
-            args = (vector, value), ("ptr", pointer), ("i32", "1"), (self.vector(boolean), self.in_range())
-            self.lines.append("  " + self.call(f"llvm.masked.store.{self.suffix(node.type)}.p0", "void", *args))
-            return ""
-
-        return self.whole_or_tail(whole, tail, None)
+        whole, tail, joined = (self.fresh(stem) for stem in ("whole", "tail", "joined"))
+        self.lines.append(f"  br i1 %partial, label %{tail}, label %{whole}, !prof !0\n{whole}:")
+        self.lines.append(f"  store {vector} {value}, ptr {pointer}, align 1\n  br label %{joined}\n{tail}:")
+        args = (vector, value), ("ptr", pointer), ("i32", "1"), (self.vector(boolean), self.in_range())
+        self.lines.append("  " + self.call(f"llvm.masked.store.{self.suffix(node.type)}.p0", "void", *args))
+        self.lines.append(f"  br label %{joined}")
+        self.start(joined)
+        return ""
 
     def lookup(self, node: Value) -> str:
         element, pointers = _element(node.type), f"<{self.lanes} x ptr>"
@@ -262,9 +269,7 @@ class _Writer:
                 )
             case "active":
                 self.mask_bits[node.id] = 32
-                return self.whole_or_tail(
-                    lambda: self.literal(u32, -1), lambda: self.widen(node, self.in_range(), 32), u32
-                )
+                return self.let(f"load {self.vector(u32)}, ptr %active")
             case "load" | "store" | "lookup" | "convert" | "when":
                 handler: Callable[[Value], str] = getattr(self, op)
                 return handler(node)
@@ -294,8 +299,7 @@ class _Writer:
         return self.instruction(node)
 
     def write(self, block: Block) -> None:
-        # Loads branch on the tail, so they go first and leave the arithmetic in one basic block.
-        for node in sorted(block.nodes, key=lambda node: node.op not in ("load", "active")):
+        for node in block.nodes:
             self.names[node.id] = self.lower(node)
 
     def write_summary(self) -> None:
@@ -314,12 +318,15 @@ class _Writer:
         for slot in range(len(program.arrays) + 1 + len(program.tables)):
             lines.append(f"  %array{slot} = load ptr, ptr {self.let(f'getelementptr ptr, ptr %arrays, i64 {slot}')}")
         lines += [f"  %total{slot} = alloca {words}" for slot in range(len(program.totals))]
+        lines += [f"  %padded{slot} = alloca {self.vector(type)}" for slot, type in enumerate(program.arrays.values())]
+        lines.append(f"  %active = alloca {words}")
         lines.append(_SEGMENT_HEAD.format(row_width=program.row_width))
+        lines.append(f"  store {words} {self.literal(u32, -1)}, ptr %active")
         for slot, kind in enumerate(program.totals.values()):
             lines.append(f"  store {words} {self.literal(u32, NEUTRAL[kind])}, ptr %total{slot}")
         self.write(program.prelude)
         lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
-        self.label = "body"
+        self.find_sources()
         self.write(program.body)
         lines.append(_VECTOR_FOOT.format(lanes=self.lanes))
         self.write_summary()

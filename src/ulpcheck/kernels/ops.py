@@ -110,15 +110,23 @@ def where(condition: Value | bool, chosen: Operand, otherwise: Operand) -> Value
 
 
 def when(
-    condition: Value, compute: Callable[[], Sequence[Operand]], otherwise: Sequence[Value] = (), *, rare: bool = False
+    condition: Value,
+    compute: Callable[[], Sequence[Operand]],
+    otherwise: Sequence[Value] = (),
+    *,
+    rare: bool = False,
+    afresh: bool = False,
 ) -> tuple[Value, ...]:
     """Like `where` over several values, but `compute` is skipped for a vector in which no lane needs it.
 
     Lanes that do not need it may still run it, so a count or an extreme taken inside must be neutral for them.
+    `afresh` recomputes inside what was already computed outside, so that the common path need not keep it in memory.
     """
     if condition.type != boolean:
         raise TypeError(f"a condition must be a comparison, not {condition.type}")
-    graph, block = current(), Block()
+    if condition.op == "constant" and not condition.detail:
+        return tuple(otherwise)
+    graph, block = current(), Block(afresh=afresh)
     graph.blocks.append(block)
     try:
         block.results = tuple(unify(new, old)[0] for new, old in zip(compute(), otherwise, strict=True))

@@ -87,8 +87,9 @@ def _prune(block: Block, live: set[int]) -> bool:
         effect = node.op in EFFECTS
         if node.op == "when":
             inner = node.detail[0]
-            live.update(result.id for result in inner.results)
-            effect = _prune(inner, live)
+            needed = {result.id for result in inner.results}
+            effect = _prune(inner, needed)
+            live |= needed if effect or node.id in live else set()
         if effect or node.id in live:
             kept.append(node)
             live.update(arg.id for arg in node.args)

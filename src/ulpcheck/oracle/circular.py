@@ -25,7 +25,7 @@ RELATIVE_ERROR = 2.0**-49
 
 
 @cache
-def _pi() -> Fraction:
+def pi() -> Fraction:
     mantissa, exponent = mpmath.libmp.mpf_pi(400)[1:3]
     return int(mantissa) * power_of_two(exponent)
 
@@ -33,7 +33,7 @@ def _pi() -> Fraction:
 def turn_factor(binade: int, angle: Fraction) -> dict[int, float]:
     """Columns whose sum c gives x c = x / (angle pi) modulo 4, for every x of the binade."""
     step = power_of_two(max(binade & 0xFF, 1) - 150)
-    rest, row = (step / (angle * _pi())) % 4 / step, {}
+    rest, row = (step / (angle * pi())) % 4 / step, {}
     for column in range(TURN, TURN + 3):
         row[column] = float(rest)
         rest -= Fraction(row[column])
@@ -62,13 +62,13 @@ def flip_if_odd(value: Value, rounded: Value) -> Value:
 
 def sine_of_half_turns(fraction: Value) -> Value:
     """sin(pi f) for |f| <= 1/2, by its series to f^21."""
-    series = [float((-1) ** term * _pi() ** (2 * term + 1) / math.factorial(2 * term + 1)) for term in range(11)]
+    series = [float((-1) ** term * pi() ** (2 * term + 1) / math.factorial(2 * term + 1)) for term in range(11)]
     return fraction * ops.polynomial(fraction * fraction, series)
 
 
 def _tangent_of_quarter_turns(fraction: Value, rounded: Value) -> Value:
     """tan(pi/2 (n + f)) for |f| <= 1/2. Nine steps of Lambert's continued fraction leave 2^-60 at pi/4."""
-    angle = _pi() / 2
+    angle = pi() / 2
     above = [
         float(Fraction(c, 34459425) * angle ** (2 * k + 1)) for k, c in enumerate((34459425, -4729725, 135135, -990, 1))
     ]
@@ -102,7 +102,7 @@ class Circular:
             value = _tangent_of_quarter_turns(fraction, rounded)
         else:
             value = flip_if_odd(sine_of_half_turns(-fraction if self.name == "cos" else fraction), rounded)
-        return Estimate(value, abs(value) * RELATIVE_ERROR)
+        return Estimate(value, abs(value) * RELATIVE_ERROR, tight=True)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,15 @@ class Enclosure(NamedTuple):
     shift: Value | None = None  # An integer.
 
 
+class Landing(NamedTuple):
+    """A float32 that the value is within 2^-45 of, or rounds to by overflow or underflow. All are uniform f64 lanes."""
+
+    usable: Value  # 0 or 1.
+    factor: Value  # If not 0, the landing is x / factor, and this is a power of two of at least 1.
+    constant: Value  # The landing otherwise.
+    side: Value  # 0 if the value is the landing itself.
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A form's answer: one float64 within `bound` of the exact value, and a way to do better where that fails."""
@@ -35,6 +44,8 @@ class Estimate:
     may_be_exact: bool = False  # Whether the bound is 0 in some lanes.
     # The exact value lies beside an anchor, and may be between the interval and that anchor; see `forms.Anchored`.
     one_sided: bool = False
+    landing: Landing | None = None
+    tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.
 
     def enclosure(self) -> Enclosure | None:
         """None if nothing is known, and the judge must decide."""

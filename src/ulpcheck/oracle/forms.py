@@ -8,7 +8,7 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f32, f64, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.oracle.fit import DEGREE
-from ulpcheck.oracle.form import Enclosure, Estimate
+from ulpcheck.oracle.form import Enclosure, Estimate, Landing
 
 # A piece's kind. A function's own formula takes FORMULA and the numbers after it.
 DIRECT, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(5)
@@ -86,9 +86,18 @@ class Anchored:
             residual = ops.where(row(SIDE) == 0, 0.0, row(SIDE) * magnitude)
             return Enclosure(anchor, remainder + residual, abs(remainder) * 2.0**-49 + abs(residual) * row(BOUND))
 
-        return Estimate(
-            factor * row(NUDGED), abs(factor) * row(NUDGED_BOUND), refine, may_be_exact=True, one_sided=True
-        )
+        value, bound = factor * row(NUDGED), abs(factor) * row(NUDGED_BOUND)
+        return Estimate(value, bound, refine, may_be_exact=True, one_sided=True, landing=_landing(program))
+
+
+def _landing(program: Program) -> Landing:
+    side, constant, numerator, denominator = map(program.row, (SIDE, CONSTANT, NUMERATOR, DENOMINATOR))
+    halves_x = (
+        (denominator == 1) & (numerator.view(u64) << 12 == 0) & (abs(numerator) <= 1) & (abs(numerator) > 2.0**-99)
+    )
+    usable = ops.where(numerator == 0, (f64(f32(constant)) == constant) | ops.is_nan(constant), halves_x)
+    constant = ops.where((constant == 0) & (side != 0), ops.copysign(0.0, side), constant)
+    return Landing(f64(usable), ops.where(numerator == 0, 0.0, 1 / numerator), constant, side)
 
 
 HUGE = 2.0**130  # Overflows every format of 32 bits or fewer.
@@ -104,7 +113,8 @@ class Overflowing:
             fraction, exponent = split_exp2(tabulated(program, arguments[0]))
             return Enclosure(program.row(SIDE) * fraction, f64(0.0), fraction * program.row(BOUND), exponent)
 
-        return Estimate(program.row(SIDE) * HUGE, f64(0.0), refine)
+        side, zero = program.row(SIDE), f64(0.0)
+        return Estimate(side * HUGE, zero, refine, landing=Landing(f64(1.0), zero, side * math.inf, side))
 
 
 @dataclass(frozen=True)

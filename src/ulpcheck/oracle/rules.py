@@ -44,6 +44,10 @@ class Rules:
     def float_formats(self) -> list[FloatFormat]:
         return [format for format in self.arguments + self.results if isinstance(format, FloatFormat)]
 
+    @property
+    def bounds(self) -> list[Bound]:
+        return [bound for clause in (self.limit.clauses if self.limit else ()) for bound in clause.bounds]
+
     def meets_limit(self, arguments: Sequence[Any], within: Callable[[Bound, Any], Any]) -> Any:
         """Applies the limit's clauses, given whether a result is within one bound of a given size.
 

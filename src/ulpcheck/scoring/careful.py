@@ -1,4 +1,4 @@
-"""The second tier: scores from an enclosure, without losing a tiny residual, for results of any format.
+"""The last tier: scores from an enclosure, without losing a tiny residual, for results of any format.
 
 It works in ULPs of the exact value, and on its magnitude: the sign of y is taken out of both y and the result.
 """
@@ -58,6 +58,7 @@ class _Careful:
         self.total = anchor + residual
         self.inexact = bound > 0
         self.negative = ops.sign_set(ops.where(self.total == 0, anchor, self.total))
+        self.negative &= (self.total != 0) | self.format.signed
         self.sign = ops.where(self.negative, f64(-1.0), 1.0)
         self.sign_in_doubt = self.inexact & (abs(self.total) <= bound)
         anchor, residual = anchor * self.sign, residual * self.sign
@@ -161,9 +162,11 @@ class _Careful:
             return within, within
         if bound.measure == "neighbour":
             whole, offset = self._neighbours()
-            rest, ceiling = offset + self.residual, self._largest() + self.format.has_infinity
-            below, above = whole - f64(rest < 0), whole + f64(rest > 0)
-            within = (self.result == ops.minimum(below, self._largest())) | (self.result == ops.minimum(above, ceiling))
+            rest = offset + self.residual
+            largest = ops.where(self.exponent == self.format.emax, f64(self._largest()), math.inf)
+            below = ops.minimum(whole - f64(rest < 0), largest)
+            above = ops.minimum(whole + f64(rest > 0), largest + float(self.rules.overflow == "inf"))
+            within = (self.result == below) | (self.result == above)
             doubt = self._in_doubt(rest) & (self.result != whole)
             return within & ~doubt, within | doubt
         allowance = self._allowance(bound, size)
@@ -223,7 +226,8 @@ class _Careful:
     def score(self) -> Score:
         format, rules, function = self.format, self.rules, self.rules.real_function
         exact_infinity = abs(self.total) == math.inf
-        overflows = (self.due > self._largest()) | exact_infinity
+        in_top_binade = self.exponent == format.emax
+        overflows = ((self.due > self._largest()) & in_top_binade) | exact_infinity
         beyond = ops.where(exact_infinity, self._due_beyond(math.inf), self._due_beyond(Fraction(1 << 2000)))
         nan_due = ops.is_nan(self.total) | (overflows & ops.is_nan(beyond))
         if not format.signed:
@@ -244,8 +248,8 @@ class _Careful:
         flags |= flag(self.infinite & ~due_special, outcome.EARLY_OVERFLOW)
 
         # Far from the result, and from overflow, it does not matter which way y rounds.
-        near = (self.error - self.bound < 2) | (abs(self.value - self._largest()) < 2 + self.bound)
-        counts_steps = bool(rules.limit) and any(b.measure == "steps" for c in rules.limit.clauses for b in c.bounds)  # type: ignore[union-attr]
+        near = (self.error - self.bound < 2) | ((abs(self.value - self._largest()) < 2 + self.bound) & in_top_binade)
+        counts_steps = any(bound.measure == "steps" for bound in rules.bounds)
         far_past = self.value - self.bound > 2 * self._largest() + 2
         doubt = (self.due_in_doubt & (near | counts_steps) & ~far_past) | self.sign_in_doubt
         scored_doubt = bin_in_doubt | (may_be_within & ~within) | self.binade_in_doubt

@@ -5,7 +5,9 @@ predecessor. If `detail` is set, every lane is scored carefully and its `level` 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import or_
 from typing import cast
 
 from ulpcheck.formats import F64, FloatFormat, Format
@@ -16,13 +18,23 @@ from ulpcheck.kernels.program import Program, trace
 from ulpcheck.kernels.values import value_of
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.oracle.form import Form
-from ulpcheck.oracle.outcome import FATAL, OUTSIDE, OVER_LIMIT, UNDECIDED, UNSCORED, WRONG_CLASS
+from ulpcheck.oracle.outcome import (
+    FATAL,
+    NON_MONOTONIC,
+    OUT_OF_RANGE,
+    OUTSIDE,
+    OVER_LIMIT,
+    UNDECIDED,
+    UNSCORED,
+    WRONG_CLASS,
+)
 from ulpcheck.oracle.rules import Rules
-from ulpcheck.scoring import shape
+from ulpcheck.scoring import echo, shape
 from ulpcheck.scoring.careful import score_carefully
+from ulpcheck.scoring.glance import count_plain_lanes
 from ulpcheck.scoring.quick import score_quickly
 from ulpcheck.scoring.subject import DUE_SPECIAL, Score, Subject, flag, truth
-from ulpcheck.scoring.summary import summarise
+from ulpcheck.scoring.summary import declare_totals, locate, summarise
 
 
 def _bits(program: Program, name: str, format: Format) -> Value:
@@ -48,56 +60,118 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
     return flags & ~DUE_SPECIAL
 
 
-def _score_real(program: Program, rules: Rules, form: Form, detail: Value) -> Score:
-    function, arguments = rules.real_function, _arguments(program, rules)
-    subject = Subject(
-        program, rules, arguments, _bits(program, "r0", rules.result), _value(program, "r0", rules.result)
+def _shape_flags(subject: Subject, counts: bool) -> Value:
+    """The flags for being out of range or out of order."""
+    program, rules = subject.program, subject.rules
+    suspect = outside = shape.out_of_range(subject)
+    if monotonic := bool(rules.real_function.stretches):
+        x, previous = _value(program, "x0", rules.arguments[0]), _value(program, "previous r", rules.result)
+        suspect |= shape.may_be_non_monotonic(subject, x, previous)
+
+    def examine() -> list[Value]:
+        found = {OUT_OF_RANGE: outside}
+        if monotonic:
+            previous_x = _value(program, "previous x", rules.arguments[0])
+            found[NON_MONOTONIC] = shape.non_monotonic(subject, x, previous_x, previous)
+        for bit, lanes in found.items() if counts else ():
+            ops.when(lanes, partial(locate, program, bit, lanes & program.active))
+        return [reduce(or_, (flag(lanes, bit) for bit, lanes in found.items()))]
+
+    return ops.when(suspect, examine, [u32(0)], rare=True)[0]
+
+
+def _store(program: Program, detail: Value, compute: Callable[[], Score]) -> None:
+    def store() -> list[Value]:
+        score = compute()
+        program.store("level", score.level)
+        program.store("flags", score.flags)
+        return []
+
+    ops.when(detail, store, rare=True)
+
+
+def _subject(program: Program, rules: Rules) -> Subject:
+    return Subject(
+        program,
+        rules,
+        _arguments(program, rules),
+        _bits(program, "r0", rules.result),
+        _value(program, "r0", rules.result),
     )
-    estimate = form.estimate(program, arguments)
 
+
+def _score_in_full(program: Program, rules: Rules, form: Form, detail: Value, lanes: Value) -> list[Value]:
     def carefully() -> Score:
-        return score_carefully(subject, estimate.enclosure())
+        subject = _subject(program, rules)
+        return score_carefully(subject, form.estimate(program, subject.arguments).enclosure())
 
+    subject = _subject(program, rules)
+    estimate = form.estimate(program, subject.arguments)
     if estimate.value is None or rules.result == F64:
         level, flags = carefully()
     else:
         score, unsure = score_quickly(subject, estimate, estimate.value)
-        level, flags = ops.when(unsure | detail, carefully, score, rare=True)
-    flags = _apply_promise(rules, arguments, flags) | shape.out_of_range(subject)
-    if function.stretches:
-        x, previous_x = (_value(program, name, rules.arguments[0]) for name in ("x0", "previous x"))
-        flags |= shape.non_monotonic(subject, x, previous_x, _value(program, "previous r", rules.result))
-    return Score(level, flags)
+        level, flags = ops.when((unsure & lanes) | detail, carefully, score, rare=True, afresh=True)
+    score = Score(level, _apply_promise(rules, subject.arguments, flags))
+    _store(program, detail, lambda: Score(score.level, score.flags | _shape_flags(subject, counts=False)))
+    return summarise(program, score, lanes & program.active)
 
 
-def _score_discrete(program: Program, rules: Rules, function: DiscreteFunction) -> Score:
+def _score_real(program: Program, rules: Rules, form: Form, detail: Value) -> None:
+    """Each tier counts what it can, and the next one runs only for a vector with lanes left."""
+
+    def glance(lanes: Value) -> list[Value]:
+        subject = _subject(program, rules)
+        estimate = form.estimate(program, subject.arguments)
+        rest = lanes & count_plain_lanes(
+            subject, estimate, cast(Value, estimate.value), ~lanes | detail | ~program.active
+        )
+        ops.when(rest, partial(_score_in_full, program, rules, form, detail, rest), rare=True, afresh=True)
+        return []
+
+    subject = _subject(program, rules)
+    _shape_flags(subject, counts=True)
+    estimate = form.estimate(program, subject.arguments)
+    if estimate.value is None or rules.result == F64 or rules.rounding != "nearest":
+        _score_in_full(program, rules, form, detail, truth(True))
+    elif estimate.landing and echo.applies(rules):
+        x = _value(program, "x0", rules.arguments[0])
+        rest = echo.count_echoes(subject, estimate.landing, x, detail | ~program.active)
+        ops.when(rest, partial(glance, rest), afresh=True)
+    else:
+        glance(truth(True))
+
+
+def _score_discrete(program: Program, rules: Rules, function: DiscreteFunction, detail: Value) -> None:
     results = [_bits(program, f"r{position}", format) for position, format in enumerate(rules.results)]
-    holds = function.holds(rules.arguments[0], _bits(program, "x0", rules.arguments[0]), results)
-    return Score(u32(0), flag(~holds, WRONG_CLASS | FATAL) | UNSCORED)
+    wrong = ~function.holds(rules.arguments[0], _bits(program, "x0", rules.arguments[0]), results)
+    _store(program, detail, lambda: Score(u32(0), flag(wrong, WRONG_CLASS | FATAL) | UNSCORED))
+    program.count("unscored", program.active)
+    ops.when(
+        wrong, lambda: summarise(program, Score(u32(0), u32(WRONG_CLASS | FATAL)), wrong & program.active), rare=True
+    )
 
 
 def scoring_program(rules: Rules, form: Form, row_width: int) -> Program:
     def body(program: Program) -> None:
+        declare_totals(program)
         function, detail = rules.function, program.scalar("detail", u32) != 0
         if isinstance(function, DiscreteFunction):
-            score = _score_discrete(program, rules, function)
+            _score_discrete(program, rules, function, detail)
         else:
-            score = _score_real(program, rules, form, detail)
-
-        def store() -> list[Value]:
-            program.store("level", score.level)
-            program.store("flags", score.flags)
-            return []
-
-        ops.when(detail, store, rare=True)
-        summarise(program, score)
+            _score_real(program, rules, form, detail)
 
     return trace(body, row_width)
 
 
 def summary_program() -> Program:
     """Summarises stored scores again, once the judge has settled some."""
-    return trace(lambda program: summarise(program, Score(program.load("level", u32), program.load("flags", u32))))
+
+    def body(program: Program) -> None:
+        declare_totals(program)
+        summarise(program, Score(program.load("level", u32), program.load("flags", u32)), program.active)
+
+    return trace(body)
 
 
 AUDITED = ("anchor", "residual", "bound", "shift", "estimate", "estimate bound")

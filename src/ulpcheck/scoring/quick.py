@@ -1,14 +1,10 @@
-"""The first tier: scores from one float64 estimate, mostly on 32-bit words, and says which lanes it is unsure of.
-
-A word is the upper half of a float64. Words of positive numbers order as the numbers do, and dividing by a power of
-two, such as the ULP, is a subtraction.
-"""
+"""The second tier: scores any result from one float64 estimate, mostly on words, and says where it is unsure."""
 
 from fractions import Fraction
 from typing import Any
 
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, i32, u32, u64
+from ulpcheck.kernels.graph import Value, f64, u32
 from ulpcheck.limits.model import Bound
 from ulpcheck.oracle.form import Estimate
 from ulpcheck.oracle.outcome import (
@@ -23,20 +19,12 @@ from ulpcheck.oracle.outcome import (
     level_of,
 )
 from ulpcheck.scoring.subject import DUE_SPECIAL, Score, Subject, flag, truth
+from ulpcheck.scoring.words import EXPONENT, MAGNITUDE, word, word_above
 
-_EXPONENT = 0x7FF00000
 _HALF, _ONE = level_of(0.5), level_of(1.0)
 _PAST_EDGES = level_of(EDGES[-1] * 1.25)
 _NOTHING = level_of(2.0**-800)  # Above the word that stands for an error of zero.
 _PAD = 2.0**-50  # Covers the rounding of r - y and of the sum with the bound, and keeps the ends strict.
-
-
-def _word(value: Value) -> Value:
-    return ops.high_word(value).view(i32)
-
-
-def _word_above(value: Value) -> Value:
-    return _word(value.view(u64) + 0xFFFFFFFF)
 
 
 def _differ_above(first: Value, second: Value, bits: int) -> Value:
@@ -49,22 +37,27 @@ class _Quick:
         self.rules, self.format = subject.rules, subject.rules.result
         self.bound = f64(0.0) if estimate.bound is None else estimate.bound
         self.magnitude = abs(y)
+        gap = ops.where(subject.is_off_grid(y), self.bound * 0.125, 0.0) if estimate.one_sided else None
         exact = estimate.bound is None
-        self.most_y = _word(self.magnitude if exact else self.magnitude + self.bound)
-        self.least_y = _word(self.magnitude if exact else self.magnitude - self.bound)
-        self.straddles = _differ_above(self.most_y, self.least_y, 20)  # The binade, or the sign, is in doubt.
-        self.binade = ops.maximum(self.most_y & _EXPONENT, level_of(2.0**self.format.emin))
+        self.most_y = word(self.magnitude if exact else self.magnitude + self.bound)
+        self.least_y = word(self.magnitude if exact else self.magnitude - self.bound)
+        self.binade = ops.maximum(self.most_y & EXPONENT, level_of(2.0**self.format.emin))
+        # The binade is in doubt, or among the subnormals the sign.
+        self.straddles = _differ_above(self.most_y, self.least_y, 20) & (
+            (self.most_y >= self.binade) | (self.least_y <= 0)
+        )
         self.ulp = self.binade - level_of(2.0**self.format.mantissa_bits)
 
         self.difference = f64(subject.returned) - y
-        self.most = ops.fma(abs(self.difference), 1 + _PAD, self.bound)
-        self.least = ops.fma(abs(self.difference), 1 - _PAD, -self.bound)
+        reach = self.bound if gap is None else self.bound + gap
+        self.most = ops.fma(abs(self.difference), 1 + _PAD, reach)
+        self.least = ops.fma(abs(self.difference), 1 - _PAD, -reach)
         self.upper, self.lower = self._in_ulps(self.most), self._in_ulps(self.least)
         self.perfect = self.most == 0 if estimate.may_be_exact else truth(False)
         self.misrounded, self.side_in_doubt = self._rounding()
 
     def _in_ulps(self, distance: Value) -> Value:
-        return ops.maximum(_word(distance), 0) - self.ulp
+        return ops.maximum(word(distance), 0) - self.ulp
 
     def _rounding(self) -> tuple[Value, Value]:
         if self.rules.rounding == "nearest":
@@ -73,13 +66,13 @@ class _Quick:
         negative = ops.sign_set(ops.high_word(self.y))
         wrong_side = {"up": below, "down": ~below, "zero": ~(below ^ negative)}[self.rules.rounding]
         # Under a power of two the values lie closer, so one of them can be within an ULP and still not be the next.
-        stepped_down = (_word(abs(f64(self.subject.returned))) < self.binade) & (self.most_y >= self.binade)
+        stepped_down = (word(abs(f64(self.subject.returned))) < self.binade) & (self.most_y >= self.binade)
         wrong = (wrong_side | (self.upper >= _ONE) | stepped_down) & ~self.perfect
-        return wrong, (_word(self.least) <= 0) & ~self.perfect
+        return wrong, (word(self.least) <= 0) & ~self.perfect
 
     def _near_binade_edge(self, steps: Value) -> Value:
         reach = (steps + 2) * 2.0**-self.format.mantissa_bits * self.magnitude
-        return _differ_above(_word(self.magnitude + reach), _word(self.magnitude - reach), 20)
+        return _differ_above(word(self.magnitude + reach), word(self.magnitude - reach), 20)
 
     def _within(self, bound: Bound, size: Value) -> tuple[Value, Value]:
         """Whether the result is surely within the bound, and whether it may be."""
@@ -92,8 +85,8 @@ class _Quick:
         if bound.measure == "steps":
             steps, slack = ops.floor(size), 0.0 if self.rules.rounding == "nearest" else 0.5
             near_edge = self._near_binade_edge(steps)
-            surely = (self.upper < _word(steps + (0.5 - slack))) & ~near_edge
-            return correct | surely, correct | (self.lower < _word_above(steps + (0.5 + slack))) | near_edge
+            surely = (self.upper < word(steps + (0.5 - slack))) & ~near_edge
+            return correct | surely, correct | (self.lower < word_above(steps + (0.5 + slack))) | near_edge
 
         most, least = self.most, self.least
         on_grid = bound.measure.startswith("ulp") and not isinstance(bound.size, str) and bound.size >= 0.5
@@ -103,11 +96,11 @@ class _Quick:
         if bound.measure in ("abs", "rel"):
             spread = 2 * self.bound if self.estimate.one_sided else self.bound
             low, high = (1.0, 1.0) if bound.measure == "abs" else (self.magnitude - spread, self.magnitude + spread)
-            return (_word(most) < _word(size * low) - 1) | perfect, _word(least) - 1 <= _word(size * high)
-        surely = self._in_ulps(most) < _word(size)
+            return (word(most) < word(size * low) - 1) | perfect, word(least) - 1 <= word(size * high)
+        surely = self._in_ulps(most) < word(size)
         if bound.measure == "ulp-opencl" and self.estimate.may_be_exact:
             surely &= (self.most_y & 0xFFFFF != 0) | (self.bound != 0)
-        return surely | perfect, self._in_ulps(least) < ops.maximum(_word_above(size), _NOTHING)
+        return surely | perfect, self._in_ulps(least) < ops.maximum(word_above(size), _NOTHING)
 
     def _limit(self) -> tuple[Value, Value]:
         """Whether the result is surely over the limit, and whether that is in doubt."""
@@ -131,7 +124,7 @@ class _Quick:
         if not format.has_zero:
             unsure |= self.most_y < self.binade
         # The largest value's own word is rounded down, so that every y that could overflow is counted in.
-        large = (self.most_y & 0x7FFFFFFF) >= level_of(format.max_value) - 1
+        large = (self.most_y & MAGNITUDE) >= level_of(format.max_value) - 1
         unusual = large | (self.upper >= _PAST_EDGES) | (returned == 0) | ~(abs(returned) < float("inf"))
         if not format.signed:
             unusual |= ops.sign_set(ops.high_word(self.y))
@@ -148,7 +141,7 @@ class _Quick:
         same_sign = ~(negative ^ ops.sign_set(returned))
 
         # A far larger result of the same sign is a little less than itself away, however little.
-        ceiling = _word_above(abs(f64(returned)))
+        ceiling = word_above(abs(f64(returned)))
         dominant = same_sign & (ceiling > self.most_y + (1 << 20))
         level = ops.where(dominant, ops.minimum(level, ops.maximum(ceiling - self.ulp, 1).view(u32)), level)
 
@@ -163,7 +156,7 @@ class _Quick:
 
         dues = (format.encode(Fraction(sign << 2000), rules.rounding, rules.overflow) for sign in (-1, 1))
         due = ops.where(negative, *(returned.type(format.decode(bits)) for bits in dues))
-        beyond = (self.least_y >= level_of(2.0 ** (format.emax + 1))) & (self.most_y.view(u32) < _EXPONENT)
+        beyond = (self.least_y >= level_of(2.0 ** (format.emax + 1))) & (self.most_y.view(u32) < EXPONENT)
         nan_due = ops.is_nan(y) | (beyond & ops.is_nan(due))
         if not format.signed:
             nan_due |= (y < 0) & ~self.straddles

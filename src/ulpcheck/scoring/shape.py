@@ -6,9 +6,8 @@ from math import isfinite
 from ulpcheck.formats import F32, F64, FloatFormat, Rounding
 from ulpcheck.functions.base import Stretch, Turns
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64
-from ulpcheck.oracle.outcome import NON_MONOTONIC, OUT_OF_RANGE
-from ulpcheck.scoring.subject import Subject, flag, truth
+from ulpcheck.kernels.graph import Value, f64, unsigned
+from ulpcheck.scoring.subject import Subject, truth
 
 # x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are on neither side.
 _TURN_MARGIN = 2.0**-28
@@ -31,7 +30,7 @@ def out_of_range(subject: Subject) -> Value:
         outside |= returned < _rounded(subject, low, format, "down", returned)
     if isfinite(high):
         outside |= returned > _rounded(subject, high, format, "up", returned)
-    return flag(outside, OUT_OF_RANGE)
+    return outside
 
 
 def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Value) -> Value:
@@ -67,4 +66,26 @@ def non_monotonic(subject: Subject, x: Value, previous_x: Value, previous: Value
         # The listed stretches reach at least half a spacing from zero.
         periodic = (abs(x) > turns.spacing / 2) & (abs(x) < _LAST_TURN * turns.spacing)
         (broken,) = ops.when(periodic, lambda: [broken | _against_turns(turns, low, high, rose, fell)], [broken])
-    return flag(broken, NON_MONOTONIC)
+    return broken
+
+
+def may_be_non_monotonic(subject: Subject, x: Value, previous: Value) -> Value:
+    """A cheap test that misses nothing. Patterns ascend, so x falls from lane to lane where it is negative."""
+    function, bits = subject.rules.real_function, unsigned(x.type.bits)
+    change = subject.returned - previous
+    if change.type != x.type:
+        return change != 0
+    change = (change.view(bits) ^ (x.view(bits) & (1 << bits.bits - 1))).view(x.type)
+    suspect, turns = truth(False), function.turns
+    if turns:
+        reach = abs(x) < _LAST_TURN * turns.spacing
+        if turns.even_rising and turns.odd_rising:
+            return reach & (change < 0)
+        suspect = reach & (abs(x) > turns.spacing / 2)
+    for stretch in function.stretches:
+        against = change < 0 if stretch.rising else change > 0
+        for end, mode, inside in ((stretch.low, "up", x.__ge__), (stretch.high, "down", x.__le__)):
+            if isfinite(end):
+                against &= inside(_rounded(subject, end, F64 if x.type == f64 else F32, mode, x))  # type: ignore[arg-type]
+        suspect |= against
+    return suspect

@@ -37,6 +37,10 @@ class Subject:
             self._sizes[bound] = self.program.parameter(size, f64)
         return self._sizes[bound]
 
+    def is_off_grid(self, y: Value) -> Value:
+        """Whether the result is so far below y that it can put a threshold into the gap of a one-sided estimate."""
+        return (self.returned != 0) & (abs(f64(self.returned)) < abs(y) * 2.0**-16)
+
     def is_acceptable_nan(self) -> Value:
         quiet_bit = self.rules.result.quiet_bit
         nan = self.returned != self.returned

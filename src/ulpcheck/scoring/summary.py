@@ -1,5 +1,7 @@
 """The totals that a kernel keeps for each segment."""
 
+from functools import partial
+
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, i32, u32
 from ulpcheck.kernels.program import Program
@@ -8,55 +10,67 @@ from ulpcheck.oracle.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT
 from ulpcheck.scoring.subject import Score
 
 _COUNTED = {"unscored": outcome.UNSCORED, "outside": outcome.OUTSIDE, "undecided": outcome.UNDECIDED}
-_FATAL = {"fatal-class": outcome.WRONG_CLASS, "fatal-sign": outcome.ZERO_SIGN}
+_FATAL = {outcome.WRONG_CLASS: "fatal-class", outcome.ZERO_SIGN: "fatal-sign"}
+_KINDS = {flag: kind for kind, flag in FINDING_FLAGS.items()}
 ABOVE = [f"above {edge}" for edge in EDGES]
-# The counts come first, so that one sum over segments serves for them all.
-COUNTS = ["misrounded", *ABOVE, *_COUNTED, *_FATAL, *FINDING_FLAGS]
+# The counts come first, so that one sum over segments serves for them all. Positions in the batch come last.
+COUNTS = ["misrounded", *ABOVE, *_COUNTED, *_FATAL.values(), *FINDING_FLAGS]
 _EXTREMES = {"peak": "greatest", "peak over": "greatest"}
-_EXTREMES |= {f"first {kind}": "least" for kind in FINDING_FLAGS} | {
-    f"last {kind}": "greatest" for kind in FINDING_FLAGS
-}
+_EXTREMES |= {f"first {kind}": "least" for kind in FINDING_FLAGS}
+_EXTREMES |= {f"last {kind}": "greatest" for kind in FINDING_FLAGS}
 COLUMN = {name: column for column, name in enumerate([*COUNTS, *_EXTREMES])}
-_GROUPS = (5, 9, len(EDGES))  # Errors above 1, and above 4, are counted only in vectors that have one.
+_GROUP_ENDS = (5, 9, len(EDGES))  # Errors above 1, and above 4, are counted only in vectors that have one.
 
 
-def summarise(program: Program, score: Score) -> None:
+def declare_totals(program: Program) -> None:
     program.totals.update(dict.fromkeys(COUNTS, "count") | _EXTREMES)
-    level, flags = (ops.where(program.active, part, 0) for part in score)
+
+
+def count_edges(program: Program, level: Value, first: int = 0) -> list[Value]:
+    end = next(end for end in _GROUP_ENDS if end > first)
+    for edge in range(first, end):
+        above = level.view(i32) > level_of(EDGES[edge])
+        program.count(ABOVE[edge], above)
+    if end < len(EDGES):
+        ops.when(above, partial(count_edges, program, level, end))
+    return []
+
+
+def locate(program: Program, flag: int, found: Value, level: Value | None = None) -> list[Value]:
+    kind = _KINDS[flag]
+    program.count(kind, found)
+    program.least(f"first {kind}", program.index | ops.where(found, 0, u32(-1)))
+    program.greatest(f"last {kind}", ops.where(found, program.index, 0))
+    if flag == OVER_LIMIT and level is not None:
+        program.greatest("peak over", ops.where(found, level, 0))
+    return []
+
+
+def summarise(program: Program, score: Score, counted: Value) -> list[Value]:
+    """Adds the scores of the `counted` lanes."""
+    level, flags = (ops.where(counted, part, 0) for part in score)
 
     def has(mask: int) -> Value:
         return flags & mask != 0
 
-    def count_edges(group: int) -> list[Value]:
-        for edge in range(_GROUPS[group - 1] if group else 0, _GROUPS[group]):
-            above = level.view(i32) > level_of(EDGES[edge])
-            program.count(ABOVE[edge], above)
-        if group + 1 < len(_GROUPS):
-            ops.when(above, lambda: count_edges(group + 1))
-        return []
+    def count_finding(flag: int) -> list[Value]:
+        if flag in _FATAL:
+            program.count(_FATAL[flag], has(flag) & has(outcome.FATAL))
+        return locate(program, flag, has(flag), level)
 
-    def locate(kind: str, mask: int) -> list[Value]:
-        program.count(kind, has(mask))
-        program.least(f"first {kind}", ops.where(has(mask), program.index, u32(-1)))
-        program.greatest(f"last {kind}", ops.where(has(mask), program.index, 0))
-        if mask == OVER_LIMIT:
-            program.greatest("peak over", ops.where(has(mask), level, 0))
-        for name in (name for name, fatal in _FATAL.items() if fatal == mask):
-            program.count(name, has(mask) & has(outcome.FATAL))
-        return []
-
-    def locate_findings() -> list[Value]:
-        for kind, mask in FINDING_FLAGS.items():
-            ops.when(has(mask), lambda kind=kind, mask=mask: locate(kind, mask))  # type: ignore[misc]
+    def count_findings() -> list[Value]:
+        for flag in _KINDS:
+            ops.when(has(flag), partial(count_finding, flag))
         return []
 
     def count_unusual() -> list[Value]:
         for name, mask in _COUNTED.items():
             program.count(name, has(mask))
-        ops.when(has(sum(FINDING_FLAGS.values())), locate_findings)
+        ops.when(has(sum(_KINDS)), count_findings)
         return []
 
     program.greatest("peak", level)
     program.count("misrounded", has(MISROUNDED))
-    count_edges(0)
+    ops.when(level.view(i32) > level_of(EDGES[0]), partial(count_edges, program, level))
     ops.when(has(~MISROUNDED), count_unusual)
+    return []
