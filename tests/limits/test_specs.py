@@ -1,9 +1,14 @@
+import ctypes.util
 import math
+import platform
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from support import need
 
+import ulpcheck
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import BF16, F16, F32, F64
 from ulpcheck.functions import FUNCTIONS
@@ -142,3 +147,27 @@ def test_an_unknown_spec_gets_the_nearest():
 def test_listing_specs_loads_no_numpy():
     code = "import sys, ulpcheck.limits.specs; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_two_steps_from_the_rounded_value_pass_cudas_limit_of_two():
+    # 2^x lies 0.39 ULP from the nearest float32, and the result is two steps further off.
+    x = 1 + np.arange(1, 4096, dtype=np.float32) / 4096
+    exact = np.exp2(x.astype(np.float64))
+    at = np.argmin(abs((exact.astype(np.float32) - exact) * 2.0**22 - 0.39))
+    result = exact.astype(np.float32)[at] + np.float32(2 * 2.0**-22)
+
+    def check(**limit):
+        return ulpcheck.check(lambda x: np.full_like(x, result), function="exp2", range=[float(x[at])] * 2, **limit)
+
+    by_steps = check(spec="cuda")
+    assert (by_steps.verdict, round(by_steps.max_ulp, 2)) == ("pass", 2.39)
+    assert check(max_ulp=2).verdict == "fail"
+
+
+@pytest.mark.parametrize(("spec", "verdict"), [("opencl-full", "fail"), ("libmvec", "pass")])
+def test_libmvecs_logf_meets_its_own_limit_but_not_opencls(spec, verdict):
+    if platform.machine() != "x86_64":
+        pytest.skip("the routine is x86-64's")
+    need(ctypes.util.find_library("mvec"), "libmvec")
+    result = ulpcheck.check("libmvec.so.1:_ZGVdN8v_logf", spec=spec, range=(0.75, 1), exhaustive=True)
+    assert result.verdict == verdict

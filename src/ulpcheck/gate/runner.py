@@ -59,8 +59,8 @@ class Gate:
             self.interrupted = True
             partial = interruption.result if isinstance(interruption, Interrupted) else None
             for job in self.jobs[len(checks) :]:
-                reasons = ["interrupted", *partial.reasons] if partial else ["not run: the gate was interrupted"]
-                checks.append(_unfinished(job, "incomplete", list(dict.fromkeys(reasons)), partial))
+                reasons = partial.reasons if partial else ["not run: the gate was interrupted"]
+                checks.append(_unfinished(job, "incomplete", reasons, partial))
                 partial = None
         notes = self._notes()
         if self._request.update and self._baseline and self._config.baseline and not self.interrupted:

@@ -101,7 +101,8 @@ def add_special_cases(screen: Screen, result: Result) -> None:
     screen.heading("Special cases", wording.special_summary(result))
     cases = result.special_cases
     if len(cases) > _SPECIALS_SHOWN:
-        cases = wording.ranked_specials(result)[:_SPECIALS_SHOWN]
+        remarkable = sum(map(wording.is_remarkable, cases))
+        cases = wording.ranked_specials(result)[: min(remarkable + 4, _SPECIALS_SHOWN)]
     rows = [_special_row(each, result) for each in cases]
     header: list[Span | str] = [
         (title, "dim") for title in ("", "case", "input", "output", "due" * any(row[4] for row in rows), "")
@@ -121,7 +122,7 @@ def add_special_cases(screen: Screen, result: Result) -> None:
                 wording.special_remark(special), " " * 8, "yellow" if wording.is_remarkable(special) else "dim"
             )
     if len(cases) < len(result.special_cases):
-        screen.line((f"  and {len(result.special_cases) - len(cases)} more; --report and --json list them all", "dim"))
+        screen.line((f"  and {len(result.special_cases) - len(cases)} more; --json lists them all", "dim"))
 
 
 def _special_row(special: SpecialOutcome, result: Result) -> list[Span | str]:
