@@ -21,6 +21,10 @@ class IncompleteError(UlpcheckError, RuntimeError):
     """The check could not be completed: the target did not build, load or survive, or the judge ran out of time."""
 
 
+class TargetFault(IncompleteError):
+    """A call of the target left its worker unusable, as a fault on a GPU does. The message says how, as a verb."""
+
+
 class InternalError(IncompleteError):
     """ulpcheck caught itself being wrong, and stopped rather than report a figure."""
 

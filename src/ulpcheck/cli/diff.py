@@ -29,6 +29,19 @@ def _for_side(values: dict[str, Any], side: int) -> dict[str, Any]:
     return chosen
 
 
+def _share_between_devices(targets: tuple[str, str], sides: list[dict[str, Any]]) -> None:
+    """With a GPU against an emulation, a model can only be meant for the one, and common flags for the other."""
+    from ulpcheck.targets.resolve import runs_on_gpu
+
+    on_gpu = [runs_on_gpu(target, side["device"]) for target, side in zip(targets, sides, strict=True)]
+    if on_gpu[0] != on_gpu[1]:
+        gpu, cpu = sides if on_gpu[0] else sides[::-1]
+        if gpu["emulate"] == cpu["emulate"]:
+            gpu["emulate"] = None
+        if gpu["cflags"] == cpu["cflags"] and (cpu["emulate"] or ":" not in targets[on_gpu[0]]):
+            cpu["cflags"] = None
+
+
 @click.command("diff", short_help="Show where two targets differ in bits.")
 @click.argument("targets", metavar="TARGET TARGET", nargs=2)
 @with_options(_INPUT_OPTIONS + TARGET_OPTIONS, _PER_SIDE)
@@ -43,6 +56,7 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
     from ulpcheck.targets.resolve import resolve
 
     sides = [_for_side(values, side) for side in (0, 1)]
+    _share_between_devices(targets, sides)
     options = list(map(options_from, sides))
     files = {f"target {side + 1}": target.rpartition(":")[0] for side, target in enumerate(targets)}
     check_outputs(json_path, (), files | {"the inputs file": options[0].inputs})

@@ -8,6 +8,8 @@ from ulpcheck.inputs.base import MAX_TASK_SIZE, InputSet, spread, task_size_for
 from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Consecutive
 from ulpcheck.inputs.extent import Extent
 
+_GPU_BATCH_SIZE = 1 << 26  # Fills the largest GPU many times over, and takes 256 MiB of float32 results.
+
 
 class Exhaustive(InputSet):
     kind = "exhaustive"
@@ -20,6 +22,9 @@ class Exhaustive(InputSet):
         self._dtype = bits_dtype(extent.format)
         self._tasks = [last // self._task_size - first // self._task_size + 1 for first, last in extent.runs]
         self.task_count = sum(self._tasks)
+
+    def for_gpu(self) -> "Exhaustive":
+        return Exhaustive(self.extents[0], _GPU_BATCH_SIZE, _GPU_BATCH_SIZE)
 
     def batches(self, task: int) -> Iterator[Batch]:
         run = int(task >= self._tasks[0])

@@ -10,12 +10,15 @@ from ulpcheck.arrays import Bits, Columns, bits_dtype, columns_of
 from ulpcheck.formats import Format
 from ulpcheck.inputs.batch import Batch
 from ulpcheck.scoring.lanes import Evaluated, Lanes
+from ulpcheck.sweep.device import DeviceSweep
 from ulpcheck.sweep.recorder import CALL_SIZE, CALLING, LOADING, Call, Recorder
 from ulpcheck.targets.base import Observation, Runner, Target
+from ulpcheck.targets.cuda_base import DeviceRunner
 
 _ALIGNMENT = 64
 _MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
 _BEFORE = np.array([-1])
+SPAN = 0  # As a call's stride: its arguments are the first and the last of consecutive ones.
 
 
 def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bits:
@@ -69,7 +72,25 @@ class Caller:
 
     def evaluate(self, batch: Batch) -> Evaluated:
         """Runs a batch. What it returns is good until the next one."""
+        if self._on_device:
+            return self._on_device.evaluate(batch, self._predecessor(batch)[1] if batch.continues else None)
         return self.evaluate_on_host(batch)
+
+    @cached_property
+    def _on_device(self) -> DeviceSweep | None:
+        def recording(arguments: Columns, span: bool) -> AbstractContextManager[None]:
+            return self.recorded(CALLING, Call(self._side, arguments, 0, SPAN if span else 1))
+
+        return DeviceSweep(self.runner, recording) if isinstance(self.runner, DeviceRunner) else None
+
+    def take_gpu_seconds(self) -> float | None:
+        """The time in kernels since this was last asked. None on a CPU."""
+        return self.runner.device.take_seconds() if isinstance(self.runner, DeviceRunner) else None
+
+    def _predecessor(self, batch: Batch) -> tuple[int, int]:
+        """The input before the batch, and its result."""
+        before = int(batch.take(_BEFORE)[0][0])
+        return before, self.alone((before,))[0]
 
     def evaluate_on_host(self, batch: Batch, with_predecessor: bool = True) -> Lanes:
         length, arity = len(batch), len(self.target.arguments)
@@ -79,11 +100,13 @@ class Caller:
             self._buffers = [aligned(length + 1, each, _ALIGNMENT * 8 // each.storage_bits - 1) for each in formats]
         columns = tuple(buffer[1 : length + 1] for buffer in self._buffers)
         batch.fill(columns[:arity])
-        self._run(columns[:arity], columns[arity:])
+        if self._on_device:
+            self._on_device.evaluate(batch, None).download(columns[arity:])
+        else:
+            self._run(columns[:arity], columns[arity:])
         inputs, outputs = self._buffers[0], self._buffers[arity]
         if batch.continues and with_predecessor:
-            before = (int(batch.take(_BEFORE)[0][0]),)
-            inputs[0], outputs[0] = before[0], self.alone(before)[0]
+            inputs[0], outputs[0] = self._predecessor(batch)
         else:
             inputs[0], outputs[0] = inputs[1], outputs[1]
         return Lanes(columns[:arity], columns[arity:], inputs[:length], outputs[:length])

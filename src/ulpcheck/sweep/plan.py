@@ -14,12 +14,14 @@ from ulpcheck.functions.base import Function
 from ulpcheck.functions.user import Reference
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.choose import choose_inputs
+from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.limits.choose import choose_terms
 from ulpcheck.numerals import Pattern
 from ulpcheck.options import Options
 from ulpcheck.oracle.rules import Rules
 from ulpcheck.special import SpecialCase
 from ulpcheck.targets.base import Target
+from ulpcheck.targets.cuda_base import DeviceTarget
 from ulpcheck.version import __version__
 
 
@@ -110,6 +112,8 @@ def make_plan(target: Target, options: Options) -> Plan:
     rules, definition = make_rules(target, options)
     cases = special_cases_of(target, rules)
     inputs = choose_inputs(options, rules, columns_of(list(cases), rules.arguments))
+    if isinstance(target, DeviceTarget) and isinstance(inputs, Exhaustive):
+        inputs = inputs.for_gpu()
     if options.shard and options.shard[1] > inputs.task_count:
         raise UsageError(f"this run is too small for {options.shard[1]} shards; use at most {inputs.task_count}")
     return Plan(target, options, rules, inputs, cases, definition)

@@ -7,37 +7,51 @@ from itertools import chain
 from multiprocessing.connection import wait
 from typing import Any
 
-from ulpcheck.errors import IncompleteError
+from ulpcheck.errors import IncompleteError, TargetFault
+from ulpcheck.inputs.batch import Consecutive
+from ulpcheck.sweep.caller import SPAN
 from ulpcheck.sweep.cases import describe_input
 from ulpcheck.sweep.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
-from ulpcheck.sweep.recorder import CALLING, IDLE, LOADING, Call
+from ulpcheck.sweep.recorder import CALL_SIZE, CALLING, IDLE, LOADING, Call
 from ulpcheck.sweep.worker import Worker, can_fork, pickled_for_spawning
 from ulpcheck.targets.base import Target
+from ulpcheck.targets.cuda_base import DeviceTarget
 
 _POLL_SECONDS = 0.2
 _LOADING_ALLOWANCE = 3  # Times the timeout of a call.
 _PROBE_SECONDS = 2.0
 _PROBE_SIZES = (256, 1)
+_WORKERS_ON_A_GPU = 4  # Each takes about half a gigabyte of it.
 _SMALL_MESSAGE = 1 << 14  # Cannot fill the pipe, so it may be sent while the worker is busy.
 
 
 class _Lost(Exception):
-    """A worker died or hung."""
+    """A worker died or hung, or lost its GPU to a fault."""
 
-    def __init__(self, worker: Worker, hung: bool) -> None:
+    def __init__(self, worker: Worker, hung: bool, fault: TargetFault | None = None) -> None:
         self.state, status, self.hung = worker.recorder.state, worker.end(), hung
         self.call = worker.recorder.last_call() if self.state == CALLING else None
         self.how = f"exited with status {status}"
         if status < 0:
             name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
             self.how = f"crashed with {name} ({signal.strsignal(-status)})"
+        if fault:
+            self.how = str(fault)
+
+
+def _length(call: Call) -> int:
+    return int(call.arguments[0][1]) - int(call.arguments[0][0]) + 1 if call.stride == SPAN else len(call.arguments[0])
 
 
 def _probe(state: Any, job: tuple[Call, int]) -> None:
     call, size = job
     caller = state.callers[call.side]
-    for start in range(0, len(call.arguments[0]), size):
-        caller.call(tuple(column[start : start + size] for column in call.arguments), call.offset, call.stride)
+    for start in range(0, _length(call), size):
+        if call.stride == SPAN:
+            first, dtype = int(call.arguments[0][0]), call.arguments[0].dtype
+            caller.call(Consecutive(first + start, min(size, _length(call) - start), dtype).columns())
+        else:
+            caller.call(tuple(column[start : start + size] for column in call.arguments), call.offset, call.stride)
 
 
 class Pool(Executor):
@@ -92,6 +106,8 @@ class Pool(Executor):
                     answer, error = worker.connection.recv()
                 except (EOFError, OSError):
                     raise _Lost(worker, hung=False) from None
+                if isinstance(error, TargetFault):
+                    raise _Lost(worker, hung=False, fault=error)
                 if error:
                     raise error
                 yield worker.pending.pop(0), answer
@@ -104,8 +120,8 @@ class Pool(Executor):
 
     def _narrow(self, call: Call, hung: bool) -> Call:
         """The smallest part of a fatal call that is fatal too."""
-        for size in _PROBE_SIZES:
-            if size < len(call.arguments[0]):
+        for size in (CALL_SIZE, *_PROBE_SIZES):
+            if size < _length(call):
                 try:
                     list(
                         self._map(_probe, [(call, size)], min(self._timeout, _PROBE_SECONDS) if hung else self._timeout)
@@ -125,14 +141,14 @@ class Pool(Executor):
         call, target = self._narrow(lost.call, lost.hung), self._targets[lost.call.side]
         cases = list(zip(*(column.tolist() for column in call.arguments), strict=True))
         what = f"hung (no answer in {self._timeout:g} s; see --timeout)" if lost.hung else lost.how
-        if len(cases) == 1:
+        if _length(call) == 1:
             return f"{target.name} {what} on input {describe_input(target.arguments, cases[0])}"
-        if len(cases) <= _PROBE_SIZES[0]:
+        if len(cases) <= _PROBE_SIZES[0] and call.stride != SPAN:
             listed = " ".join(",".join(map(target.arguments[0].hex, case)) for case in cases)
         else:
             listed = " to ".join(describe_input(target.arguments, case) for case in chain(cases[:1], cases[-1:]))
         return (
-            f"{target.name} {what} on a call of {len(cases):,} inputs (offset {call.offset}, stride {call.stride}), "
+            f"{target.name} {what} on a call of {_length(call):,} inputs (offset {call.offset}, stride {call.stride or 1}), "
             f"though on none of them alone: {listed}"
         )
 
@@ -140,6 +156,9 @@ class Pool(Executor):
 def local_executor(setup: Setup, targets: Sequence[Target], inputs: int, jobs: int | None, timeout: float) -> Executor:
     """Processes for foreign code, and wherever there is enough work to pay for starting them."""
     workers = 1 if inputs <= 1 << 12 else jobs or available_cores()
+    if any(isinstance(target, DeviceTarget) for target in targets):
+        # One worker keeps a GPU busy in a sweep. A comparison has work for the host's cores too.
+        workers = 1 if len(targets) == 1 else min(workers, jobs or _WORKERS_ON_A_GPU)
     if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (16 if can_fork() else 24)):
         return Inline(setup)
     return Pool(setup, targets, workers, timeout)

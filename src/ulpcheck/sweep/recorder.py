@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ulpcheck.arrays import Columns
+from ulpcheck.errors import TargetFault
 
 CALL_SIZE = 1 << 16  # The most inputs that one call of a foreign target gets.
 IDLE, LOADING, CALLING = range(3)
@@ -36,11 +37,14 @@ class Recorder:
                 line.view(column.dtype)[:length] = column[:length]
             self._header[2:] = call.side, len(call.arguments), length, item_size, call.offset, call.stride
         self._header[1] = time.monotonic_ns()
-        self._header[0] = state
+        self._header[0], final = state, IDLE
         try:
             yield
+        except TargetFault:
+            final = state  # As after a crash, the record stays.
+            raise
         finally:
-            self._header[0] = IDLE
+            self._header[0] = final
 
     @property
     def state(self) -> int:

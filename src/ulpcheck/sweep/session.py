@@ -65,6 +65,8 @@ class Session(Callers):
         tally.details = self.details
         tally.add_seconds("judge", self.scorer.judge_seconds)
         self.scorer.judge_seconds = 0.0
+        if (seconds := self.caller.take_gpu_seconds()) is not None:
+            tally.add_seconds("gpu", seconds)
         return tally
 
     @cached_property
@@ -93,6 +95,7 @@ def side_checks(session: Session) -> SideChecks:
     tally = mixed.mixed_lane_pass(plan, caller, session.scorer)
     tally.state_faults.update(caller.runner.state_faults())
     tally.details = session.details
+    caller.take_gpu_seconds()  # Only the sweep's are reported.
     return SideChecks(outcomes, notes, tally)
 
 

@@ -1,5 +1,6 @@
 """Finds the target that a spelling or a callable stands for. No foreign code is loaded here."""
 
+import re
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -26,11 +27,18 @@ _KINDS = {
 }
 
 
+def runs_on_gpu(target: object, device: str | None) -> bool:
+    """Whether `--device` says so, or the spelling implies it."""
+    spelling = parse_spelling(target) if isinstance(target, str) else None
+    implied = spelling and (spelling.kind == "cuda" or re.match(r"cupyx?(\.(?!py$)|$)", spelling.place))
+    return bool(implied) or (device or "").startswith("cuda")
+
+
 def resolve(target: str | Callable[..., Any], options: Options) -> Target:
     if not isinstance(target, str) and not callable(target):
         raise UsageError(f"a target is a spelling such as 'libm:tanf' or a callable, not {type(target).__name__}")
     spelling = parse_spelling(target) if isinstance(target, str) else None
-    if (options.device or "").startswith("cuda") or (spelling and spelling.kind == "cuda"):
+    if runs_on_gpu(target, options.device):
         return _resolver("cuda")(target, options)
     kind = spelling.kind if spelling else "python"
     if spelling is None or spelling.place.endswith(".py"):

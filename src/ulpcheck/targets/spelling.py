@@ -24,7 +24,7 @@ _QUALIFIED = re.compile(rf"{_IDENTIFIER}(<[\w ,:<>-]*>)?(::{_IDENTIFIER})*(<[\w 
 _NAMES: dict[Kind, re.Pattern[str]] = {
     "library": re.compile(r"[\w.$]+"),
     "source": re.compile(rf"({_IDENTIFIER}::)*{_QUALIFIED.pattern}"),
-    "cuda": re.compile(r"[\w ,:<>-]+"),
+    "cuda": re.compile(r"[\w ,.:<>-]+"),
     "python": _DOTTED,
     "opencl": re.compile(_IDENTIFIER),
 }

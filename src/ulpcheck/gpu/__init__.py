@@ -1,0 +1,1 @@
+"""An NVIDIA GPU: compiling for it, its memory, and launching kernels on it."""

@@ -1,0 +1,294 @@
+"""Writes a program as CUDA C++, one thread to a lane: as a kernel over segments, or as a function of one lane."""
+
+from collections.abc import Mapping, Sequence
+
+from ulpcheck.formats import Rounding
+from ulpcheck.kernels.graph import Block, Type, Value, boolean, f32, unsigned
+from ulpcheck.kernels.program import NEUTRAL, Program
+
+# kernel(int64 segments[][3], uint64 first, arrays..., uint64 parameters...), with a block for each segment.
+ENTRY = "kernel"
+THREADS = 128
+_BLOCKS_PER_MULTIPROCESSOR = 8  # Holds a thread to 64 registers, so that only the rare paths spill.
+_TOTALS_IN_REGISTERS = 16
+
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
+_OPERATORS = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>",
+    "lt": "<", "le": "<=", "eq": "==", "ne": "!=",
+}  # fmt: skip
+_LIBRARY = {"abs": "fabs"} | {op: op for op in ("sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign")}
+_DIRECTED = {"zero": ("rz", "trunc"), "up": ("ru", "ceil"), "down": ("rd", "floor")}
+_ATOMICS = {"count": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
+
+_HELPERS = """\
+template <class To, class From> static __device__ __forceinline__ To view(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+"""
+
+
+def c_type(type: Type) -> str:
+    if type.kind in "fb":
+        return {1: "bool", 32: "float", 64: "double"}[type.bits]
+    return f"{'signed' if type.kind == 'i' else 'unsigned'} {_INTEGERS[type.bits]}"
+
+
+def _word(type: Type) -> str:
+    """The unsigned type in which arithmetic on `type` wraps."""
+    return c_type(unsigned(max(type.bits, 32)))
+
+
+def _from_bits(type: Type, bits: str) -> str:
+    if type.kind == "f":
+        return f"view<{c_type(type)}>(({_word(type)}){bits})"
+    return f"({c_type(type)}){bits}"
+
+
+def _bit_count(op: str, type: Type, operand: str) -> str:
+    wide, spare = "ll" * (type.bits == 64), max(32 - type.bits, 0)
+    word = f"({_word(type)})({c_type(unsigned(type.bits))}){operand}"
+    return {
+        "clz": f"__clz{wide}({word}) - {spare}",
+        "ctz": f"min(__clz{wide}(__brev{wide}({word})), {type.bits})",
+        "popcount": f"__popc{wide}({word})",
+        "reverse": f"__brev{wide}({word}) >> {spare}",
+    }[op]
+
+
+class _Writer:
+    """The operations that do not depend on where a lane's data lies."""
+
+    def __init__(self, program: Program, rounding: Rounding = "nearest") -> None:
+        self.program, self.rounding = program, rounding
+        self.lines: list[str] = []
+        self.rare = False  # Whether the block being written is.
+
+    def tables(self) -> str:
+        return "".join(
+            f"static __device__ const {c_type(unsigned(8 * table.itemsize))} table{slot}[] = "
+            f"{{{', '.join(map(hex, table.view(f'u{table.itemsize}').tolist()))}}};\n"
+            for slot, table in enumerate(self.program.tables)
+        )
+
+    def access(self, node: Value, args: list[str]) -> str | None:
+        """The value of a node that reads the outside; None, having written it, for one with an effect."""
+        raise NotImplementedError(f"{node.op} cannot be written as CUDA")
+
+    def convert(self, node: Value, operand: str) -> str:
+        old, new = node.args[0].type, node.type
+        if self.rounding == "nearest" or new.kind != "f" or old.bits < 32 or old.bits < new.bits:
+            return f"({c_type(new)}){operand}"
+        source = "double" if old.kind == "f" else "u" * (old.kind == "u") + ("ll" if old.bits == 64 else "int")
+        return f"__{source}2{c_type(new)}_{_DIRECTED[self.rounding][0]}({operand})"
+
+    def real(self, node: Value, args: list[str]) -> str | None:
+        op, single = node.op, node.type == f32
+        if self.rounding != "nearest":
+            suffix, to_whole = _DIRECTED[self.rounding]
+            if op == "fma":
+                return f"__fma{'f' * single}_{suffix}({', '.join(args)})"
+            if op in ("add", "sub", "mul", "div", "sqrt"):
+                return f"__{'f' if single else 'd'}{op}_{suffix}({', '.join(args)})"
+            op = to_whole if op == "rint" else op
+        if op in _LIBRARY:
+            return f"{_LIBRARY[op]}{'f' * single}({', '.join(args)})"
+        return f"-{args[0]}" if op == "neg" else None
+
+    def integer(self, node: Value, args: list[str]) -> str | None:
+        op, word = node.op, _word(node.type)
+        if op in ("add", "sub", "mul", "shl"):
+            return f"({word}){args[0]} {_OPERATORS[op]} ({word}){args[1]}"
+        if op == "abs":
+            return f"{args[0]} < 0 ? 0 - ({word}){args[0]} : ({word}){args[0]}"
+        return _bit_count(op, node.type, args[0]) if op in ("clz", "ctz", "popcount", "reverse") else None
+
+    def expression(self, node: Value) -> str | None:
+        op, type, args = node.op, node.type, [f"v{arg.id}" for arg in node.args]
+        if type != boolean and (found := (self.real if type.kind == "f" else self.integer)(node, args)):
+            return found
+        match op:
+            case "constant":
+                return _from_bits(type, f"{node.detail:#x}ull")
+            case "active":
+                return "true"
+            case "lookup":
+                return _from_bits(type, f"table{node.detail}[{args[0]}]")
+            case "convert":
+                return self.convert(node, args[0])
+            case "result":
+                return f"{args[0]}_{node.detail}"
+            case "select":
+                return f"{args[0]} ? {args[1]} : {args[2]}"
+            case "view":
+                return f"view<{c_type(type)}>({args[0]})"
+            case "word":
+                return f"{args[0]} >> {32 * node.detail}"
+            case "wide_product":
+                return f"({c_type(type)}){args[0]} * {args[1]}"
+            case "min" | "max":
+                return f"{args[0]} {'<' if op == 'min' else '>'} {args[1]} ? {args[0]} : {args[1]}"
+            case _ if op in _OPERATORS:
+                return f"{args[0]} {_OPERATORS[op]} {args[1]}"
+        return self.access(node, args)
+
+    def when(self, node: Value) -> None:
+        (condition, *otherwise), (block, rare) = node.args, node.detail
+        self.lines += [f"{c_type(old.type)} v{node.id}_{place} = v{old.id};" for place, old in enumerate(otherwise)]
+        self.lines.append(f"if (__builtin_expect(v{condition.id}, 0)) {{" if rare else f"if (v{condition.id}) {{")
+        outer, self.rare = self.rare, self.rare or rare
+        self.write(block)
+        self.rare = outer
+        self.lines += [*(f"v{node.id}_{place} = v{new.id};" for place, new in enumerate(block.results)), "}"]
+
+    def write(self, block: Block) -> None:
+        for node in block.nodes:
+            if node.op == "when":
+                self.when(node)
+            elif (expression := self.expression(node)) is not None:
+                self.lines.append(f"const {c_type(node.type)} v{node.id} = {expression};")
+
+    def text_of(self, block: Block) -> str:
+        self.lines = []
+        self.write(block)
+        return "\n".join(self.lines)
+
+
+class _KernelWriter(_Writer):
+    """A total is kept in the block's shared memory. Where the common path adds to it, a register collects it first."""
+
+    def __init__(self, program: Program, known: Mapping[str, str]) -> None:
+        super().__init__(program)
+        self.known = known
+        self.arrays = {name: f"array{slot}" for slot, name in enumerate(program.arrays)}
+        self.in_registers: dict[int, str] = {}
+        self.streamed: dict[str, None] = {}
+
+    def total(self, node: Value, value: str) -> str:
+        slot, kind = list(self.program.totals).index(node.detail), node.op
+        if slot in self.in_registers or (not self.rare and len(self.in_registers) < _TOTALS_IN_REGISTERS):
+            self.in_registers[slot], own = kind, f"total{slot}"
+            if kind == "count":
+                return f"if ({value}) ++{own};"
+            return f"{own} = {'max' if kind == 'greatest' else 'min'}({own}, {value});"
+        if kind == "count":
+            return f"if ({value}) atomicAdd(totals + {slot}, 1u);"
+        return f"{_ATOMICS[kind]}(totals + {slot}, {value});"
+
+    def access(self, node: Value, args: list[str]) -> str | None:
+        match node.op:
+            case "load" | "scalar" if node.detail in self.known:
+                return self.known[node.detail]
+            case "load":
+                if not self.rare and not node.detail.startswith("previous"):
+                    self.streamed[self.arrays[node.detail]] = None
+                return f"{self.arrays[node.detail]}[at]"
+            case "scalar":
+                return f"{self.arrays[node.detail]}[0]"
+            case "row":
+                return f"{self.arrays['rows']}[segment[2] * {self.program.row_width} + {node.detail}]"
+            case "parameter":
+                return _from_bits(node.type, f"parameter{node.detail}")
+            case "index":
+                return "at"
+            case "store":
+                self.lines.append(f"{self.arrays[node.detail]}[at] = {args[0]};")
+                return None
+            case "count" | "greatest" | "least":
+                self.lines.append(self.total(node, args[0]))
+                return None
+        return super().access(node, args)
+
+    def module(self) -> str:
+        program = self.program
+        prelude, body = self.text_of(program.prelude), self.text_of(program.body)
+        parameters = [f"{c_type(type)} *__restrict__ {self.arrays[name]}" for name, type in program.arrays.items()]
+        parameters += [f"unsigned long long parameter{slot}" for slot in range(len(program.parameters))]
+        kinds, own = list(program.totals.values()), self.in_registers.items()
+        return _KERNEL.format(
+            helpers=_HELPERS + self.tables(),
+            entry=ENTRY,
+            threads=THREADS,
+            blocks=_BLOCKS_PER_MULTIPROCESSOR,
+            parameters=", ".join(parameters),
+            totals=len(kinds),
+            neutral=", ".join(hex(NEUTRAL[kind]) for kind in kinds),
+            prefetch="\n".join(f"prefetch({array} + start, {array} + stop);" for array in self.streamed),
+            declare="\n".join(f"unsigned total{slot} = {NEUTRAL[kind]:#x};" for slot, kind in own),
+            prelude=prelude,
+            body=body,
+            collect="\n".join(f"{_ATOMICS[kind]}(totals + {slot}, total{slot});" for slot, kind in own),
+            summary=self.arrays["summary"],
+        )
+
+
+# The compiler turns an atomic on one address into a warp's reduction and a single atomic.
+_KERNEL = """\
+{helpers}
+#ifndef THREADS
+#define THREADS {threads}
+#endif
+static __device__ const unsigned neutral[] = {{{neutral}}};
+static __device__ __forceinline__ void prefetch(const void *start, const void *stop) {{
+#ifdef __CUDA_ARCH__
+  for (const char *line = (const char *)start + 128 * threadIdx.x; line < stop; line += 128 * THREADS)
+    asm volatile("prefetch.global.L2 [%0];" :: "l"(line));
+#endif
+}}
+extern "C" __global__ void __launch_bounds__(THREADS, {blocks})
+{entry}(const long long *__restrict__ segments, unsigned long long first, {parameters}) {{
+__shared__ unsigned totals[{totals}];
+const long long *segment = segments + 3 * blockIdx.x;
+const unsigned start = segment[0], stop = segment[1];
+{prefetch}
+for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS) totals[slot] = neutral[slot];
+{declare}
+{prelude}
+__syncthreads();
+#pragma unroll 1
+for (unsigned at = start + threadIdx.x; at < stop; at += THREADS) {{
+{body}
+}}
+__syncwarp();
+{collect}
+__syncthreads();
+for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS)
+  {summary}[blockIdx.x * {totals} + slot] = totals[slot];
+}}
+"""
+
+
+class _FunctionWriter(_Writer):
+    def integer(self, node: Value, args: list[str]) -> str | None:
+        """C++ leaves a shift past the width undefined. Here it is to mean what the instruction does."""
+        if node.op not in ("shl", "shr") or node.type.bits < 32:
+            return super().integer(node, args)
+        bits, count = node.type.bits, f"({_word(node.type)}){args[1]}"
+        if node.op == "shr" and node.type.kind == "i":
+            return f"{args[0]} >> ({count} < {bits} ? {count} : {bits - 1})"
+        return f"{count} < {bits} ? ({_word(node.type)}){args[0]} {_OPERATORS[node.op]} {count} : 0"
+
+    def access(self, node: Value, args: list[str]) -> str | None:
+        if node.op == "load":
+            return str(node.detail)
+        if node.op != "store":
+            return super().access(node, args)
+        self.lines.append(f"{node.detail} = {args[0]};")
+        return None
+
+
+def to_cuda_kernel(program: Program, known: Mapping[str, str]) -> str:
+    """A kernel that keeps totals. `known` replaces arrays by expressions in `first` and the lane's index `at`."""
+    return _KernelWriter(program, known).module()
+
+
+def to_cuda_function(program: Program, namespace: str, parameters: Sequence[str], rounding: Rounding) -> str:
+    """`namespace::lane`, whose declared `parameters` are named after the arrays that the program loads and stores."""
+    writer = _FunctionWriter(program, rounding)
+    return (
+        f"namespace {namespace} {{\n{_HELPERS}{writer.tables()}"
+        f"static __device__ __forceinline__ void lane({', '.join(parameters)}) {{\n"
+        f"{writer.text_of(program.prelude)}\n{writer.text_of(program.body)}\n}}\n}}\n"
+    )
