@@ -59,6 +59,7 @@ def test_pocl_lets_one_lane_corrupt_another():
     assert result["worst"][0]["batch"]["alone"] != result["worst"][0]["output"]
 
 
+@pytest.mark.slow
 def test_a_planted_lane_fault_that_no_sweep_in_order_meets(tmp_path):
     path = source(tmp_path, """
 typedef float quad __attribute__((vector_size(16)));
@@ -80,6 +81,7 @@ def test_pytorch_sinh_overflows_early_in_its_vector_body_only():
     assert "lane-dependent" in found
 
 
+@pytest.mark.slow
 def test_a_planted_difference_between_body_and_tail(tmp_path):
     path = source(tmp_path, """
 void my_sinh(const float *x, float *y, int n) {
@@ -187,6 +189,7 @@ def test_overflow_conventions_differ(library, its, other):
 
 
 @pytest.mark.parametrize("rounding", ["zero", "up", "down"])
+@pytest.mark.slow
 def test_a_correct_function_passes_in_every_mode(rounding):
     assert run("libm:sqrtf", "--rounding", rounding, "--samples", "1e5", exits=0)["misrounded"] == 0
 
