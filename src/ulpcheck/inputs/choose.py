@@ -13,13 +13,15 @@ from ulpcheck.inputs.extent import Extent, extent_of
 from ulpcheck.inputs.given import Given
 from ulpcheck.inputs.hard import hard_inputs
 from ulpcheck.inputs.hard_pairs import hard_pairs
-from ulpcheck.inputs.pair_sample import PairSample
+from ulpcheck.inputs.opening import SearchInputs
+from ulpcheck.inputs.pair_sample import PairSample, pair_style
 from ulpcheck.inputs.sample import Sample
 from ulpcheck.numerals import parse_bits
 from ulpcheck.options import Options
 from ulpcheck.oracle.rules import Rules
 
 DEFAULT_SAMPLES = 1 << 22
+_OPENING_SAMPLES = (1 << 17, 1 << 18)  # Of a search, for one argument and for two.
 MAX_EXHAUSTIVE = 1 << 44  # About a day on a large machine.
 
 
@@ -38,31 +40,49 @@ def _extents(options: Options, formats: Sequence[Format]) -> list[Extent]:
     return [extent_of(format, interval) for format, interval in zip(formats, intervals, strict=False)]
 
 
-def pair_style(rules: Rules) -> str:
-    """The function whose hard pairs to use. A user's own has none, whatever it is called."""
-    return rules.function.name if rules.real_function.trusted else ""
-
-
 def hard_cases(rules: Rules) -> Columns:
     if len(rules.arguments) == 2:
         return hard_pairs(pair_style(rules), rules.float_formats[0], rules.float_formats[-1])
     return (hard_inputs(rules.function, rules.arguments[0], rules.results[0]),)
 
 
+def _everything(extents: Sequence[Extent]) -> InputSet:
+    if (size := math.prod(extent.size for extent in extents)) > MAX_EXHAUSTIVE:
+        raise UsageError(f"--exhaustive would be {size:.3g} inputs; narrow the --range, or use --search")
+    return Exhaustive(extents[0]) if len(extents) == 1 else AllPairs(extents)
+
+
+def _sample(rules: Rules, extents: Sequence[Extent], count: int, seed: int, *extra: Columns) -> InputSet:
+    if count >= math.prod(extent.size for extent in extents):
+        return _everything(extents)
+    hard = joined(hard_cases(rules), *extra)
+    if len(extents) == 1:
+        return Sample(extents[0], count, seed, hard[0])
+    return PairSample(extents, pair_style(rules), rules.float_formats, count, seed, hard)
+
+
+def _listed(path: str | None, formats: Sequence[Format]) -> Columns:
+    if not path:
+        return columns_of([], formats)
+    from ulpcheck.inputs.listed import read_inputs
+
+    return read_inputs(path, formats)
+
+
 def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
-    """`special` holds the arguments of the special cases, which every sample includes."""
+    """`special` holds the arguments of the special cases, which every sample and search includes."""
     formats, extents = rules.arguments, _extents(options, rules.arguments)
     included = columns_of([parse_case(case, formats) for case in options.include], formats)
+    if options.search or options.rounds:
+        if options.shard:
+            raise UsageError(
+                "a search cannot be cut into shards, as each round needs all of the one before; "
+                "use --jobs or --scheduler, or give each machine its own --seed"
+            )
+        sample = _sample(rules, extents, _OPENING_SAMPLES[len(extents) - 1], options.seed)
+        return SearchInputs(rules, sample, options.seed, _listed(options.inputs, formats), joined(included, special))
     if options.inputs:
-        from ulpcheck.inputs.listed import read_inputs
-
-        return Given(extents, read_inputs(options.inputs, formats), included, options.inputs)
-    count, size = options.samples or DEFAULT_SAMPLES, math.prod(extent.size for extent in extents)
-    if options.exhaustive or count >= size:
-        if size > MAX_EXHAUSTIVE:
-            raise UsageError(f"--exhaustive would be {size:.3g} inputs; narrow the --range, or use --search")
-        return Exhaustive(extents[0]) if len(extents) == 1 else AllPairs(extents)
-    extra = joined(hard_cases(rules), special, included)
-    if len(extents) == 1:
-        return Sample(extents[0], count, options.seed, extra[0])
-    return PairSample(extents, pair_style(rules), rules.float_formats, count, options.seed, extra)
+        return Given(extents, _listed(options.inputs, formats), included, options.inputs)
+    if options.exhaustive:
+        return _everything(extents)
+    return _sample(rules, extents, options.samples or DEFAULT_SAMPLES, options.seed, special, included)

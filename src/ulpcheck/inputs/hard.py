@@ -98,7 +98,8 @@ def _midpoints(format: FloatFormat, result: FloatFormat) -> list[int]:
     return [format.encode(half) for half in halves]
 
 
-def _centres(function: Function, format: FloatFormat, result: Format) -> list[int]:
+def centres_of(function: Function, format: FloatFormat, result: Format) -> list[int]:
+    """The patterns at which the function changes its behaviour, or a routine is likely to change its method."""
     values = [
         *_ORDINARY,
         *function.landmarks,
@@ -130,7 +131,7 @@ def _build(function: Function | DiscreteFunction, format: Format, result: Format
         return np.unique(
             np.concatenate([centres, centres - np.uint64(1), _lowest_set_bits(format.width)]).astype(bits_dtype(format))
         )
-    own = _centres(function, format, result) if isinstance(function, Function) else []
+    own = centres_of(function, format, result) if isinstance(function, Function) else []
     centres = np.append(centres, np.array([format.nan_bits, *own], np.uint64)) & np.uint64(format.magnitude_mask)
     around = np.concatenate([centres - np.uint64(1), centres, centres + np.uint64(1)]) & np.uint64(
         format.magnitude_mask

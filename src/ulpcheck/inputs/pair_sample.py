@@ -16,11 +16,17 @@ from ulpcheck.inputs.partners import Partners
 from ulpcheck.inputs.portable import Dice, Words
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Sample, Strata, binade_starts, binade_strata, cut_at
+from ulpcheck.oracle.rules import Rules
 
 _MOST_PARTNERS = 1 << 12  # With more for each first argument, the second one leads if it has more values.
 _BATCH_SIZE = 1 << 17
 _NEGATIVE_BASES = 1 / 8
 _BASES_NEAR_ONE = 1 / 2  # As against all the other positive ones.
+
+
+def pair_style(rules: Rules) -> str:
+    """The function whose hard pairs to use. A user's own has none, whatever it is called."""
+    return rules.function.name if rules.real_function.trusted else ""
 
 
 def leading_strata(function: str, extent: Extent, place: int) -> Strata:

@@ -34,7 +34,8 @@ class Collector:
         for kind, cells in tally.cells.items():
             self._seen[kind] = cells | self._seen.get(kind)
 
-    def collect(self, batch: Batch, evaluated: Evaluated, layout: Layout, tally: Tally) -> None:
+    def collect(self, batch: Batch, evaluated: Evaluated, layout: Layout, tally: Tally) -> Summary:
+        """Returns the settled summary."""
         summary = self._scorer.screen_batch(evaluated, layout)
         firsts = batch.take(layout.segments[:, 0])
         regions = self._scorer.regions.of(firsts)
@@ -56,6 +57,7 @@ class Collector:
         worst = self._worst.newcomers(summary, peaks, firsts, details)
         largest = self._largest.newcomers(summary, peaks, firsts, details)
         tally.add(Tally(worst=worst, largest=largest))
+        return summary
 
     def _details(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Iterator[tuple[Indices, Detail]]:
         if len(chosen):

@@ -46,7 +46,7 @@ class Plan:
             __version__, target.fingerprint or target.name, definition, [each.name for each in rules.arguments + rules.results],
             rules.rounding, rules.overflow, repr(rules.limit), rules.flush, rules.quiet_nan, rules.domain,
             inputs.identity, inputs.size, inputs.task_count, options.include, options.seed, options.emulate, options.device,
-            options.require, options.max_misrounded,
+            options.require, options.max_misrounded, options.search, options.rounds,
         ]  # fmt: skip
         return digest(json.dumps(parts))[:32]
 

@@ -61,10 +61,17 @@ def _words(name: str, value: Any) -> Iterator[str]:
         yield from (f"--{name}={text}",) if text.startswith("-") else (f"--{name}", text)
 
 
+def _deciding(options: Options) -> dict[str, Any]:
+    return {name: value for name, value in options.given().items() if name not in EXECUTION_OPTIONS}
+
+
+def command_of(target: str, options: Options) -> str:
+    words = [word for name, value in _deciding(options).items() for word in _words(name, value)]
+    return shlex.join(["ulpcheck", "run", target, *words])
+
+
 def record_options(result: Result, options: Options) -> None:
-    result.options = {name: value for name, value in options.given().items() if name not in EXECUTION_OPTIONS}
-    words = [word for name, value in result.options.items() for word in _words(name, value)]
-    result.command = shlex.join(["ulpcheck", "run", result.target, *words])
+    result.options, result.command = _deciding(options), command_of(result.target, options)
 
 
 def _limit_record(limit: Limit) -> LimitRecord:

@@ -103,14 +103,17 @@ class Run:
             self.done.add(task)
         self.save(only_if_due=True)
 
+    def add_side_checks(self, checks: SideChecks) -> None:
+        self._require_same_target(checks.mixed.details)
+        self.result.special_cases, self.result.notes, self.mixed = checks
+
     def sweep(self, executor: Executor) -> None:
         plan, tasks = self.plan, self.plan.tasks()
         planned = plan.inputs.size * len(tasks) // plan.inputs.task_count
         left, judged_before = [task for task in tasks if task not in self.done], self.tally.counts["judged"]
         for task, answer in executor.map(do_task, [None, *left]):
             if isinstance(answer, SideChecks):
-                self._require_same_target(answer.mixed.details)
-                self.result.special_cases, self.result.notes, self.mixed = answer
+                self.add_side_checks(answer)
             elif task is not None:
                 self.add(task, answer)
                 share = 1 - (len(tasks) - len(self.done)) / len(left)
@@ -165,4 +168,8 @@ class Run:
 
 
 def run_plan(plan: Plan, progress: Progress | None = None) -> Result:
+    if plan.inputs.kind == "search":
+        from ulpcheck.sweep.search import Search
+
+        return Search(plan, progress).carry_out()
     return Run(plan, progress).carry_out()

@@ -1,0 +1,84 @@
+"""What a search starts from: the user's inputs, the hard ones and a sample."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ulpcheck.arrays import Bits, Columns, bits_dtype, joined, picked
+from ulpcheck.cache import digest
+from ulpcheck.formats import FloatFormat
+from ulpcheck.functions.base import Function
+from ulpcheck.inputs.base import InputSet, scrambled
+from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.given import distinct
+from ulpcheck.inputs.hard import centres_of
+from ulpcheck.inputs.landmarks import turning_points, wave_crossings
+from ulpcheck.inputs.regions import Regions
+from ulpcheck.oracle.rules import Rules
+
+_NEIGHBOURS = 4
+
+
+class Opening(NamedTuple):
+    """Distinct inputs, the most promising first."""
+
+    inputs: Columns
+    given: int  # So many are the user's own or special cases, and must run however short the search is.
+    landmarks: int  # Up to here they mark places that are worth a look around.
+
+
+def _with_neighbours(patterns: Bits, format: FloatFormat, reach: int) -> Bits:
+    steps = np.arange(-reach, reach + 1).astype(np.uint64)
+    around = (patterns.astype(np.uint64)[:, None] + steps).ravel() & np.uint64(format.magnitude_mask)
+    return np.append(around, around | np.uint64(format.sign_bit)).astype(bits_dtype(format))
+
+
+class SearchInputs(InputSet):
+    """It has no batches of its own, since each round's depend on the rounds before."""
+
+    kind = "search"
+    task_count = 1
+    seed: int
+
+    def __init__(self, rules: Rules, sample: InputSet, seed: int, listed: Columns, extra: Columns) -> None:
+        """`sample` has the hard inputs. `listed` is from a file, and `extra` from --include and the special cases."""
+        super().__init__(sample.extents)
+        self.rules, self.seed, self._sample = rules, seed, sample
+        self._regions = Regions(rules.arguments[0], len(rules.arguments))
+        listed = distinct(picked(listed, self.admits(listed)), self._regions)
+        self._given = joined(listed, extra)
+        self.identity = digest(self.kind, sample.identity, str(seed), *(column.tobytes() for column in listed))[:16]
+        self.size = int(np.prod([extent.size for extent in self.extents], dtype=object))
+
+    def batches(self, task: int) -> Iterator[Batch]:
+        return iter(())
+
+    def probes(self, count: int) -> Columns:
+        return self._sample.probes(count)
+
+    def _from_mathematics(self) -> tuple[Columns, Columns]:
+        """The landmarks, and further hard inputs."""
+        function, format, nothing = self.rules.function, self.rules.arguments[0], picked(self._given, np.arange(0))
+        if function.arity == 2 or not isinstance(function, Function) or not isinstance(format, FloatFormat):
+            return nothing, nothing
+        centres = np.array(centres_of(function, format, self.rules.results[0]), bits_dtype(format))
+        landmarks = np.append(
+            _with_neighbours(turning_points(function, self.extents[0], format), format, _NEIGHBOURS),
+            _with_neighbours(centres, format, 1),
+        )
+        return (landmarks,), (_with_neighbours(wave_crossings(function, format), format, 0),)
+
+    @cached_property
+    def opening(self) -> Opening:
+        landmarks, hard = self._from_mathematics()
+        sample = (batch.columns() for task in range(self._sample.task_count) for batch in self._sample.batches(task))
+        tiers = [picked(tier, self.admits(tier)) for tier in (self._given, landmarks, joined(hard, *sample))]
+        inputs, tier_of = joined(*tiers), np.repeat(np.arange(3), [len(tier[0]) for tier in tiers])
+        order = self._regions.ordered(inputs)  # It is stable, so the first of equal inputs is of the earliest tier.
+        order = order[np.append(True, np.logical_or.reduce([np.diff(column[order]) != 0 for column in inputs]))]
+        shuffled = scrambled(np.arange(len(order), dtype=np.uint64), self.seed) >> np.uint64(2)
+        order = order[np.argsort(tier_of[order].astype(np.uint64) << np.uint64(62) | shuffled, kind="stable")]
+        given, with_landmarks = tier_of[order].searchsorted([1, 2]).tolist()
+        return Opening(picked(inputs, order), given, with_landmarks)

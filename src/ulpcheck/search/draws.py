@@ -1,0 +1,130 @@
+"""Turns draws into inputs, in the order of scoring."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.arrays import Columns, bits_dtype, picked
+from ulpcheck.formats import Format
+from ulpcheck.inputs.base import scrambled
+from ulpcheck.inputs.portable import Words
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.cpu import Kernel
+from ulpcheck.kernels.graph import Value, u32, u64, unsigned
+from ulpcheck.kernels.program import Program, trace
+from ulpcheck.search.boxes import Box, Boxes
+from ulpcheck.search.ledger import STRIDE, Draw
+
+_ROW_WIDTH = 7
+_INVERSE_STRIDE = pow(STRIDE, -1, 2**32)
+
+
+def _every_other_bit(word: Value) -> Value:
+    word &= 0x5555555555555555
+    for shift in (1, 2, 4, 8, 16):
+        word = (word | word >> shift) & (2**64 - 1) // ((1 << 2 * shift) + 1)
+    return word
+
+
+def _reversed(word: Value, length: Value) -> Value:
+    return ops.reverse_bits(word) >> 1 >> (63 - length)
+
+
+def _keys(arity: int, width: int, program: Program) -> None:
+    """Lane j takes the step that lands in part j of the cell. So the patterns of one argument ascend, unsorted."""
+    start, count_bits, depth, first_path, base, *lengths = (program.row(place).view(u64) for place in range(_ROW_WIDTH))
+    part = ops.reverse_bits(program.index - u32(start)) >> 1 >> (31 - u32(count_bits))
+    step = (part - u32(first_path >> depth)) * _INVERSE_STRIDE & (1 << u32(count_bits)) - 1
+    path = first_path + u64(step) * (STRIDE << depth)
+    if arity == 1:
+        program.store("keys", unsigned(width)(base | _reversed(path, lengths[0])))
+        return
+    shared = ops.minimum(*lengths)
+    woven, rest = path & (1 << shared * 2) - 1, path >> shared * 2 << shared
+    first, second = (_reversed(_every_other_bit(woven >> place) | rest, lengths[place]) for place in (0, 1))
+    program.store("keys", first << lengths[1] | second)
+
+
+@cache
+def _kernel(arity: int, width: int) -> Kernel:
+    return Kernel(trace(partial(_keys, arity, width), _ROW_WIDTH), registers=1)
+
+
+def _pairs(box: Box, keys: Words) -> Columns:
+    """A key is the top bits of both arguments. The rest are hashed from it, in a way that keeps the order."""
+    tops = keys >> np.uint64(box.lengths[1]), keys & np.uint64((1 << box.lengths[1]) - 1)
+    columns = []
+    for place, (side, length) in enumerate(zip(box.sides, box.lengths, strict=True)):
+        column = tops[place] << np.uint64(side.bits - length) | np.uint64(side.first)
+        if length < side.bits:
+            column |= scrambled(keys if place else tops[0], 2 * box.number + place) >> np.uint64(
+                64 - side.bits + length
+            )
+        columns.append(column)
+    return tuple(columns)
+
+
+def _pair_keys(box: Box, pairs: Columns) -> Words:
+    first, second = (
+        (column.astype(np.uint64) - np.uint64(side.first)) >> np.uint64(side.bits - length)
+        for column, side, length in zip(pairs, box.sides, box.lengths, strict=True)
+    )
+    keys: Words = first << np.uint64(box.lengths[1]) | second
+    return keys
+
+
+class Drawer:
+    """Leaves out the `reserved` inputs, which the search runs from a list."""
+
+    def __init__(self, format: Format, boxes: Boxes, reserved: Columns) -> None:
+        self._dtype, self._arity = bits_dtype(format), len(reserved)
+        if self._arity == 1:
+            self._reserved: Columns = (np.sort(reserved[0]),)
+        else:
+            numbers = boxes.numbers_of(reserved)
+            order = np.argsort(numbers)
+            self._reserved, self._reserved_boxes = picked(reserved, order), numbers[order]
+
+    def inputs(self, draws: Sequence[Draw]) -> tuple[Columns, NDArray[np.int64]]:
+        """The inputs of draws from distinct cells in ascending order, and where each draw's begin."""
+        edges = np.cumsum([0, *(draw.count for draw in draws)])
+        rows = [
+            (start, count.bit_length() - 1, depth, path, box.sides[0].first, box.lengths[0], box.lengths[-1])
+            for start, (box, depth, path, count) in zip(edges.tolist(), draws, strict=False)
+        ]
+        keys = np.empty(edges[-1], self._dtype if self._arity == 1 else np.uint64)
+        _kernel(self._arity, keys.itemsize * 8).run(
+            np.stack([edges[:-1], edges[1:], np.arange(len(draws))], axis=1),
+            {"keys": keys, "rows": np.array(rows, np.uint64).view(np.float64)},
+        )
+        columns, taken = self._singles(keys, edges) if self._arity == 1 else self._all_pairs(draws, keys, edges)
+        if len(taken):
+            columns = tuple(np.delete(column, taken) for column in columns)
+        return columns, edges[:-1] - np.sort(taken).searchsorted(edges[:-1])
+
+    def _singles(self, patterns: Words, edges: NDArray[np.int64]) -> tuple[Columns, NDArray[np.int64]]:
+        (reserved,) = self._reserved
+        spans = zip(
+            reserved.searchsorted(patterns[edges[:-1]]),
+            reserved.searchsorted(patterns[edges[1:] - 1], "right"),
+            strict=True,
+        )
+        suspects = np.concatenate([reserved[low:high] for low, high in spans])
+        places = patterns.searchsorted(suspects)
+        return (patterns,), places[patterns[places] == suspects]
+
+    def _all_pairs(
+        self, draws: Sequence[Draw], keys: Words, edges: NDArray[np.int64]
+    ) -> tuple[Columns, NDArray[np.int64]]:
+        columns, taken = (np.empty(len(keys), self._dtype), np.empty(len(keys), self._dtype)), []
+        for (box, *_), start, stop in zip(draws, edges.tolist(), edges[1:].tolist(), strict=False):
+            own = np.sort(keys[start:stop])
+            columns[0][start:stop], columns[1][start:stop] = _pairs(box, own)
+            low, high = self._reserved_boxes.searchsorted([box.number, box.number + 1])
+            if low < high:
+                suspects = tuple(column[low:high] for column in self._reserved)
+                places = start + np.minimum(own.searchsorted(_pair_keys(box, suspects)), len(own) - 1)
+                taken.append(places[(columns[0][places] == suspects[0]) & (columns[1][places] == suspects[1])])
+        return columns, np.concatenate([np.zeros(0, np.int64), *taken])

@@ -1,0 +1,117 @@
+"""Plans the rounds of a search. Each follows from the seed and the sightings of those before, and from nothing else."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ulpcheck.inputs.batch import BATCH_SIZE
+from ulpcheck.inputs.opening import SearchInputs
+from ulpcheck.search.boxes import Box, boxes_of
+from ulpcheck.search.ledger import Draw, Ledger
+from ulpcheck.search.strategy import Sighting, Strategy
+
+_SMALLEST_ROUND = 1 << 9
+_LARGEST_ROUND = 1 << 28
+_BRISK_UNTIL = 1 << 23
+_LARGEST_TASK = 1 << 19
+_WAVES = 6
+
+
+class Task(NamedTuple):
+    """One batch: a slice of the opening, or draws from distinct cells."""
+
+    number: int
+    listed: range
+    draws: Sequence[Draw]
+
+
+class _Claim(NamedTuple):
+    box: Box
+    path: int
+    wanted: int
+
+
+def round_sizes() -> Iterator[int]:
+    """Each is a small share of all before it. So a search can stop close to any time, however slow its target is."""
+    total = 0
+    while True:
+        size = min(max(total // (6 if total < _BRISK_UNTIL else 16), _SMALLEST_ROUND), _LARGEST_ROUND)
+        total += size
+        yield size
+
+
+def _draw_size(round_size: int) -> int:
+    """A power of two, for 16 draws or more in a small round, and up to 1024 in a large one."""
+    draws = min(max(round_size >> 13, 16), 512)
+    return 1 << max((round_size // draws).bit_length() - 1, 0)
+
+
+class Rounds:
+    def __init__(self, inputs: SearchInputs) -> None:
+        self._opening, self._boxes = inputs.opening, boxes_of(inputs)
+        self._ledger, self._strategy = Ledger(inputs.seed), Strategy(self._boxes, self._opening, inputs.seed)
+        self._sizes, self._listed = round_sizes(), 0
+        # A small range is listed whole.
+        self._open_box = self._boxes.count if len(self._opening.inputs[0]) == inputs.size else 0
+
+    def learn(self, sightings: list[Sighting]) -> list[Sighting]:
+        return self._strategy.learn(sightings)
+
+    def _any_open_box(self) -> Box | None:
+        while self._open_box < self._boxes.count:
+            if self._ledger.left(box := self._boxes[self._open_box]):
+                return box
+            self._open_box += 1
+        return None
+
+    def _claims(self, size: int) -> list[_Claim]:
+        each, claims = _draw_size(size), []
+        for point, zoom in islice(self._strategy.wishes(), max(size // each, 1)):
+            box = self._boxes.around(point)
+            claims.append(_Claim(box, path := box.path(point), each))
+            self._ledger.find(box, path, box.depth(zoom), each)
+        return claims
+
+    def _wave(self, claims: list[_Claim]) -> tuple[list[Draw], list[_Claim]]:
+        """One draw from each cell that is claimed, in the order of patterns; and what those draws leave wanting."""
+        by_leaf: dict[int, tuple[Box, list[int], int, int]] = {}
+        for box, path, wanted in claims:
+            if open_box := box if self._ledger.left(box) else self._any_open_box():
+                cells, path = self._ledger.find(open_box, path)
+                by_leaf[cells[-1]] = open_box, cells, path, wanted + by_leaf.get(cells[-1], (0,))[-1]
+        draws, unmet = [], []
+        for box, cells, path, wanted in by_leaf.values():
+            draws.append(draw := self._ledger.draw(box, cells, path, min(wanted, BATCH_SIZE)))
+            unmet += [_Claim(box, path, wanted - draw.count)] * (draw.count < wanted)
+        return sorted(draws, key=lambda draw: (draw.box.number, f"{draw.path:064b}"[::-1])), unmet
+
+    def next_round(self) -> list[Task]:
+        """Empty once no input is left."""
+        size, opening, drawing = next(self._sizes), self._opening, self._any_open_box() is not None
+        task_size = min(size // (4 if size < 1 << 16 else 8), _LARGEST_TASK)
+        stop = min(max(self._listed, opening.given) + (size // 2 if drawing else size), len(opening.inputs[0]))
+        listed, self._listed = range(self._listed, stop), stop
+        step = min(max(task_size, len(listed) // 8), BATCH_SIZE)
+        parts: list[tuple[range, list[Draw]]] = [(listed[start:][:step], []) for start in range(0, len(listed), step)]
+        claims = self._claims(max(size - len(listed), size // 2)) if drawing else []
+        for _ in range(_WAVES):
+            draws, claims = self._wave(claims)
+            parts += [(range(0), batch) for batch in _batched(draws, task_size)]
+            if sum(claim.wanted for claim in claims) < size // 4:
+                break
+        # The largest go first, so that the workers end together.
+        parts.sort(key=lambda part: -len(part[0]) - sum(draw.count for draw in part[1]))
+        return [Task(number, *part) for number, part in enumerate(parts)]
+
+
+def _batched(draws: list[Draw], size: int) -> Iterator[list[Draw]]:
+    batch: list[Draw] = []
+    total = 0
+    for draw in draws:
+        if batch and total + draw.count // 2 > size:
+            yield batch
+            batch, total = [], 0
+        batch.append(draw)
+        total += draw.count
+    if batch:
+        yield batch

@@ -1,0 +1,126 @@
+"""Chooses where to look: near the worst inputs so far, at every scale, and everywhere else too."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from operator import itemgetter
+from random import Random
+from typing import NamedTuple
+
+from ulpcheck.inputs.opening import Opening
+from ulpcheck.search.boxes import Boxes, Point
+
+OVER_LIMIT_SCORE = 1 << 31  # Added to the level of an error.
+WRONG_CLASS_SCORE = 1 << 32
+
+
+class Sighting(NamedTuple):
+    """The worst input of one draw."""
+
+    score: int
+    point: Point
+    zoom: int  # The draw's cell was 2^zoom times as short as its box.
+
+
+class Wish(NamedTuple):
+    point: Point
+    zoom: int
+
+
+P = dict(  # noqa: C408
+    top=32,
+    topshare=8,
+    fine=3,
+    coarse=3,
+    boxshare=2,
+    explore=3,
+    mark=1,
+    inherit=4,
+    wide=10,
+    deep=1,
+    finez=8,
+    coarsez=3,
+    keep=128,
+)
+
+
+class _Niches:
+    """The best sightings, at most one in each neighbourhood, so that no single place crowds out the rest."""
+
+    def __init__(self, boxes: Boxes, kept: int, zoom: int) -> None:
+        """A neighbourhood is 2^zoom times as short as its box."""
+        self._boxes, self._kept, self._zoom = boxes, kept, zoom
+        self._by_niche: dict[Point, Sighting] = {}
+        self.best: list[Sighting] = []
+
+    def _niche(self, point: Point) -> Point:
+        shifts = (max(side.bits - self._zoom, 0) for side in self._boxes.around(point).sides)
+        return tuple(bits >> shift << shift for bits, shift in zip(point, shifts, strict=True))
+
+    def add(self, sightings: Iterable[Sighting]) -> None:
+        bar = self.best[-1].score if len(self.best) == self._kept else 0
+        for sighting in sightings:
+            if sighting.score > bar:
+                niche = self._niche(sighting.point)
+                self._by_niche[niche] = max(self._by_niche.get(niche, sighting), sighting)
+        self._by_niche = dict(sorted(self._by_niche.items(), key=itemgetter(1), reverse=True)[: self._kept])
+        self.best = list(self._by_niche.values())
+
+
+class Strategy:
+    """Every choice follows from the seed and the sightings, by integer arithmetic."""
+
+    def __init__(self, boxes: Boxes, opening: Opening, seed: int) -> None:
+        self._boxes, self._opening, self._random = boxes, opening, Random(seed)
+        self._wrong = _Niches(boxes, 64, 0)
+        self._groups = [
+            (_Niches(boxes, P["top"], 20), P["topshare"]),
+            (_Niches(boxes, P["keep"], P["finez"]), P["fine"]),
+            (_Niches(boxes, P["keep"], P["coarsez"]), P["coarse"]),
+            (_Niches(boxes, P["keep"], 0), P["boxshare"]),
+        ]
+
+    def learn(self, sightings: list[Sighting]) -> list[Sighting]:
+        """Returns those that it keeps, which alone would have taught it the same."""
+        self._wrong.add(each for each in sightings if each.score >= WRONG_CLASS_SCORE)
+        for niches, _ in self._groups:
+            niches.add(each for each in sightings if each.score < WRONG_CLASS_SCORE)
+        kept = set(self._wrong.best).union(*(niches.best for niches, _ in self._groups))
+        return sorted(kept.intersection(sightings))
+
+    def _below(self, count: int) -> int:
+        return self._random.getrandbits(64 + count.bit_length()) % count
+
+    def _listed(self, count: int) -> Point:
+        position = self._below(count)
+        return tuple(int(column[position]) for column in self._opening.inputs)
+
+    def _near(self, point: Point, zoom: int) -> Wish:
+        """A place within one cell's length of the point, which may be in another box."""
+        reaches = [max(side.bits - zoom, 0) if side.bits else -1 for side in self._boxes.around(point).sides]
+        moved = tuple(
+            bits + self._below(1 << reach) - self._below(1 << reach) if reach > 0 else bits
+            for bits, reach in zip(point, reaches, strict=True)
+        )
+        return Wish(point if self._boxes.number_of(moved) is None else moved, zoom + 1)
+
+    def _any_zoom(self, point: Point) -> int:
+        return self._below(max(self._boxes.around(point).lengths) + 4) - 3
+
+    def _follow(self, niches: _Niches) -> Wish:
+        """The sighting of rank r is followed about 1/r as often as the best."""
+        rank = self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))
+        _, point, zoom = niches.best[rank]
+        style = self._below(8)
+        if style < P["inherit"]:
+            return self._near(point, zoom + self._below(5) - 2)
+        return self._near(point, self._any_zoom(point) if style >= 8 - P["deep"] else self._below(P["wide"] + 2) - 2)
+
+    def wishes(self) -> Iterator[Wish]:
+        opening = self._opening
+        ways: list[Callable[[], Wish]] = [lambda: Wish(self._listed(len(opening.inputs[0])), 0)] * P["explore"]
+        if opening.landmarks:
+            ways += [lambda: self._near(point := self._listed(opening.landmarks), self._any_zoom(point))] * P["mark"]
+        for niches, share in (*self._groups, (self._wrong, 2)):
+            ways += [partial(self._follow, niches)] * (share if niches.best else 0)
+        while True:
+            yield ways[self._below(len(ways))]()
