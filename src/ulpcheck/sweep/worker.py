@@ -31,9 +31,17 @@ serve(connection, int(sys.argv[2]), int(sys.argv[3]), connection.recv_bytes())
 """
 
 
+def _has_gpu_driver() -> bool:
+    """Once that is initialised, a fork cannot use a GPU."""
+    with contextlib.suppress(OSError):
+        return bool(ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD | os.RTLD_LAZY))
+    return False
+
+
 def can_fork() -> bool:
     """A fork starts at once, but copies no threads, and so would break a library that has started its own."""
-    return sys.platform == "linux" and threading.active_count() == 1 and not any(map(sys.modules.get, _NOT_FORK_SAFE))
+    alone = sys.platform == "linux" and threading.active_count() == 1
+    return alone and not any(map(sys.modules.get, _NOT_FORK_SAFE)) and not _has_gpu_driver()
 
 
 def _detach(parent: int) -> None:
