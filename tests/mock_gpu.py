@@ -27,6 +27,8 @@ PRELUDE = r"""
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __shared__
+#define __constant__
+#define prefetch(...)
 #define __syncthreads()
 #define __syncwarp()
 struct Index { unsigned x; };
@@ -36,6 +38,7 @@ int trapped;
 static void __trap() { trapped = 1; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
+static void count(unsigned &total, bool condition) { total += condition; }
 static void atomicAdd(unsigned *to, unsigned value) { *to += value; }
 static void atomicMin(unsigned *to, unsigned value) { *to = min(*to, value); }
 static void atomicMax(unsigned *to, unsigned value) { *to = max(*to, value); }

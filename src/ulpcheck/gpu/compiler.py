@@ -86,6 +86,8 @@ class Nvrtc:
         names = [name.encode() for name in _STANDARD_HEADERS] if headers else []
         texts = [_STANDARD.read_bytes()] * len(names) if names else []
         options = [os.fsencode(flag) for flag in flags + (_include_flags() if headers else [])]
+        if tuple(nvrtc.nvrtcVersion()[1:]) >= (12, 9):
+            options.append(b"--no-cache")  # Its cache would initialise the driver, after which no fork can use a GPU.
         _, program = nvrtc.nvrtcCreateProgram(os.fsencode(source), b"ulpcheck.cu", len(names), texts, names)
         try:
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)

@@ -1,16 +1,16 @@
 """Writes a program as CUDA C++, one thread to a lane: as a kernel over segments, or as a function of one lane."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ulpcheck.formats import Rounding
-from ulpcheck.kernels.graph import Block, Type, Value, boolean, f32, unsigned
+from ulpcheck.kernels.graph import Block, Type, Value, boolean, f32, f64, unsigned
 from ulpcheck.kernels.program import NEUTRAL, Program
 
 # kernel(int64 segments[][3], uint64 first, arrays..., uint64 parameters...), with a block for each segment.
 ENTRY = "kernel"
 THREADS = 128
 _BLOCKS_PER_MULTIPROCESSOR = 8  # Holds a thread to 64 registers, so that only the rare paths spill.
-_TOTALS_IN_REGISTERS = 16
+_TOTALS_IN_REGISTERS = 12
 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
 _OPERATORS = {
@@ -58,6 +58,14 @@ def _bit_count(op: str, type: Type, operand: str) -> str:
     }[op]
 
 
+def _common(block: Block, depth: int = 0) -> Iterator[tuple[int, Value]]:
+    """The nodes that are in no rare block within this one, each with how deep it lies."""
+    for node in block.nodes:
+        yield depth, node
+        if node.op == "when" and not node.detail[1]:
+            yield from _common(node.detail[0], depth + 1)
+
+
 class _Writer:
     """The operations that do not depend on where a lane's data lies."""
 
@@ -65,6 +73,7 @@ class _Writer:
         self.program, self.rounding = program, rounding
         self.lines: list[str] = []
         self.rare = False  # Whether the block being written is.
+        self.uniforms: set[int] = set()  # Those in scope.
 
     def tables(self) -> str:
         return "".join(
@@ -134,13 +143,27 @@ class _Writer:
                 return f"{args[0]} {_OPERATORS[op]} {args[1]}"
         return self.access(node, args)
 
+    def prelude_of(self, block: Block) -> Block:
+        """The uniform nodes that a block's common path needs. A rare one makes its own, so no register holds them."""
+        needed = {result.id for result in block.results}
+        for _, node in _common(block):
+            inner = node.detail[0].results if node.op == "when" and not node.detail[1] else ()
+            needed.update(value.id for value in (*node.args, *inner))
+        for node in reversed(self.program.prelude.nodes):
+            needed.update(arg.id for arg in node.args if node.id in needed)
+        nodes = [node for node in self.program.prelude.nodes if node.id in needed and node.id not in self.uniforms]
+        self.uniforms.update(node.id for node in nodes)
+        return Block(nodes)
+
     def when(self, node: Value) -> None:
         (condition, *otherwise), (block, rare) = node.args, node.detail
         self.lines += [f"{c_type(old.type)} v{node.id}_{place} = v{old.id};" for place, old in enumerate(otherwise)]
         self.lines.append(f"if (__builtin_expect(v{condition.id}, 0)) {{" if rare else f"if (v{condition.id}) {{")
-        outer, self.rare = self.rare, self.rare or rare
+        outer, self.rare = (self.rare, set(self.uniforms)), self.rare or rare
+        if rare:
+            self.write(self.prelude_of(block))
         self.write(block)
-        self.rare = outer
+        self.rare, self.uniforms = outer
         self.lines += [*(f"v{node.id}_{place} = v{new.id};" for place, new in enumerate(block.results)), "}"]
 
     def write(self, block: Block) -> None:
@@ -163,15 +186,29 @@ class _KernelWriter(_Writer):
         super().__init__(program)
         self.known = known
         self.arrays = {name: f"array{slot}" for slot, name in enumerate(program.arrays)}
-        self.in_registers: dict[int, str] = {}
+        ranked = (
+            (depth, node.op != "count", node.detail) for depth, node in _common(program.body) if node.op in NEUTRAL
+        )
+        common = dict.fromkeys(name for *_, name in sorted(ranked))
+        self.in_registers = {
+            list(program.totals).index(name): program.totals[name] for name in list(common)[:_TOTALS_IN_REGISTERS]
+        }
+        self.constants: list[int] = []
         self.streamed: dict[str, None] = {}
+
+    def expression(self, node: Value) -> str | None:
+        """An instruction holds only the upper word of a float64. From constant memory the whole costs no more."""
+        if node.op != "constant" or node.type != f64 or not node.detail & 0xFFFFFFFF:
+            return super().expression(node)
+        self.constants.append(node.detail)
+        return _from_bits(f64, f"constants[{len(self.constants) - 1}]")
 
     def total(self, node: Value, value: str) -> str:
         slot, kind = list(self.program.totals).index(node.detail), node.op
-        if slot in self.in_registers or (not self.rare and len(self.in_registers) < _TOTALS_IN_REGISTERS):
-            self.in_registers[slot], own = kind, f"total{slot}"
+        if slot in self.in_registers:
+            own = f"total{slot}"
             if kind == "count":
-                return f"if ({value}) ++{own};"
+                return f"count({own}, {value});"
             return f"{own} = {'max' if kind == 'greatest' else 'min'}({own}, {value});"
         if kind == "count":
             return f"if ({value}) atomicAdd(totals + {slot}, 1u);"
@@ -203,7 +240,7 @@ class _KernelWriter(_Writer):
 
     def module(self) -> str:
         program = self.program
-        prelude, body = self.text_of(program.prelude), self.text_of(program.body)
+        prelude, body = self.text_of(self.prelude_of(program.body)), self.text_of(program.body)
         parameters = [f"{c_type(type)} *__restrict__ {self.arrays[name]}" for name, type in program.arrays.items()]
         parameters += [f"unsigned long long parameter{slot}" for slot in range(len(program.parameters))]
         kinds, own = list(program.totals.values()), self.in_registers.items()
@@ -214,8 +251,9 @@ class _KernelWriter(_Writer):
             blocks=_BLOCKS_PER_MULTIPROCESSOR,
             parameters=", ".join(parameters),
             totals=len(kinds),
+            constants=", ".join(map(hex, self.constants or [0])),
             neutral=", ".join(hex(NEUTRAL[kind]) for kind in kinds),
-            prefetch="\n".join(f"prefetch({array} + start, {array} + stop);" for array in self.streamed),
+            prefetch="\n".join(f"prefetch({array}, start, stop);" for array in self.streamed),
             declare="\n".join(f"unsigned total{slot} = {NEUTRAL[kind]:#x};" for slot, kind in own),
             prelude=prelude,
             body=body,
@@ -231,18 +269,25 @@ _KERNEL = """\
 #define THREADS {threads}
 #endif
 static __device__ const unsigned neutral[] = {{{neutral}}};
-static __device__ __forceinline__ void prefetch(const void *start, const void *stop) {{
+__constant__ unsigned long long constants[] = {{{constants}}};
 #ifdef __CUDA_ARCH__
-  for (const char *line = (const char *)start + 128 * threadIdx.x; line < stop; line += 128 * THREADS)
-    asm volatile("prefetch.global.L2 [%0];" :: "l"(line));
-#endif
+template <class T> static __device__ __forceinline__ void prefetch(const T *array, unsigned start, unsigned stop) {{
+#pragma unroll 1
+  for (unsigned at = start + 128 / sizeof(T) * threadIdx.x; at < stop; at += 128 / sizeof(T) * THREADS)
+    asm volatile("prefetch.global.L2 [%0];" :: "l"(array + at));
 }}
+// One predicated instruction, where the compiler would make three.
+static __device__ __forceinline__ void count(unsigned &total, bool condition) {{
+  asm("{{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, 1; }}" : "+r"(total) : "r"((unsigned)condition));
+}}
+#endif
 extern "C" __global__ void __launch_bounds__(THREADS, {blocks})
 {entry}(const long long *__restrict__ segments, unsigned long long first, {parameters}) {{
 __shared__ unsigned totals[{totals}];
 const long long *segment = segments + 3 * blockIdx.x;
 const unsigned start = segment[0], stop = segment[1];
 {prefetch}
+#pragma unroll 1
 for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS) totals[slot] = neutral[slot];
 {declare}
 {prelude}
@@ -254,6 +299,7 @@ for (unsigned at = start + threadIdx.x; at < stop; at += THREADS) {{
 __syncwarp();
 {collect}
 __syncthreads();
+#pragma unroll 1
 for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS)
   {summary}[blockIdx.x * {totals} + slot] = totals[slot];
 }}
@@ -290,5 +336,5 @@ def to_cuda_function(program: Program, namespace: str, parameters: Sequence[str]
     return (
         f"namespace {namespace} {{\n{_HELPERS}{writer.tables()}"
         f"static __device__ __forceinline__ void lane({', '.join(parameters)}) {{\n"
-        f"{writer.text_of(program.prelude)}\n{writer.text_of(program.body)}\n}}\n}}\n"
+        f"{writer.text_of(writer.prelude_of(program.body))}\n{writer.text_of(program.body)}\n}}\n}}\n"
     )

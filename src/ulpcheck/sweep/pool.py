@@ -148,8 +148,8 @@ class Pool(Executor):
         else:
             listed = " to ".join(describe_input(target.arguments, case) for case in chain(cases[:1], cases[-1:]))
         return (
-            f"{target.name} {what} on a call of {_length(call):,} inputs (offset {call.offset}, stride {call.stride or 1}), "
-            f"though on none of them alone: {listed}"
+            f"{target.name} {what} on a call of {_length(call):,} inputs "
+            f"(offset {call.offset}, stride {call.stride or 1}), though on none of them alone: {listed}"
         )
 
 

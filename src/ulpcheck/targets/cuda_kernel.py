@@ -21,9 +21,9 @@ _THREADS, _STEPS = 256, 16
 # Without arrays the inputs count up from `first`. Either way the compiler cannot know them, and so folds nothing.
 _KERNEL = """
 template <bool counting> static __device__ __forceinline__ void ulpcheck_block({parameters}) {{
-  unsigned start = blockIdx.x * blockDim.x * {steps} * {lanes};
+  const unsigned step = blockDim.x * {lanes}, stop = min((blockIdx.x + 1) * step * {steps}, count);
 #pragma unroll 1
-  for (const unsigned stop = min(start + blockDim.x * {steps} * {lanes}, count); start < stop; start += blockDim.x * {lanes}) {{
+  for (unsigned start = blockIdx.x * step * {steps}; start < stop; start += step) {{
     const unsigned at = start + threadIdx.x * {lanes};
     {declarations}
     for (unsigned lane = 0; lane < {lanes}; ++lane) {{
@@ -47,7 +47,7 @@ def bits_type(format: Format) -> str:
 
 
 def calling_kernel(arguments: Sequence[Format], results: Sequence[Format], call: str, lanes: int = 1) -> str:
-    """`call` reads the arrays ulpcheck_x0 and ulpcheck_x1 of `lanes` patterns, and writes ulpcheck_r0 and ulpcheck_r1."""
+    """`call` reads the arrays ulpcheck_x0, ulpcheck_x1 of `lanes` patterns, and writes ulpcheck_r0, ulpcheck_r1."""
     inputs, outputs = (list(enumerate(map(bits_type, formats))) for formats in (arguments, results))
     parameters = {"count": "unsigned", "first": "unsigned long long"}
     parameters |= {f"from{place}": f"const {type} *" for place, type in inputs}

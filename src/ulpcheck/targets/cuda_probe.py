@@ -25,7 +25,7 @@ _STRUCTS = [
 _INTEGERS = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
 TYPES = [
     DeviceType("", Element.OTHER, 1), DeviceType("void", Element.VOID, 1),
-    DeviceType("float", Element.F32, 4), DeviceType("float2", Element.F32, 4, 2), DeviceType("float4", Element.F32, 4, 4),
+    DeviceType("float", Element.F32, 4), *(DeviceType(f"float{lanes}", Element.F32, 4, lanes) for lanes in (2, 4)),
     DeviceType("double", Element.F64, 8), DeviceType("double2", Element.F64, 8, 2),
     DeviceType("bool", Element.UNSIGNED, 1), DeviceType("char", Element.UNSIGNED, 1), *_STRUCTS,
     *(DeviceType(f"signed {name}", Element.SIGNED, size) for name, size in _INTEGERS.items()),
@@ -88,10 +88,10 @@ def probe(name: str, argument_types: list[str] | None = None) -> str:
     else:
         call = f"{name}({', '.join(f'ulpcheck_probe::some<{type}>()' for type in argument_types)})"
         signature = f"ulpcheck_probe::signature<decltype({call}) (*)({', '.join(argument_types)})>"
-    parts = ", ".join(f"S::part<{at}>::value" for at in range(1 + _MAX_PARAMETERS))
+    parts = ", ".join(f"ulpcheck_probe::S::part<{at}>::value" for at in range(1 + _MAX_PARAMETERS))
     return (
         f"{_PROBE}namespace ulpcheck_probe {{ typedef {signature} S; }}\n"
-        f"__device__ unsigned char ulpcheck_type[] = {{{', '.join(['S::count', parts]).replace('S::', 'ulpcheck_probe::S::')}}};\n"
+        f"__device__ unsigned char ulpcheck_type[] = {{ulpcheck_probe::S::count, {parts}}};\n"
     )
 
 

@@ -191,6 +191,9 @@ def resolve_device_python(target: Spelling | Callable[..., Any], options: Option
         raise unknown("kind of array for --abi on a GPU:", options.abi, KINDS)
     if options.rounding != "nearest":
         raise UsageError(f"--rounding {options.rounding} cannot apply to Python on a GPU, which has no mode to set")
+    in_cupy = isinstance(target, Spelling) and target.place.partition(".")[0] in ("cupy", "cupyx")
+    if in_cupy and not options.scheduler and not importlib.util.find_spec("cupy"):
+        raise IncompleteError("cupy is not installed in this Python environment")
     host = resolve_python(target, replace(options, abi=None))
     assert isinstance(host, PythonTarget)
     library = host.name.partition(":")[0].partition(".")[0]
@@ -208,5 +211,5 @@ def resolve_device_python(target: Spelling | Callable[..., Any], options: Option
         fingerprint=host.fingerprint,
         ordinal=ordinal,
         host=host,
-        kind=options.abi or host.kind,
+        kind=options.abi or ("cupy" if in_cupy else host.kind),
     )

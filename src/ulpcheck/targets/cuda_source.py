@@ -31,6 +31,7 @@ _TYPE_NAMES = {
     "f32": "float", "f64": "double", "f16": "__half", "bf16": "__nv_bfloat16", "u32": "unsigned",
     "u64": "unsigned long long", "e4m3fn": "__nv_fp8_e4m3", "e5m2": "__nv_fp8_e5m2",
 }  # fmt: skip
+_BEYOND_NVRTC = re.compile(r'host function|host variable|open source file|"std"|"_*[A-Z][A-Z_0-9]+"|_t" is undefined')
 _COPY = """
 template <class To, class From> static __device__ __forceinline__ void ulpcheck_copy(To &to, const From &from) {
   memcpy(&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);
@@ -90,14 +91,17 @@ class _Unit:
         return build_cached(self.compiler, self.text + tail, _PROBE_ARCHITECTURE, self.headers)
 
     def _choose_compiler(self) -> None:
-        """The first that builds the source alone. If none does, the last one's errors are the source's own."""
-        for self.compiler in self._compilers():
+        """The first that builds the source alone. nvcc is tried only for what NVRTC cannot do."""
+        for compiler in self._compilers():
+            self.compiler = compiler
             try:
                 self.ptx("")
                 return
             except BuildFailure as failure:
                 output = str(failure)
-        if isinstance(self.compiler, Nvrtc) and re.search("host function|host variable|open source file", output):
+            if not _BEYOND_NVRTC.search(output):
+                raise build_error(self.spelling.place, output)
+        if isinstance(self.compiler, Nvrtc):
             output += "\nNVRTC takes only device code and a few of C's headers. With nvcc on the PATH, any file builds."
         raise build_error(self.spelling.place, output)
 
@@ -113,6 +117,8 @@ class _Unit:
         types = [_TYPE_NAMES.get(format, "unsigned char")] * arity
         if chosen_function(self.guess.function, options) == "frexp":
             types.append("int *")
+        if self.name.startswith("h2"):
+            types = [f"{type}2" for type in types]
         for tail in (plain, probe(self.name, types)):
             try:
                 return read_parts(self.ptx(tail))
@@ -144,7 +150,8 @@ def _shape(name: str, parts: list[Part], guess: Guess, options: Options) -> Shap
         cast = converts and not guess.function and cuda_library.is_conversion(name)
         options = replace(options, function=options.function or ("cast" if cast else guess.function))
     shape, abi = read_signature(name, prototype_of(parts), [], options)
-    if abi.batch or (len(shape.results) == 1 and output is parts[0] and parts[-1].form == Form.POINTER):
+    written = [part for part in parts[1:] if part.form == Form.POINTER]
+    if abi.batch or len(written) != len(shape.results) - (output is parts[0]):
         raise refusal
     return shape
 
