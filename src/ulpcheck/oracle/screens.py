@@ -8,8 +8,8 @@ from ulpcheck.oracle.form import Direct, Screen, SingleForm
 from ulpcheck.oracle.forms import Exactly
 from ulpcheck.oracle.rules import Rules
 from ulpcheck.oracle.tables import Tables
-from ulpcheck.oracle.wide import binary, elementary
-from ulpcheck.oracle.wide.screen import Elementary
+from ulpcheck.oracle.wide import binary
+from ulpcheck.oracle.wide.screen import Models, Unary, has_formula
 
 
 def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
@@ -23,6 +23,6 @@ def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
         return Tables(function, format, scratch)
     if function.trusted and function.name in binary.FORMULAS:
         return SingleForm(binary.Binary(function.name, narrow=F64 not in rules.float_formats))
-    if function.trusted and function.name in elementary.FORMULAS:
-        return SingleForm(Elementary(function))
+    if function.arity == 1 and isinstance(format, FloatFormat):
+        return SingleForm(Unary(function)) if has_formula(function) else Models(function, format, scratch)
     return SingleForm(Direct())

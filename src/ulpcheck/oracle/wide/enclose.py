@@ -15,8 +15,8 @@ from ulpcheck.oracle.wide.pairs import Pair, split
 ERROR = 2.0**-88
 # A residual summed in float64 from a few rounded terms, and a margin for the scorer's own roundings.
 RESIDUAL_ERROR = 2.0**-49
-# A value that differs from its anchor by less than this part of it is given only as lying on one side.
-FAINT = 2.0**-120
+# A value this close to an anchor near 1 is given only as lying on one side. It adds exactly to half an ULP.
+FAINT = 2.0**-92
 ONE_SIDED = 1 - 2.0**-40
 TINY = 2.0**-36  # Under it, two terms of a series give the residual to 2^-70.
 
@@ -31,22 +31,19 @@ def exactly(value: Operand, shift: Operand = 0.0) -> Enclosure:
     return Enclosure(f64(value), f64(0.0), f64(0.0), f64(shift))
 
 
-def unknown() -> Enclosure:
-    """Leaves the lane to the judge. The shift makes the bound true of every value that the judge can give."""
-    return Enclosure(f64(0.0), f64(0.0), f64(1.0), f64(6000.0))
-
-
 def corrected(anchor: Pair, shift: Operand = 0.0) -> Enclosure:
     """For a pair whose low part is good to a few roundings of itself, and so is 0 only if the high part is exact."""
     return Enclosure(anchor.high, anchor.low, abs(anchor.low) * RESIDUAL_ERROR, f64(shift))
 
 
-def beside(anchor: Pair, ratio: Value, shift: Operand = 0.0) -> Enclosure:
+def beside(anchor: Pair, ratio: Value, shift: Operand = 0.0, low_is_exact: Value | bool = False) -> Enclosure:
     """anchor * (1 + ratio), for an anchor near 1 as `corrected` takes it. A ratio that underflowed keeps its sign."""
-    faint = abs(ratio) < FAINT
-    offset = anchor.high * ops.where(faint, ops.copysign(FAINT, ratio), ratio)
-    doubt = abs(offset) * ops.where(faint, f64(ONE_SIDED), RESIDUAL_ERROR)
-    return Enclosure(anchor.high, anchor.low + offset, ops.fma(abs(anchor.low), RESIDUAL_ERROR, doubt), f64(shift))
+    offset = anchor.high * ratio
+    faint = abs(offset) < FAINT
+    offset = ops.where(faint, ops.copysign(FAINT, offset), offset)
+    bound = abs(offset) * ops.where(faint, f64(ONE_SIDED), RESIDUAL_ERROR)
+    low = ops.where(faint & low_is_exact, 0.0, abs(anchor.low))
+    return Enclosure(anchor.high, anchor.low + offset, ops.fma(low, RESIDUAL_ERROR, bound), f64(shift))
 
 
 def _lanes(enclosure: Enclosure) -> list[Value]:
@@ -65,7 +62,7 @@ def amended(enclosure: Enclosure, *cases: Case) -> Enclosure:
 
 
 def either(condition: Value, chosen: Callable[[], Enclosure], otherwise: Callable[[], Enclosure]) -> Enclosure:
-    return amended(unknown(), (~condition, otherwise), (condition, chosen))
+    return amended(exactly(0.0), (~condition, otherwise), (condition, chosen))
 
 
 def signed(enclosure: Enclosure, sign: Value) -> Enclosure:

@@ -1,0 +1,230 @@
+"""Tries to describe a function over one span of float64 inputs by one piece."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.formats import F64, floor_log2, power_of_two
+from ulpcheck.oracle.truth import Exact
+from ulpcheck.oracle.wide import piece
+from ulpcheck.oracle.wide.enclose import FAINT, TINY
+from ulpcheck.oracle.wide.interpolate import BITS, NODES, ONE, interpolate, places
+from ulpcheck.oracle.wide.pairs import parts, precise
+from ulpcheck.oracle.wide.piece import Kind
+from ulpcheck.oracle.wide.values import Anchor, Values, is_saturated
+
+Row = NDArray[np.float64]
+TOLERANCE = 2.0**-80  # Relative. It leaves the judge at most about one input in 2^25.
+_RATIO_TOLERANCE = 2.0**-51  # With three roundings, this is within `enclose.RESIDUAL_ERROR`.
+_SURVEYED = 16  # The nodes that decide a piece's kind. The rest must then conform.
+_VAST_LOG, _VANISHING_LOG = 1550.0, -1000.0  # The logarithms that stand for saturated values.
+_SECANT_STEPS = 12
+
+
+class Span(NamedTuple):
+    """The float64 patterns from `first` up to `stop`, finite, nonzero and of one sign."""
+
+    first: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.first
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return F64.decode(self.first), F64.decode(self.stop - 1)
+
+    def halves(self) -> tuple["Span", "Span"]:
+        """Cut at the roundest pattern, where functions defined by cases tend to change."""
+        place = (self.first ^ (self.stop - 1)).bit_length() - 1
+        middle = (self.stop - 1) >> place << place
+        return Span(self.first, middle), Span(middle, self.stop)
+
+
+class _Misfit(Exception):
+    """A node does not conform to the kind of piece being tried."""
+
+
+def row_of(kind: Kind, columns: dict[int, float] | None = None) -> Row:
+    row = np.zeros(piece.ROW_WIDTH)
+    for column, value in ({piece.KIND: kind} | (columns or {})).items():
+        row[column] = value
+    return row
+
+
+def _fixed(value: Fraction) -> int:
+    return (value.numerator << BITS) // value.denominator
+
+
+def _fixed_log(value: Fraction) -> int:
+    return int(precise.ldexp(precise.ln(precise.mpf(abs(value.numerator)) / value.denominator), BITS))
+
+
+def _sign(value: Exact) -> int:
+    return (value > 0) - (value < 0)
+
+
+def _of_one_sign(quantity: Callable[[float], Fraction], x: float) -> tuple[int, Callable[[float], Fraction]]:
+    """Its sign at x, and the quantity made to refuse a node at which it is zero or has the other."""
+    side = _sign(quantity(x))
+
+    def checked(x: float) -> Fraction:
+        if _sign(value := quantity(x)) != side or not side:
+            raise _Misfit
+        return value
+
+    return side, checked
+
+
+class _Attempt:
+    def __init__(self, values: Values, span: Span) -> None:
+        self.values, self.span = values, span
+        first, last = span.ends
+        self.logarithmic = last / first > 2
+        low, high = (math.log(abs(end)) if self.logarithmic else end for end in (first, last))
+        self.centre, radius = low + (high - low) / 2, (high - low) / 2
+        self.scale = 2.0 ** -max(math.ceil(math.log2(abs(radius))), -1022)
+        # log errs by 2^-102 absolutely, and by 2^-102 of itself in adding the exponent's share and then the centre.
+        self.t_error = (max(abs(low), abs(high)) + 1) * 2.0**-100 * self.scale if self.logarithmic else 0.0
+        inner = (self.centre + radius * place for place in places()[2:])
+        inner = (math.copysign(math.exp(each), first) if self.logarithmic else each for each in inner)
+        self.nodes = list(dict.fromkeys([first, last, *(x for x in inner if abs(first) < abs(x) < abs(last))]))
+        self.surveyed = self.nodes[:_SURVEYED]
+        self.t = cache(self._t)
+
+    def _t(self, x: float) -> int:
+        if self.logarithmic:
+            return int((_fixed_log(Fraction(x)) - _fixed(Fraction(self.centre))) * Fraction(self.scale))
+        return _fixed((Fraction(x) - Fraction(self.centre)) * Fraction(self.scale))
+
+    def y(self, x: float) -> Fraction:
+        y = self.values(x).y
+        if isinstance(y, float) and y != 0:
+            raise _Misfit
+        return Fraction(y)
+
+    def _fitted(self, kind: Kind, target: Callable[[float], int], tolerance: float, nodes: list[float]) -> Row:
+        """The tolerance is absolute for a logarithm, and otherwise relative to the least value."""
+        target = cache(target)
+        sizes = [abs(target(x)) / ONE for x in nodes[:_SURVEYED]]
+        size, least = (1.0, 1.0) if kind >= Kind.EXPONENTIAL else (max(sizes), min(sizes))
+        if len(nodes) < NODES:
+            raise _Misfit
+        fit = interpolate(
+            lambda node: (self.t(nodes[node]), target(nodes[node])), size, tolerance * least, self.t_error
+        )
+        if fit is None:
+            raise _Misfit
+        columns = {piece.LOGARITHMIC: self.logarithmic, piece.CENTRE: self.centre, piece.SCALE: self.scale}
+        columns |= dict(enumerate(fit.highs, piece.HIGHS)) | dict(enumerate(fit.lows, piece.LOWS))
+        return row_of(kind, columns | {piece.BOUND: fit.bound})
+
+    def _scaled(self, kind: Kind, quantity: Callable[[float], Fraction], nodes: list[float]) -> Row:
+        exponents = [floor_log2(quantity(x)) for x in nodes[:_SURVEYED]]
+        shift = max(exponents)
+        if shift - min(exponents) > 20:
+            raise _Misfit
+
+        def target(x: float) -> int:
+            if floor_log2(value := quantity(x)) > shift + 20:
+                raise _Misfit
+            return _fixed(value / power_of_two(shift))
+
+        row = self._fitted(kind, target, TOLERANCE, nodes)
+        row[piece.SHIFT] = shift
+        return row
+
+    def plain(self) -> Row:
+        return self._scaled(Kind.PLAIN, _of_one_sign(self.y, self.nodes[0])[1], self.nodes)
+
+    def _least_place(self) -> float:
+        """Where the secant method finds the value least. Any place gives a true bound, and this one a tight one."""
+        (low, high), tried = sorted(self.span.ends), list(self.surveyed)
+        for _ in range(_SECANT_STEPS):
+            best, second = sorted(tried, key=lambda x: abs(self.y(x)))[:2]
+            if self.y(best) == self.y(second):
+                break
+            step = self.y(best) * (Fraction(best) - Fraction(second)) / (self.y(best) - self.y(second))
+            if (x := float(min(max(Fraction(best) - step, Fraction(low)), Fraction(high)))) in tried:
+                break
+            tried.append(x)
+        return min(tried, key=lambda x: abs(self.y(x)))
+
+    def pivoted(self) -> Row:
+        surveyed = [self.y(x) for x in sorted(self.surveyed)]
+        crossings = sum(a * b < 0 for a, b in pairwise(surveyed))
+        if self.logarithmic or crossings > 1:
+            raise _Misfit
+        pivot = self._least_place()
+        least, others = self.y(pivot), [x for x in self.nodes if x != pivot]
+
+        def slope(x: float) -> Fraction:
+            return (self.y(x) - least) / ((Fraction(x) - Fraction(pivot)) * Fraction(self.scale))
+
+        row = self._scaled(Kind.PIVOTED, _of_one_sign(slope, others[0])[1], others)
+        row[piece.PIVOT] = pivot
+        row[piece.AT_PIVOT : piece.AT_PIVOT + 2] = parts(least / power_of_two(int(row[piece.SHIFT])))
+        if least and not 2.0**-500 < abs(row[piece.AT_PIVOT]) < 2.0**20:
+            raise _Misfit
+        return row
+
+    def exponential(self) -> Row:
+        side, y = _of_one_sign(self.y, self.nodes[0])
+        vast = abs(y(self.nodes[0])) > 1
+        if all(is_saturated(y(x)) and (abs(y(x)) > 1) == vast for x in self.surveyed):
+            row = row_of(Kind.EXPONENTIAL, {piece.HIGHS: _VAST_LOG if vast else _VANISHING_LOG})
+        else:
+            row = self._fitted(Kind.EXPONENTIAL, lambda x: _fixed_log(y(x)), TOLERANCE, self.nodes)
+        row[piece.SIDE] = side
+        return row
+
+    def anchored(self, anchor: Anchor) -> Row:
+        unchecked = cache(lambda x: anchor.ratio(x, self.y(x)))
+        largest = max(abs(unchecked(x)) for x in self.surveyed)
+        side, ratio = _of_one_sign(unchecked, self.nodes[0])
+        if largest > TINY:
+            raise _Misfit
+        if largest == 0:
+            row = row_of(Kind.ANCHORED)
+        elif max(abs(ratio(x)) for x in self.surveyed) < FAINT / 8:
+            row = row_of(Kind.ANCHORED, {piece.HIGHS: _VANISHING_LOG})
+        else:
+            row = self._fitted(Kind.ANCHORED, lambda x: _fixed_log(ratio(x)), _RATIO_TOLERANCE, self.nodes)
+        row[[piece.SIDE, piece.FACTOR, piece.DIVISOR, piece.SHIFT]] = side, *anchor
+        return row
+
+    def _ways(self) -> list[Callable[[], Row]]:
+        nodes = [self.values(x) for x in self.surveyed]
+        constant = nodes[0].y
+        if isinstance(constant, float) and all(isinstance(y, float) and repr(y) == repr(constant) for y, _ in nodes):
+            return [lambda: row_of(Kind.CONSTANT, {piece.FACTOR: constant})]
+        for anchor, count in Counter(anchor for node in nodes for anchor in node.anchors).most_common(1):
+            if count > 1:
+                return [lambda: self.anchored(anchor)]  # noqa: B023
+        if all(is_saturated(y) for y, _ in nodes):
+            return [self.exponential]
+        return [self.plain, self.exponential, self.pivoted]
+
+    def row(self) -> Row | None:
+        for way in self._ways():
+            try:
+                return way()
+            except _Misfit:
+                continue
+        return None
+
+
+def model(values: Values, span: Span) -> Row | None:
+    """A piece for the whole span, if one will do."""
+    row = _Attempt(values, span).row()
+    if row is None or all(map(values.is_confirmed, span.ends)):
+        return row
+    return _Attempt(Values(values.function, top_only=True), span).row()
