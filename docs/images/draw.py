@@ -44,10 +44,10 @@ if __name__ == "__main__":
         page.locator("pre").screenshot(path=HERE / "terminal.png", omit_background=True)
 
         page.goto(REPORT.as_uri())
-        # Folded checks are left out, so that the overview and one open check fit the picture.
-        page.add_style_tag(content=".check:not([open]) { display: none }")
+        # The other checks are hidden, so that the overview and one check fit the picture.
+        page.add_style_tag(content=".check:not(:target) { display: none }")
         page.get_by_role("link", name="tanf").click()
         page.evaluate("scrollTo(0, 0)")
-        end = page.locator(".check[open] .pair").bounding_box()
+        end = page.locator(":target .pair").bounding_box()
         clip = {"x": 0, "y": 0, "width": 1120, "height": end["y"] + end["height"] + 12}
         page.screenshot(path=HERE / "report.png", full_page=True, clip=clip)
