@@ -39,10 +39,6 @@ SIGNED_INFINITIES = ((INF, INF), (-INF, -INF))
 ONE_AT_ZERO = ((0.0, 1.0), (-0.0, 1.0))
 
 
-def _same(a: float, b: float) -> bool:
-    return a == b and math.copysign(1.0, a) == math.copysign(1.0, b)
-
-
 def _spell(x: float) -> str:
     return "NaN" if x != x else f"{x:+g}" if x == 0 or math.isinf(x) else f"{x:g}"
 
@@ -63,6 +59,7 @@ class Function:
     bounds: tuple[float, float] = (-INF, INF)  # Its range.
     stretches: tuple[Stretch, ...] = ()
     turns: Turns | None = None
+    parity: int = 0  # 1 if f(-x) = f(x), and -1 if f(-x) = -f(x). It saves tabulating both signs.
     landmarks: tuple[float, ...] = ()  # Zeros, poles and extrema: inputs beside them are hard.
     # Whether f(x) = y exactly, for float32 values held as f64 lanes. For functions with many exact results.
     is_exact: Callable[[Value, Value], Value] | None = None
@@ -79,7 +76,10 @@ class Function:
         (x,) = arguments
         if not self.domain[0] <= x <= self.domain[1]:
             return NAN
-        return next((result for point, result in self.points if _same(point, x)), None)
+        for point, result in self.points:
+            if point == x and math.copysign(1.0, point) == math.copysign(1.0, x):
+                return result
+        return None
 
     def special_cases(self) -> list[SpecialCase]:
         if not self.trusted:
@@ -147,4 +147,4 @@ def despite_cancellation(attempt: Callable[[], tuple[Real, Real]]) -> Real:
 
 
 def is_odd(x: float) -> bool:
-    return math.isfinite(x) and x % 2 == 1
+    return math.isfinite(x) and abs(x) % 2 == 1

@@ -64,6 +64,7 @@ ALL = (
         lambda x: mpmath.sinh(x) if abs(x) < FAR else enormous(mpmath.sign(x)),
         points=SIGNED_ZEROS + SIGNED_INFINITIES,
         extremes={FAR: "overflow"},
+        parity=-1,
         stretches=RISING,
     ),
     Function(
@@ -72,13 +73,21 @@ ALL = (
         points=(*ONE_AT_ZERO, (INF, INF), (-INF, INF)),
         extremes={FAR: "overflow"},
         bounds=(1.0, INF),
+        parity=1,
         stretches=(Stretch(-INF, 0.0, False), Stretch(0.0, INF, True)),
     ),
-    Function("tanh", _tanh, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), stretches=RISING),
-    Function("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, stretches=RISING),
+    Function(
+        "tanh", _tanh, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), parity=-1, stretches=RISING
+    ),
+    Function("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, parity=-1, stretches=RISING),
     Function("acosh", _acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING),
     Function(
-        "atanh", mpmath.atanh, domain=(-1.0, 1.0), points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)), stretches=RISING
+        "atanh",
+        mpmath.atanh,
+        domain=(-1.0, 1.0),
+        points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)),
+        parity=-1,
+        stretches=RISING,
     ),
     _exponential("exp", exp),
     _exponential("exp2", lambda x: exp(x * mpmath.ln2)),
@@ -121,6 +130,7 @@ ALL = (
         "cbrt",
         lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
         points=SIGNED_ZEROS + SIGNED_INFINITIES,
+        parity=-1,
         stretches=RISING,
         is_exact=lambda x, y: fma(y * y, y, -x) == 0,
     ),
@@ -128,6 +138,7 @@ ALL = (
         "recip",
         lambda x: 1 / x,
         points=(*_RECIPROCAL_ZEROS, (INF, 0.0), (-INF, -0.0)),
+        parity=-1,
         stretches=(Stretch(-INF, -math.ulp(0.0), False), Stretch(math.ulp(0.0), INF, False)),
     ),
 )

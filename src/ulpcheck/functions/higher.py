@@ -59,7 +59,7 @@ def _erfinv(x: Real) -> Real:
 
 
 def _log_factorial_near_zero(x: Real) -> Real | None:
-    """log gamma(1 + x) by its series, if that is short. mpmath's gamma spends seconds preparing for each high precision."""
+    """log gamma(1 + x) by its series, if that is short. mpmath's gamma takes seconds to prepare a high precision."""
     precision, gain = mpmath.mp.prec, -mpmath.mag(x)
     if gain * 10 < precision:
         return None
@@ -97,7 +97,9 @@ def _is_gamma_pole(x: float) -> bool:
 
 
 ALL = (
-    Function("erf", _erf, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), stretches=RISING),
+    Function(
+        "erf", _erf, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), parity=-1, stretches=RISING
+    ),
     Function(
         "erfc",
         erfc,
@@ -106,7 +108,14 @@ ALL = (
         bounds=(0.0, 2.0),
         stretches=FALLING,
     ),
-    Function("erfinv", _erfinv, domain=(-1.0, 1.0), points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)), stretches=RISING),
+    Function(
+        "erfinv",
+        _erfinv,
+        domain=(-1.0, 1.0),
+        points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)),
+        parity=-1,
+        stretches=RISING,
+    ),
     Function(
         "tgamma",
         _gamma,
@@ -132,6 +141,7 @@ ALL = (
         points=(*ONE_AT_ZERO, (INF, 0.0), (-INF, 0.0)),
         signs_prescribed=False,
         bounds=(-0.40275939570255304, 1.0),
+        parity=1,
         stretches=(Stretch(-3.8317, 0.0, True), Stretch(0.0, 3.8317, False)),
     ),
     Function(
@@ -140,6 +150,7 @@ ALL = (
         points=(*SIGNED_ZEROS, (INF, 0.0), (-INF, -0.0)),
         signs_prescribed=False,
         bounds=(-0.5818652242815965, 0.5818652242815965),
+        parity=-1,
         stretches=(Stretch(-1.8411, 1.8411, True),),
     ),
     Function(

@@ -7,18 +7,23 @@ import traceback
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import mpmath
+import numpy as np
 
-from ulpcheck.errors import UsageError, unknown
+from ulpcheck.errors import IncompleteError, UsageError, unknown
 from ulpcheck.files import read_text
 from ulpcheck.functions.base import NAN, Function, Real
+from ulpcheck.functions.guards import OutOfTime, Siblings, within_seconds
 
 _MAX_BYTES = 16 << 20
 _LOAD_PRECISION = 9000  # Constants made at import, such as sqrt(2), must be as good as any later evaluation.
+_LOAD_SECONDS = 60.0
+_CALL_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -36,25 +41,29 @@ class Reference:
             raise UsageError(f"--reference takes FILE.py:NAME, not {spelling!r}")
         return Reference(str(Path(path).absolute()), name, read_text(path, "reference", _MAX_BYTES))
 
-    def failure(self, what: str, error: BaseException) -> UsageError:
+    def _place(self, error: BaseException) -> str:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
-        place = f"{self.path}, line {lines[-1]}" if lines else self.path
-        return UsageError(f"the reference {what} ({place}): {type(error).__name__}: {error}")
+        return f"{self.path}, line {lines[-1]}" if lines else self.path
+
+    def failure(self, what: str, error: BaseException) -> UsageError:
+        return UsageError(f"the reference {what} ({self._place(error)}): {type(error).__name__}: {error}")
+
+    def hang(self, what: str, seconds: float, error: OutOfTime) -> IncompleteError:
+        return IncompleteError(f"the reference {what} within {seconds:g} s ({self._place(error)})")
 
 
-def _execute(reference: Reference) -> Callable[..., Any]:
+def _execute(reference: Reference, siblings: Siblings) -> Callable[..., Any]:
     module = types.ModuleType(f"ulpcheck_reference_{abs(hash(reference))}")
     module.__file__ = reference.path
     sys.modules[module.__name__] = module
-    folder = str(Path(reference.path).parent)
-    sys.path.insert(0, folder)
     try:
-        with mpmath.workprec(_LOAD_PRECISION):
-            exec(compile(reference.source, reference.path, "exec", dont_inherit=True), module.__dict__)
+        code = compile(reference.source, reference.path, "exec", dont_inherit=True)
+        with siblings, mpmath.workprec(_LOAD_PRECISION):
+            within_seconds(_LOAD_SECONDS, lambda: exec(code, module.__dict__))
+    except OutOfTime as error:
+        raise reference.hang("did not load", _LOAD_SECONDS, error) from None
     except (Exception, SystemExit) as error:
         raise reference.failure("could not be loaded", error) from None
-    finally:
-        sys.path.remove(folder)
     defined = {name: value for name, value in vars(module).items() if callable(value)}
     if reference.name not in defined:
         raise unknown(f"function in {reference.path}:", reference.name, defined)
@@ -72,16 +81,41 @@ def _arity(definition: Callable[..., Any], name: str) -> int:
     return max(required, 1)
 
 
+def _spell(arguments: tuple[Real, ...]) -> str:
+    return ", ".join(f"{float(x):.9g} ({float(x).hex()})" for x in arguments)
+
+
+def _too_coarse(name: str, what: str) -> UsageError:
+    return UsageError(f"the reference {name} {what}, which has too few bits; use mpmath throughout")
+
+
 def _real(value: Any, name: str) -> Real:
-    if isinstance(value, mpmath.mpc):
-        return value.real if value.imag == 0 else mpmath.nan
+    if isinstance(value, complex | mpmath.mpc):
+        return _real(value.real, name) if value.imag == 0 else mpmath.nan
+    if isinstance(value, np.floating) and not isinstance(value, float):
+        raise _too_coarse(name, f"returned a NumPy {value.dtype}")
     # A constant such as 0.5 is meant exactly; a float with a full mantissa came from float arithmetic.
     if isinstance(value, float) and math.isfinite(value) and math.frexp(value)[0] * 2**30 % 1:
-        raise UsageError(f"the reference {name} returned a Python float, which has only 53 bits; use mpmath throughout")
-    try:
+        raise _too_coarse(name, "returned a Python float")
+    if isinstance(value, Fraction):
+        return mpmath.mpf(value.numerator) / value.denominator
+    if isinstance(value, int | float | np.integer) or hasattr(value, "_mpf_"):
         return +mpmath.mpmathify(value)
-    except (TypeError, ValueError):
-        raise UsageError(f"the reference {name} returned {type(value).__name__}, not a number") from None
+    raise UsageError(f"the reference {name} returned {type(value).__name__}, not a number")
+
+
+def _refuse_floats(define: Callable[..., Real], arity: int, name: str) -> None:
+    """Catches mpf(math.sin(x)): the value follows the argument's first 53 bits, and none after them."""
+    with mpmath.workprec(256):
+        for x in (mpmath.ln2 / 2, mpmath.pi / 2):
+            try:
+                base, near, nearer = (
+                    define(*(x + step + place for place in range(arity))) for step in (0, 2**-30, 2**-90)
+                )
+            except UsageError:
+                continue  # The run may never come here.
+            if mpmath.isfinite(base) and base == nearer != near:
+                raise _too_coarse(name, "passes its argument through a Python float")
 
 
 def _limit(define: Callable[..., Real], arguments: tuple[float, ...]) -> float:
@@ -100,23 +134,49 @@ def _limit(define: Callable[..., Real], arguments: tuple[float, ...]) -> float:
     return float(nearest) if abs(nearest - near) < abs(nearest) * 2.0**-80 else NAN
 
 
+def _at_singularity(define: Callable[..., Real], x: Real) -> Real:
+    """Where the formula divides by zero: the limit, if both sides share one; and +inf at a pole of both signs."""
+    precision = mpmath.mp.prec
+    with mpmath.workprec(5 * precision):
+        (left, right), (_, farther) = (
+            [define(x + mpmath.ldexp(side * abs(x), -bits)) for side in (-1, 1)] for bits in (2 * precision, precision)
+        )
+    if abs(right) > 2 * abs(farther):
+        return -mpmath.inf if max(left, right) < 0 else mpmath.inf
+    if 2 * abs(right) < abs(farther):
+        return mpmath.mpf(0)
+    return +right if abs(left - right) <= mpmath.ldexp(abs(right), -precision) else mpmath.nan
+
+
 @cache
 def function_of(reference: Reference) -> Function:
-    definition = _execute(reference)
+    siblings = Siblings(Path(reference.path).parent)
+    definition = _execute(reference, siblings)
+    arity = _arity(definition, reference.name)
 
-    def define(*arguments: Real) -> Real:
+    def call(*arguments: Real, at_zero_divisor: Callable[[], Real] = lambda: mpmath.nan) -> Real:
         precision = mpmath.mp.prec
         try:
-            value = definition(*arguments)
-        except (ZeroDivisionError, ValueError):
+            with siblings:
+                value = within_seconds(_CALL_SECONDS, lambda: definition(*arguments))
+        except OutOfTime as error:
+            raise reference.hang(f"gave no answer at {_spell(arguments)}", _CALL_SECONDS, error) from None
+        except ZeroDivisionError:
+            return at_zero_divisor()
+        except ValueError:
             return mpmath.nan
         except (Exception, SystemExit) as error:
             if not all(map(mpmath.isfinite, arguments)):
                 return mpmath.nan
-            raise reference.failure(f"failed at {', '.join(float(x).hex() for x in arguments)}", error) from None
+            raise reference.failure(f"failed at {_spell(arguments)}", error) from None
         if mpmath.mp.prec != precision:
             raise UsageError(f"the reference {reference.name} sets mpmath's precision; leave that to ulpcheck")
         return _real(value, reference.name)
+
+    def define(*arguments: Real) -> Real:
+        if arity == 1 and arguments[0] and mpmath.isfinite(arguments[0]):
+            return call(*arguments, at_zero_divisor=lambda: _at_singularity(call, arguments[0]))
+        return call(*arguments)
 
     def rule(*arguments: float) -> float | None:
         if any(map(math.isnan, arguments)):
@@ -124,9 +184,9 @@ def function_of(reference: Reference) -> Function:
         if all(x and math.isfinite(x) for x in arguments):
             return None
         with mpmath.workprec(2400):
-            return _limit(define, arguments) if mpmath.isnan(define(*map(mpmath.mpf, arguments))) else None
+            return _limit(call, arguments) if mpmath.isnan(call(*map(mpmath.mpf, arguments))) else None
 
-    arity = _arity(definition, reference.name)
+    _refuse_floats(call, arity, reference.name)
     return Function(reference.name, define, arity, rule=rule, signs_prescribed=False, trusted=False)
 
 

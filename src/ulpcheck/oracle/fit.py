@@ -10,8 +10,6 @@ from functools import cache
 from operator import mul
 from typing import NamedTuple
 
-from ulpcheck.formats import floor_log2, power_of_two
-
 DEGREE = 10
 MIN_SIZE = 32
 _BITS = 110  # Of the fixed-point arithmetic; the matrices' entries are below 2^12, which leaves over 90.
@@ -26,16 +24,24 @@ class Fit(NamedTuple):
 class _Grid(NamedTuple):
     nodes: list[int]
     checks: list[int]
-    to_coefficients: list[list[int]]
-    to_checks: list[list[int]]
+    to_coefficients: list[tuple[int, ...]]
 
 
-def _lagrange(nodes: Sequence[Fraction], own: Fraction) -> list[Fraction]:
-    basis = [Fraction(1)]
+def _lagrange(nodes: Sequence[int], own: int, size: int) -> list[int]:
+    """The coefficients in t of the polynomial that is 1 at one node and 0 at the others. Nodes are t * size."""
+    product, divisor = [1 << _BITS], 1
     for node in nodes:
         if node != own:
-            basis = [(low - node * high) / (own - node) for low, high in zip([0, *basis], [*basis, 0], strict=True)]
-    return basis
+            product = [size * low - node * high for low, high in zip([0, *product], [*product, 0], strict=True)]
+            divisor *= own - node
+    return [coefficient // divisor for coefficient in product]
+
+
+def _horner(coefficients: Sequence[int], index: int, size: int) -> int:
+    total = 0
+    for coefficient in reversed(coefficients):
+        total = total * (2 * index - size) // size + coefficient
+    return total
 
 
 @cache
@@ -43,18 +49,9 @@ def _grid(size: int) -> _Grid:
     half_turns = 2 * (DEGREE + 1)
     indices = [round((size - 1) * math.sin(math.pi * step / half_turns / 2) ** 2) for step in range(half_turns + 1)]
     nodes = indices[1::2]
-    checks = sorted(set(indices[::2]) - set(nodes))
-    positions = [Fraction(2 * index, size) - 1 for index in nodes]
-    bases = [_lagrange(positions, own) for own in positions]
-    to_coefficients = [[round(basis[power] * 2**_BITS) for basis in bases] for power in range(DEGREE + 1)]
-    to_checks = [
-        [
-            sum(row[node] * (2 * check - size) ** power // size**power for power, row in enumerate(to_coefficients))
-            for node in range(DEGREE + 1)
-        ]
-        for check in checks
-    ]
-    return _Grid(nodes, checks, to_coefficients, to_checks)
+    positions = [2 * index - size for index in nodes]
+    bases = [_lagrange(positions, own, size) for own in positions]
+    return _Grid(nodes, sorted(set(indices[::2]) - set(nodes)), list(zip(*bases, strict=True)))
 
 
 def sample_points(size: int) -> list[int]:
@@ -62,18 +59,15 @@ def sample_points(size: int) -> list[int]:
     return list(range(size)) if size < MIN_SIZE else _grid(size).nodes + _grid(size).checks
 
 
-def fit(size: int, values: Sequence[Fraction]) -> Fit:
-    grid = _grid(size)
-    largest = max(map(abs, values))
-    unit = power_of_two((floor_log2(largest) if largest else 0) - _BITS)
-    fixed = [value.numerator * unit.denominator // (value.denominator * unit.numerator) for value in values]
-    at_nodes, at_checks = fixed[: DEGREE + 1], fixed[DEGREE + 1 :]
-    scale = float(unit)
-    coefficients = [(sum(map(mul, row, at_nodes)) >> _BITS) * scale for row in grid.to_coefficients]
-    misfit = max(
-        abs((sum(map(mul, row, at_nodes)) >> _BITS) - value)
-        for row, value in zip(grid.to_checks, at_checks, strict=True)
-    )
+def fit(size: int, values: Sequence[Fraction | float], marks: Sequence[int] = ()) -> Fit:
+    """`values` are at the sample points, and then at the `marks`, where the polynomial is checked too."""
+    grid, ratios = _grid(size), [value.as_integer_ratio() for value in values]
+    exponent = max((above.bit_length() - below.bit_length() for above, below in ratios if above), default=0) - _BITS
+    fixed = [(above << max(-exponent, 0)) // (below << max(exponent, 0)) for above, below in ratios]
+    exact = [sum(map(mul, row, fixed)) >> _BITS for row in grid.to_coefficients]
+    checks = zip([*grid.checks, *marks], fixed[DEGREE + 1 :], strict=True)
+    misfit = math.ldexp(max(abs(_horner(exact, index, size) - value) for index, value in checks), exponent)
+    coefficients = [math.ldexp(coefficient, exponent) for coefficient in exact]
     # With |t| <= 1, coefficient k is rounded once when stored and takes part in k + 1 fused steps.
     rounding = sum((power + 2) * abs(coefficient) for power, coefficient in enumerate(coefficients)) * 2.0**-53
-    return Fit(coefficients, (_SAFETY * misfit * scale + rounding) * (1 + 2.0**-20))
+    return Fit(coefficients, (_SAFETY * misfit + rounding) * (1 + 2.0**-20))

@@ -1,4 +1,4 @@
-"""The catalogue functions that need more than tables, and where to find each one's formula."""
+"""The functions that need more than tables, and where to find each one's formula."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -7,6 +7,9 @@ from ulpcheck.functions.base import Function
 from ulpcheck.oracle.circular import Circular, HalfTurns
 from ulpcheck.oracle.form import Form
 from ulpcheck.oracle.pieces import Piece
+from ulpcheck.oracle.quadratic import Quadratic
+from ulpcheck.oracle.reflection import ReflectedGamma, ReflectedLogGamma
+from ulpcheck.oracle.waves import Wave
 
 
 class Formula(Protocol):
@@ -20,8 +23,11 @@ class Formula(Protocol):
 _FORMULAS: dict[str, Formula] = {
     **{name: Circular(name) for name in ("sin", "cos", "tan")},
     **{name: HalfTurns(name) for name in ("sinpi", "cospi", "tanpi")},
+    **{f"{letter}{order}": Wave(order, letter == "y") for letter in "jy" for order in (0, 1)},
+    "tgamma": ReflectedGamma(),
+    "lgamma": ReflectedLogGamma(),
 }
 
 
 def formula_for(function: Function) -> Formula | None:
-    return _FORMULAS.get(function.name) if function.trusted else None
+    return _FORMULAS.get(function.name) if function.trusted else Quadratic()

@@ -1,21 +1,29 @@
 """Pieces of the float32 axis, and the rows that describe each kind."""
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from ulpcheck.formats import F32, floor_log2, power_of_two
+import numpy as np
+
+from ulpcheck.formats import floor_log2, power_of_two
 from ulpcheck.oracle import forms
-from ulpcheck.oracle.fit import MIN_SIZE, Fit, fit
-from ulpcheck.oracle.truth import Exact, shorten
+from ulpcheck.oracle.fit import MIN_SIZE, Fit, fit, sample_points
 
 BINADE = 1 << 23
-TINY = power_of_two(-172)  # 2^-23 of the smallest float32: only its sign matters.
-NEAR = Fraction(forms.NUDGE * (1 + forms.NUDGE_SHARE)) * Fraction(31, 32)  # The largest relative residual of an anchor.
+TINY_EXPONENT = -172  # 2^-23 of the smallest float32: of anything less, only the sign matters.
+NEAR = forms.NUDGE * (1 + forms.NUDGE_SHARE) * 31 / 32  # The largest relative residual of an anchor.
 DEEP_EXPONENT = -100  # Of a smaller relative residual, only the side is kept.
 _LOGARITHM_TOLERANCE = 2.0**-22
 _UP_TO_TWICE = 1 - 2.0**-40  # The relative bound for "anywhere between zero and twice this".
+_DENOMINATORS = np.arange(1.0, 1025.0)
+
+
+def value_at(bits: int) -> float:
+    """F32.decode, for the tabulation's inner loop."""
+    return float(struct.unpack("f", struct.pack("I", bits))[0])
 
 
 class Span(NamedTuple):
@@ -23,9 +31,17 @@ class Span(NamedTuple):
 
     first: int
     size: int
+    marks: tuple[int, ...] = ()  # Further inputs at which to check a model.
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return 0, self.size - 1
+
+    def points(self) -> list[int]:
+        return [*sample_points(self.size), *self.marks]
 
     def value(self, index: int) -> float:
-        return F32.decode(self.first + index)
+        return value_at(self.first + index)
 
     def halves(self) -> tuple["Span", "Span"]:
         half = self.size // 2
@@ -39,19 +55,25 @@ class Piece(NamedTuple):
 
 
 class Anchor(NamedTuple):
-    """A constant, or a small rational multiple of x."""
+    """A constant, or a small rational multiple of x; or, in quadratic.py, all three terms."""
 
-    constant: Exact = 0.0
+    constant: Fraction = Fraction(0)
     slope: Fraction = Fraction(0)
+    curvature: Fraction = Fraction(0)
 
     def at(self, x: float) -> Fraction:
-        return self.slope * Fraction(x) if self.slope else Fraction(self.constant)
+        if self.curvature or (self.constant and self.slope):
+            return self.constant + (self.slope + self.curvature * Fraction(x)) * Fraction(x)
+        return self.slope * Fraction(x) if self.slope else self.constant
+
+
+def placement_row(span: Span) -> dict[int, float]:
+    half_width = (span.value(1) - span.value(0)) * span.size / 2
+    return {forms.SCALE: 1 / half_width, forms.OFFSET: -span.value(0) / half_width - 1}
 
 
 def polynomial_row(span: Span, fitted: Fit) -> dict[int, float]:
-    half_width = (span.value(1) - span.value(0)) * span.size / 2
-    row = {forms.SCALE: 1 / half_width, forms.OFFSET: -span.value(0) / half_width - 1, forms.BOUND: fitted.bound}
-    return row | dict(enumerate(fitted.coefficients, forms.COEFFICIENTS))
+    return placement_row(span) | {forms.BOUND: fitted.bound} | dict(enumerate(fitted.coefficients, forms.COEFFICIENTS))
 
 
 def log2(value: Fraction) -> float:
@@ -60,13 +82,12 @@ def log2(value: Fraction) -> float:
     return exponent + math.log2(abs(value) * power_of_two(-exponent))
 
 
-def logarithm_row(span: Span, magnitudes: Sequence[Fraction]) -> dict[int, float] | None:
-    """Models log2 of the magnitudes at the span's sample points. BOUND becomes relative to a magnitude."""
-    logarithms = [log2(magnitude) for magnitude in magnitudes]
+def logarithm_row(span: Span, logarithms: Sequence[float]) -> dict[int, float] | None:
+    """Models log2 of a magnitude, given at the span's points. BOUND becomes relative to the magnitude."""
     if span.size == 1:
         row = {forms.COEFFICIENTS: logarithms[0], forms.BOUND: 0.0}
     elif span.size >= MIN_SIZE:
-        row = polynomial_row(span, fit(span.size, list(map(Fraction, logarithms))))
+        row = polynomial_row(span, fit(span.size, logarithms, span.marks))
     else:
         return None
     # An error e in the logarithm is a relative error of e ln 2; the logarithms themselves are good to 2^-40.
@@ -78,16 +99,19 @@ def side_only_row(ceiling_exponent: int) -> dict[int, float]:
     return {forms.COEFFICIENTS: ceiling_exponent - 1, forms.BOUND: _UP_TO_TWICE}
 
 
-def anchored_piece(span: Span, anchor: Anchor, side: int, residual: Mapping[int, float], short: bool = True) -> Piece:
-    """`short` is false for a constant anchor with too many bits to be nudged."""
+def anchored_piece(
+    span: Span, anchor: Anchor, side: int, residual: Mapping[int, float], largest: float = 0.0, short: bool = True
+) -> Piece:
+    """`largest` is of the relative residuals seen. `short` is false for a constant with too many bits to be nudged."""
     slope = anchor.slope
     twos = (slope.denominator & -slope.denominator).bit_length() - 1
     denominator = slope.denominator >> twos
     base = float(slope or anchor.constant)
     x_sign = math.copysign(1.0, span.value(0)) if slope else 1.0
-    nudge = side * x_sign * (abs(base) * forms.NUDGE or float(TINY) / 2)
+    nudge = side * x_sign * (abs(base) * forms.NUDGE or 2.0 ** (TINY_EXPONENT - 1))
     if not short or denominator > forms.NUDGEABLE_DENOMINATOR:
-        bound = abs(base)  # Decides nothing, so each lane is refined.
+        # A plain interval about the anchor, which the slope and the product each round; near-ties are then refined.
+        nudge, bound = 0.0, abs(base) * (2.0**-51 + 2 * largest)
     else:
         bound = abs(nudge) * forms.NUDGE_SHARE if side else abs(base) * 2.0**-51 if denominator > 1 else 0.0
     row = {
@@ -107,11 +131,14 @@ def constant_piece(span: Span, value: float) -> Piece:
     return Piece(span.first, forms.ANCHORED, row)
 
 
-def candidate_anchors(x: float, y: Fraction) -> list[Anchor]:
-    """The short constant and the simple multiple of x that lie nearest to y."""
-    anchors = [Anchor(constant=shorten(y, 30))]
+def anchors_near(x: float, y: float) -> list[Anchor]:
+    """The constant of 30 bits and the simple multiple of x that y lies beside, if there are any."""
+    anchors, (mantissa, exponent) = [], math.frexp(y)
+    if abs((short := round(mantissa * 2**30)) - mantissa * 2**30) < 2**31 * NEAR:
+        anchors.append(Anchor(constant=short * power_of_two(exponent - 30)))
     if x and math.isfinite(x):
-        ratio = y / Fraction(x)
-        scale = power_of_two(floor_log2(ratio))
-        anchors.append(Anchor(slope=(ratio / scale).limit_denominator(1024) * scale))
+        mantissa, exponent = math.frexp(y / x)
+        multiples = 2 * mantissa * _DENOMINATORS
+        for place in np.flatnonzero(abs(multiples - np.rint(multiples)) < 4 * NEAR * _DENOMINATORS)[:1].tolist():
+            anchors.append(Anchor(slope=Fraction(round(multiples[place]), place + 1) * power_of_two(exponent - 1)))
     return anchors

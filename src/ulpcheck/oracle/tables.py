@@ -1,6 +1,6 @@
 """The screen for one argument of at most 32 bits: tables over the float32 axis, built a binade at a time."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import mpmath
@@ -15,10 +15,16 @@ from ulpcheck.oracle import forms
 from ulpcheck.oracle.form import Direct, Form, Partition, SortedInputs
 from ulpcheck.oracle.formulas import formula_for
 from ulpcheck.oracle.pieces import BINADE
-from ulpcheck.oracle.tabulate import defies_tables, tabulate
+from ulpcheck.oracle.tabulate import MAX_ATTEMPTS, defies_tables, tabulate
 
 Table = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
+_SIGN = 0x100
+# An attempt to model a span of a user's reference costs about as much as judging this many inputs. So a batch with few
+# inputs in a difficult binade gets a table of less effort, and leaves more to the judge.
+_INPUTS_AN_ATTEMPT = 16
+_EFFORTS = (64, 512, MAX_ATTEMPTS)
+_SURVEY_STEP = 16
 
 
 @cache
@@ -34,7 +40,8 @@ class Tables:
         """A user's definition may depend on anything, so its tables are shared only through this run's `scratch`."""
         self._function, self._format, self._scratch = function, format, scratch
         self._formula = formula_for(function)
-        self._tables: dict[int, Table] = {}
+        self._defies = cache(partial(defies_tables, function))
+        self._tables: dict[tuple[int, int], Table] = {}
         self._forms: list[Form] = [Direct(), forms.Polynomial(function.is_exact), forms.Anchored(), forms.Overflowing()]
         self._forms += self._formula.forms() if self._formula else []
         self._widened: Bits | None = None
@@ -43,24 +50,39 @@ class Tables:
             magnitudes = np.abs(value_table(format)[codes]).astype(np.float32).view(np.uint32)
             self._widened = magnitudes | ((codes & format.sign_bit) << (32 - format.width))
 
-    def _build(self, binade: int) -> bytes:
-        pieces = (self._formula and self._formula.pieces(binade)) or tabulate(self._function, binade)
+    def _build(self, binade: int, attempts: int) -> bytes:
+        pieces = (self._formula and self._formula.pieces(binade)) or tabulate(self._function, binade, attempts)
         table = np.zeros((len(pieces), 2 + forms.ROW_WIDTH), "<f8")
         for line, piece in zip(table, pieces, strict=True):
             line[:2] = piece.first, piece.kind
             line[2:][list(piece.row)] = list(piece.row.values())
         return table.tobytes()
 
-    def table(self, binade: int) -> Table:
-        if binade not in self._tables:
-            if self._function.trusted or self._scratch:
-                key = f"{source_digest()} {self._function.name} {binade}"
-                root = None if self._function.trusted else self._scratch
-                data = cached(f"tables/{self._function.name}", key, lambda: self._build(binade), root)
-            else:
-                data = self._build(binade)
-            self._tables[binade] = np.frombuffer(data, "<f8").reshape(-1, 2 + forms.ROW_WIDTH)
-        return self._tables[binade]
+    def _load(self, binade: int, attempts: int) -> Table:
+        function = self._function
+        if function.parity and binade & _SIGN:
+            positive = self.table(binade - _SIGN, attempts)
+            if (positive[:, 1] < forms.FORMULA).all():
+                return _mirrored(positive, function.parity)
+        if function.trusted or self._scratch:
+            key, root = f"{source_digest()} {function.name} {binade} {attempts}", self._scratch
+            build = partial(self._build, binade, attempts)
+            data = cached(f"tables/{function.name}", key, build, None if function.trusted else root)
+        else:
+            data = self._build(binade, attempts)
+        return np.frombuffer(data, "<f8").reshape(-1, 2 + forms.ROW_WIDTH)
+
+    def table(self, binade: int, attempts: int = MAX_ATTEMPTS) -> Table:
+        if (binade, attempts) not in self._tables:
+            self._tables[binade, attempts] = self._load(binade, attempts)
+        return self._tables[binade, attempts]
+
+    def _table_for(self, binade: int, inputs: int) -> Table:
+        for attempts in () if self._function.trusted else _EFFORTS[:-1]:
+            table = self.table(binade, attempts)
+            if inputs <= attempts * _INPUTS_AN_ATTEMPT or (table[:, 1] != forms.DIRECT).all():
+                return table
+        return self.table(binade)
 
     def _positions(self, inputs: SortedInputs, patterns: Bits) -> NDArray[np.int64]:
         """How many inputs lie below each float32 pattern."""
@@ -72,15 +94,41 @@ class Tables:
         return np.where(codes > last, len(inputs), below)
 
     def partition(self, inputs: SortedInputs) -> Partition:
-        occupied = _occupied(self._positions(inputs, _BINADE_STARTS), len(inputs))
-        table = np.concatenate([self.table(binade) for binade in occupied.tolist()])
+        edges = np.concatenate((self._positions(inputs, _BINADE_STARTS), (len(inputs),)))
+        occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
+        table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
         return Partition(starts[used], self._forms, table[used, 1].astype(np.int64), table[used, 2:].copy())
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         binades = (arguments[0] if self._widened is None else self._widened[arguments[0]]) // BINADE
-        return np.isin(binades, [each for each in np.unique(binades).tolist() if defies_tables(self._function, each)])
+        present, lost = np.unique(binades).tolist(), []
+
+        def between(low: int, high: int) -> list[int]:
+            """Binades between two near ones that agree are taken to be like them."""
+            verdicts = self._defies(present[low]), self._defies(present[high])
+            if high - low > 1 and (high - low > _SURVEY_STEP or verdicts[0] != verdicts[1]):
+                return between(low, (low + high) // 2) + between((low + high) // 2, high)
+            return present[low:high] if verdicts[0] else []
+
+        if present and not self._function.trusted:
+            lost = between(0, len(present) - 1) + list(filter(self._defies, present[-1:]))
+        return np.isin(binades, lost)
+
+
+def _mirrored(table: Table, parity: int) -> Table:
+    """The table at -x. The position t stays as it is."""
+    mirrored = table.copy()
+    mirrored[:, 0] += _SIGN * BINADE
+    kinds, rows = mirrored[:, 1], mirrored[:, 2:]
+    rows[:, forms.SCALE] *= -1
+    rows[:, forms.SIDE] *= parity
+    rows[kinds == forms.POLYNOMIAL, forms.COEFFICIENTS : forms.SPARE] *= parity
+    rows[:, forms.CONSTANT] *= parity
+    rows[:, forms.NUDGED] *= np.where(rows[:, forms.NUMERATOR] == 0, parity, -parity)
+    rows[:, forms.NUMERATOR] *= -parity
+    return mirrored
 
 
 def _occupied(starts: NDArray[np.int64], length: int) -> NDArray[np.intp]:

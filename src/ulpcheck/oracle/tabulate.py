@@ -1,162 +1,152 @@
 """Covers a binade of float32 inputs with pieces, by bisection until each has a model with a small enough bound."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from ulpcheck.formats import F32, floor_log2, power_of_two
+from ulpcheck.formats import floor_log2
 from ulpcheck.functions.base import Function
-from ulpcheck.oracle import forms, pieces
-from ulpcheck.oracle.fit import MIN_SIZE, fit, sample_points
-from ulpcheck.oracle.pieces import BINADE, NEAR, TINY, Anchor, Piece, Span
-from ulpcheck.oracle.truth import Exact, Interval, approximate, final, narrowing, top_precision
+from ulpcheck.oracle import forms, pieces, quadratic
+from ulpcheck.oracle.fit import MIN_SIZE, fit
+from ulpcheck.oracle.pieces import BINADE, NEAR, TINY_EXPONENT, Anchor, Piece, Span
+from ulpcheck.oracle.seams import seam_marks
+from ulpcheck.oracle.truth import Exact
+from ulpcheck.oracle.values import Values
 
-_TOP = top_precision()
-_DEEP = power_of_two(pieces.DEEP_EXPONENT)
-_RESOLVED = Fraction(1, 2**48)  # A polynomial can tell a relative residual above this from zero.
-_ATTEMPTS_BEFORE_DOUBT = 64
-_MAX_ATTEMPTS = 6000
+MAX_ATTEMPTS = 6000
+_DEEP = 2.0**pieces.DEEP_EXPONENT
+_FAINTEST = 2.0**-800  # Times any anchor, a residual of this size is still a normal float64.
+_RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
+_HUGE_EXPONENT = round(math.log2(forms.HUGE))
+_TIES_ALLOWED = 128  # At one end of a piece.
+_ATTEMPTS_BEFORE_DOUBT = 4
 _PROBE_SIZE = 1 << 12
 
-
-class Values:
-    """The function's values at float32 patterns, each at no more precision than it needs."""
-
-    def __init__(self, function: Function) -> None:
-        self.function = function
-        self._narrowing: dict[int, tuple[Interval, Iterator[Interval]]] = {}
-
-    def sure(self, bits: int, origin: Fraction = Fraction(0), accuracy: int = 70) -> Exact:
-        """The value, with its distance from `origin` known to `accuracy` bits."""
-        if bits not in self._narrowing:
-            intervals = narrowing(self.function, [F32.decode(bits)], _TOP)
-            self._narrowing[bits] = next(intervals), intervals
-        interval, intervals = self._narrowing[bits]
-        while interval.radius and interval.radius * 2**accuracy > abs(interval.middle - origin):
-            interval = next(intervals)
-        self._narrowing[bits] = interval, intervals
-        return interval.middle
-
-    def sampled(self, span: Span, anchor: Anchor = Anchor(), accuracy: int = 70) -> list[Exact]:  # noqa: B008
-        """The values at the span's sample points, at the lowest precision that is enough for both of its ends."""
-        ends = {}
-        for index in (0, span.size - 1):
-            origin = anchor.at(span.value(index))
-            ends[index] = self.sure(span.first + index, origin, accuracy), origin
-
-        def enough(precision: int) -> bool:
-            return all(
-                isinstance(value, Fraction)
-                and abs(approximate(self.function, [span.value(index)], precision) - value) * 2**accuracy
-                < abs(value - origin)
-                for index, (value, origin) in ends.items()
-            )
-
-        inner = [index for index in sample_points(span.size) if index not in ends]
-        precision = next(filter(enough, (128, 256, 512)), None) if inner else None
-        found = {index: value for index, (value, _) in ends.items()}
-        for index in inner:
-            if precision:
-                found[index] = approximate(self.function, [span.value(index)], precision)
-            elif self.function.trusted:
-                found[index] = self.sure(span.first + index, anchor.at(span.value(index)), accuracy)
-            else:
-                found[index] = final(self.function, [span.value(index)], _TOP)
-        return [found[index] for index in sample_points(span.size)]
+Model = Callable[[Span], Piece | None]  # None if the span must be split.
 
 
 def _class_of(value: Exact) -> str:
     if isinstance(value, float):
         return repr(value)
-    if TINY <= abs(value) < forms.HUGE:
+    exponent = floor_log2(value)
+    if TINY_EXPONENT <= exponent < _HUGE_EXPONENT:
         return "ordinary"
-    return ("tiny" if abs(value) < TINY else "huge") + ("+" if value > 0 else "-")
+    return ("tiny" if exponent < 0 else "huge") + ("+" if value.numerator > 0 else "-")
 
 
 def _sign(value: Exact) -> int:
     return (value > 0) - (value < 0)
 
 
+def _residual(value: Exact, origin: Fraction) -> float:
+    """(value - origin) / |origin|, held between half of _FAINTEST and 1 in size unless it is zero."""
+    if not (isinstance(value, Fraction) and origin):
+        return float(value != origin)
+    gap = value.numerator * origin.denominator - origin.numerator * value.denominator
+    whole = abs(origin.numerator) * value.denominator
+    return _sign(gap) * max(min(abs(gap), whole) / whole, _FAINTEST / 2)
+
+
 class _Modeller:
     def __init__(self, function: Function) -> None:
-        self.values = Values(function)
+        self.function, self.values = function, Values(function)
         # The tails of a catalogue function are monotonic, so there the ends of a span speak for all of it.
         self.ends_suffice = function.trusted and not function.rule
 
+    def checked_model(self, span: Span) -> Piece | None:
+        piece = self.model(span)
+        if piece and not self.function.trusted and span.size >= MIN_SIZE and (marks := seam_marks(self.function, span)):
+            return self.model(span._replace(marks=marks))
+        return piece
+
     def model(self, span: Span) -> Piece | None:
-        """None if the span must be split."""
-        ends = [self.values.sure(span.first + index) for index in (0, span.size - 1)]
+        ends = self.values.at_ends(span)
         classes = set(map(_class_of, ends))
         if classes == {"ordinary"}:
-            return self._ordinary(span, [Fraction(end) for end in ends])
+            return self._ordinary(span, ends)
         if len(classes) == 1:
             return self._extreme(span, ends)
-        return self._polynomial(span) if classes == {"ordinary", "0.0"} else None
+        return self._smooth(span) if classes == {"ordinary", "0.0"} else None
 
     def _extreme(self, span: Span, ends: Sequence[Exact]) -> Piece | None:
         """A span whose ends are the same special value, or both tiny, or both huge."""
         end, kind = ends[0], _class_of(ends[0])
         saturation = 2**forms.SATURATED_EXPONENT
         size_matters = kind.startswith("huge") and min(map(abs, ends)) < saturation
-        values = self.values.sampled(span, accuracy=40) if size_matters or not self.ends_suffice else ends
+        values = self.values.sampled(span, accuracy=44) if size_matters or not self.ends_suffice else ends
         if any(_class_of(value) != kind for value in values):
             return None
         if isinstance(end, float):
             return pieces.constant_piece(span, end)
         if kind.startswith("tiny"):
-            return pieces.anchored_piece(span, Anchor(), _sign(end), pieces.side_only_row(floor_log2(TINY)))
+            return pieces.anchored_piece(span, Anchor(), _sign(end), pieces.side_only_row(TINY_EXPONENT))
         row: dict[int, float] | None = {forms.COEFFICIENTS: forms.SATURATED_EXPONENT, forms.BOUND: forms.EXP2_ERROR}
         if min(map(abs, values)) < saturation:
-            row = pieces.logarithm_row(span, list(map(Fraction, values)))
+            row = pieces.logarithm_row(span, [pieces.log2(Fraction(value)) for value in values])
         return (row and Piece(span.first, forms.OVERFLOWING, row | {forms.SIDE: _sign(end)})) or None
 
-    def _ordinary(self, span: Span, ends: Sequence[Fraction]) -> Piece | None:
-        xs = [span.value(0), span.value(span.size - 1)]
+    def _residuals(self, span: Span, anchor: Anchor, indices: Sequence[int], values: Sequence[Exact]) -> list[float]:
+        return [_residual(value, anchor.at(span.value(index))) for index, value in zip(indices, values, strict=True)]
+
+    def _ordinary(self, span: Span, ends: Sequence[Exact]) -> Piece | None:
         if span.size == 1:
             return self._anchored(span, Anchor(constant=Fraction(float(ends[0]))), short=False)
-        for anchor in dict.fromkeys(
-            each for x, y in zip(xs, ends, strict=True) for each in pieces.candidate_anchors(x, y)
-        ):
-            ratios = [abs(y - anchor.at(x)) / abs(y) for x, y in zip(xs, ends, strict=True)]
-            if max(ratios) < NEAR:
+        xs, depth = map(span.value, span.ends), min(_TIES_ALLOWED, span.size - 1)
+        anchors = dict.fromkeys(
+            each for x, y in zip(xs, ends, strict=True) for each in pieces.anchors_near(x, float(y))
+        )
+        sizes = {anchor: list(map(abs, self._residuals(span, anchor, span.ends, ends))) for anchor in anchors}
+        for anchor in anchors:
+            if max(sizes[anchor]) < NEAR:
                 return self._anchored(span, anchor)
-            # One end may land on an anchor by chance. If its neighbour does too, a polynomial would leave near-ties.
-            for ratio, index in zip(ratios, (1, span.size - 2), strict=True):
-                if ratio < _RESOLVED:
-                    origin, value = anchor.at(span.value(index)), self.values.sure(span.first + index)
-                    if isinstance(value, Fraction) and abs(value - origin) < 2 * _RESOLVED * abs(origin):
+        if piece := self._quadratic(span):
+            return piece
+        # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
+        for anchor in anchors:
+            for size, index in zip(sizes[anchor], (depth, span.size - 1 - depth), strict=True):
+                if size < _RESOLVED:
+                    value = self.values.sure(span.first + index)
+                    if abs(_residual(value, anchor.at(span.value(index)))) < 2 * _RESOLVED:
                         return None
         return self._polynomial(span)
 
-    def _residuals(self, span: Span, anchor: Anchor, indices: Sequence[int], values: Sequence[Exact]) -> list[Fraction]:
-        origins = [anchor.at(span.value(index)) for index in indices]
-        return [
-            (value - origin) / abs(origin) if isinstance(value, Fraction) else Fraction(1)
-            for value, origin in zip(values, origins, strict=True)
-        ]
+    def _residual_model(self, span: Span, anchor: Anchor, near: float) -> tuple[int, dict[int, float], float] | None:
+        """The side of the anchor that the span lies on, the row for its residual, and the largest residual seen."""
+        residuals = self._residuals(span, anchor, span.ends, self.values.at_ends(span, anchor, 42))
+        largest = max(map(abs, residuals))
+        if len(set(map(_sign, residuals))) > 1 or largest >= near:
+            return None
+        if not self.ends_suffice or largest >= _DEEP:
+            residuals = self._residuals(span, anchor, span.points(), self.values.sampled(span, anchor, 42))
+        side, sizes = _sign(residuals[0]), list(map(abs, residuals))
+        if any(_sign(residual) != side for residual in residuals) or max(sizes) >= near:
+            return None
+        if max(sizes) < _DEEP:
+            return side, pieces.side_only_row(pieces.DEEP_EXPONENT), _DEEP
+        row = pieces.logarithm_row(span, list(map(math.log2, sizes))) if min(sizes) >= _FAINTEST else None
+        return None if row is None else (side, row, max(sizes))
 
     def _anchored(self, span: Span, anchor: Anchor, short: bool = True) -> Piece | None:
-        ends = (0, span.size - 1)
-        values = [self.values.sure(span.first + index, anchor.at(span.value(index)), 42) for index in ends]
-        residuals = self._residuals(span, anchor, ends, values)
-        if len(set(map(_sign, residuals))) > 1:
+        found = self._residual_model(span, anchor, NEAR)
+        return None if found is None else pieces.anchored_piece(span, anchor, *found, short)
+
+    def _quadratic(self, span: Span) -> Piece | None:
+        if self.function.trusted or span.size < 4 or not (anchor := quadratic.quadratic_anchor(span, self.values)):
             return None
-        if not self.ends_suffice or max(map(abs, residuals)) >= _DEEP:
-            residuals = self._residuals(span, anchor, sample_points(span.size), self.values.sampled(span, anchor, 42))
-        side, largest = _sign(residuals[0]), max(map(abs, residuals))
-        if any(_sign(residual) != side for residual in residuals) or largest >= NEAR:
-            return None
-        row = pieces.side_only_row(pieces.DEEP_EXPONENT) if largest < _DEEP else pieces.logarithm_row(span, residuals)
-        return None if row is None else pieces.anchored_piece(span, anchor, side, row, short)
+        found = self._residual_model(span, anchor, quadratic.NEAR)
+        return None if found is None else quadratic.quadratic_piece(span, anchor, *found[:2])
+
+    def _smooth(self, span: Span) -> Piece | None:
+        return self._quadratic(span) or self._polynomial(span)
 
     def _polynomial(self, span: Span) -> Piece | None:
         if span.size < MIN_SIZE:
             return None
         values = self.values.sampled(span)
-        if any(_class_of(value) not in ("ordinary", "0.0") for value in values):
+        if not set(map(_class_of, values)) <= {"ordinary", "0.0"}:
             return None
-        fitted = fit(span.size, list(map(Fraction, values)))
-        if not is_tight(span, fitted.bound, [float(value) for value in values]):
+        fitted = fit(span.size, values, span.marks)
+        if not is_tight(span, fitted.bound, list(map(float, values[: len(values) - len(span.marks)]))):
             return None
         return Piece(span.first, forms.POLYNOMIAL, pieces.polynomial_row(span, fitted))
 
@@ -174,24 +164,26 @@ def is_tight(span: Span, bound: float, values: Sequence[float]) -> bool:
     return share < max(2.0**-23, min(0.25 / span.size, 2.0**-16))
 
 
-def bisect(whole: Span, model: Callable[[Span], Piece | None]) -> list[Piece]:
-    """Pieces that cover the span, in order. What defies modelling is left to the judge."""
+def bisect(
+    whole: Span, model: Model, attempts: int = MAX_ATTEMPTS, hopeless: Callable[[], bool] = lambda: False
+) -> list[Piece]:
+    """Pieces that cover the span, in order. What defies modelling within so many attempts is left to the judge."""
     found: list[Piece] = []
-    pending, attempts = [whole], 0
+    pending, made = [whole], 0
     while pending:
         span = pending.pop()
-        attempts += 1
-        if attempts == _ATTEMPTS_BEFORE_DOUBT and _is_hopeless(whole, model):
+        made += 1
+        if made == _ATTEMPTS_BEFORE_DOUBT and hopeless():
             return [Piece(whole.first, forms.DIRECT, {})]
-        piece = model(span) if attempts <= _MAX_ATTEMPTS else None
-        if piece is None and span.size > 1 and attempts <= _MAX_ATTEMPTS:
+        piece = model(span) if made <= attempts else None
+        if piece is None and span.size > 1 and made <= attempts:
             pending += reversed(span.halves())
         else:
             found.append(piece or Piece(span.first, forms.DIRECT, {}))
     return found
 
 
-def _is_hopeless(whole: Span, model: Callable[[Span], Piece | None]) -> bool:
+def _is_hopeless(whole: Span, model: Model) -> bool:
     """Whether even small spans fail, at places that are unlikely to be special."""
     slots = whole.size // _PROBE_SIZE
     probes = (Span(whole.first + int(slots * share) * _PROBE_SIZE, _PROBE_SIZE) for share in (0.137, 0.571, 0.859))
@@ -202,15 +194,21 @@ def defies_tables(function: Function, binade: int) -> bool:
     return binade & 0xFF not in (0, 0xFF) and _is_hopeless(Span(binade * BINADE, BINADE), _Modeller(function).model)
 
 
-def tabulate(function: Function, binade: int) -> list[Piece]:
+def tabulate(function: Function, binade: int, attempts: int = MAX_ATTEMPTS) -> list[Piece]:
     """`binade` is the sign and exponent field of a float32."""
     whole, modeller = Span(binade * BINADE, BINADE), _Modeller(function)
+
+    def cover(span: Span) -> list[Piece]:
+        return bisect(
+            span, modeller.checked_model, attempts, lambda: not function.trusted and _is_hopeless(span, modeller.model)
+        )
+
     if math.isfinite(whole.value(0)) and whole.value(0):
-        return bisect(whole, modeller.model)
+        return cover(whole)
     # Zero and infinity stand alone. NaNs follow one, and the subnormals, binade by binade, the other.
-    found = bisect(Span(whole.first, 1), modeller.model)
+    found = cover(Span(whole.first, 1))
     if whole.value(0):
         return [*found, pieces.constant_piece(Span(whole.first + 1, 1), math.nan)]
     for size in (1 << power for power in range(23)):
-        found += bisect(Span(whole.first + size, size), modeller.model)
+        found += cover(Span(whole.first + size, size))
     return found

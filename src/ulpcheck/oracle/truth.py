@@ -32,20 +32,29 @@ def _from_mpmath(value: Real) -> Exact:
     if not mantissa:
         return float(value)
     if abs(exponent + length) > MAX_EXPONENT:
-        mantissa, exponent = 1, MAX_EXPONENT if exponent > 0 else -MAX_EXPONENT
+        mantissa, exponent = 1, MAX_EXPONENT if exponent + length > 0 else -MAX_EXPONENT
     mantissa = -int(mantissa) if sign else int(mantissa)
     return Fraction(mantissa << int(exponent)) if exponent >= 0 else Fraction(mantissa, 1 << -int(exponent))
 
 
-def approximate(function: Function, arguments: Sequence[float], precision: int) -> Exact:
-    """One evaluation, with no check on its accuracy."""
-    with _lock:
-        if (result := function.prescribed(*arguments)) is not None:
-            return _exact(result)
-        with mpmath.workprec(precision):
-            value = _from_mpmath(mpmath.mpf(function.define(*map(mpmath.mpf, arguments))))
+def approximations(function: Function, xs: Sequence[float], precision: int) -> list[Exact]:
+    """`approximate` at many inputs of a function of one argument."""
+    with _lock, mpmath.workprec(precision):
+        return [_evaluate(function, (x,)) for x in xs]
+
+
+def _evaluate(function: Function, arguments: Sequence[float]) -> Exact:
+    if (result := function.prescribed(*arguments)) is not None:
+        return _exact(result)
+    value = _from_mpmath(mpmath.mpf(function.define(*map(mpmath.mpf, arguments))))
     negative_zero = function.odd_in_first and arguments[0] == 0 and math.copysign(1.0, arguments[0]) < 0
     return -value if negative_zero else value
+
+
+def approximate(function: Function, arguments: Sequence[float], precision: int) -> Exact:
+    """One evaluation, with no check on its accuracy."""
+    with _lock, mpmath.workprec(precision):
+        return _evaluate(function, arguments)
 
 
 def top_precision(*formats: FloatFormat) -> int:
@@ -57,18 +66,26 @@ def shorten(value: Exact, bits: int) -> Exact:
     """The nearest number of `bits` significant bits."""
     if not isinstance(value, Fraction):
         return value
+    if value.numerator.bit_length() <= bits and value.denominator.bit_count() == 1:
+        return value
     step = power_of_two(floor_log2(value) - bits + 1)
     return round(value / step) * step
 
 
 def final(function: Function, arguments: Sequence[float], precision: int) -> Exact:
     """The value at the top precision. Without its guard bits, one that is exact comes out so: log10(1000) is 3."""
-    return shorten(approximate(function, arguments, precision + _GUARD_BITS), precision)
+    # A user's formula may add a small argument to 1, as log(exp(x)) does, and so lose that many bits.
+    guard = _GUARD_BITS + (0 if function.trusted else _smallness(arguments))
+    return shorten(approximate(function, arguments, precision + guard), precision)
+
+
+def _smallness(arguments: Sequence[float]) -> int:
+    return max((-math.frexp(x)[1] for x in arguments if abs(x) < 1), default=0)
 
 
 def _first_precision(arguments: Sequence[float]) -> int:
     """Enough, as a rule, to tell sin(x) from x."""
-    return 128 + 2 * max((-math.frexp(x)[1] for x in arguments if abs(x) < 1), default=0)
+    return 128 + 2 * _smallness(arguments)
 
 
 def narrowing(function: Function, arguments: Sequence[float], top: int) -> Iterator[Interval]:

@@ -1,15 +1,23 @@
 """The judge's budget: a run that would take too long says so, and never guesses."""
 
+import time
+
 import numpy as np
 
 from ulpcheck.arrays import Columns, picked, values_of
 from ulpcheck.errors import IncompleteError
+from ulpcheck.functions.base import Function
 from ulpcheck.oracle.form import Screen
+from ulpcheck.oracle.truth import final, top_precision
 from ulpcheck.sweep.cases import describe_input
 from ulpcheck.sweep.plan import Plan
 
 _SURVEY_SIZE = 1024
 _SPENT_BEFORE_FORECAST = 5.0
+_JUDGE_SECONDS = 5e-5  # The least that the judge adds to an evaluation.
+_TIMED_INPUTS = 16
+_TIMING_SECONDS = 2.0
+_EVALUATIONS_A_BINADE = 12  # At the top precision, or as many cheaper ones as cost the same.
 
 
 def _duration(seconds: float) -> str:
@@ -27,18 +35,21 @@ def _refusal(plan: Plan, count: float, where: str, seconds: float) -> Incomplete
     )
 
 
-def require(plan: Plan, undecided: Columns, count: float, seconds: float) -> None:
-    """Refuses to spend `seconds` on `count` inputs, of which `undecided` are some or all."""
-    if seconds <= plan.options.judge_budget:
-        return
-    formats, values = plan.rules.arguments, values_of(undecided[0], plan.rules.arguments[0])
+def _where(plan: Plan, inputs: Columns) -> str:
+    formats, values = plan.rules.arguments, values_of(inputs[0], plan.rules.arguments[0])
     ranges = []
-    for side in (values < 0, ~(values < 0)):
+    for side in (values < 0, values >= 0):
         if side.any():
             ends = np.flatnonzero(side)[np.argsort(values[side], kind="stable")[[0, -1]]]
-            low, high = (describe_input(formats, [int(column[end]) for column in undecided]) for end in ends)
+            low, high = (describe_input(formats, [int(column[end]) for column in inputs]) for end in ends)
             ranges.append(f"from {low} to {high}")
-    raise _refusal(plan, count, " and ".join(ranges), seconds)
+    return " and ".join(ranges) or "that are NaN"
+
+
+def require(plan: Plan, undecided: Columns, count: float, seconds: float) -> None:
+    """Refuses to spend `seconds` on `count` inputs, of which `undecided` are some or all."""
+    if seconds > plan.options.judge_budget:
+        raise _refusal(plan, count, _where(plan, undecided), seconds)
 
 
 def survey(plan: Plan, screen: Screen, seconds_each: float) -> None:
@@ -48,6 +59,38 @@ def survey(plan: Plan, screen: Screen, seconds_each: float) -> None:
         lost = screen.gives_up(probes)
         count = plan.inputs.size * float(lost.mean())
         require(plan, picked(probes, lost), count, count * seconds_each)
+
+
+def _seconds_each(plan: Plan) -> float:
+    """What one evaluation costs at the top precision, leaving out the first, which fills mpmath's caches."""
+    rules, costs = plan.rules, list[float]()
+    probes = zip(*map(values_of, plan.inputs.probes(_TIMED_INPUTS), rules.arguments), strict=True)
+    for arguments in probes:
+        started = time.perf_counter()
+        final(rules.real_function, list(map(float, arguments)), top_precision(*rules.float_formats))
+        costs.append(time.perf_counter() - started)
+        if len(costs) > 2 and sum(costs) > _TIMING_SECONDS:
+            break
+    # Without the dearest, one pause of the machine does not count either.
+    return (sum(costs) - max(costs)) / (len(costs) - 1) if len(costs) > 1 else 0.0
+
+
+def preview(plan: Plan, screen: Screen) -> None:
+    """Before any work on a user's reference, refuses one that is too slow to tabulate or too rough for tables."""
+    function, format = plan.rules.function, plan.rules.arguments[0]
+    if not isinstance(function, Function) or function.trusted or function.arity > 1 or format.width > 32:
+        return
+    seconds_each, probes = _seconds_each(plan), plan.inputs.probes(_SURVEY_SIZE)
+    values = values_of(probes[0], format)
+    binades = len(np.unique(2 * np.frexp(values[np.isfinite(values)])[1] + np.signbit(values[np.isfinite(values)])))
+    if (seconds := binades * _EVALUATIONS_A_BINADE * seconds_each) > plan.options.judge_budget:
+        raise IncompleteError(
+            f"{function.name} takes {seconds_each:.2g} s a call, so tabulating it {_where(plan, probes)} would need "
+            f"about {_duration(seconds)} of processor time, and the budget is {_duration(plan.options.judge_budget)}. "
+            "Narrow the --range, make the reference faster, or raise --judge-budget"
+        )
+    if plan.inputs.size * (seconds_each + _JUDGE_SECONDS) > plan.options.judge_budget:
+        survey(plan, screen, seconds_each + _JUDGE_SECONDS)
 
 
 def project(plan: Plan, spent: float, judged: int, share_done: float) -> None:
