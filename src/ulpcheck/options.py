@@ -212,7 +212,11 @@ class Options:
     device: str | None = _option(_device, "cpu|cuda[:N]", "The real hardware to run on.")
     compiler: str | None = _option(_text, "COMMAND", "The compiler for a C or C++ file. Default: $CC or $CXX.")
     cflags: str | None = _option(_text, "FLAGS", "Flags for building a source file or a GPU kernel.")
-    abi: str | None = _option(_text, "ABI", "How a symbol is called: scalar, batch, sse, avx2, avx512 or neon.")
+    abi: str | None = _option(
+        _text,
+        "ABI",
+        "How a function is called: scalar, batch[:ORDER], bits, sse, avx, avx2, avx512, neon, numpy, torch or jax.",
+    )
     platform: str | None = _option(_text, "NAME[:DEVICE]", "The OpenCL platform and device, by name or number.")
     width: int | None = _option(_count(1, 16), "N", "The OpenCL vector width: 1, 2, 3, 4, 8 or 16.")
 

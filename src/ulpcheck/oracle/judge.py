@@ -30,7 +30,7 @@ class Judgement:
 
     @property
     def key(self) -> int:
-        return int(outcome.key_of(outcome.level_of(self.error or 0.0)))
+        return outcome.key_of_error(self.error or 0.0)
 
 
 def judge(rules: Rules, arguments: Sequence[int], results: Sequence[int]) -> Judgement:

@@ -56,6 +56,11 @@ def key_of(level: Any) -> Any:
     return np.where(error <= 1, stepped, (np.asarray(level, np.int64) + 1) & ~1)
 
 
+def key_of_error(error: float) -> int:
+    """`key_of(level_of(error))`, without NumPy's overhead."""
+    return level_of(math.ceil(error / KEY_STEP) * KEY_STEP) if error <= 1 else (level_of(error) + 1) & ~1
+
+
 def to_float(error: Fraction) -> float:
     """Rounds to odd, so that an error just beside a limit stays on its side of it."""
     nearest = float(error)

@@ -32,7 +32,7 @@ class Checkpoint:
             return None
         from ulpcheck.stored import read_json
 
-        content = unseal(_KIND, read_json(self.path, "checkpoint"), f"checkpoint {self.path}")
+        content = unseal(_KIND, read_json(self.path, _KIND), f"checkpoint {self.path}")
         theirs, ours = content["owner"], self._owner
         if (theirs["plan"], theirs["shard"]) != (ours["plan"], ours["shard"]):
             changed = theirs["target"] == ours["target"] and theirs["code"] != ours["code"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ulpcheck.arrays import Columns, picked
-from ulpcheck.oracle.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, key_of, level_of
+from ulpcheck.oracle.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, key_of, key_of_error, level_of
 from ulpcheck.result import Case
 from ulpcheck.scoring.lanes import Indices, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
@@ -23,7 +23,7 @@ class Ranking:
         self.kept, self.bonus = kept, _OVER * by_limit
 
     def of_case(self, case: Case) -> Rank:
-        return -(int(key_of(level_of(case.ulp or 0.0))) + self.bonus * case.over_limit), patterns_of(case.input)
+        return -(key_of_error(case.ulp or 0.0) + self.bonus * case.over_limit), patterns_of(case.input)
 
     def of_lanes(self, level: Summary, flags: Summary) -> Indices:
         """Higher is worse, and -1 is not scored."""

@@ -11,7 +11,7 @@ import numpy as np
 from ulpcheck.arrays import Columns
 from ulpcheck.errors import TargetFault
 
-CALL_SIZE = 1 << 16  # The most inputs that one call of a foreign target gets.
+CALL_SIZE = 1 << 18  # The most inputs that one call of a foreign target gets.
 IDLE, LOADING, CALLING = range(3)
 _HEADER = 8
 SIZE = 8 * (_HEADER + 2 * CALL_SIZE)

@@ -5,8 +5,7 @@ from typing import Any
 
 from ulpcheck.cache import digest
 from ulpcheck.errors import UsageError
-
-FORMAT = 1
+from ulpcheck.result import SCHEMA
 
 
 def _checksum(content: dict[str, Any]) -> str:
@@ -15,14 +14,14 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def seal(kind: str, content: dict[str, Any]) -> dict[str, Any]:
-    return {"kind": kind, "format": FORMAT, "content": content, "checksum": _checksum(content)}
+    return {"schema": SCHEMA, "kind": kind, "content": content, "checksum": _checksum(content)}
 
 
 def unseal(kind: str, sealed: object, source: str) -> dict[str, Any]:
     if not isinstance(sealed, dict) or sealed.get("kind") != kind:
         raise UsageError(f"{source} is not a {kind} of ulpcheck")
-    if sealed.get("format") != FORMAT:
-        raise UsageError(f"{source} was written by a newer ulpcheck, in format {sealed.get('format')}")
+    if sealed.get("schema") != SCHEMA:
+        raise UsageError(f"{source} was written by a newer ulpcheck, with schema {sealed.get('schema')}")
     content = sealed.get("content")
     if not isinstance(content, dict) or sealed.get("checksum") != _checksum(content):
         raise UsageError(f"{source} is damaged: its checksum does not match")

@@ -11,7 +11,7 @@ import tempfile
 import threading
 import traceback
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from typing import IO, Any
 
 from ulpcheck.errors import InternalError, UlpcheckError
 from ulpcheck.sweep import recorder
@@ -98,13 +98,18 @@ def pickled_for_spawning(setup: Setup) -> bytes | None:
         return None
 
 
+def _shared_file() -> IO[bytes]:
+    """In memory where that is possible, since a mapping of a full disk faults when it is written."""
+    return open(os.memfd_create("ulpcheck"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
+
+
 class Worker:
     def __init__(self, setup: Setup, pickled: bytes | None) -> None:
         self.connection, theirs = Pipe()
         self.pending: list[Any] = []  # The arguments of the jobs sent and not yet answered.
         self._process: subprocess.Popen[bytes] | None = None
         self._status: int | None = None
-        with theirs, tempfile.TemporaryFile() as shared:
+        with theirs, _shared_file() as shared:
             shared.truncate(recorder.SIZE)
             self.recorder = Recorder(shared.fileno())
             descriptors, parent = (theirs.fileno(), shared.fileno()), os.getpid()

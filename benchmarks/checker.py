@@ -1,0 +1,127 @@
+"""The checker's own cost for each reference: a sweep's time on one core, less the time spent in the target.
+
+Every 16th task of the exhaustive sweep is run, which takes a binade from each part of the axis. The target is a
+float64 evaluation rounded to float32, or a plain float32 formula where its near-ties are the point.
+
+Usage: python benchmarks/checker.py [NAME...]
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import special
+
+from ulpcheck.arrays import Columns
+from ulpcheck.formats import BF16, F32
+from ulpcheck.inputs.base import spread
+from ulpcheck.options import Options
+from ulpcheck.sweep.plan import make_plan
+from ulpcheck.sweep.session import Session, run_task
+from ulpcheck.targets.base import Runner, Target
+
+TASKS = 32
+
+
+def _sinpi(x):
+    return np.copysign(1, x) * special.sindg(np.fmod(np.abs(x), 2) * 180) + 0 * x
+
+
+def _cospi(x):
+    return special.cosdg(np.fmod(x, 2) * 180) + 0.0
+
+
+def _mish(x):
+    return x * np.tanh(np.log1p(np.exp(x)))
+
+
+WIDE = {name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "exp2", "expm1")}
+WIDE |= {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "sqrt", "cbrt")}
+WIDE |= {name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint")}
+WIDE |= {name: getattr(np, f"arc{name[1:]}") for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")}
+WIDE |= {name: getattr(special, name) for name in ("exp10", "erf", "erfc", "erfinv", "j0", "j1", "y0", "y1")}
+WIDE |= {
+    "sinpi": _sinpi,
+    "cospi": _cospi,
+    "tanpi": lambda x: _sinpi(x) / _cospi(x),
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "recip": np.reciprocal,
+    "tgamma": special.gamma,
+    "lgamma": special.gammaln,
+    "sigmoid": special.expit,
+    "silu": lambda x: x * special.expit(x),
+    "gelu": lambda x: x * special.ndtr(x),
+    "gelu_tanh": lambda x: x * special.expit(np.sqrt(8 / np.pi) * (x + 0.044715 * x * x * x)),
+    "softplus": lambda x: np.logaddexp(0, x),
+    "mish": _mish,
+    "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recorded(Target):
+    compute: Callable
+
+    def open(self) -> Runner:
+        return _Replay(self.compute)
+
+
+class _Replay(Runner):
+    """Computes each batch once, and keeps the time that it takes to hand the results over."""
+
+    def __init__(self, compute: Callable) -> None:
+        self.compute, self.results, self.seconds = compute, {}, 0.0
+
+    def run(self, arguments: Columns, results: Columns) -> None:
+        started, key = time.thread_time(), (int(arguments[0][0]), len(arguments[0]))
+        if key not in self.results:
+            with np.errstate(all="ignore"):
+                self.results[key] = self.compute(arguments[0].view(np.float32))
+        results[0][:] = self.results[key].view(results[0].dtype)
+        self.seconds += time.thread_time() - started
+
+
+def cost(function: str | None, compute: Callable, result=F32, **options: object) -> float:
+    """Nanoseconds an input."""
+    target = Recorded(name="", function=function, arguments=(F32,), results=(result,), foreign=False, compute=compute)
+    plan = make_plan(target, Options.parse({"exhaustive": True, "max_ulp": 1, **options}))
+    session, seconds, inputs = Session(plan), 0.0, 0
+    runner = session.caller.runner
+    for task in spread(TASKS, plan.inputs.task_count).tolist():
+        run_task(session, task)  # Builds the tables and kernels, and the results.
+        runner.seconds, started = 0.0, time.thread_time()
+        inputs += run_task(session, task).counts["inputs"]
+        seconds += time.thread_time() - started - runner.seconds
+        runner.results.clear()
+    return seconds / inputs * 1e9
+
+
+def rounded(function: Callable) -> Callable:
+    return lambda x: function(x.astype(np.float64)).astype(np.float32)
+
+
+def cases(folder: Path) -> dict[str, Callable[[], float]]:
+    import ml_dtypes
+
+    (folder / "reference.py").write_text("import mpmath\n\ndef sin3(x):\n    return mpmath.sin(3 * x)\n")
+    noise = np.random.default_rng(0).integers(0, 1 << 32, 1 << 23, np.uint32)
+    sin3 = {"reference": f"{folder}/reference.py:sin3", "range": (-1, 1)}
+    return {name: lambda name=name: cost(name, rounded(WIDE[name])) for name in WIDE} | {
+        "cast": lambda: cost("cast", lambda x: x.astype(ml_dtypes.bfloat16), BF16),
+        "float32-mish": lambda: cost("mish", _mish),
+        "float32-sin(3x)": lambda: cost(None, lambda x: np.sin(3 * x), **sin3),
+        "tan-one-step-off": lambda: cost("tan", lambda x: rounded(np.tan)(x).view(np.uint32) + np.uint32(1)),
+        "tan-always-zero": lambda: cost("tan", np.zeros_like),
+        "tan-random-bits": lambda: cost("tan", lambda x: noise[: len(x)]),
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        known = cases(Path(scratch))
+        for name in sys.argv[1:] or known:
+            print(f"{name:20}{known[name]():6.2f} ns an input", flush=True)
