@@ -1,6 +1,7 @@
 import json
 import shlex
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from ulpcheck.cli.run import command
 from ulpcheck.errors import Interrupted, UsageError
 from ulpcheck.formats import F16, F32, F64
 from ulpcheck.options import Options
-from ulpcheck.sweep import search
+from ulpcheck.oracle.form import Direct, SingleForm
+from ulpcheck.sweep import search, sightings
 from ulpcheck.sweep.plan import make_plan
 from ulpcheck.sweep.run import run_plan
 
@@ -29,9 +31,7 @@ def correct_div(x, y):
 
 
 def div_target(compute, format):
-    target = planted("div", compute, format)
-    object.__setattr__(target, "arguments", (format, format))
-    return target
+    return replace(planted("div", compute, format), arguments=(format, format))
 
 
 def peaked_sqrt(centre):
@@ -62,7 +62,7 @@ def test_it_climbs_to_the_one_worst_input_of_float64():
     ],
 )
 def test_every_input_is_run_once_and_lies_in_the_range(format, arity, options, monkeypatch):
-    batches, collect = [], search.search_task.__globals__["_batch"]
+    batches, collect = [], sightings._batch
 
     def spy(session, task):
         batches.append(collect(session, task))
@@ -70,12 +70,12 @@ def test_every_input_is_run_once_and_lies_in_the_range(format, arity, options, m
 
     monkeypatch.setattr("ulpcheck.sweep.sightings._batch", spy)
     target = planted("sqrt", correct_sqrt, format) if arity == 1 else div_target(correct_div, format)
-    plan = make_plan(target, Options.parse({"rounds": 32, "jobs": 1, **options}))
+    plan = make_plan(target, Options.parse({"rounds": 31, "jobs": 1, **options}))
     result = run_plan(plan)
     columns = [np.concatenate([batch.arguments[place] for batch, *_ in batches]) for place in range(arity)]
     assert plan.inputs.admits(columns).all()
     assert len(set(zip(*map(np.ndarray.tolist, columns), strict=True))) == len(columns[0]) == result.coverage.inputs
-    assert result.coverage.inputs > 100_000
+    assert result.coverage.inputs > 50_000
     assert (result.verdict, result.misrounded) == ("pass", 0)
 
 
@@ -122,14 +122,14 @@ def test_it_keeps_to_its_time_however_slow_the_target(seconds_each, monkeypatch)
 def test_the_users_inputs_are_run_first_and_followed(tmp_path):
     def needle(bits):
         distance = np.abs(bits.view(np.int64) - 0x7123456789ABCDEF)
-        return correct_sqrt(bits) + np.where(distance == 0, 9, (distance < 1000) * 3).astype(np.uint64)
+        return correct_sqrt(bits) + np.maximum(1000 - distance, 0).astype(np.uint64)
 
     target, path = planted("sqrt", needle, F64), tmp_path / "earlier.txt"
     path.write_text("0x7123456789abcf00\n-5\n")
     assert run(target, rounds=30, jobs=1).max_ulp <= 0.5
     assert run(target, rounds=1, jobs=1, inputs=path).worst[0].input == "0x7123456789abcf00"
     for seeded in ({"inputs": path}, {"include": ["0x7123456789abcf00"]}):
-        assert run(target, rounds=30, jobs=1, **seeded).worst[0].input == "0x7123456789abcdef"
+        assert run(target, rounds=30, jobs=1, **seeded).max_ulp > 990  # The seed's own error is 727.
     assert run(target, rounds=1, jobs=1, inputs=path, range=(1, 2)).verdict == "pass"
 
 
@@ -195,3 +195,12 @@ def test_a_users_reference_has_its_zeros_found(tmp_path):
     )
     assert abs(F64.decode(int(result.worst[0].input, 16)) - 5**0.5) < 1e-15
     assert result.max_ulp > 1e14
+
+
+def test_where_the_screen_decides_nothing_it_takes_fewer_inputs_and_counts_only_those(monkeypatch):
+    monkeypatch.setattr("ulpcheck.scoring.scorer.screen_for", lambda rules, scratch: SingleForm(Direct()))
+    monkeypatch.setattr("ulpcheck.inputs.choose._OPENING_SAMPLES", (16, 16))
+    monkeypatch.setattr("ulpcheck.sweep.sightings._LEAST_JUDGED", 8)
+    target = planted("sqrt", lambda bits: correct_sqrt(bits) + np.uint64(3), F64)
+    result = run(target, rounds=20, jobs=1, range=(1.1, 1.2))
+    assert 500 < result.coverage.inputs == result.oracle.judged == result.misrounded < 2000

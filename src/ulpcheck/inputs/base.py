@@ -7,16 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.arrays import Columns
-from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.batch import BATCH_SIZE, Batch
 from ulpcheck.inputs.extent import Extent
 
 MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
 _TASKS_WANTED = 64
+_TASKS_OF_A_SMALL_LIST = 8
+_LEAST_WORTHWHILE_LIST = 1 << 15  # Inputs from many binades make a task cost milliseconds, however few they are.
 
 
 def task_size_for(inputs: int, largest: int = MAX_TASK_SIZE) -> int:
     """A power of two that leaves enough tasks to share among cores and shards."""
     return min(1 << max((inputs // _TASKS_WANTED).bit_length() - 1, 4), largest)
+
+
+def listed_task_size(inputs: int, largest: int = BATCH_SIZE) -> int:
+    """The same for scattered inputs, where a task is one batch."""
+    few_tasks = task_size_for(inputs * _TASKS_WANTED // _TASKS_OF_A_SMALL_LIST, _LEAST_WORTHWHILE_LIST)
+    return max(task_size_for(inputs, largest), few_tasks)
 
 
 def scrambled(counters: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:

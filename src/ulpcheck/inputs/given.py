@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ulpcheck.arrays import Columns, joined, picked
 from ulpcheck.cache import digest
 from ulpcheck.errors import UsageError
-from ulpcheck.inputs.base import InputSet, spread, task_size_for
-from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Listed
+from ulpcheck.inputs.base import InputSet, listed_task_size, spread
+from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.regions import Regions
 
@@ -35,7 +35,7 @@ class Given(InputSet):
         extra = picked(extra, super().admits(extra))
         self._arguments = distinct(joined(listed, extra), regions) if len(extra[0]) else listed
         self.size = len(self._arguments[0])
-        self._task_size = task_size_for(self.size, BATCH_SIZE)
+        self._task_size = listed_task_size(self.size)
         self.task_count = -(-self.size // self._task_size)
 
     def batches(self, task: int) -> Iterator[Batch]:

@@ -141,7 +141,7 @@ def _build(function: Function | DiscreteFunction, format: Format, result: Format
 
 @cache
 def hard_inputs(function: Function | DiscreteFunction, format: Format, result: Format) -> Bits:
-    """Zeros, the edges of every binade, special values, thresholds and landmarks, each with both neighbours and signs."""
+    """Zeros, the edges of every binade, special values, thresholds and landmarks, with both neighbours and signs."""
     if isinstance(function, Function) and not function.trusted:
         return _build(function, format, result)
     with open(__file__, "rb") as own_source:

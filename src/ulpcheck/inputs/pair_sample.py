@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ulpcheck.arrays import Columns, bits_dtype, joined, picked
 from ulpcheck.cache import digest
 from ulpcheck.formats import FloatFormat
-from ulpcheck.inputs.base import InputSet, spread, task_size_for
+from ulpcheck.inputs.base import InputSet, listed_task_size, spread
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.given import distinct
@@ -82,7 +82,7 @@ class PairSample(InputSet):
         strata = leading_strata(function, extents[lead], lead)
         self._leaders = Sample(extents[lead], -(-count // self._row), seed, np.zeros(0, self._dtype), strata)
         self._partners = Partners(function, format, formats[-1], extents[1 - lead], 1 - lead)
-        self._rows_per_task = max(task_size_for(self._leaders.size * self._row, _BATCH_SIZE) // self._row, 1)
+        self._rows_per_task = max(listed_task_size(self._leaders.size * self._row, _BATCH_SIZE) // self._row, 1)
         self.task_count = -(-self._leaders.size // self._rows_per_task)
 
         extra = distinct(picked(extra, self.admits(extra)), self._regions)

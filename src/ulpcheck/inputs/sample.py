@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ulpcheck.arrays import Bits, Columns, bits_dtype
 from ulpcheck.cache import digest
 from ulpcheck.formats import FloatFormat, Format
-from ulpcheck.inputs.base import InputSet, scrambled, spread, task_size_for
-from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Listed
+from ulpcheck.inputs.base import InputSet, listed_task_size, scrambled, spread
+from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 
 # Most of float64's binades hold only the tails of a function, so those within 2^+-32 get half of a sample.
@@ -76,7 +76,7 @@ class Sample(InputSet):
         new = self.draw(slots) != extra
         self._extra, self._extra_slots = extra[new], slots[new]
         self.size = self._slot_count + len(self._extra)
-        self._task_size = task_size_for(self._slot_count, BATCH_SIZE)
+        self._task_size = listed_task_size(self._slot_count)
         self.task_count = -(-self._slot_count // self._task_size)
 
     def slots_of(self, patterns: NDArray[np.uint64]) -> NDArray[np.uint64]:

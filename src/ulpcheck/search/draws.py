@@ -1,14 +1,14 @@
 """Turns draws into inputs, in the order of scoring."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Columns, bits_dtype, picked
+from ulpcheck.arrays import Bits, Columns, bits_dtype, picked
 from ulpcheck.formats import Format
-from ulpcheck.inputs.base import scrambled
 from ulpcheck.inputs.portable import Words
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.cpu import Kernel
@@ -47,23 +47,34 @@ def _keys(arity: int, width: int, program: Program) -> None:
     program.store("keys", first << lengths[1] | second)
 
 
-@cache
-def _kernel(arity: int, width: int) -> Kernel:
-    return Kernel(trace(partial(_keys, arity, width), _ROW_WIDTH), registers=1)
+def _hashed(word: Value) -> Value:
+    word *= STRIDE
+    return (word ^ word >> 32) * STRIDE
 
 
-def _pairs(box: Box, keys: Words) -> Columns:
+def _pairs(width: int, program: Program) -> None:
     """A key is the top bits of both arguments. The rest are hashed from it, in a way that keeps the order."""
-    tops = keys >> np.uint64(box.lengths[1]), keys & np.uint64((1 << box.lengths[1]) - 1)
-    columns = []
-    for place, (side, length) in enumerate(zip(box.sides, box.lengths, strict=True)):
-        column = tops[place] << np.uint64(side.bits - length) | np.uint64(side.first)
-        if length < side.bits:
-            column |= scrambled(keys if place else tops[0], 2 * box.number + place) >> np.uint64(
-                64 - side.bits + length
-            )
-        columns.append(column)
-    return tuple(columns)
+    key, row = program.load("keys", u64), [program.row(place).view(u64) for place in range(_ROW_WIDTH)]
+    firsts, lengths, hashed_bits = row[0:2], row[2:4], row[4:6]
+    tops = key >> lengths[1], key & (1 << lengths[1]) - 1
+    for place, source in enumerate((tops[0], key)):
+        low = _hashed(source + firsts[place] + row[6]) >> 1 >> (63 - hashed_bits[place])
+        program.store(f"x{place}", unsigned(width)(firsts[place] | tops[place] << hashed_bits[place] | low))
+
+
+@cache
+def _kernel(body: Callable[..., None], *settings: int) -> Kernel:
+    return Kernel(trace(partial(body, *settings), _ROW_WIDTH), registers=1)
+
+
+def _run(kernel: Kernel, edges: NDArray[np.int64], rows: Sequence[Sequence[int]], **arrays: Bits) -> None:
+    segments = np.stack([edges[:-1], edges[1:], np.arange(len(rows))], axis=1)
+    kernel.run(segments, arrays | {"rows": np.array(rows, np.uint64).view(np.float64)})
+
+
+def _pair_row(box: Box) -> tuple[int, ...]:
+    hashed_bits = (side.bits - length for side, length in zip(box.sides, box.lengths, strict=True))
+    return *(side.first for side in box.sides), *box.lengths, *hashed_bits, box.number
 
 
 def _pair_keys(box: Box, pairs: Columns) -> Words:
@@ -95,10 +106,7 @@ class Drawer:
             for start, (box, depth, path, count) in zip(edges.tolist(), draws, strict=False)
         ]
         keys = np.empty(edges[-1], self._dtype if self._arity == 1 else np.uint64)
-        _kernel(self._arity, keys.itemsize * 8).run(
-            np.stack([edges[:-1], edges[1:], np.arange(len(draws))], axis=1),
-            {"keys": keys, "rows": np.array(rows, np.uint64).view(np.float64)},
-        )
+        _run(_kernel(_keys, self._arity, keys.itemsize * 8), edges, rows, keys=keys)
         columns, taken = self._singles(keys, edges) if self._arity == 1 else self._all_pairs(draws, keys, edges)
         if len(taken):
             columns = tuple(np.delete(column, taken) for column in columns)
@@ -118,13 +126,15 @@ class Drawer:
     def _all_pairs(
         self, draws: Sequence[Draw], keys: Words, edges: NDArray[np.int64]
     ) -> tuple[Columns, NDArray[np.int64]]:
+        for start, stop in pairwise(edges.tolist()):
+            keys[start:stop].sort()
         columns, taken = (np.empty(len(keys), self._dtype), np.empty(len(keys), self._dtype)), []
-        for (box, *_), start, stop in zip(draws, edges.tolist(), edges[1:].tolist(), strict=False):
-            own = np.sort(keys[start:stop])
-            columns[0][start:stop], columns[1][start:stop] = _pairs(box, own)
+        rows = [_pair_row(draw.box) for draw in draws]
+        _run(_kernel(_pairs, self._dtype.itemsize * 8), edges, rows, keys=keys, x0=columns[0], x1=columns[1])
+        for (box, *_), (start, stop) in zip(draws, pairwise(edges.tolist()), strict=True):
             low, high = self._reserved_boxes.searchsorted([box.number, box.number + 1])
             if low < high:
                 suspects = tuple(column[low:high] for column in self._reserved)
-                places = start + np.minimum(own.searchsorted(_pair_keys(box, suspects)), len(own) - 1)
+                places = start + np.minimum(keys[start:stop].searchsorted(_pair_keys(box, suspects)), stop - start - 1)
                 taken.append(places[(columns[0][places] == suspects[0]) & (columns[1][places] == suspects[1])])
         return columns, np.concatenate([np.zeros(0, np.int64), *taken])

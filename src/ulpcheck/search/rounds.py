@@ -31,13 +31,10 @@ class _Claim(NamedTuple):
     wanted: int
 
 
-def round_sizes() -> Iterator[int]:
-    """Each is a small share of all before it. So a search can stop close to any time, however slow its target is."""
-    total = 0
-    while True:
-        size = min(max(total // (6 if total < _BRISK_UNTIL else 16), _SMALLEST_ROUND), _LARGEST_ROUND)
-        total += size
-        yield size
+def round_size(inputs_so_far: int) -> int:
+    """A small share of all the rounds before. So a search can stop close to any time, however slow its target is."""
+    share = inputs_so_far // (6 if inputs_so_far < _BRISK_UNTIL else 16)
+    return min(max(share, _SMALLEST_ROUND), _LARGEST_ROUND)
 
 
 def _draw_size(round_size: int) -> int:
@@ -50,7 +47,7 @@ class Rounds:
     def __init__(self, inputs: SearchInputs) -> None:
         self._opening, self._boxes = inputs.opening, boxes_of(inputs)
         self._ledger, self._strategy = Ledger(inputs.seed), Strategy(self._boxes, self._opening, inputs.seed)
-        self._sizes, self._listed = round_sizes(), 0
+        self._listed = 0
         # A small range is listed whole.
         self._open_box = self._boxes.count if len(self._opening.inputs[0]) == inputs.size else 0
 
@@ -85,9 +82,9 @@ class Rounds:
             unmet += [_Claim(box, path, wanted - draw.count)] * (draw.count < wanted)
         return sorted(draws, key=lambda draw: (draw.box.number, f"{draw.path:064b}"[::-1])), unmet
 
-    def next_round(self) -> list[Task]:
+    def next_round(self, inputs_so_far: int) -> list[Task]:
         """Empty once no input is left."""
-        size, opening, drawing = next(self._sizes), self._opening, self._any_open_box() is not None
+        size, opening, drawing = round_size(inputs_so_far), self._opening, self._any_open_box() is not None
         task_size = min(size // (4 if size < 1 << 16 else 8), _LARGEST_TASK)
         stop = min(max(self._listed, opening.given) + (size // 2 if drawing else size), len(opening.inputs[0]))
         listed, self._listed = range(self._listed, stop), stop

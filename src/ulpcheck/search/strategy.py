@@ -26,21 +26,11 @@ class Wish(NamedTuple):
     zoom: int
 
 
-P = dict(  # noqa: C408
-    top=32,
-    topshare=8,
-    fine=3,
-    coarse=3,
-    boxshare=2,
-    explore=3,
-    mark=1,
-    inherit=4,
-    wide=10,
-    deep=1,
-    finez=8,
-    coarsez=3,
-    keep=128,
-)
+# The best sightings are kept at four grains. For each: how many, the zoom of a neighbourhood, and a share of the draws.
+_FOLLOWED = ((32, 20, 8), (128, 8, 3), (128, 3, 3), (128, 0, 2))
+_WRONG_CLASS_SHARE = 2
+_ANYWHERE_SHARE = 3
+_LANDMARK_SHARE = 1
 
 
 class _Niches:
@@ -72,12 +62,7 @@ class Strategy:
     def __init__(self, boxes: Boxes, opening: Opening, seed: int) -> None:
         self._boxes, self._opening, self._random = boxes, opening, Random(seed)
         self._wrong = _Niches(boxes, 64, 0)
-        self._groups = [
-            (_Niches(boxes, P["top"], 20), P["topshare"]),
-            (_Niches(boxes, P["keep"], P["finez"]), P["fine"]),
-            (_Niches(boxes, P["keep"], P["coarsez"]), P["coarse"]),
-            (_Niches(boxes, P["keep"], 0), P["boxshare"]),
-        ]
+        self._groups = [(_Niches(boxes, kept, zoom), share) for kept, zoom, share in _FOLLOWED]
 
     def learn(self, sightings: list[Sighting]) -> list[Sighting]:
         """Returns those that it keeps, which alone would have taught it the same."""
@@ -111,16 +96,22 @@ class Strategy:
         rank = self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))
         _, point, zoom = niches.best[rank]
         style = self._below(8)
-        if style < P["inherit"]:
+        if style < 4:  # About the scale that found it.
             return self._near(point, zoom + self._below(5) - 2)
-        return self._near(point, self._any_zoom(point) if style >= 8 - P["deep"] else self._below(P["wide"] + 2) - 2)
+        # Error varies mostly at the scale of a routine's tables and polynomials; now and then, down to the last bits.
+        return self._near(point, self._below(12) - 2 if style < 7 else self._any_zoom(point))
+
+    def _anywhere(self) -> Wish:
+        return Wish(self._listed(len(self._opening.inputs[0])), 0)
+
+    def _near_a_landmark(self) -> Wish:
+        point = self._listed(self._opening.landmarks)
+        return self._near(point, self._any_zoom(point))
 
     def wishes(self) -> Iterator[Wish]:
-        opening = self._opening
-        ways: list[Callable[[], Wish]] = [lambda: Wish(self._listed(len(opening.inputs[0])), 0)] * P["explore"]
-        if opening.landmarks:
-            ways += [lambda: self._near(point := self._listed(opening.landmarks), self._any_zoom(point))] * P["mark"]
-        for niches, share in (*self._groups, (self._wrong, 2)):
+        ways: list[Callable[[], Wish]] = [self._anywhere] * _ANYWHERE_SHARE
+        ways += [self._near_a_landmark] * (_LANDMARK_SHARE if self._opening.landmarks else 0)
+        for niches, share in (*self._groups, (self._wrong, _WRONG_CLASS_SHARE)):
             ways += [partial(self._follow, niches)] * (share if niches.best else 0)
         while True:
             yield ways[self._below(len(ways))]()

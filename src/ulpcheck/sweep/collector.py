@@ -34,9 +34,13 @@ class Collector:
         for kind, cells in tally.cells.items():
             self._seen[kind] = cells | self._seen.get(kind)
 
-    def collect(self, batch: Batch, evaluated: Evaluated, layout: Layout, tally: Tally) -> Summary:
-        """Returns the settled summary."""
-        summary = self._scorer.screen_batch(evaluated, layout)
+    def collect(self, batch: Batch, evaluated: Evaluated, layout: Layout, tally: Tally) -> None:
+        self.collect_screened(batch, evaluated, layout, self._scorer.screen_batch(evaluated, layout), tally)
+
+    def collect_screened(
+        self, batch: Batch, evaluated: Evaluated, layout: Layout, summary: Summary, tally: Tally
+    ) -> None:
+        """Leaves `summary` settled."""
         firsts = batch.take(layout.segments[:, 0])
         regions = self._scorer.regions.of(firsts)
         self._settle(evaluated, layout, summary, regions, tally)
@@ -57,7 +61,6 @@ class Collector:
         worst = self._worst.newcomers(summary, peaks, firsts, details)
         largest = self._largest.newcomers(summary, peaks, firsts, details)
         tally.add(Tally(worst=worst, largest=largest))
-        return summary
 
     def _details(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Iterator[tuple[Indices, Detail]]:
         if len(chosen):

@@ -90,8 +90,8 @@ def blank_result(plan: Plan) -> Result:
     assumptions = []
     if isinstance(rules.function, Function) and not rules.function.trusted:
         assumptions.append(
-            f"Where the reference still lands on zero, an anchor or a tie at {top_precision(*rules.float_formats)} bits, "
-            "that value is taken as exact, and such a zero may have either sign."
+            f"Where the reference still lands on zero, an anchor or a tie at {top_precision(*rules.float_formats)} "
+            "bits, that value is taken as exact, and such a zero may have either sign."
         )
     result = Result(
         target=plan.target.name,

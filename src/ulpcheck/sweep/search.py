@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import replace
-from itertools import islice
 from time import monotonic
 from typing import Any, cast
 
 from ulpcheck.errors import UsageError
 from ulpcheck.inputs.opening import SearchInputs
 from ulpcheck.result import Result
-from ulpcheck.search.rounds import Rounds, Task, round_sizes
+from ulpcheck.search.rounds import Rounds, Task, round_size
 from ulpcheck.search.strategy import Sighting
 from ulpcheck.sweep.executor import Executor
 from ulpcheck.sweep.plan import Plan
@@ -20,7 +19,7 @@ from ulpcheck.sweep.sightings import search_task
 
 # A round is begun if this share of it is expected to fit, so a search ends a little early more often than late.
 _SHARE_THAT_MUST_FIT = 0.75
-_ROUNDS_FORESEEN = 1 << 16
+_ROUNDS_FORESEEN = 1 << 9
 
 
 def _spelled(sightings: list[Sighting]) -> str:
@@ -37,7 +36,7 @@ class Search(Run):
 
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self._started, self._options = monotonic(), plan.options
-        self._history: list[str] = []  # The sightings that each whole round taught, as they are saved.
+        self._history: list[tuple[int, str]] = []  # For each whole round: the inputs so far, and what it taught.
         self._seen: list[Sighting] = []  # In the tasks that are done of the round after those.
         self._pace: list[float] = []  # The seconds of the last rounds.
         # Without its length in the plan, a checkpoint serves a longer search too. That length also bounds the judge.
@@ -50,12 +49,11 @@ class Search(Run):
                 "ask for that many --rounds or more, or delete it to start anew"
             )
         self._rounds = Rounds(cast(SearchInputs, plan.inputs))
-        for sightings in self._history:
-            self._rounds.next_round()
+        self._inputs_before = 0  # Of the whole rounds.
+        for inputs, sightings in self._history:
+            self._rounds.next_round(self._inputs_before)
             self._rounds.learn(_sightings(sightings))
-        self._planned = min(
-            sum(islice(round_sizes(), min(self._options.rounds or 0, _ROUNDS_FORESEEN))), plan.inputs.size
-        )
+            self._inputs_before = inputs
 
     @property
     def _seconds(self) -> float:
@@ -85,7 +83,11 @@ class Search(Run):
 
     def _expected_inputs(self) -> int:
         done = self.tally.counts["inputs"]
-        expected = int(done * self._options.search / self._seconds) if self._options.search else self._planned
+        expected = self._inputs_before
+        if self._options.search:
+            expected = int(done * min(self._options.search / max(self._seconds, 1e-9), self.plan.inputs.size))
+        for _ in range(len(self._history), min(self._options.rounds or 0, len(self._history) + _ROUNDS_FORESEEN)):
+            expected += round_size(expected)
         return max(min(expected, self.plan.inputs.size), done)
 
     def _play(self, executor: Executor, tasks: list[Task | None]) -> None:
@@ -100,11 +102,12 @@ class Search(Run):
 
     def sweep(self, executor: Executor) -> None:
         side_checks: list[Task | None] = [None]
-        while self._wants_another_round() and (tasks := self._rounds.next_round()):
+        while self._wants_another_round() and (tasks := self._rounds.next_round(self._inputs_before)):
             began = self._seconds
             self._play(executor, [*side_checks, *(task for task in tasks if task.number not in self.done)])
             with uninterrupted():
-                self._history.append(_spelled(self._rounds.learn(self._seen)))
+                self._inputs_before = self.tally.counts["inputs"]
+                self._history.append((self._inputs_before, _spelled(self._rounds.learn(self._seen))))
                 self._seen, self.done = [], set()
             self._pace = [] if side_checks else [*self._pace[-1:], self._seconds - began]
             side_checks = []

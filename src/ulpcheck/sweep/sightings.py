@@ -1,7 +1,8 @@
 """A worker's part in a search: runs one task, and reports the worst input of each of its draws."""
 
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ulpcheck.arrays import picked
 from ulpcheck.functions.base import Function
 from ulpcheck.inputs.batch import Listed
 from ulpcheck.inputs.opening import SearchInputs
-from ulpcheck.oracle.outcome import OVER_LIMIT
+from ulpcheck.oracle.outcome import FINDING_FLAGS, OVER_LIMIT
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
 from ulpcheck.scoring.scorer import Scorer
@@ -22,6 +23,8 @@ from ulpcheck.sweep.session import Session, SideChecks, side_checks
 from ulpcheck.sweep.tally import Tally
 
 _AUDITS = 3  # In each round.
+_LANES_PER_JUDGEMENT = 1 << 12  # So that mpmath takes about as long as the rest of a task, at most.
+_LEAST_JUDGED = 128
 _LISTED_GROUPS = 32
 _WHOLE_SHARE = 1 << 12
 # The best segment of each draw is scored again to find its worst lane, so it should be a small part of the draw.
@@ -79,32 +82,66 @@ def _wrong_lanes(layout: Layout, summary: Summary, groups: Indices) -> tuple[Ind
     return scores[chosen], first[chosen]
 
 
-def _score(
-    session: Session, batch: Listed, starts: Indices, tally: Tally, audits: int
-) -> list[tuple[Indices, Indices]]:
-    """Adds the batch to the tally. Returns each group's worst lane, and each one's lane of the wrong class."""
+class _Screened(NamedTuple):
+    batch: Listed
+    evaluated: Evaluated
+    layout: Layout
+    summary: Summary
+
+
+def _screened(session: Session, batch: Listed, starts: Indices) -> _Screened:
     scorer, evaluated = session.scorer, session.caller.evaluate(batch)
     size = int(np.clip(len(batch) // len(starts) // _SEGMENTS_PER_DRAW, *_SEGMENT_SIZES))
     cuts = [starts, np.arange(0, len(batch), size), scorer.regions.cuts(batch)]
     layout = Layout.of(scorer.screen.partition(batch), len(batch), cuts)
-    summary = session.collector.collect(batch, evaluated, layout, tally)
-    groups = layout.segments[:, 0].searchsorted(starts)
-    scores, lanes = _worst_lanes(scorer, evaluated, layout, summary, groups)
+    return _Screened(batch, evaluated, layout, scorer.screen_batch(evaluated, layout))
+
+
+def _affordable(screened: _Screened) -> Indices | None:
+    """The lanes to keep, if the screen has left too many to mpmath: one draw in such a place could take minutes.
+
+    The rest are not counted as run. A segment that is seen to have a finding keeps the first lane with it.
+    """
+    batch, _, layout, summary = screened
+    undecided = summary[:, COLUMN["undecided"]]
+    stride = int(undecided.sum(dtype=np.int64)) // max(len(batch) // _LANES_PER_JUDGEMENT, _LEAST_JUDGED)
+    if stride < 2:
+        return None
+    kept = np.repeat(undecided == 0, layout.segments[:, 1] - layout.segments[:, 0])
+    kept[:: stride | 1] = True
+    for kind in FINDING_FLAGS:
+        kept[summary[summary[:, COLUMN[kind]] > 0, COLUMN[f"first {kind}"]]] = True
+    return np.flatnonzero(kept)
+
+
+def _sightings(
+    scorer: Scorer, screened: _Screened, starts: Indices, zooms: list[int], audits: int, tally: Tally
+) -> Iterator[Sighting]:
+    batch, evaluated, layout, summary = screened
+    filled = np.flatnonzero(np.diff(starts, append=len(batch)))
+    groups = layout.segments[:, 0].searchsorted(starts[filled])
+    scores, lanes = worst = _worst_lanes(scorer, evaluated, layout, summary, groups)
     if audits and isinstance(scorer.rules.function, Function):
         # The search steers by the screen, so it would home in on a fault of the screen: its worst lanes are audited.
         positions = np.sort(lanes[np.argsort(-scores, kind="stable")[:audits]])
         tally.counts["audited"] += _auditor(scorer.rules).audit(batch.take(positions), positions, layout.partition)
-    return [(scores, lanes), _wrong_lanes(layout, summary, groups)]
+    for scores, lanes in (worst, _wrong_lanes(layout, summary, groups)):
+        seen = np.flatnonzero(scores)
+        points = zip(*(column.tolist() for column in batch.take(lanes[seen])), strict=True)
+        yield from map(Sighting, scores[seen].tolist(), points, (zooms[group] for group in filled[seen]))
 
 
 def search_task(session: Session, task: Task | None) -> tuple[Tally, list[Sighting]] | SideChecks:
     """None stands for the side checks."""
     if task is None:
         return side_checks(session)
-    (batch, starts, zooms), tally, sightings = _batch(session, task), Tally(), []
-    if len(filled := np.flatnonzero(np.diff(starts, append=len(batch)))):
-        for scores, lanes in _score(session, batch, starts[filled], tally, _AUDITS * (task.number == 0)):
-            seen = np.flatnonzero(scores)
-            points = zip(*(column.tolist() for column in batch.take(lanes[seen])), strict=True)
-            sightings += map(Sighting, scores[seen].tolist(), points, (zooms[group] for group in filled[seen]))
+    (batch, starts, zooms), tally = _batch(session, task), Tally()
+    if not len(batch):
+        return session.finish(tally), []
+    screened = _screened(session, batch, starts)
+    if task.draws and (kept := _affordable(screened)) is not None:
+        starts = kept.searchsorted(starts)
+        screened = _screened(session, Listed(picked(batch.arguments, kept)), starts)
+    session.collector.collect_screened(*screened, tally)
+    sightings = list(_sightings(session.scorer, screened, starts, zooms, _AUDITS * (task.number == 0), tally))
     return session.finish(tally), sightings
