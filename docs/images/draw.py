@@ -39,7 +39,7 @@ if __name__ == "__main__":
     terminal = terminal_page()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1120, "height": 900}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1240, "height": 900}, device_scale_factor=1.5)
         page.set_content(terminal)
         page.locator("pre").screenshot(path=HERE / "terminal.png", omit_background=True)
 
@@ -49,5 +49,5 @@ if __name__ == "__main__":
         page.get_by_role("link", name="tanf").click()
         page.evaluate("scrollTo(0, 0)")
         end = page.locator(":target .pair").bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1120, "height": end["y"] + end["height"] + 12}
+        clip = {"x": 0, "y": 0, "width": 1240, "height": end["y"] + end["height"] + 12}
         page.screenshot(path=HERE / "report.png", full_page=True, clip=clip)

@@ -49,7 +49,7 @@ def suite_saying(text):
 @pytest.mark.parametrize("read", [rendered_markdown, lambda suite: Page(html.render(suite))], ids=["markdown", "html"])
 def test_users_text_stays_text(read):
     awkward, ordinary = read(suite_saying(AWKWARD)), read(suite_saying("the ordinary name of a check"))
-    assert [tag for tag in awkward.tags if tag != "code"] == [tag for tag in ordinary.tags if tag != "code"]
+    assert [tag for tag in awkward.tags if tag not in ("code", "wbr")] == [t for t in ordinary.tags if t != "code"]
     assert awkward.text == ordinary.text.replace("the ordinary name of a check", AWKWARD)
 
 
