@@ -101,7 +101,7 @@ def parse_real(text: str) -> float:
     number = parse_number(text)
     if isinstance(number, Pattern):
         raise UsageError(f"{text!r} is a bit pattern; write the value, like 1.5 or 0x1.8p0")
-    if not abs(number) < 1e308:
+    if not -1e308 < number < 1e308:
         raise UsageError(f"{text!r} is not a finite number")
     return float(number)
 
@@ -114,6 +114,6 @@ def parse_count(text: str) -> int:
         number = math.nan
     if isinstance(number, Pattern):
         return number.bits
-    if not abs(number) < 1 << 128 or number != int(number):
+    if not -(1 << 128) < number < 1 << 128 or number != int(number):
         raise UsageError(f"{text!r} is not a whole number; write it like 1000, 1e8 or 2^28")
     return int(number)

@@ -215,7 +215,7 @@ class Options:
     abi: str | None = _option(
         _text,
         "ABI",
-        "How a function is called: scalar, batch[:ORDER], bits, sse, avx, avx2, avx512, neon, numpy, torch or jax.",
+        "How it is called: scalar, batch[:ORDER], bits, sse, avx, avx2, avx512, neon, numpy, torch, jax.",
     )
     platform: str | None = _option(_text, "NAME[:DEVICE]", "The OpenCL platform and device, by name or number.")
     width: int | None = _option(_count(1, 16), "N", "The OpenCL vector width: 1, 2, 3, 4, 8 or 16.")

@@ -44,6 +44,7 @@ MORE_SETTINGS = [
     ("sinh", "f32", "f32", {"max_rel": 2.0**-23, "rounding": "zero"}),
     ("mish", "f32", "f32", {"max_ulp": 1.4}),
     ("mish", "f32", "f32", {"max_ulp": 1}),
+    ("atan", "f32", "f32", {"max_ulp": 3}),
     ("gelu", "f32", "f32", {"max_ulp": 0.25}),
     ("sqrt", "f32", "f32", {"spec": "opencl-full", "rounding": "up"}),
     ("sinpi", "f32", "f32", {"spec": "opencl-full"}),

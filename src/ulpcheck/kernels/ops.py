@@ -93,7 +93,7 @@ def lookup(table: np.ndarray[Any, Any], index: Value) -> Value:
     slot = next((slot for slot, known in enumerate(tables) if known is table), len(tables))
     if slot == len(tables):
         tables.append(table)
-    type = Type(table.dtype.kind, table.itemsize * 8)  # type: ignore[arg-type]
+    type = Type(table.dtype.kind, table.itemsize * 8)
     return emit("lookup", type, u32(index), detail=slot)
 
 

@@ -81,7 +81,7 @@ class Anchored:
             quotient = product / row(DENOMINATOR)
             remainder = ops.where(constant, 0.0, ops.fma(-quotient, row(DENOMINATOR), product) / row(DENOMINATOR))
             anchor = ops.where(constant, row(CONSTANT), quotient)
-            fraction, exponent = split_exp2(tabulated(program, x))
+            fraction, exponent = split_exp2(tabulated(program, ops.where(abs(x) < math.inf, x, 0.0)))
             magnitude = ops.where(anchor == 0, 1.0, abs(anchor)) * fraction * power_of_two(exponent)
             residual = ops.where(row(SIDE) == 0, 0.0, row(SIDE) * magnitude)
             return Enclosure(anchor, remainder + residual, abs(remainder) * 2.0**-49 + abs(residual) * row(BOUND))

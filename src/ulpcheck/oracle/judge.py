@@ -54,7 +54,7 @@ def flushed_variants(rules: Rules, arguments: Sequence[int]) -> list[tuple[int, 
 
 
 def excuses(flags: Any, limited: Any) -> Any:
-    """Whether a result with these flags at flushed arguments conforms there: OpenCL's rules 3 and 4. Takes arrays too."""
+    """Whether a result with these flags conforms at flushed arguments: OpenCL's rules 3 and 4. For arrays too."""
     held_to_limit = limited & (flags & OUTSIDE == 0)
     return (flags & (OVER_LIMIT | WRONG_CLASS) == 0) & ((flags & MISROUNDED == 0) | held_to_limit)
 
@@ -69,7 +69,7 @@ def _judge_as_given(rules: Rules, arguments: Sequence[int], results: Sequence[in
         if radius == 0:
             break
         # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
-        if math.isfinite(returned) and abs(Fraction(returned) - y) < radius * 2**40:
+        if math.isfinite(returned) and abs(Fraction(returned) - Fraction(y)) < radius * 2**40:
             continue
         low, high = (assess(rules, values, y + offset, results[0]) for offset in (-radius, radius))
         if (low.expected, low.flags, low.key) == (high.expected, high.flags, high.key):

@@ -38,7 +38,7 @@ def count_echoes(subject: Subject, landing: Landing, x: Value, set_aside: Value)
     compared = ops.where(either_zero, i32(MAGNITUDE), -1)
     scaled = returned * ops.where(follows_x, f32(landing.factor), 1.0)
     same = (scaled.view(i32) & compared) == ops.where(follows_x, x, constant).view(i32)
-    echoes = ops.where(ops.is_nan(constant), subject.is_acceptable_nan(), same) & usable & ~set_aside
+    echoes: Value = ops.where(ops.is_nan(constant), subject.is_acceptable_nan(), same) & usable & ~set_aside
     program.count("unscored", echoes & ~finite)
     program.greatest("peak", ops.where(echoes, ops.where(finite & ~exact, u32(level_of(_ERROR)), 0), 0))
     return ~echoes

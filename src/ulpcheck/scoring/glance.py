@@ -95,7 +95,7 @@ class _Glance:
         if self.rules.flush:
             doubt |= self.subject.returned == 0
         if limit:
-            threshold = word(self.subject.size(limit, limit.size)) - self.origin
+            threshold = word(self.subject.size(limit, float(limit.size))) - self.origin
             near = between(error - threshold, -1, 4)
             doubt |= self._unless_beside(near) if float(limit.size) * 8 % 1 == 0 and float(limit.size) < 2**16 else near
             over = (error >= threshold) & ~doubt

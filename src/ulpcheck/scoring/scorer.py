@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -26,6 +26,12 @@ from ulpcheck.scoring.summary import COLUMN
 
 _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST = 48
+
+
+@lru_cache(maxsize=128)
+def _scoring_kernel(rules: Rules, form: Form, row_width: int) -> Kernel:
+    """Tracing takes longer than a small run, and a gate's checks mostly share their rules."""
+    return Kernel(scoring_program(rules, form, row_width))
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class Scorer:
 
     def _kernel(self, form: Form, layout: Layout) -> Kernel:
         if form not in self._kernels:
-            self._kernels[form] = Kernel(scoring_program(self.rules, form, layout.partition.rows.shape[1]))
+            self._kernels[form] = _scoring_kernel(self.rules, form, layout.partition.rows.shape[1])
         return self._kernels[form]
 
     @cached_property

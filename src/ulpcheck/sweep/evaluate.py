@@ -26,7 +26,8 @@ def _dtype(format: Format) -> np.dtype[Any]:
     if format.name in _ML_DTYPES:
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, _ML_DTYPES[format.name]))
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _ML_DTYPES[format.name]))
+        return dtype
     return np.dtype(f"f{format.width // 8}") if format.has_infinity else bits_dtype(format)
 
 

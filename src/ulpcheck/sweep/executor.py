@@ -7,7 +7,8 @@ from typing import Any, Self, TypeVar
 
 from ulpcheck.sweep.recorder import Recorder
 
-Argument, Answer = TypeVar("Argument"), TypeVar("Answer")
+Argument = TypeVar("Argument")
+Answer = TypeVar("Answer")
 Job = Callable[[Any, Argument], Answer]
 # Makes a worker's state. It can be pickled, and the state has `callers`, one for each target.
 Setup = Callable[[Recorder | None], Any]

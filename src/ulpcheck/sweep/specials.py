@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 
 from ulpcheck.arrays import columns_of
 from ulpcheck.formats import FloatFormat, Overflow
@@ -19,6 +20,7 @@ from ulpcheck.targets.base import Observation
 
 _ERRNO = {"invalid": ["EDOM"], "divide-by-zero": ["ERANGE"], "overflow": ["ERANGE"], "underflow": ["ERANGE", "0"]}
 _NEVER_SPURIOUS = {"invalid", "divide-by-zero", "overflow"}
+_judge = lru_cache(maxsize=4096)(judge)  # The checks of a gate mostly meet the same cases.
 
 
 def value_holds(rules: Rules, case: SpecialCase, result: int, judgement: Judgement) -> tuple[int, bool]:
@@ -61,7 +63,7 @@ def _add_signals(outcome: SpecialOutcome, case: SpecialCase, seen: Observation) 
 
 def _outcome(rules: Rules, caller: Caller, case: SpecialCase, arguments: tuple[int, ...]) -> SpecialOutcome:
     results = caller.alone(arguments)
-    judgement = judge(rules, arguments, results)
+    judgement = _judge(rules, arguments, results)
     spelled = case_of(rules, arguments, results, judgement)
     due, ok = value_holds(rules, case, results[0], judgement)
     outcome = SpecialOutcome(case.name, spelled.input, spelled.output, rules.results[0].hex(due), ok)

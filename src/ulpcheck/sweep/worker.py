@@ -68,6 +68,7 @@ def serve(connection: Connection, recorder_descriptor: int, parent: int, setup: 
     """Answers jobs until the connection closes. Never returns."""
     try:
         _detach(parent)
+        reply: tuple[Any, UlpcheckError | None]
         state, own_recorder = None, Recorder(recorder_descriptor)
         while True:
             job, argument = connection.recv()

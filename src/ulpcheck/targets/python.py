@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -166,9 +167,12 @@ class _PythonRunner(Runner):
 
     def details(self) -> dict[str, str]:
         details = {"arrays": self._kind.name, "instruction sets": instruction_sets(), **self._kind.details()}
-        top = self._target.name.partition(":")[0].partition(".")[0]
-        version = getattr(sys.modules.get(top), "__version__", None) if top in FAMILIES else None
-        return details | ({top: str(version)} if version else {})
+        # The function's own package, and those that its module imports.
+        used = [value for value in getattr(self._function, "__globals__", {}).values() if isinstance(value, ModuleType)]
+        names = [self._target.name.partition(":")[0], *(module.__name__ for module in used)]
+        packages = {name.partition(".")[0] for name in names} - sys.stdlib_module_names - {"__main__"}
+        versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
+        return details | {name: str(version) for name, version in versions.items() if version}
 
 
 def _copy_like(column: Bits) -> Bits:
