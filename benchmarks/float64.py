@@ -70,7 +70,9 @@ def compare(folder: Path, name: str, count: int) -> None:
     if tally.counts["misrounded"] != misrounded.value or abs(tally.largest[0].ulp - worst) > 2.0**-19:
         raise SystemExit(f"{name}: ulpcheck and MPFR disagree")
     each = 1e9 / len(arguments)
-    print(f"  {name}  ulpcheck {ours * each:5.1f} ns   MPFR {theirs * each:6,.0f} ns   {theirs / ours:4.0f} times as fast")
+    print(
+        f"  {name}  ulpcheck {ours * each:5.1f} ns   MPFR {theirs * each:6,.0f} ns   {theirs / ours:4.0f} times as fast"
+    )
 
 
 def all_pairs(folder: Path) -> None:

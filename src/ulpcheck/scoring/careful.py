@@ -177,6 +177,11 @@ class _Careful:
             doubt = (abs(margin) <= spread) & (spread > 0)
         else:
             doubt = self._in_doubt(margin)
+        if bound.measure == "abs" and self.wide:
+            # Where both were clamped, y is nothing beside them, and they are compared as they came.
+            clamped = (allowance == _VAST) & (abs(self.result) == _VAST)
+            margin = ops.where(clamped, abs(self.returned) - size, margin)
+            doubt |= clamped & ~(abs(margin) > 0)
         within = margin < 0 if bound.strict else margin <= 0
         return within & ~doubt, within | doubt
 
