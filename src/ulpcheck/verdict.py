@@ -20,17 +20,16 @@ def _results(count: int) -> str:
     return f"{count:,} result{'' if count == 1 else 's'}"
 
 
-def _signal_reasons(result: Result, require: Sequence[str]) -> list[str]:
-    reasons = []
+def _signal_reasons(result: Result, require: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The failures of required flags and errno, and what was required but could not be seen."""
+    failures, gaps = [], []
     for name in (name for name in ("flags", "errno") if name in require):
         checks = {case.name: case.flags_ok if name == "flags" else case.errno_ok for case in result.special_cases}
         if wrong := [case for case, ok in checks.items() if ok is False]:
-            reasons.append(f"wrong {name} for {', '.join(wrong)}")
+            failures.append(f"wrong {name} for {', '.join(wrong)}")
         elif not any(checks.values()):
-            reasons.append(
-                f"{name} required, but this run observed none: that takes a C target and a special case in range"
-            )
-    return reasons
+            gaps.append(f"{name} required but not observed: that takes a C target and a special case in range")
+    return failures, gaps
 
 
 def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int) -> None:
@@ -53,8 +52,8 @@ def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int
         gaps.append("shard {} of {}: join them with `ulpcheck merge`".format(*coverage.shard))
     elif not promised_inputs:
         gaps.append("nothing was checked: the specification promises nothing for any of these inputs")
-    if not coverage.interrupted:
-        failures += _signal_reasons(result, require)
+    wrong_signals, unobserved = _signal_reasons(result, require)
+    failures, gaps = failures + wrong_signals, gaps or unobserved
     result.reasons = failures + gaps
     result.verdict = "incomplete" if coverage.interrupted else "fail" if failures else "incomplete" if gaps else "pass"
 

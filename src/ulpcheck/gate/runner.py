@@ -21,7 +21,6 @@ from ulpcheck.reports.axis import condensed
 from ulpcheck.reports.numbers import counted
 from ulpcheck.result import Result
 from ulpcheck.suite import Check, Status, Suite, overall_verdict
-from ulpcheck.version import __version__
 
 Progress = Callable[[int, int], None]
 
@@ -42,7 +41,7 @@ class Gate:
             self.jobs = plan_jobs(config, request, self._baseline)
             identities = {job.entry.name: _identity(job) for job in self.jobs} if request.checkpoint else {}
         # Whatever is in the config counts, but not its comments or its layout.
-        whole = digest(__version__, repr((config.data, request.profile, request.update, list(identities))))
+        whole = digest(repr((config.data, request.profile, request.update, list(identities))))
         self._checkpoint = Checkpoint(request.checkpoint.absolute(), whole, identities) if request.checkpoint else None
 
     def run(

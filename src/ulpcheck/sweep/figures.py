@@ -17,6 +17,7 @@ from ulpcheck.sweep.tally import Tally
 from ulpcheck.verdict import apply_verdict
 
 INTERVALS = 256
+_UNPROMISED = "are measured but held to nothing: the specification makes no promise there."
 
 
 def example_rows(cells: Cells, for_merging: bool) -> list[int]:
@@ -74,6 +75,9 @@ def fill_in(result: Result, tally: Tally, formats: tuple[Format, ...]) -> None:
     if tally.state_faults:
         note = "; ".join(sorted(tally.state_faults))
         result.findings.append(Finding("fp-state", len(tally.state_faults), None, [], note=note))
+    result.notes = [note for note in result.notes if not note.endswith(_UNPROMISED)]
+    if counts["outside"]:
+        result.notes.append(f"{counts['outside']:,} of the inputs {_UNPROMISED}")
     result.target_details |= tally.details
     result.oracle.judged, result.oracle.audited = counts["judged"], counts["audited"]
     fatal = {"wrong-class": counts["fatal-class"], "zero-sign": counts["fatal-sign"]}

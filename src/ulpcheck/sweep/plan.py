@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from ulpcheck.arrays import columns_of
@@ -22,7 +22,6 @@ from ulpcheck.oracle.rules import Rules
 from ulpcheck.special import SpecialCase
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.cuda_base import DeviceTarget
-from ulpcheck.version import __version__
 
 
 @dataclass(frozen=True)
@@ -37,14 +36,18 @@ class Plan:
 
     @property
     def identity(self) -> str:
-        """Equal for plans whose tallies may be merged. No path is part of it, so shards may run anywhere."""
+        """Equal for plans whose tallies may be merged. No path is part of it, so shards may run anywhere.
+
+        Stored checkpoints hold it, so it must stay the same from release to release.
+        """
         target, options, rules, inputs = self.target, self.options, self.rules, self.inputs
         definition = (
             rules.definition if isinstance(rules.definition, str) else [rules.definition.name, rules.definition.source]
         )
+        clauses = [[each.domain, *map(astuple, each.bounds)] for each in rules.limit.clauses] if rules.limit else None
         parts = [
-            __version__, target.fingerprint or target.name, definition, [each.name for each in rules.arguments + rules.results],
-            rules.rounding, rules.overflow, repr(rules.limit), rules.flush, rules.quiet_nan, rules.domain,
+            target.fingerprint or target.name, definition, [each.name for each in rules.arguments + rules.results],
+            rules.rounding, rules.overflow, clauses, rules.flush, rules.quiet_nan, rules.domain,
             inputs.identity, inputs.size, inputs.task_count, options.include, options.seed, options.emulate, options.device,
             options.require, options.max_misrounded, options.search, options.rounds,
         ]  # fmt: skip
@@ -85,6 +88,10 @@ def make_rules(target: Target, options: Options) -> tuple[Rules, str]:
         real and len(rules.float_formats) != len(target.arguments) + 1
     ):
         raise UsageError(f"{target.name} is {target.signature}, which does not fit {name}")
+    unknowable = {"non-monotonic"} if function.arity > 1 else set()
+    unknowable |= {"non-monotonic", "out-of-range"} if options.reference else set()
+    for kind in unknowable.intersection(options.require):
+        raise UsageError(f"--require {kind} cannot be checked: nothing is known of that for {name}")
     return rules, terms.definition
 
 

@@ -129,7 +129,8 @@ def resolve_emulated(target: object, options: Options) -> EmulatedTarget | None:
         claim=routine.claim,
         foreign=False,
         details={"model": "".join(emulate.lower().split())},
-        fingerprint=_fingerprint(native, status),
+        # A built-in's bits are fixed by its name, which keeps a checkpoint good when the code generator changes.
+        fingerprint=f"{name} {emulate}" if ROUTINES.get(name) is routine else _fingerprint(native, status),
         model=model,
         rounding=rounding,
         native=native,
