@@ -61,6 +61,9 @@ class Machine:
     def write(self, name, text):
         (self.folder / name).write_text(text)
 
+    def read_json(self, name):
+        return json.loads((self.folder / name).read_text())
+
     def call(self, *arguments):
         entry = ["-m", "ulpcheck"] if self.real else [str(Path(__file__).with_name("mock_gpu.py"))]
         command = [sys.executable, *entry, *map(str, arguments)]

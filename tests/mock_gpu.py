@@ -39,7 +39,7 @@ static void __trap() { trapped = 1; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 static void count(unsigned &total, bool condition) { total += condition; }
-static void atomicAdd(unsigned *to, unsigned value) { *to += value; }
+static unsigned atomicAdd(unsigned *to, unsigned value) { return (*to += value) - value; }
 static void atomicMin(unsigned *to, unsigned value) { *to = min(*to, value); }
 static void atomicMax(unsigned *to, unsigned value) { *to = max(*to, value); }
 static int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
@@ -76,7 +76,7 @@ class MockDevice(device.Device):
         self.ordinal, self._memory, self._context = ordinal, {}, None
 
     def details(self):
-        return {"gpu": self.name}
+        return {"gpu": self.name, "architecture": self.architecture}
 
     def allocate(self, size):
         memory = np.full(size, 0xA5, np.uint8)

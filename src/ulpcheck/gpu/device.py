@@ -41,6 +41,7 @@ class Device:
         self.architecture = f"sm_{major}{minor}"
         self._context = self._call("cuDevicePrimaryCtxRetain", handle)
         self.make_current()
+        self._stream = self._driver.CUstream(0)
         self._spare_events: list[Any] = []
         self._timed: list[tuple[Any, Any]] = []
         self._seconds = 0.0
@@ -107,6 +108,7 @@ class Device:
 
     def load(self, code: bytes, *names: str) -> list[Any]:
         """The named kernels of a cubin, or of PTX."""
+        self.make_current()
         module = self._call("cuModuleLoadData", code)
         return [self._call("cuModuleGetFunction", module, name.encode()) for name in names]
 
@@ -116,7 +118,9 @@ class Device:
         start = ctypes.addressof(values)
         pointers = (ctypes.c_void_p * len(arguments))(*range(start, start + 8 * len(arguments), 8))
         with self.timing():
-            self._call("cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, 0, ctypes.addressof(pointers), 0)
+            self._call(
+                "cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, self._stream, ctypes.addressof(pointers), 0
+            )
 
     def _event(self) -> Any:
         return self._spare_events.pop() if self._spare_events else self._call("cuEventCreate", 0)
@@ -125,9 +129,9 @@ class Device:
     def timing(self) -> Iterator[None]:
         """Counts the work queued inside toward `take_seconds`."""
         start, stop = self._event(), self._event()
-        self._call("cuEventRecord", start, 0)
+        self._call("cuEventRecord", start, self._stream)
         yield
-        self._call("cuEventRecord", stop, 0)
+        self._call("cuEventRecord", stop, self._stream)
         self._timed.append((start, stop))
         if len(self._timed) > _EVENTS_KEPT:
             self._seconds = self.take_seconds()

@@ -11,7 +11,7 @@ from ulpcheck.errors import InternalError
 from ulpcheck.gpu.compiler import BuildFailure, Nvrtc, build_cached
 from ulpcheck.gpu.device import Buffer, Device
 from ulpcheck.kernels.cpu import Segments
-from ulpcheck.kernels.cuda import ENTRY, THREADS, to_cuda_kernel
+from ulpcheck.kernels.cuda_segments import ENTRY, THREADS, to_cuda_kernel
 from ulpcheck.kernels.program import Program
 
 _MOVER_THREADS = 256

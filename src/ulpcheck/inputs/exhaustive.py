@@ -8,23 +8,26 @@ from ulpcheck.inputs.base import MAX_TASK_SIZE, InputSet, spread, task_size_for
 from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Consecutive
 from ulpcheck.inputs.extent import Extent
 
-_GPU_BATCH_SIZE = 1 << 26  # Fills the largest GPU many times over, and takes 256 MiB of float32 results.
+_GPU_BATCH_SIZE = 1 << 27  # Fills the largest GPU many times over, and takes 512 MiB of float32 results.
 
 
 class Exhaustive(InputSet):
     kind = "exhaustive"
 
-    def __init__(self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = BATCH_SIZE) -> None:
+    def __init__(
+        self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = BATCH_SIZE, coarser: int = 1
+    ) -> None:
         super().__init__([extent])
         self.size = extent.size
         self.identity = digest(self.kind, extent.format.name, repr(extent.runs))[:16]
-        self._task_size, self._batch_size = task_size_for(self.size, task_size), batch_size
+        self._task_size, self._batch_size = task_size_for(self.size * coarser, task_size), batch_size
         self._dtype = bits_dtype(extent.format)
         self._tasks = [last // self._task_size - first // self._task_size + 1 for first, last in extent.runs]
         self.task_count = sum(self._tasks)
 
     def for_gpu(self) -> "Exhaustive":
-        return Exhaustive(self.extents[0], _GPU_BATCH_SIZE, _GPU_BATCH_SIZE)
+        """The same inputs in 32 tasks of one batch each, where they fit."""
+        return Exhaustive(self.extents[0], _GPU_BATCH_SIZE, _GPU_BATCH_SIZE, coarser=2)
 
     def batches(self, task: int) -> Iterator[Batch]:
         run = int(task >= self._tasks[0])

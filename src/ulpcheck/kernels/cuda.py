@@ -1,16 +1,10 @@
-"""Writes a program as CUDA C++, one thread to a lane: as a kernel over segments, or as a function of one lane."""
+"""Writes a program as CUDA C++, one thread to a lane."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from ulpcheck.formats import Rounding
-from ulpcheck.kernels.graph import Block, Type, Value, boolean, f32, f64, unsigned
-from ulpcheck.kernels.program import NEUTRAL, Program
-
-# kernel(int64 segments[][3], uint64 first, arrays..., uint64 parameters...), with a block for each segment.
-ENTRY = "kernel"
-THREADS = 128
-_BLOCKS_PER_MULTIPROCESSOR = 8  # Holds a thread to 64 registers, so that only the rare paths spill.
-_TOTALS_IN_REGISTERS = 12
+from ulpcheck.kernels.graph import Block, Type, Value, boolean, f32, unsigned
+from ulpcheck.kernels.program import Program
 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
 _OPERATORS = {
@@ -19,9 +13,8 @@ _OPERATORS = {
 }  # fmt: skip
 _LIBRARY = {"abs": "fabs"} | {op: op for op in ("sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign")}
 _DIRECTED = {"zero": ("rz", "trunc"), "up": ("ru", "ceil"), "down": ("rd", "floor")}
-_ATOMICS = {"count": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
 
-_HELPERS = """\
+HELPERS = """\
 template <class To, class From> static __device__ __forceinline__ To view(From from) {
   To to;
   memcpy(&to, &from, sizeof to);
@@ -41,7 +34,7 @@ def _word(type: Type) -> str:
     return c_type(unsigned(max(type.bits, 32)))
 
 
-def _from_bits(type: Type, bits: str) -> str:
+def from_bits(type: Type, bits: str) -> str:
     if type.kind == "f":
         return f"view<{c_type(type)}>(({_word(type)}){bits})"
     return f"({c_type(type)}){bits}"
@@ -58,15 +51,15 @@ def _bit_count(op: str, type: Type, operand: str) -> str:
     }[op]
 
 
-def _common(block: Block, depth: int = 0) -> Iterator[tuple[int, Value]]:
+def common_nodes(block: Block, depth: int = 0) -> Iterator[tuple[int, Value]]:
     """The nodes that are in no rare block within this one, each with how deep it lies."""
     for node in block.nodes:
         yield depth, node
         if node.op == "when" and not node.detail[1]:
-            yield from _common(node.detail[0], depth + 1)
+            yield from common_nodes(node.detail[0], depth + 1)
 
 
-class _Writer:
+class Writer:
     """The operations that do not depend on where a lane's data lies."""
 
     def __init__(self, program: Program, rounding: Rounding = "nearest") -> None:
@@ -120,11 +113,11 @@ class _Writer:
             return found
         match op:
             case "constant":
-                return _from_bits(type, f"{node.detail:#x}ull")
+                return from_bits(type, f"{node.detail:#x}ull")
             case "active":
                 return "true"
             case "lookup":
-                return _from_bits(type, f"table{node.detail}[{args[0]}]")
+                return from_bits(type, f"table{node.detail}[{args[0]}]")
             case "convert":
                 return self.convert(node, args[0])
             case "result":
@@ -146,7 +139,7 @@ class _Writer:
     def prelude_of(self, block: Block) -> Block:
         """The uniform nodes that a block's common path needs. A rare one makes its own, so no register holds them."""
         needed = {result.id for result in block.results}
-        for _, node in _common(block):
+        for _, node in common_nodes(block):
             inner = node.detail[0].results if node.op == "when" and not node.detail[1] else ()
             needed.update(value.id for value in (*node.args, *inner))
         for node in reversed(self.program.prelude.nodes):
@@ -179,134 +172,7 @@ class _Writer:
         return "\n".join(self.lines)
 
 
-class _KernelWriter(_Writer):
-    """A total is kept in the block's shared memory. Where the common path adds to it, a register collects it first."""
-
-    def __init__(self, program: Program, known: Mapping[str, str]) -> None:
-        super().__init__(program)
-        self.known = known
-        self.arrays = {name: f"array{slot}" for slot, name in enumerate(program.arrays)}
-        ranked = (
-            (depth, node.op != "count", node.detail) for depth, node in _common(program.body) if node.op in NEUTRAL
-        )
-        common = dict.fromkeys(name for *_, name in sorted(ranked))
-        self.in_registers = {
-            list(program.totals).index(name): program.totals[name] for name in list(common)[:_TOTALS_IN_REGISTERS]
-        }
-        self.constants: list[int] = []
-        self.streamed: dict[str, None] = {}
-
-    def expression(self, node: Value) -> str | None:
-        """An instruction holds only the upper word of a float64. From constant memory the whole costs no more."""
-        if node.op != "constant" or node.type != f64 or not node.detail & 0xFFFFFFFF:
-            return super().expression(node)
-        self.constants.append(node.detail)
-        return _from_bits(f64, f"constants[{len(self.constants) - 1}]")
-
-    def total(self, node: Value, value: str) -> str:
-        slot, kind = list(self.program.totals).index(node.detail), node.op
-        if slot in self.in_registers:
-            own = f"total{slot}"
-            if kind == "count":
-                return f"count({own}, {value});"
-            return f"{own} = {'max' if kind == 'greatest' else 'min'}({own}, {value});"
-        if kind == "count":
-            return f"if ({value}) atomicAdd(totals + {slot}, 1u);"
-        return f"{_ATOMICS[kind]}(totals + {slot}, {value});"
-
-    def access(self, node: Value, args: list[str]) -> str | None:
-        match node.op:
-            case "load" | "scalar" if node.detail in self.known:
-                return self.known[node.detail]
-            case "load":
-                if not self.rare and not node.detail.startswith("previous"):
-                    self.streamed[self.arrays[node.detail]] = None
-                return f"{self.arrays[node.detail]}[at]"
-            case "scalar":
-                return f"{self.arrays[node.detail]}[0]"
-            case "row":
-                return f"{self.arrays['rows']}[segment[2] * {self.program.row_width} + {node.detail}]"
-            case "parameter":
-                return _from_bits(node.type, f"parameter{node.detail}")
-            case "index":
-                return "at"
-            case "store":
-                self.lines.append(f"{self.arrays[node.detail]}[at] = {args[0]};")
-                return None
-            case "count" | "greatest" | "least":
-                self.lines.append(self.total(node, args[0]))
-                return None
-        return super().access(node, args)
-
-    def module(self) -> str:
-        program = self.program
-        prelude, body = self.text_of(self.prelude_of(program.body)), self.text_of(program.body)
-        parameters = [f"{c_type(type)} *__restrict__ {self.arrays[name]}" for name, type in program.arrays.items()]
-        parameters += [f"unsigned long long parameter{slot}" for slot in range(len(program.parameters))]
-        kinds, own = list(program.totals.values()), self.in_registers.items()
-        return _KERNEL.format(
-            helpers=_HELPERS + self.tables(),
-            entry=ENTRY,
-            threads=THREADS,
-            blocks=_BLOCKS_PER_MULTIPROCESSOR,
-            parameters=", ".join(parameters),
-            totals=len(kinds),
-            constants=", ".join(map(hex, self.constants or [0])),
-            neutral=", ".join(hex(NEUTRAL[kind]) for kind in kinds),
-            prefetch="\n".join(f"prefetch({array}, start, stop);" for array in self.streamed),
-            declare="\n".join(f"unsigned total{slot} = {NEUTRAL[kind]:#x};" for slot, kind in own),
-            prelude=prelude,
-            body=body,
-            collect="\n".join(f"{_ATOMICS[kind]}(totals + {slot}, total{slot});" for slot, kind in own),
-            summary=self.arrays["summary"],
-        )
-
-
-# The compiler turns an atomic on one address into a warp's reduction and a single atomic.
-_KERNEL = """\
-{helpers}
-#ifndef THREADS
-#define THREADS {threads}
-#endif
-static __device__ const unsigned neutral[] = {{{neutral}}};
-__constant__ unsigned long long constants[] = {{{constants}}};
-#ifdef __CUDA_ARCH__
-template <class T> static __device__ __forceinline__ void prefetch(const T *array, unsigned start, unsigned stop) {{
-#pragma unroll 1
-  for (unsigned at = start + 128 / sizeof(T) * threadIdx.x; at < stop; at += 128 / sizeof(T) * THREADS)
-    asm volatile("prefetch.global.L2 [%0];" :: "l"(array + at));
-}}
-// One predicated instruction, where the compiler would make three.
-static __device__ __forceinline__ void count(unsigned &total, bool condition) {{
-  asm("{{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, 1; }}" : "+r"(total) : "r"((unsigned)condition));
-}}
-#endif
-extern "C" __global__ void __launch_bounds__(THREADS, {blocks})
-{entry}(const long long *__restrict__ segments, unsigned long long first, {parameters}) {{
-__shared__ unsigned totals[{totals}];
-const long long *segment = segments + 3 * blockIdx.x;
-const unsigned start = segment[0], stop = segment[1];
-{prefetch}
-#pragma unroll 1
-for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS) totals[slot] = neutral[slot];
-{declare}
-{prelude}
-__syncthreads();
-#pragma unroll 1
-for (unsigned at = start + threadIdx.x; at < stop; at += THREADS) {{
-{body}
-}}
-__syncwarp();
-{collect}
-__syncthreads();
-#pragma unroll 1
-for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS)
-  {summary}[blockIdx.x * {totals} + slot] = totals[slot];
-}}
-"""
-
-
-class _FunctionWriter(_Writer):
+class _FunctionWriter(Writer):
     def integer(self, node: Value, args: list[str]) -> str | None:
         """C++ leaves a shift past the width undefined. Here it is to mean what the instruction does."""
         if node.op not in ("shl", "shr") or node.type.bits < 32:
@@ -325,16 +191,11 @@ class _FunctionWriter(_Writer):
         return None
 
 
-def to_cuda_kernel(program: Program, known: Mapping[str, str]) -> str:
-    """A kernel that keeps totals. `known` replaces arrays by expressions in `first` and the lane's index `at`."""
-    return _KernelWriter(program, known).module()
-
-
 def to_cuda_function(program: Program, namespace: str, parameters: Sequence[str], rounding: Rounding) -> str:
     """`namespace::lane`, whose declared `parameters` are named after the arrays that the program loads and stores."""
     writer = _FunctionWriter(program, rounding)
     return (
-        f"namespace {namespace} {{\n{_HELPERS}{writer.tables()}"
+        f"namespace {namespace} {{\n{HELPERS}{writer.tables()}"
         f"static __device__ __forceinline__ void lane({', '.join(parameters)}) {{\n"
         f"{writer.text_of(writer.prelude_of(program.body))}\n{writer.text_of(program.body)}\n}}\n}}\n"
     )

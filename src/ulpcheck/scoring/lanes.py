@@ -86,7 +86,7 @@ class Layout:
     def by_form(self) -> list[tuple[Form, Indices | slice]]:
         """Each form in use, with its segments."""
         kinds = self.partition.form_of[self.segments[:, 2]]
-        used = sorted(set(kinds.tolist()))
+        used = np.flatnonzero(np.bincount(kinds)).tolist()
         if len(used) == 1:
             return [(self.partition.forms[used[0]], slice(None))]
         return [(self.partition.forms[kind], np.flatnonzero(kinds == kind)) for kind in used]

@@ -13,6 +13,7 @@ from ulpcheck.gpu.device import Buffer
 from ulpcheck.gpu.kernels import kernels_on
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.kernels.cpu import Kernel, Segments
+from ulpcheck.kernels.cuda_segments import READ_AHEAD, SEGMENT_SIZE
 from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.sweep.recorder import CALL_SIZE
 from ulpcheck.targets.cuda_base import DeviceRunner
@@ -37,7 +38,7 @@ class DeviceLanes:
     batch: Batch
     arguments: list[int]  # Addresses.
     results: list[int]
-    segment_size = Lanes.segment_size
+    segment_size = SEGMENT_SIZE
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         target = self.runner.target
@@ -75,14 +76,16 @@ class DeviceSweep:
         """`predecessor` is the result for the input before the batch. What this returns is good until the next call."""
         device, count = self._device, len(batch)
         device.make_current()
-        results = [buffer.reserve(_MARGIN + count * size) + _MARGIN for buffer, size in self._results]
+        results = [buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._results]
         arguments = []
         if isinstance(batch, Consecutive):
             with self._recording(batch.take(np.array([0, count - 1])), True):
                 self._runner.launch_from(batch.first, count, results)
                 device.wait()
         else:
-            arguments = [buffer.reserve(_MARGIN + count * size) + _MARGIN for buffer, size in self._arguments]
+            arguments = [
+                buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._arguments
+            ]
             self._run_listed(batch.columns(), arguments, results)
         size = self._results[0][1]
         if predecessor is None:

@@ -159,6 +159,6 @@ def local_executor(setup: Setup, targets: Sequence[Target], inputs: int, jobs: i
     if any(isinstance(target, DeviceTarget) for target in targets):
         # One worker keeps a GPU busy in a sweep. A comparison has work for the host's cores too.
         workers = 1 if len(targets) == 1 else min(workers, jobs or _WORKERS_ON_A_GPU)
-    if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (16 if can_fork() else 24)):
+    if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (18 if can_fork() else 24)):
         return Inline(setup)
     return Pool(setup, targets, workers, timeout)

@@ -17,12 +17,13 @@ from ulpcheck.sweep import budget, mixed
 from ulpcheck.sweep.caller import Callers
 from ulpcheck.sweep.cases import case_of
 from ulpcheck.sweep.collector import Collector
+from ulpcheck.sweep.device_setup import prepare
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.recorder import Recorder
 from ulpcheck.sweep.specials import overflow_notes, special_outcomes
 from ulpcheck.sweep.tally import Tally
 
-_AUDITS_PER_RUN = 256
+_AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
 
 
 class Session(Callers):
@@ -30,10 +31,13 @@ class Session(Callers):
         super().__init__([plan.target], recorder)
         self.plan, self.caller = plan, self.callers[0]
         self._surveyed = False
+        prepare(plan, self.caller, lambda: self.scorer)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.plan.rules, self.plan.scratch, self._forecast)
+        scorer = Scorer(self.plan.rules, self.plan.scratch, self._forecast)
+        budget.preview(self.plan, scorer.screen)
+        return scorer
 
     @cached_property
     def collector(self) -> Collector:
@@ -77,7 +81,7 @@ class Session(Callers):
 def run_task(session: Session, task: int) -> Tally:
     plan, tally = session.plan, Tally()
     batches = list(plan.inputs.batches(task))
-    audits = -(-_AUDITS_PER_RUN // plan.inputs.task_count)
+    audits = -(-min(plan.inputs.size // _INPUTS_PER_AUDIT + _FEWEST_AUDITS, _AUDITS_PER_RUN) // plan.inputs.task_count)
     for position, batch in enumerate(batches):
         session.score(batch, tally, audits if position == task % len(batches) else 0, task + plan.options.seed)
     return session.finish(tally)

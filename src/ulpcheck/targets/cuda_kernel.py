@@ -20,24 +20,26 @@ _THREADS, _STEPS = 256, 16
 # Every thread of a block calls the target, past the end with the last input, since it may vote or shuffle in its warp.
 # Without arrays the inputs count up from `first`. Either way the compiler cannot know them, and so folds nothing.
 _KERNEL = """
-template <bool counting> static __device__ __forceinline__ void ulpcheck_block({parameters}) {{
-  const unsigned step = blockDim.x * {lanes}, stop = min((blockIdx.x + 1) * step * {steps}, count);
-#pragma unroll 1
-  for (unsigned start = blockIdx.x * step * {steps}; start < stop; start += step) {{
-    const unsigned at = start + threadIdx.x * {lanes};
-    {declarations}
-    for (unsigned lane = 0; lane < {lanes}; ++lane) {{
-      const unsigned from = min(at + lane, count - 1);
-      {loads}
-    }}
-    {call}
-    for (unsigned lane = 0; lane < {lanes}; ++lane)
-      if (at + lane < count) {{ {stores} }}
+template <bool plain> static __device__ __forceinline__ void ulpcheck_step({parameters}, unsigned at) {{
+  {declarations}
+  for (unsigned lane = 0; lane < {lanes}; ++lane) {{
+    const unsigned from = plain ? at + lane : min(at + lane, count - 1);
+    {loads}
   }}
+  {call}
+  for (unsigned lane = 0; lane < {lanes}; ++lane)
+    if (plain || at + lane < count) {{ {stores} }}
 }}
 extern "C" __global__ void __launch_bounds__({threads}) {entry}({parameters}) {{
-  if (from0) ulpcheck_block<false>({names});
-  else ulpcheck_block<true>({names});
+  const unsigned step = blockDim.x * {lanes}, start = blockIdx.x * step * {steps}, own = threadIdx.x * {lanes};
+  if (!from0 && start + step * {steps} <= count) {{
+#pragma unroll 4
+    for (unsigned done = 0; done < {steps}; ++done) ulpcheck_step<true>({names}, start + own + done * step);
+  }} else {{
+#pragma unroll 1
+    for (unsigned at = start; at < min(start + step * {steps}, count); at += step)
+      ulpcheck_step<false>({names}, at + own);
+  }}
 }}
 """
 
@@ -62,7 +64,7 @@ def calling_kernel(arguments: Sequence[Format], results: Sequence[Format], call:
         names=", ".join(parameters),
         declarations=" ".join(f"{type} ulpcheck_{name}[{lanes}] = {{}};" for name, type in columns),
         loads=" ".join(
-            f"ulpcheck_x{place}[lane] = counting ? first + from : from{place}[from];" for place, _ in inputs
+            f"ulpcheck_x{place}[lane] = plain || !from0 ? first + from : from{place}[from];" for place, _ in inputs
         ),
         call=call,
         stores=" ".join(f"to{place}[at + lane] = ulpcheck_r{place}[lane];" for place, _ in outputs),

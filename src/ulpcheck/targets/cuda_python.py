@@ -33,6 +33,7 @@ class DevicePythonTarget(DeviceTarget):
 
     def open(self) -> DeviceRunner:
         device = open_device(self.ordinal)
+        device.make_current()
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         if any(format.width == 64 for format in self.arguments + self.results):
             os.environ["JAX_ENABLE_X64"] = "1"

@@ -1,0 +1,63 @@
+"""The sweep on a device, against the CPU's. It runs on a stand-in everywhere, and on the real GPU if there is one."""
+
+import pytest
+from gpu_support import Machine, findings_of
+
+
+@pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.gpu)], ids=["stand-in", "gpu"])
+def machine(request, tmp_path):
+    return Machine(tmp_path, real=request.param)
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("garbage", "--function exp --max-ulp 1 --exhaustive --range 88.6 88.8"),
+        slow("just_under_one", "--function cos --max-ulp 1 --exhaustive --range -1e-40 1e-40"),
+        slow("jittery", "--function tan --spec opencl-full --samples 2e4"),
+        slow("garbage2", "--function hypot --max-ulp 1 --samples 1e4"),
+    ],
+)
+def test_both_scorers_agree(machine, name, options):
+    on_device, on_cpu = (machine.run(f"planted.{kind}:{name}", *options.split()) for kind in ("cu", "cpp"))
+    assert on_device["misrounded"] > 1000
+    assert "gpu_seconds" in on_device["timing"]
+    assert findings_of(on_device) == findings_of(on_cpu)
+
+
+@pytest.mark.parametrize(("name", "options"), [("expf16", ""), slow("frexpf", "--samples 1e4")])
+def test_a_built_in_scores_as_its_emulation(machine, name, options):
+    options = options.split() + ([] if machine.real else ["--range", "-9", "9"])  # The stand-in has the host's NaNs.
+    on_device, on_cpu = (machine.run(name, side, *options) for side in ("--device=cuda", "--emulate=nvidia"))
+    assert on_device["verdict"] == "pass"
+    assert findings_of(on_device) == findings_of(on_cpu)
+
+
+@pytest.mark.slow
+def test_shards_from_a_device_merge_into_the_whole(machine):
+    run = "planted.cu:garbage", "--function", "exp", "--max-ulp", "1", "--exhaustive", "--range", "88.6", "88.8"
+    for shard in (1, 2):
+        machine.call("run", *run, "--shard", f"{shard}/2", "--json", f"{shard}.json")
+    machine.call("merge", "1.json", "2.json", "-o", "whole.json")
+    assert findings_of(machine.read_json("whole.json")) == findings_of(machine.run(*run))
+
+
+def test_diff_gives_each_side_the_option_that_fits_it(machine):
+    sides = "--device", "cuda", "--device", "cpu", "--emulate", "nvidia-fast", "--cflags=--ftz=true"
+    found = machine.json("diff", "expf16", "expf16", "--range", "1", "2", *sides)
+    assert (found["inputs"], found["differing"]) == (1025, 0)
+    assert found["left"] == "expf16 --device cuda --cflags --ftz=true"
+    assert found["right"] == "expf16 --emulate nvidia-fast --device cpu"
+
+
+@pytest.mark.slow
+def test_a_fault_is_traced_to_its_input(machine):
+    machine.write("trap.cu", "__device__ float f(float x) { if (__float_as_uint(x) == 0x40123457) __trap(); return 1; }")
+    done = machine.call("diff", "trap.cu:f", "planted.cpp:one", "--exhaustive", "--range", "2.2", "2.3", "--jobs", "1")
+    assert done.returncode == 3
+    assert "trap.cu:f faulted on the GPU" in done.stderr
+    assert "on input 0x40123457" in done.stderr
