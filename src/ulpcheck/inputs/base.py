@@ -29,13 +29,14 @@ def listed_task_size(inputs: int, largest: int = BATCH_SIZE) -> int:
 
 def scrambled(counters: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
     """Random bits that depend on nothing but the counter and the seed, not even NumPy's version: SplitMix64."""
-    state = counters * np.uint64(0x9E3779B97F4A7C15) + np.uint64(
+    state: NDArray[np.uint64] = counters * np.uint64(0x9E3779B97F4A7C15) + np.uint64(
         (seed * 0xD1342543DE82EF95 + 0x2545F4914F6CDD1D) % 2**64
     )
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state ^= state >> np.uint64(shift)
         state *= np.uint64(factor)
-    return state ^ (state >> np.uint64(31))
+    state ^= state >> np.uint64(31)
+    return state
 
 
 def spread(count: int, total: int, seed: int = 0) -> NDArray[np.uint64]:

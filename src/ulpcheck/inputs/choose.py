@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ulpcheck.arrays import Columns, columns_of, joined
+from ulpcheck.cache import digest
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import Format
 from ulpcheck.inputs.all_pairs import AllPairs
@@ -55,13 +56,18 @@ def _everything(extents: Sequence[Extent]) -> InputSet:
 def _sample(rules: Rules, extents: Sequence[Extent], count: int, seed: int, *extra: Columns) -> InputSet:
     if count >= math.prod(extent.size for extent in extents):
         return _everything(extents)
-    hard = joined(hard_cases(rules), *extra)
-    if len(extents) == 1:
-        return Sample(extents[0], count, seed, hard[0])
-    return PairSample(extents, pair_style(rules), rules.float_formats, count, seed, hard)
+    hard = hard_cases(rules)
+    sample = (
+        Sample(extents[0], count, seed, joined(hard, *extra)[0])
+        if len(extents) == 1
+        else PairSample(extents, pair_style(rules), rules.float_formats, count, seed, joined(hard, *extra))
+    )
+    # With other hard inputs, as a later release may have, it is another set, and no baseline takes it for a change.
+    sample.identity = digest(sample.identity, *(column.tobytes() for column in hard))[:16]
+    return sample
 
 
-def _listed(path: str | None, formats: Sequence[Format]) -> Columns:
+def _listed(path: str | None, formats: tuple[Format, ...]) -> Columns:
     if not path:
         return columns_of([], formats)
     from ulpcheck.inputs.listed import read_inputs

@@ -57,10 +57,8 @@ def _crossing(function: Function, format: FloatFormat, stretch: Stretch, value: 
         max(stretch.low, function.domain[0], -format.max_value * format.signed),
         min(stretch.high, function.domain[1]),
     )
-    low, high = (
-        format.ordinal(format.encode(min(end, format.max_value), mode))
-        for end, mode in zip(ends, ("up", "down"), strict=True)
-    )  # type: ignore[arg-type]
+    low = format.ordinal(format.encode(min(ends[0], format.max_value), "up"))
+    high = format.ordinal(format.encode(min(ends[1], format.max_value), "down"))
     if low >= high or past(low) or not past(high):
         return None
     while high - low > 1:

@@ -1,6 +1,7 @@
 """A seeded sample of two arguments: distinct pairs with finite and hard results, and the hard and special pairs."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ def pair_style(rules: Rules) -> str:
     return rules.function.name if rules.real_function.trusted else ""
 
 
+@lru_cache(maxsize=16)
 def leading_strata(function: str, extent: Extent, place: int) -> Strata:
     """The strata of the argument that is drawn first. The base of pow has one for each distance from 1."""
     format, strata = extent.format, binade_strata(extent)
@@ -43,7 +45,7 @@ def leading_strata(function: str, extent: Extent, place: int) -> Strata:
         weight = weight_near if -2 <= (first & format.magnitude_mask) - one >> format.mantissa_bits - 1 < 2 else weight
         return weight if first & format.sign_bit else int(weight / _NEGATIVE_BASES)
 
-    return [(first, size, weighed(first, weight)) for first, size, weight in strata]
+    return tuple((first, size, weighed(first, weight)) for first, size, weight in strata)
 
 
 def _spread_out(positions: Words, size: int) -> Words:

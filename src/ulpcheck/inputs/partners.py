@@ -1,6 +1,6 @@
 """Given one argument of a function of two, draws the other so that the result is finite and hard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +36,7 @@ class Partners:
         )
         return patterns
 
-    def _styles(self) -> list[Callable[[Reals, Dice], Reals]]:
+    def _styles(self) -> Sequence[Callable[[Reals, Dice], Reals]]:
         if self.function == "pow":
             return [self._any_power] * 3 + [self._huge_power, self._tiny_power] * 2 + [self._mild_power, self._ordinary]
         styles = [self._alike, self._alike, self._nearly_equal, self._within_reach, self._within_reach, self._ordinary]

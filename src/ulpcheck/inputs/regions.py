@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,7 @@ class Regions:
         count = 1 << (self.format.width - self._shift)
         return (np.arange(count, dtype=np.uint64) << np.uint64(self._shift)).astype(bits_dtype(self.format))
 
-    def of(self, arguments: Columns) -> NDArray[np.int16]:
+    def of(self, arguments: Columns) -> NDArray[Any]:
         ids = (arguments[0] >> self._shift).astype(np.int16)
         return ids if self.arity == 1 else ids << _GRID_BITS | (arguments[1] >> self._shift).astype(np.int16)
 

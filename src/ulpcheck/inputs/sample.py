@@ -1,6 +1,7 @@
 """A seeded sample of one argument: distinct inputs from every binade, and the hard ones."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +13,13 @@ from ulpcheck.formats import FloatFormat, Format
 from ulpcheck.inputs.base import InputSet, listed_task_size, scrambled, spread
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
+from ulpcheck.inputs.given import distinct
+from ulpcheck.inputs.regions import Regions
 
 # Most of float64's binades hold only the tails of a function, so those within 2^+-32 get half of a sample.
 CENTRAL_EXPONENT = 32
 _CENTRAL_WEIGHT = 32
-Strata = list[tuple[int, int, int]]  # The first pattern, size and weight of each.
+Strata = tuple[tuple[int, int, int], ...]  # The first pattern, size and weight of each.
 
 
 def binade_starts(format: Format) -> list[int]:
@@ -32,9 +35,10 @@ def cut_at(extent: Extent, starts: Iterable[int]) -> Strata:
     """The parts of the extent that begin at these patterns, the lowest of which must be 0."""
     bounds = list(pairwise(sorted({*starts, 1 << extent.format.width})))
     clipped = ((max(start, first), min(stop, last + 1)) for first, last in extent.runs for start, stop in bounds)
-    return [(start, stop - start, _weight(start, extent.format)) for start, stop in clipped if start < stop]
+    return tuple((start, stop - start, _weight(start, extent.format)) for start, stop in clipped if start < stop)
 
 
+@lru_cache(maxsize=16)
 def binade_strata(extent: Extent) -> Strata:
     return cut_at(extent, binade_starts(extent.format))
 
@@ -55,6 +59,13 @@ def _quotas(sizes: list[int], weights: list[int], count: int) -> list[int]:
     return quotas
 
 
+@lru_cache(maxsize=16)
+def _shared_out(strata: Strata, count: int) -> NDArray[np.uint64]:
+    """Three rows: each stratum's first pattern, size and quota."""
+    firsts, sizes, weights = map(list, zip(*strata, strict=True))
+    return np.array([firsts, sizes, _quotas(sizes, weights, count)], np.uint64)
+
+
 class Sample(InputSet):
     """Each binade is cut into equal slots with one draw in each, so any part can be made alone, sorted and distinct."""
 
@@ -65,13 +76,11 @@ class Sample(InputSet):
         super().__init__([extent])
         self.seed, self._dtype = seed, bits_dtype(extent.format)
         self.identity = digest(self.kind, extent.format.name, repr((extent.runs, count, seed)))[:16]
-        firsts, sizes, weights = map(list, zip(*strata or binade_strata(extent), strict=True))
-        quotas = np.array(_quotas(sizes, weights, count), np.uint64)
-        self._firsts = np.array(firsts, np.uint64)
-        self._widths, self._wider = np.divmod(np.array(sizes, np.uint64), quotas)  # The first `_wider` hold one more.
+        self._firsts, sizes, quotas = _shared_out(strata or binade_strata(extent), count)
+        self._widths, self._wider = np.divmod(sizes, quotas)  # The first `_wider` hold one more.
         self._slots_before, self._slot_count = np.cumsum(quotas) - quotas, int(quotas.sum())
 
-        extra = np.unique(extra[extent.holds(extra)]).astype(np.uint64)
+        extra = distinct((extra[extent.holds(extra)],), Regions(extent.format, 1))[0].astype(np.uint64)
         slots = self.slots_of(extra)
         new = self.draw(slots) != extra
         self._extra, self._extra_slots = extra[new], slots[new]

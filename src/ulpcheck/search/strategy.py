@@ -96,8 +96,8 @@ class Strategy:
         rank = self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))
         _, point, zoom = niches.best[rank]
         style = self._below(8)
-        if style < 4:  # About the scale that found it.
-            return self._near(point, zoom + self._below(5) - 2)
+        if style < 4:  # About the scale that found it; rather wider, or it would shrink round a stroke of luck.
+            return self._near(point, zoom + self._below(6) - 4)
         # Error varies mostly at the scale of a routine's tables and polynomials; now and then, down to the last bits.
         return self._near(point, self._below(12) - 2 if style < 7 else self._any_zoom(point))
 
