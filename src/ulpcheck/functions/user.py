@@ -64,7 +64,7 @@ def _execute(reference: Reference, siblings: Siblings) -> Callable[..., Any]:
         raise reference.hang("did not load", _LOAD_SECONDS, error) from None
     except (Exception, SystemExit) as error:
         raise reference.failure("could not be loaded", error) from None
-    defined = {name: value for name, value in vars(module).items() if callable(value)}
+    defined: dict[str, Callable[..., Any]] = {name: value for name, value in vars(module).items() if callable(value)}
     if reference.name not in defined:
         raise unknown(f"function in {reference.path}:", reference.name, defined)
     return defined[reference.name]

@@ -32,13 +32,17 @@ class Span(NamedTuple):
     first: int
     size: int
     marks: tuple[int, ...] = ()  # Further inputs at which to check a model.
+    sparse: bool = False  # A few points will do, since no polynomial is fitted.
 
     @property
     def ends(self) -> tuple[int, int]:
         return 0, self.size - 1
 
     def points(self) -> list[int]:
-        return [*sample_points(self.size), *self.marks]
+        points = sample_points(self.size)
+        if self.sparse and self.size >= MIN_SIZE:
+            points = [*self.ends, *points[1:10:2]]
+        return [*points, *self.marks]
 
     def value(self, index: int) -> float:
         return value_at(self.first + index)
@@ -84,9 +88,9 @@ def log2(value: Fraction) -> float:
 
 def logarithm_row(span: Span, logarithms: Sequence[float]) -> dict[int, float] | None:
     """Models log2 of a magnitude, given at the span's points. BOUND becomes relative to the magnitude."""
-    if span.size == 1:
-        row = {forms.COEFFICIENTS: logarithms[0], forms.BOUND: 0.0}
-    elif span.size >= MIN_SIZE:
+    if span.size < MIN_SIZE:  # Every input is a point.
+        row = {forms.COEFFICIENTS: logarithms[0], forms.BOUND: max(logarithms) - min(logarithms)}
+    elif not span.sparse:
         row = polynomial_row(span, fit(span.size, logarithms, span.marks))
     else:
         return None

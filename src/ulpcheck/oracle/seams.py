@@ -16,10 +16,11 @@ from typing import Any
 import mpmath
 
 from ulpcheck.functions.base import Function
-from ulpcheck.oracle.pieces import Span
+from ulpcheck.oracle.pieces import BINADE, Span
 from ulpcheck.oracle.truth import approximate
 
 _PARTS = 4
+_ORDINARY_PARTS = 32  # Of a binade within 2^8 of 1, where most features are.
 _MOST_SEAMS = 16  # In one part. More that leave the fit unharmed are the length of a series, or rounding noise.
 _REACH = (1 << 3, 1 << 7, 1 << 11, 1 << 15)  # A feature may be flat at its very centre.
 
@@ -64,6 +65,16 @@ def course(function: Function, x: float) -> list[object]:
     return steps
 
 
+def _posts(span: Span) -> list[int]:
+    ordinary = abs(math.frexp(span.value(0))[1]) <= 8
+    parts = max(_ORDINARY_PARTS * span.size // BINADE * ordinary, _PARTS)
+    return [(span.size - 1) * part // parts for part in range(parts + 1)]
+
+
+def changes_course(function: Function, span: Span) -> bool:
+    return any(one != other for one, other in pairwise(course(function, span.value(post)) for post in _posts(span)))
+
+
 def seam_marks(function: Function, span: Span) -> tuple[int, ...]:
     """The indices of the span's inputs that lie beside a change of course."""
 
@@ -80,8 +91,7 @@ def seam_marks(function: Function, span: Span) -> tuple[int, ...]:
             yield from seams(low, (low + high) // 2)
             yield from seams((low + high) // 2, high)
 
-    posts = [(span.size - 1) * part // _PARTS for part in range(_PARTS + 1)]
-    found = (seam for low, high in pairwise(posts) for seam in islice(seams(low, high), _MOST_SEAMS))
+    found = (seam for low, high in pairwise(_posts(span)) for seam in islice(seams(low, high), _MOST_SEAMS))
     offsets = (-1, 0, *_REACH, *(-offset for offset in _REACH))
     marks = {seam + offset for seam in found for offset in offsets}
     return tuple(sorted(mark for mark in marks if 0 <= mark < span.size))

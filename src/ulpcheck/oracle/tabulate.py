@@ -3,17 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cache
 
 from ulpcheck.formats import floor_log2
 from ulpcheck.functions.base import Function
 from ulpcheck.oracle import forms, pieces, quadratic
 from ulpcheck.oracle.fit import MIN_SIZE, fit
 from ulpcheck.oracle.pieces import BINADE, NEAR, TINY_EXPONENT, Anchor, Piece, Span
-from ulpcheck.oracle.seams import seam_marks
+from ulpcheck.oracle.seams import changes_course, seam_marks
 from ulpcheck.oracle.truth import Exact
 from ulpcheck.oracle.values import Values
 
-MAX_ATTEMPTS = 6000
+MAX_ATTEMPTS = 10_000
 _DEEP = 2.0**pieces.DEEP_EXPONENT
 _FAINTEST = 2.0**-800  # Times any anchor, a residual of this size is still a normal float64.
 _RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
@@ -32,6 +33,10 @@ def _class_of(value: Exact) -> str:
     if TINY_EXPONENT <= exponent < _HUGE_EXPONENT:
         return "ordinary"
     return ("tiny" if exponent < 0 else "huge") + ("+" if value.numerator > 0 else "-")
+
+
+def _saturated(values: Sequence[Exact]) -> bool:
+    return all(floor_log2(Fraction(value)) >= forms.SATURATED_EXPONENT for value in values)
 
 
 def _sign(value: Exact) -> int:
@@ -53,11 +58,17 @@ class _Modeller:
         # The tails of a catalogue function are monotonic, so there the ends of a span speak for all of it.
         self.ends_suffice = function.trusted and not function.rule
 
-    def checked_model(self, span: Span) -> Piece | None:
-        piece = self.model(span)
-        if piece and not self.function.trusted and span.size >= MIN_SIZE and (marks := seam_marks(self.function, span)):
-            return self.model(span._replace(marks=marks))
-        return piece
+    def checked_model(self, whole: Span) -> Model:
+        """`model`, for parts of `whole`, with a user's reference checked at its seams too."""
+        has_seams = cache(lambda: not self.function.trusted and changes_course(self.function, whole))
+
+        def model(span: Span) -> Piece | None:
+            piece = self.model(span)
+            if piece and span.size >= MIN_SIZE and has_seams() and (marks := seam_marks(self.function, span)):
+                return self.model(span._replace(marks=marks))
+            return piece
+
+        return model
 
     def model(self, span: Span) -> Piece | None:
         ends = self.values.at_ends(span)
@@ -71,8 +82,8 @@ class _Modeller:
     def _extreme(self, span: Span, ends: Sequence[Exact]) -> Piece | None:
         """A span whose ends are the same special value, or both tiny, or both huge."""
         end, kind = ends[0], _class_of(ends[0])
-        saturation = 2**forms.SATURATED_EXPONENT
-        size_matters = kind.startswith("huge") and min(map(abs, ends)) < saturation
+        size_matters = kind.startswith("huge") and not _saturated(ends)
+        span = span._replace(sparse=not size_matters)
         values = self.values.sampled(span, accuracy=44) if size_matters or not self.ends_suffice else ends
         if any(_class_of(value) != kind for value in values):
             return None
@@ -81,7 +92,7 @@ class _Modeller:
         if kind.startswith("tiny"):
             return pieces.anchored_piece(span, Anchor(), _sign(end), pieces.side_only_row(TINY_EXPONENT))
         row: dict[int, float] | None = {forms.COEFFICIENTS: forms.SATURATED_EXPONENT, forms.BOUND: forms.EXP2_ERROR}
-        if min(map(abs, values)) < saturation:
+        if not _saturated(values):
             row = pieces.logarithm_row(span, [pieces.log2(Fraction(value)) for value in values])
         return (row and Piece(span.first, forms.OVERFLOWING, row | {forms.SIDE: _sign(end)})) or None
 
@@ -89,7 +100,7 @@ class _Modeller:
         return [_residual(value, anchor.at(span.value(index))) for index, value in zip(indices, values, strict=True)]
 
     def _ordinary(self, span: Span, ends: Sequence[Exact]) -> Piece | None:
-        if span.size == 1:
+        if span.size < MIN_SIZE and float(ends[0]) == float(ends[1]):
             return self._anchored(span, Anchor(constant=Fraction(float(ends[0]))), short=False)
         xs, depth = map(span.value, span.ends), min(_TIES_ALLOWED, span.size - 1)
         anchors = dict.fromkeys(
@@ -116,6 +127,7 @@ class _Modeller:
         largest = max(map(abs, residuals))
         if len(set(map(_sign, residuals))) > 1 or largest >= near:
             return None
+        span = span._replace(sparse=largest < _DEEP)
         if not self.ends_suffice or largest >= _DEEP:
             residuals = self._residuals(span, anchor, span.points(), self.values.sampled(span, anchor, 42))
         side, sizes = _sign(residuals[0]), list(map(abs, residuals))
@@ -200,7 +212,10 @@ def tabulate(function: Function, binade: int, attempts: int = MAX_ATTEMPTS) -> l
 
     def cover(span: Span) -> list[Piece]:
         return bisect(
-            span, modeller.checked_model, attempts, lambda: not function.trusted and _is_hopeless(span, modeller.model)
+            span,
+            modeller.checked_model(span),
+            attempts,
+            lambda: not function.trusted and _is_hopeless(span, modeller.model),
         )
 
     if math.isfinite(whole.value(0)) and whole.value(0):

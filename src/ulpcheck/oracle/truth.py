@@ -74,9 +74,16 @@ def shorten(value: Exact, bits: int) -> Exact:
 
 def final(function: Function, arguments: Sequence[float], precision: int) -> Exact:
     """The value at the top precision. Without its guard bits, one that is exact comes out so: log10(1000) is 3."""
+    if function.trusted:
+        return shorten(approximate(function, arguments, precision + _GUARD_BITS), precision)
     # A user's formula may add a small argument to 1, as log(exp(x)) does, and so lose that many bits.
-    guard = _GUARD_BITS + (0 if function.trusted else _smallness(arguments))
-    return shorten(approximate(function, arguments, precision + guard), precision)
+    value = approximate(function, arguments, precision + _GUARD_BITS + _smallness(arguments))
+    if isinstance(value, Fraction) and floor_log2(value) < -precision:
+        # So small a value is either free of cancellation, as exp(-1000) is, or soon mere rounding noise about zero.
+        rough = approximate(function, arguments, precision // 2)
+        if not isinstance(rough, Fraction) or abs(rough - value) * 2**32 > abs(value):
+            return 0.0
+    return shorten(value, precision)
 
 
 def _smallness(arguments: Sequence[float]) -> int:

@@ -47,8 +47,9 @@ class Values:
         while not self.function.trusted and precision < _TOP:
             rough = approximations(self.function, xs, precision)
             if all(
-                not isinstance(end, Fraction) or abs(value - end) * 2**accuracy < abs(end - origin)
+                isinstance(value, Fraction) and abs(value - end) * 2**accuracy < abs(end - origin)
                 for value, end, origin in zip(rough, ends, origins, strict=True)
+                if isinstance(end, Fraction)
             ):
                 break
             precision *= 2
