@@ -204,3 +204,17 @@ def test_where_the_screen_decides_nothing_it_takes_fewer_inputs_and_counts_only_
     target = planted("sqrt", lambda bits: correct_sqrt(bits) + np.uint64(3), F64)
     result = run(target, rounds=20, jobs=1, range=(1.1, 1.2))
     assert 500 < result.coverage.inputs == result.oracle.judged == result.misrounded < 2000
+
+
+def test_the_shortest_search_runs_every_input_of_the_mixed_lane_pass():
+    calls = []
+
+    def compute(bits):
+        calls.append(bits.copy())
+        return correct_sqrt(bits) + np.uint32(len(bits) == 3) + np.uint32(5)
+
+    result = run(planted("sqrt", compute, takes_vectors=True), rounds=1, jobs=1, range=(2, 3), max_ulp=1)
+    tried = np.unique(np.concatenate(calls))
+    over = next(finding for finding in result.findings if finding.kind == "over-limit")
+    assert result.coverage.mixed_lane_inputs
+    assert over.count == result.coverage.inputs == ((tried >= 0x40000000) & (tried <= 0x40400000)).sum()

@@ -1,24 +1,28 @@
 """What a search starts from: the user's inputs, the hard ones and a sample."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck.arrays import Bits, Columns, bits_dtype, joined, picked
 from ulpcheck.cache import digest
 from ulpcheck.formats import FloatFormat
 from ulpcheck.functions.base import Function
-from ulpcheck.inputs.base import InputSet, scrambled
+from ulpcheck.inputs.base import InputSet, scrambled, spread
 from ulpcheck.inputs.batch import Batch
-from ulpcheck.inputs.given import distinct
+from ulpcheck.inputs.given import Given, distinct
 from ulpcheck.inputs.hard import centres_of
 from ulpcheck.inputs.landmarks import turning_points, wave_crossings
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.oracle.rules import Rules
 
 _NEIGHBOURS = 4
+_MIXED = 512
 
 
 class Opening(NamedTuple):
@@ -46,17 +50,29 @@ class SearchInputs(InputSet):
         """`sample` has the hard inputs. `listed` is from a file, and `extra` from --include and the special cases."""
         super().__init__(sample.extents)
         self.rules, self.seed, self._sample = rules, seed, sample
+        self._certain: Given | None = None
         self._regions = Regions(rules.arguments[0], len(rules.arguments))
-        listed = distinct(picked(listed, self.admits(listed)), self._regions)
+        listed = distinct(picked(listed, sample.admits(listed)), self._regions)
         self._given = joined(listed, extra)
         self.identity = digest(self.kind, sample.identity, str(seed), *(column.tobytes() for column in listed))[:16]
-        self.size = int(np.prod([extent.size for extent in self.extents], dtype=object))
+        self.size = prod(extent.size for extent in self.extents)
 
     def batches(self, task: int) -> Iterator[Batch]:
         return iter(())
 
     def probes(self, count: int) -> Columns:
-        return self._sample.probes(count)
+        return (self._certain or self._sample).probes(count)
+
+    def admits(self, arguments: Columns) -> NDArray[np.bool_]:
+        return (self._certain or self._sample).admits(arguments)
+
+    def for_mixed_lanes(self, hard: Columns) -> "SearchInputs":
+        """The mixed-lane pass leaves an input's usual result to the sweep, so its inputs must be in the first round."""
+        hard, inputs = picked(hard, self.admits(hard)), copy(self)
+        hard = picked(hard, spread(_MIXED, len(hard[0]))) if len(hard[0]) else hard
+        inputs._given = joined(self._given, hard, self.probes(_MIXED))
+        inputs._certain = Given(self.extents, inputs._given, hard, self.kind)
+        return inputs
 
     def _from_mathematics(self) -> tuple[Columns, Columns]:
         """The landmarks, and further hard inputs."""
@@ -74,7 +90,7 @@ class SearchInputs(InputSet):
     def opening(self) -> Opening:
         landmarks, hard = self._from_mathematics()
         sample = (batch.columns() for task in range(self._sample.task_count) for batch in self._sample.batches(task))
-        tiers = [picked(tier, self.admits(tier)) for tier in (self._given, landmarks, joined(hard, *sample))]
+        tiers = [picked(tier, self._sample.admits(tier)) for tier in (self._given, landmarks, joined(hard, *sample))]
         inputs, tier_of = joined(*tiers), np.repeat(np.arange(3), [len(tier[0]) for tier in tiers])
         order = self._regions.ordered(inputs)  # It is stable, so the first of equal inputs is of the earliest tier.
         order = order[np.append(True, np.logical_or.reduce([np.diff(column[order]) != 0 for column in inputs]))]

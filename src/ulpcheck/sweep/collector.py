@@ -58,8 +58,11 @@ class Collector:
         def details(chosen: Indices) -> Iterator[Detail]:
             return (detail for _, detail in self._details(evaluated, layout, chosen))
 
-        worst = self._worst.newcomers(summary, peaks, firsts, details)
-        largest = self._largest.newcomers(summary, peaks, firsts, details)
+        def tightened(chosen: Indices) -> Summary:
+            return self._scorer.screen_batch(evaluated.carefully(), Layout(layout.segments[chosen], layout.partition))
+
+        worst = self._worst.newcomers(summary, peaks, firsts, details, tightened)
+        largest = self._largest.newcomers(summary, peaks, firsts, details, tightened)
         tally.add(Tally(worst=worst, largest=largest))
 
     def _details(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Iterator[tuple[Indices, Detail]]:

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Any, cast
 
 from ulpcheck.errors import UsageError
+from ulpcheck.inputs.choose import hard_cases
 from ulpcheck.inputs.opening import SearchInputs
 from ulpcheck.result import Result
 from ulpcheck.search.rounds import Rounds, Task, round_size
@@ -41,19 +42,22 @@ class Search(Run):
         self._pace: list[float] = []  # The seconds of the last rounds.
         # Without its length in the plan, a checkpoint serves a longer search too. That length also bounds the judge.
         options = replace(plan.options, search=None, rounds=None, judge_budget=math.inf)
-        super().__init__(replace(plan, options=options), progress)
+        inputs = cast(SearchInputs, plan.inputs)
+        if plan.target.takes_vectors:
+            inputs = inputs.for_mixed_lanes(hard_cases(plan.rules))
+        super().__init__(replace(plan, options=options, inputs=inputs), progress)
         self.result = blank_result(plan)
         if self._options.rounds and self._rounds_begun > self._options.rounds:
             raise UsageError(
                 f"checkpoint {options.checkpoint} is already in round {self._rounds_begun}; "
                 "ask for that many --rounds or more, or delete it to start anew"
             )
-        self._rounds = Rounds(cast(SearchInputs, plan.inputs))
+        self._rounds = Rounds(inputs)
         self._inputs_before = 0  # Of the whole rounds.
-        for inputs, sightings in self._history:
+        for inputs_after, sightings in self._history:
             self._rounds.next_round(self._inputs_before)
             self._rounds.learn(_sightings(sightings))
-            self._inputs_before = inputs
+            self._inputs_before = inputs_after
 
     @property
     def _seconds(self) -> float:
