@@ -56,8 +56,21 @@ def test_diff_gives_each_side_the_option_that_fits_it(machine):
 
 @pytest.mark.slow
 def test_a_fault_is_traced_to_its_input(machine):
-    machine.write("trap.cu", "__device__ float f(float x) { if (__float_as_uint(x) == 0x40123457) __trap(); return 1; }")
+    machine.write(
+        "trap.cu", "__device__ float f(float x) { if (__float_as_uint(x) == 0x40123457) __trap(); return 1; }"
+    )
     done = machine.call("diff", "trap.cu:f", "planted.cpp:one", "--exhaustive", "--range", "2.2", "2.3", "--jobs", "1")
     assert done.returncode == 3
     assert "trap.cu:f faulted on the GPU" in done.stderr
     assert "on input 0x40123457" in done.stderr
+
+
+@pytest.mark.slow
+def test_errors_that_tie_in_many_segments_rank_by_input(machine):
+    """Truncation's largest error recurs every 2^16 inputs, and here there are enough for the peaks to be tightened."""
+    machine.write("cut.cu", "__device__ unsigned short to_bf16(float x) { return __float_as_uint(x) >> 16; }")
+    result = machine.run(
+        "cut.cu:to_bf16", "--function", "cast", "--exhaustive", "--range", "1", "65536", "--shard", "1/33"
+    )
+    assert result["max_ulp"] == 1 - 2**-16
+    assert [case["input"] for case in result["worst"]] == [hex(0x3F80FFFF + (step << 16)) for step in range(10)]

@@ -96,7 +96,7 @@ class _KernelWriter(Writer):
             case "index":
                 return "at"
             case "store":
-                self.lines.append(f"{self.arrays[node.detail]}[at] = {args[0]};")
+                self.lines += [] if node.detail in self.known else [f"{self.arrays[node.detail]}[at] = {args[0]};"]
                 return None
             case "count" | "greatest" | "least":
                 self.lines.append(self.total(node, args[0]))
@@ -192,5 +192,8 @@ for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS)
 
 
 def to_cuda_kernel(program: Program, known: Mapping[str, str]) -> str:
-    """A kernel that keeps totals. `known` replaces arrays by expressions in `first` and the lane's index `at`."""
+    """A kernel that keeps totals. `known` replaces arrays by expressions in `first` and the lane's index `at`.
+
+    What is stored to one of those is dropped.
+    """
     return _KernelWriter(program, known).module()

@@ -1,7 +1,7 @@
 """A batch with its results, wherever they are held, and its cut into segments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +24,9 @@ class Evaluated(Protocol):
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         """Runs the kernel's program over the segments, without detail."""
 
+    def carefully(self) -> "Evaluated":
+        """The same lanes, to be summarised by the last tier alone. That is slower, and its peaks are tight."""
+
     def take(self, indices: Indices) -> "Lanes":
         """These lanes, on the host."""
 
@@ -39,6 +42,7 @@ class Lanes:
     results: Columns
     previous_x: Bits
     previous_r: Bits
+    careful: bool = False
     segment_size = 1 << 13
 
     @staticmethod
@@ -55,8 +59,15 @@ class Lanes:
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         summary = np.empty((len(segments), len(COLUMN)), np.uint32)
-        kernel.run(segments, self.arrays() | _NO_DETAIL | {"rows": rows, "summary": summary})
+        detail = _NO_DETAIL
+        if self.careful:
+            unread = np.empty(len(self), np.uint32)
+            detail = {"detail": np.ones(1, np.uint32), "level": unread, "flags": unread}
+        kernel.run(segments, self.arrays() | detail | {"rows": rows, "summary": summary})
         return summary
+
+    def carefully(self) -> "Lanes":
+        return replace(self, careful=True)
 
     def take(self, indices: Indices | slice) -> "Lanes":
         arguments, results = (tuple(column[indices] for column in part) for part in (self.arguments, self.results))

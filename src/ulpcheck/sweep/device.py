@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,7 @@ class DeviceLanes:
     batch: Batch
     arguments: list[int]  # Addresses.
     results: list[int]
+    careful: bool = False
     segment_size = SEGMENT_SIZE
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
@@ -50,7 +51,11 @@ class DeviceLanes:
         else:
             known, first = WITHOUT_DETAIL, 0
             arrays["previous x"] = self.arguments[0] - _size(target.arguments[0])
+        known = known | {"detail": str(int(self.careful))}
         return kernels_on(self.runner.device).summarise(kernel.program, segments, rows, arrays, known, first)
+
+    def carefully(self) -> "DeviceLanes":
+        return replace(self, careful=True)
 
     def take(self, indices: Indices) -> Lanes:
         gather, dtypes = kernels_on(self.runner.device).gather, list(map(bits_dtype, self.runner.target.results))

@@ -13,6 +13,7 @@ from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.sweep.cases import case_of, patterns_of
 
 _OVER = 1 << 31
+_TIGHTEN_AFTER = 32  # Segments looked into in one batch.
 Rank = tuple[int, tuple[int, ...]]  # Lower is worse.
 
 
@@ -54,21 +55,35 @@ class Podium:
         self._beaten_levels = -1  # No level up to this one reaches the bar.
 
     def newcomers(
-        self, summary: Summary, peaks: Indices, firsts: Columns, details: Callable[[Indices], Iterable[Detail]]
+        self,
+        summary: Summary,
+        peaks: Indices,
+        firsts: Columns,
+        details: Callable[[Indices], Iterable[Detail]],
+        tightened: Callable[[Indices], Summary],
     ) -> list[Case]:
         """The batch's cases that beat those of all earlier batches. `peaks` is -1 where nothing is scored."""
         over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
         if peaks.max() + (bonus if bonus and over.any() else 0) <= self._beaten_levels:
             return []
-        ranks = np.where(peaks < 0, -1, key_of(np.maximum(peaks, 0)))
-        if bonus:
-            ranks = np.where(over, key_of(summary[:, COLUMN["peak over"]]) + bonus, ranks)
+        ranks = np.where(peaks < 0, -1, self._ranks(summary))
         found, at_once = [], 1
         while len(chosen := self._contenders(ranks, firsts)[:at_once]):
             for detail in details(chosen):
                 found += self._judge(detail)
             ranks[chosen], at_once = -1, at_once * 2
+            # The quick tiers' peaks are a little high, so where errors tie, every such segment would be looked into.
+            if at_once == _TIGHTEN_AFTER and len(chosen := self._contenders(ranks, firsts)):
+                tight = tightened(chosen)
+                decided = tight[:, COLUMN["undecided"]] == 0
+                ranks[chosen[decided]] = np.minimum(ranks[chosen], self._ranks(tight))[decided]
         return found
+
+    def _ranks(self, summary: Summary) -> Indices:
+        """An upper bound on the ranks in each segment."""
+        over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
+        ranks: Indices = key_of(summary[:, COLUMN["peak"]])
+        return np.where(over, key_of(summary[:, COLUMN["peak over"]]) + bonus, ranks) if bonus else ranks
 
     def _contenders(self, ranks: Indices, arguments: Columns) -> Indices:
         """Those that could beat the bar, the likeliest first, given an upper bound on each one's rank."""
