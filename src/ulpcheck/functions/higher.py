@@ -63,16 +63,16 @@ def _log_factorial_near_zero(x: Real) -> Real | None:
     precision, gain = mpmath.mp.prec, -mpmath.mag(x)
     if gain * 10 < precision:
         return None
-    zetas = _zetas(1 << precision.bit_length())
-    return x * (
-        mpmath.fsum(zetas[k - 2] * (-x) ** (k - 1) / -k for k in range(2, precision // gain + 3)) - mpmath.euler
-    )
+    total, count = mpmath.mpf(0), precision // gain + 2
+    for coefficient in reversed(_log_factorial_series(1 << precision.bit_length())[:count]):
+        total = (total + coefficient) * x
+    return total
 
 
 @cache
-def _zetas(precision: int) -> list[Real]:
+def _log_factorial_series(precision: int) -> list[Real]:
     with mpmath.workprec(precision):
-        return [mpmath.zeta(k) for k in range(2, 13)]
+        return [-mpmath.euler, *((-1) ** k * mpmath.zeta(k) / k for k in range(2, 13))]
 
 
 def _gamma(x: Real) -> Real:
@@ -123,7 +123,7 @@ ALL = (
         rule=lambda x: NAN if _is_gamma_pole(x) else None,
         examples=((-1.0,), (-2.0,)),
         extremes={FAR: "overflow"},
-        stretches=_GAMMA_STRETCHES,
+        stretches=(*_GAMMA_STRETCHES, Stretch(-0.504, -_TINY, False)),
         landmarks=_GAMMA_LANDMARKS,
     ),
     Function(
@@ -132,8 +132,8 @@ ALL = (
         points=((0.0, INF), (-0.0, INF), (1.0, 0.0), (2.0, 0.0), (INF, INF), (-INF, INF)),
         rule=lambda x: INF if _is_gamma_pole(x) else None,
         examples=((-1.0,), (-2.0,)),
-        stretches=_GAMMA_STRETCHES,
-        landmarks=_GAMMA_LANDMARKS,
+        stretches=(*_GAMMA_STRETCHES, Stretch(-0.504, -_TINY, True)),
+        landmarks=(*_GAMMA_LANDMARKS, -2.4570247382208006, -2.7476826467274127, -3.14358088834998, -3.955294284858598),
     ),
     Function(
         "j0",
@@ -143,6 +143,7 @@ ALL = (
         bounds=(-0.40275939570255304, 1.0),
         parity=1,
         stretches=(Stretch(-3.8317, 0.0, True), Stretch(0.0, 3.8317, False)),
+        landmarks=(2.404825557695773, 5.520078110286311, 8.653727912911013),
     ),
     Function(
         "j1",
@@ -152,6 +153,7 @@ ALL = (
         bounds=(-0.5818652242815965, 0.5818652242815965),
         parity=-1,
         stretches=(Stretch(-1.8411, 1.8411, True),),
+        landmarks=(3.8317059702075125, 7.015586669815619, 10.173468135062722),
     ),
     Function(
         "y0",
@@ -159,7 +161,9 @@ ALL = (
         domain=(0.0, INF),
         points=_NO_WAVE_AT_INFINITY,
         signs_prescribed=False,
-        stretches=(Stretch(0.0, 2.1971, True),),
+        bounds=(-INF, 0.5207864124022676),
+        stretches=(Stretch(0.0, 2.1971, True), Stretch(2.1972, 5.4296, False)),
+        landmarks=(0.8935769662791675, 3.957678419314858, 7.086051060301773),
     ),
     Function(
         "y1",
@@ -167,6 +171,8 @@ ALL = (
         domain=(0.0, INF),
         points=_NO_WAVE_AT_INFINITY,
         signs_prescribed=False,
-        stretches=(Stretch(0.0, 3.683, True),),
+        bounds=(-INF, 0.4167299281064517),
+        stretches=(Stretch(0.0, 3.683, True), Stretch(3.6831, 6.9414, False)),
+        landmarks=(2.197141326031017, 5.429681040794135, 8.596005868331169),
     ),
 )

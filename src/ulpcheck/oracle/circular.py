@@ -15,7 +15,7 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.oracle import forms
 from ulpcheck.oracle.form import Estimate, Form
 from ulpcheck.oracle.forms import ROUNDER
-from ulpcheck.oracle.pieces import BINADE, Piece
+from ulpcheck.oracle.pieces import BINADE, Piece, Span, constant_piece
 
 TURN = forms.ROW_WIDTH - 3  # The last three columns: the factor that takes x to turns, in three parts.
 # In units of 2^-53: 2.1 from the reduction times a condition number of at most pi/2; then, for the tangent, 3 from
@@ -112,14 +112,19 @@ class HalfTurns:
     name: str
 
     def pieces(self, binade: int) -> list[Piece] | None:
-        return [Piece(binade * BINADE, forms.FORMULA, {})] if F32.bias - 3 <= binade & 0xFF < 0xFF else None
+        if not F32.bias - 3 <= binade & 0xFF < 0xFF:
+            return None
+        if binade & 0xFF >= F32.bias + F32.precision:  # Even integers all.
+            zero = -0.0 if binade >> 8 else 0.0
+            return [constant_piece(Span(binade * BINADE, BINADE), 1.0 if self.name == "cospi" else zero)]
+        return [Piece(binade * BINADE, forms.FORMULA, {})]
 
     def forms(self) -> Sequence[Form]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
         (x,) = arguments
-        size = ops.minimum(abs(x), 2.0**24)  # All beyond are even integers too.
+        size = abs(x)
         turns = {"sinpi": size, "cospi": size + 0.5, "tanpi": size * 2}[self.name]
         rounded = turns + ROUNDER
         fraction = turns - (rounded - ROUNDER)

@@ -29,6 +29,11 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
+def _is_part_of_formula(frame: FrameType) -> bool:
+    """The user's own code is, and so are the two functions of mpmath that take a centre and a width."""
+    return _package(frame) not in ("mpmath", "ulpcheck") or frame.f_code.co_name in ("npdf", "ncdf")
+
+
 def _sign(value: Any) -> object:
     if parts := getattr(value, "_mpf_", None):
         return parts[0] if parts[1] else parts
@@ -52,7 +57,7 @@ def course(function: Function, x: float) -> list[object]:
         name = frame.f_code.co_name
         if name == "mpf_round_int":  # Under floor, ceil, nint and frac.
             steps.append(result)
-        elif _package(frame) == "mpmath" and _package(caller) not in ("mpmath", "ulpcheck"):
+        elif _package(frame) == "mpmath" and _is_part_of_formula(caller):
             steps.append((caller.f_lasti, _sign(result), name in ("__eq__", "__ne__") and _order(frame)))
 
     before = sys.getprofile()
