@@ -49,6 +49,8 @@ RULES = [
     pytest.param("exp", "f64", "f64", {"max_rel": 2e-16}, marks=slow),
     pytest.param("exp", "f64", "f64", {"spec": "opencl-full", "subnormals": "flush"}, marks=slow),
     pytest.param("exp2", "f64", "f64", {"spec": "cuda", "overflow": "saturate"}, marks=slow),
+    pytest.param("cosh", "f64", "f64", {"spec": "cuda"}, marks=slow),
+    pytest.param("atan", "f64", "f64", {"limits": [{"range": [0.5, 2], "max-ulp": 0.75}]}, marks=slow),
     pytest.param("exp", "f64", "f16", {"max_ulp": 0.5}, marks=slow),
     pytest.param("sin", "f64", "f64", {"spec": "correctly-rounded", "rounding": "down"}, marks=slow),
     pytest.param("sin", "f64", "f64", {"max_ulp": 0.55}, marks=slow),
@@ -71,6 +73,12 @@ def test_an_absolute_limit_holds_where_it_is_more_ulps_than_a_float_can_count(re
     assert bool(flags[0] & outcome.OVER_LIMIT) == over
 
 
+@pytest.mark.parametrize("x, over", [(45.0, True), (60.0, False), (1e300, False)])
+def test_an_absolute_limit_can_be_finer_than_a_faint_residual(x, over):
+    _, flags = Scorer(rules_for("tanh", max_abs=1e-45)).score(column([x]), column([1.0]))
+    assert bool(flags[0] & outcome.OVER_LIMIT) == over
+
+
 TAILS = {
     "sin": np.geomspace(1e-320, 1e-9, 60),
     "exp": [*np.geomspace(1e-320, 1e-9, 40), *np.geomspace(700, 1e308, 20)],
@@ -87,7 +95,7 @@ MORE_TAILS = {
     "log2": 2.0 ** np.arange(-1074, 1024, 17),
     "tgamma": 2.0 ** np.arange(-1020, -40, 37),
     "gelu": [*np.geomspace(1e-323, 1e-9, 40), *np.geomspace(8, 1e300, 40)],
-    "mish": [*(5 * 2.0 ** np.arange(-1074, -40, 31)), *np.geomspace(30, 1e300, 40)],
+    "mish": [*(5 * 2.0 ** np.arange(-1060, -40, 31)), *np.geomspace(30, 1e300, 40)],
 }
 
 

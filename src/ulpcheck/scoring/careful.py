@@ -20,6 +20,7 @@ from ulpcheck.scoring.subject import DUE_SPECIAL, Score, Subject, flag, truth
 
 _VAST = 2.0**1010  # Past the error cap, with room left to add.
 _SPECK = 2.0**-1000  # What remains of a number too small to scale: its sign.
+_GAP = 2.0**-39  # A bound that says only "on this side" stops less than this part of itself short of the anchor.
 
 
 def _exponent_of(value: Value) -> Value:
@@ -105,6 +106,9 @@ class _Careful:
         self.direction = ops.copysign(1.0, difference)
         self.head, self.tail, self.rest = (part * self.direction for part in (head, tail, self.residual))
         self.error = abs(difference)
+        if self.wide:  # A result can be small enough to reach into that gap.
+            opposed = (self.tail != 0) & ~(ops.sign_set(self.tail) ^ ops.sign_set(self.rest))
+            self.bound = ops.where(opposed, self.bound * (1 + _GAP), self.bound)
         self.due, self.due_in_doubt = self._round()
 
     def _scale(self, value: Value, exponent: Value) -> Value:
@@ -177,6 +181,8 @@ class _Careful:
             doubt = (abs(margin) <= spread) & (spread > 0)
         else:
             doubt = self._in_doubt(margin)
+        if self.wide:  # An allowance can be small enough to end in the gap beside an anchor.
+            doubt |= (allowance > 0) & (allowance < self.bound) & self._in_doubt(margin, self.bound * _GAP)
         if bound.measure == "abs" and self.wide:
             # Where both were clamped, y is nothing beside them, and they are compared as they came.
             clamped = (allowance == _VAST) & (abs(self.result) == _VAST)

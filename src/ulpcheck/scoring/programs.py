@@ -17,7 +17,7 @@ from ulpcheck.kernels.graph import Value, f64, u32, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.kernels.values import value_of
 from ulpcheck.limits.expression import evaluate
-from ulpcheck.oracle.form import Form
+from ulpcheck.oracle.form import Enclosure, Form
 from ulpcheck.oracle.outcome import (
     FATAL,
     NON_MONOTONIC,
@@ -29,7 +29,7 @@ from ulpcheck.oracle.outcome import (
     WRONG_CLASS,
 )
 from ulpcheck.oracle.rules import Rules
-from ulpcheck.scoring import echo, shape
+from ulpcheck.scoring import echo, shape, wide_glance
 from ulpcheck.scoring.careful import score_carefully
 from ulpcheck.scoring.glance import count_plain_lanes
 from ulpcheck.scoring.quick import score_quickly
@@ -100,10 +100,12 @@ def _subject(program: Program, rules: Rules) -> Subject:
     )
 
 
-def _score_in_full(program: Program, rules: Rules, form: Form, detail: Value, lanes: Value) -> list[Value]:
+def _score_in_full(
+    program: Program, rules: Rules, form: Form, detail: Value, lanes: Value, known: Enclosure | None = None
+) -> list[Value]:
     def carefully() -> Score:
         subject = _subject(program, rules)
-        return score_carefully(subject, form.estimate(program, subject.arguments).enclosure())
+        return score_carefully(subject, known or form.estimate(program, subject.arguments).enclosure())
 
     subject = _subject(program, rules)
     estimate = form.estimate(program, subject.arguments)
@@ -132,7 +134,10 @@ def _score_real(program: Program, rules: Rules, form: Form, detail: Value) -> No
     subject = _subject(program, rules)
     _shape_flags(subject, counts=True)
     estimate = form.estimate(program, subject.arguments)
-    if estimate.value is None or rules.result == F64 or rules.rounding != "nearest":
+    if rules.result == F64 and rules.rounding == "nearest" and (enclosure := estimate.enclosure()):
+        rest = wide_glance.count_plain_lanes(subject, enclosure, detail | ~program.active)
+        ops.when(rest, partial(_score_in_full, program, rules, form, detail, rest, enclosure))
+    elif estimate.value is None or rules.result == F64 or rules.rounding != "nearest":
         _score_in_full(program, rules, form, detail, truth(True))
     elif estimate.landing and echo.applies(rules):
         x = _value(program, "x0", rules.arguments[0])

@@ -187,12 +187,14 @@ class _Attempt:
         return row
 
     def anchored(self, anchor: Anchor) -> Row:
-        unchecked = cache(lambda x: anchor.ratio(x, self.y(x)))
-        largest = max(abs(unchecked(x)) for x in self.surveyed)
-        side, ratio = _of_one_sign(unchecked, self.nodes[0])
-        if largest > TINY:
-            raise _Misfit
-        if largest == 0:
+        @cache
+        def small_ratio(x: float) -> Fraction:
+            if abs(ratio := anchor.ratio(x, self.y(x))) > TINY:
+                raise _Misfit
+            return ratio
+
+        side, ratio = _of_one_sign(small_ratio, self.nodes[0])
+        if not any(map(small_ratio, self.surveyed)):
             row = row_of(Kind.ANCHORED)
         elif max(abs(ratio(x)) for x in self.surveyed) < FAINT / 8:
             row = row_of(Kind.ANCHORED, {piece.HIGHS: _VANISHING_LOG})
@@ -202,14 +204,21 @@ class _Attempt:
         return row
 
     def _ways(self) -> list[Callable[[], Row]]:
+        first, last = map(self.values, self.span.ends)
+        # Deep in a user's tail a node takes the top precision, which is dear, so only the ends get it.
+        if first.at_top and last.at_top and not self.values.top_only:
+            if first.is_exact != last.is_exact:
+                return []
+            if all(self.values.looks_like(x, first) for x in self.surveyed[2:]):
+                self.surveyed = self.nodes[:2]
         nodes = [self.values(x) for x in self.surveyed]
-        constant = nodes[0].y
-        if isinstance(constant, float) and all(isinstance(y, float) and repr(y) == repr(constant) for y, _ in nodes):
+        constant = first.y
+        if isinstance(constant, float) and all(isinstance(n.y, float) and repr(n.y) == repr(constant) for n in nodes):
             return [lambda: row_of(Kind.CONSTANT, {piece.FACTOR: constant})]
         for anchor, count in Counter(anchor for node in nodes for anchor in node.anchors).most_common(1):
             if count > 1:
                 return [lambda: self.anchored(anchor)]  # noqa: B023
-        if all(is_saturated(y) for y, _ in nodes):
+        if all(is_saturated(node.y) for node in nodes):
             return [self.exponential]
         return [self.plain, self.exponential, self.pivoted]
 

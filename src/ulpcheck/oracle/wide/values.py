@@ -11,6 +11,7 @@ from ulpcheck.oracle.truth import Exact, approximate, final, top_precision
 TOP = top_precision(F64)
 _ANCHOR_BITS = 72  # A value this near an anchor would be in doubt under a plain polynomial's bound.
 _LARGEST_DIVISOR = 4095
+_SECOND_PRECISION = 1100  # Tells a tail's stand-in (`functions.base.beside`) from its anchor.
 _REMEMBERED = 1 << 12
 
 
@@ -36,6 +37,11 @@ def _normalised(value: Fraction) -> tuple[float, int]:
 class Node(NamedTuple):
     y: Exact
     anchors: dict[Anchor, Fraction]  # Those that y lies beside, with its ratio to each.
+    at_top: bool = False  # No lower precision would do.
+
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self.y, float) or 0 in self.anchors.values()
 
 
 def is_saturated(y: Exact) -> bool:
@@ -68,9 +74,13 @@ def _agrees(node: Node, finer: Exact) -> bool:
     return _is_under(change, -110) and all(abs(change) * 2**60 <= abs(ratio) for ratio in node.anchors.values())
 
 
+def _first_precision(x: float) -> int:
+    return 192 + 2 * max(-math.frexp(x)[1], 0)
+
+
 class Values:
     def __init__(self, function: Function, top_only: bool = False) -> None:
-        self.function, self._top_only = function, top_only
+        self.function, self.top_only = function, top_only
         self._known: dict[float, Node] = {}
 
     def __call__(self, x: float) -> Node:
@@ -81,8 +91,8 @@ class Values:
         return self._known[x]
 
     def _settle(self, x: float) -> Node:
-        function, precision = self.function, 192 + 2 * max(-math.frexp(x)[1], 0)
-        while precision < TOP and not self._top_only:
+        function, precision = self.function, _first_precision(x)
+        while precision < TOP and not self.top_only:
             node = _node(x, approximate(function, [x], precision))
             if isinstance(node.y, float):
                 # A user's zero may be cancellation, and so may a quotient by it.
@@ -92,9 +102,18 @@ class Values:
                 function.trusted or _agrees(node, approximate(function, [x], precision + 64))
             ):
                 return node
-            precision += max(precision, 900)
-        return _node(x, final(function, [x], TOP))
+            precision = max(3 * precision, _SECOND_PRECISION)
+        return _node(x, final(function, [x], TOP))._replace(at_top=True)
+
+    def looks_like(self, x: float, tail: Node) -> bool:
+        """Whether a cheap evaluation finds nothing at x to tell it from a node that is deep in a tail."""
+        rough = _node(x, approximate(self.function, [x], max(_first_precision(x), _SECOND_PRECISION)))
+        if is_saturated(tail.y):
+            return rough.y == 0 and -1 < tail.y < 1
+        if isinstance(tail.y, float):
+            return isinstance(rough.y, float) and repr(rough.y) == repr(tail.y)
+        return any(_is_under(ratio, -1000) for anchor, ratio in rough.anchors.items() if anchor in tail.anchors)
 
     def is_confirmed(self, x: float) -> bool:
         """Whether the judge has the same value. A user's formula can be wrong alike at two lower precisions."""
-        return self.function.trusted or _agrees(self(x), final(self.function, [x], TOP))
+        return self.function.trusted or self(x).at_top or _agrees(self(x), final(self.function, [x], TOP))
