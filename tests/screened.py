@@ -66,10 +66,10 @@ def some_results(format, due, generator):
     return [bits % (1 << format.width) for bits in (*near, generator.choice(wild))]
 
 
-def check_bounds(rules, arguments):
+def check_bounds(rules, arguments, spoken_for=0.8):
     """The audit raises if an enclosure misses the value."""
     partition = Scorer(rules).screen.partition(Listed(arguments))
-    assert Auditor(rules).audit(arguments, np.arange(len(arguments[0])), partition) > 0.8 * len(arguments[0])
+    assert Auditor(rules).audit(arguments, np.arange(len(arguments[0])), partition) > spoken_for * len(arguments[0])
 
 
 def check_scores(rules, arguments, undecided_share=0.05):

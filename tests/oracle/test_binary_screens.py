@@ -7,6 +7,9 @@ import pytest
 from screened import SPECIAL, check_bounds, check_scores, left_to_the_judge, rules_for, some_inputs
 
 from ulpcheck.arrays import columns_of
+from ulpcheck.oracle.judge import judge
+from ulpcheck.oracle.outcome import WRONG_CLASS
+from ulpcheck.scoring.scorer import Scorer
 
 NAMES, FORMATS, MODES = ("pow", "atan2", "hypot", "div"), ("f64", "f32", "f16", "bf16"), ("up", "down", "zero")
 EVERY_SPECIAL_PAIR = list(product(SPECIAL, repeat=2))
@@ -64,3 +67,15 @@ def test_exact_results_ties_and_near_ties_are_decided_in_the_kernel(name, format
     rules = rules_for(name, format, max_ulp=1, rounding=rounding)
     cases = [[rules.arguments[0].encode(float(value)) for value in pair] for pair in pairs]
     assert left_to_the_judge(rules, columns_of(cases, rules.arguments)) == 0
+
+
+@pytest.mark.parametrize("format", ["f64", "f16"])
+@pytest.mark.parametrize("name, other, due", [("pow", 1.0, 1.0), ("hypot", -math.inf, math.inf)])
+def test_nan_is_right_too_after_a_signalling_nan_only(name, other, due, format):
+    rules = rules_for(name, format, max_ulp=1)
+    encode, quiet, signalling = rules.result.encode, rules.result.nan_bits, rules.result.max_bits + 2
+    cases = [(signalling, quiet), (signalling, encode(due)), (quiet, encode(due)), (quiet, quiet)]
+    arguments = columns_of([(encode(other), y) for y, _ in cases], rules.arguments)
+    _, flags = Scorer(rules).score(arguments, columns_of([(r,) for _, r in cases], rules.results))
+    assert (flags & WRONG_CLASS != 0).tolist() == [False, False, False, True]
+    assert flags.tolist() == [judge(rules, (encode(other), y), (r,)).flags for y, r in cases]

@@ -41,7 +41,7 @@ def test_a_reference_is_modelled_within_its_bounds(formula, centres):
     check_scores(rules, around(*centres, count=2), undecided_share=0)
 
 
-@pytest.mark.parametrize("formula", ["sin(3*x)", "3*x", "9*x/5 + x**3"])
+@pytest.mark.parametrize("formula", ["sin(3*x)", "3*x", "x/100", "9*x/5 + x**3"])
 def test_ties_of_a_rational_anchor_are_decided_in_the_kernel(formula):
     odd = 5.0 * np.arange(2**50 + 1, 2**50 + 41, 2)
     arguments = (np.concatenate([odd * 2.0**-400, odd * 2.0**-120]).view(np.uint64),)
@@ -52,6 +52,13 @@ def test_ties_of_a_rational_anchor_are_decided_in_the_kernel(formula):
 def test_a_narrow_case_between_smooth_ones_is_seen():
     rules = rules_of("x + 1 if 1000 < x < 1300 else x")
     check_bounds(rules, around(3.0, 1000.0, 1100.0, 1300.0, 1e9))
+
+
+@pytest.mark.parametrize(
+    "formula", ["5 if x == 1.3 else x / 7", "x + (abs(x - 1.3) < 1e-12)", "x / 7 + exp(-((x - 1.3) * 1e9) ** 2)"]
+)
+def test_a_feature_that_no_node_meets_is_found_from_the_course_of_the_reference(formula):
+    check_bounds(rules_of(formula), (np.array([1.1, 1.3, 1.9]).view(np.uint64),), spoken_for=0.6)
 
 
 def test_agreement_at_low_precisions_is_not_trusted():

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from ulpcheck.formats import FloatFormat, Rounding, power_of_two
+from ulpcheck.formats import FloatFormat, Format, Rounding, power_of_two
 from ulpcheck.functions.base import DiscreteFunction
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
@@ -59,12 +59,19 @@ def excuses(flags: Any, limited: Any) -> Any:
     return (flags & (OVER_LIMIT | WRONG_CLASS) == 0) & ((flags & MISROUNDED == 0) | held_to_limit)
 
 
+def _is_signalling(format: Format, bits: int) -> bool:
+    return isinstance(format, FloatFormat) and format.is_nan(bits) and bits & format.quiet_bit != format.quiet_bit
+
+
 def _judge_as_given(rules: Rules, arguments: Sequence[int], results: Sequence[int]) -> Judgement:
     function = rules.function
     if isinstance(function, DiscreteFunction):
         return _judge_discrete(rules, function, arguments[0], results)
     values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, arguments, strict=True)]
     returned = rules.result.decode(results[0])
+    # IEEE 754 gives pow(1, NaN) and hypot(inf, NaN) a value only for a quiet NaN, and C leaves the other kind open.
+    if returned != returned and any(map(_is_signalling, rules.arguments, arguments)):
+        return assess(rules, values, math.nan, results[0])
     for y, radius in narrowing(function, values, top_precision(*rules.float_formats)):
         if radius == 0:
             break

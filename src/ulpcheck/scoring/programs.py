@@ -60,6 +60,15 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
     return flags & ~DUE_SPECIAL
 
 
+def _allow_signalled_nan(subject: Subject, flags: Value) -> Value:
+    """After a signalling NaN, a NaN is right even where a quiet one would give a number, as in pow(1, NaN)."""
+    signalled = truth(False)
+    for position, (format, value) in enumerate(zip(subject.rules.float_formats, subject.arguments, strict=False)):
+        bits = _bits(subject.program, f"x{position}", format)
+        signalled |= ops.is_nan(value) & (bits & format.quiet_bit != format.quiet_bit)
+    return ops.where(signalled & subject.is_acceptable_nan(), UNSCORED | DUE_SPECIAL, flags)
+
+
 def _shape_flags(subject: Subject, counts: bool) -> Value:
     """The flags for being out of range or out of order."""
     program, rules = subject.program, subject.rules
@@ -114,6 +123,8 @@ def _score_in_full(
     else:
         score, unsure = score_quickly(subject, estimate, estimate.value)
         level, flags = ops.when((unsure & lanes) | detail, carefully, score, rare=True, afresh=True)
+    if len(rules.arguments) > 1:
+        flags = _allow_signalled_nan(subject, flags)
     score = Score(level, _apply_promise(rules, subject.arguments, flags))
     _store(program, detail, lambda: Score(score.level, score.flags | _shape_flags(subject, counts=False)))
     return summarise(program, score, lanes & program.active)

@@ -17,6 +17,9 @@ _SAFETY = 4
 _STAGES = ((8, 2.0**-12), (16, 2.0**-40), (TERMS, 0.0))
 
 
+Point = tuple[int, int]  # t and the value there.
+
+
 class Fit(NamedTuple):
     highs: list[float]
     lows: list[float]
@@ -34,7 +37,7 @@ def places() -> list[float]:
     return found
 
 
-def _through(points: list[tuple[int, int]]) -> list[int]:
+def _through(points: list[Point]) -> list[int]:
     """The coefficients of the polynomial through the points, constant first, by Newton's divided differences."""
     nodes, differences = [t for t, _ in points], [value for _, value in points]
     for order in range(1, len(points)):
@@ -65,12 +68,17 @@ def _rounded(coefficients: list[int], miss: float, t_error: float) -> Fit:
     return Fit(highs, lows, _SAFETY * miss + rounding)
 
 
-def interpolate(point: Callable[[int], tuple[int, int]], size: float, tolerance: float, t_error: float) -> Fit | None:
-    """A fit within `tolerance`, if there is one. `point` gives (t, value) at a node; `size` is that of the values."""
+def interpolate(
+    point: Callable[[int], Point], marks: list[Point], size: float, tolerance: float, t_error: float
+) -> Fit | None:
+    """A fit within `tolerance`, if there is one, through the numbered points. `size` is that of the values.
+
+    It is checked at the points that follow those it passes through, and at the marks.
+    """
     for terms, hopeless in _STAGES:
         points = [point(node) for node in range(terms + CHECKS)]
         coefficients = _through(points[:terms])
-        miss = max(_miss(coefficients, *each) for each in points[terms:])
+        miss = max(_miss(coefficients, *each) for each in points[terms:] + marks)
         # More terms are taken while they still help much, since a tighter bound spares the judge.
         if miss * _SAFETY <= tolerance * (1 if terms == TERMS else 2.0**-8):
             fit = _rounded(coefficients, miss, t_error)

@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.formats import F64, floor_log2, power_of_two
+from ulpcheck.functions.base import Function
+from ulpcheck.oracle.seams import course
 from ulpcheck.oracle.truth import Exact
 from ulpcheck.oracle.wide import piece
 from ulpcheck.oracle.wide.enclose import FAINT, TINY
@@ -26,6 +28,8 @@ _RATIO_TOLERANCE = 2.0**-51  # With three roundings, this is within `enclose.RES
 _SURVEYED = 16  # The nodes that decide a piece's kind. The rest must then conform.
 _VAST_LOG, _VANISHING_LOG = 1550.0, -1000.0  # The logarithms that stand for saturated values.
 _SECANT_STEPS = 12
+_MOST_SEAMS = 8  # More that leave a fit unharmed are the length of a series, or rounding noise.
+_BESIDE_SEAM = (-1, 0, *(side << power for side in (-1, 1) for power in (10, 20, 30, 40)))
 
 
 class Span(NamedTuple):
@@ -85,8 +89,9 @@ def _of_one_sign(quantity: Callable[[float], Fraction], x: float) -> tuple[int, 
 
 
 class _Attempt:
-    def __init__(self, values: Values, span: Span) -> None:
-        self.values, self.span = values, span
+    def __init__(self, values: Values, span: Span, marks: Sequence[float] = ()) -> None:
+        """`marks` are further inputs at which the piece must hold."""
+        self.values, self.span, self.marks = values, span, marks
         first, last = span.ends
         self.logarithmic = last / first > 2
         low, high = (math.log(abs(end)) if self.logarithmic else end for end in (first, last))
@@ -96,8 +101,8 @@ class _Attempt:
         self.t_error = (max(abs(low), abs(high)) + 1) * 2.0**-100 * self.scale if self.logarithmic else 0.0
         inner = (self.centre + radius * place for place in places()[2:])
         inner = (math.copysign(math.exp(each), first) if self.logarithmic else each for each in inner)
-        self.nodes = list(dict.fromkeys([first, last, *(x for x in inner if abs(first) < abs(x) < abs(last))]))
-        self.surveyed = self.nodes[:_SURVEYED]
+        self.nodes = list(dict.fromkeys([first, last, *(x for x in inner if abs(first) < abs(x) < abs(last)), *marks]))
+        self.surveyed = list(dict.fromkeys([*self.nodes[:_SURVEYED], *marks]))
         self.t = cache(self._t)
 
     def _t(self, x: float) -> int:
@@ -118,8 +123,9 @@ class _Attempt:
         size, least = (1.0, 1.0) if kind >= Kind.EXPONENTIAL else (max(sizes), min(sizes))
         if len(nodes) < NODES:
             raise _Misfit
+        marks = [(self.t(x), target(x)) for x in self.marks if x in nodes]
         fit = interpolate(
-            lambda node: (self.t(nodes[node]), target(nodes[node])), size, tolerance * least, self.t_error
+            lambda at: (self.t(nodes[at]), target(nodes[at])), marks, size, tolerance * least, self.t_error
         )
         if fit is None:
             raise _Misfit
@@ -231,9 +237,33 @@ class _Attempt:
         return None
 
 
+def _seams(function: Function, posts: list[float]) -> Iterator[int]:
+    """The patterns at which a user's reference takes another course than at the one before; see `oracle.seams`."""
+
+    @cache
+    def course_at(pattern: int) -> list[object]:
+        return course(function, F64.decode(pattern))
+
+    pending = list(pairwise(sorted(map(F64.encode, posts))))
+    while pending:
+        low, high = pending.pop()
+        if course_at(low) == course_at(high):
+            continue
+        if high - low == 1:
+            yield high
+        else:
+            pending += pairwise((low, (low + high) // 2, high))
+
+
 def model(values: Values, span: Span) -> Row | None:
     """A piece for the whole span, if one will do."""
-    row = _Attempt(values, span).row()
-    if row is None or all(map(values.is_confirmed, span.ends)):
+    attempt = _Attempt(values, span)
+    row = attempt.row()
+    if row is None or values.function.trusted:
         return row
-    return _Attempt(Values(values.function, top_only=True), span).row()
+    seams = islice(_seams(values.function, attempt.nodes[:_SURVEYED]), _MOST_SEAMS)
+    patterns = sorted({seam + offset for seam in seams for offset in _BESIDE_SEAM})
+    marks = [F64.decode(pattern) for pattern in patterns if span.first <= pattern < span.stop]
+    if not all(map(values.is_confirmed, span.ends)):
+        return _Attempt(Values(values.function, top_only=True), span, marks).row()
+    return _Attempt(values, span, marks).row() if marks else row

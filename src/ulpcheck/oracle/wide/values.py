@@ -25,7 +25,9 @@ class Anchor(NamedTuple):
     def ratio(self, x: float, y: Fraction) -> Fraction:
         """y / anchor - 1."""
         anchor = Fraction(self.factor) * power_of_two(self.shift)
-        return y / (anchor * Fraction(x) / self.divisor if self.divisor else anchor) - 1
+        ratio = y / (anchor * Fraction(x) / self.divisor if self.divisor else anchor) - 1
+        # Even the top precision rounds x / 7.
+        return Fraction(0) if self.divisor.bit_count() > 1 and _is_under(ratio, 1 - TOP) else ratio
 
 
 def _normalised(value: Fraction) -> tuple[float, int]:
