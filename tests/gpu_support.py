@@ -28,6 +28,21 @@ __device__ float just_under_one(float x) { return value(0x3f7fffff); }
 __device__ float one(float x) { return 1; }
 __device__ float same(float x) { return x; }
 __device__ float jittery(float x) { return value(bits(x) + noise(bits(x)) % 3 - 1); }
+__device__ unsigned short truncated(float x) { return bits(x) >> 16; }
+__device__ float special(float x) {
+  const unsigned u = noise(bits(x));
+  const unsigned sizes[] = {0, 1, 0x3f800000, 0x7f7fffff, 0x7f800000, 0x7f800001, 0x7fc00000, bits(x)};
+  return value(sizes[u & 7] ^ (u & 0x80000000));
+}
+__device__ double special64(double x) {
+  unsigned long long u;
+  memcpy(&u, &x, 8);
+  const unsigned long long n = noise(u);
+  const unsigned long long sizes[] = {0, 1, 0x3ffull << 52, 0x7ffull << 52, 0xfffull << 51, u, u + 1, n << 32};
+  u = sizes[n & 7] ^ (n >> 31 << 63);
+  memcpy(&x, &u, 8);
+  return x;
+}
 __device__ float garbage2(float x, float y) { return value(noise(bits(x) ^ noise(bits(y)))); }
 """
 

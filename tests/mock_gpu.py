@@ -6,6 +6,7 @@ that surrounds the driver. It says nothing of a real GPU's arithmetic.
 
 import contextlib
 import ctypes
+import os
 import re
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ import numpy as np
 from ulpcheck.cache import cached, digest
 from ulpcheck.cli import main
 from ulpcheck.errors import TargetFault
-from ulpcheck.gpu import compiler, device
+from ulpcheck.gpu import compiler, device, kernels
 
 PRELUDE = r"""
 #include <math.h>
@@ -50,7 +51,9 @@ template <class T> T reversed(T x) { T y = 0; for (T bit = 1; bit; bit <<= 1) y 
 static unsigned __brev(unsigned x) { return reversed(x); }
 static unsigned long long __brevll(unsigned long long x) { return reversed(x); }
 static unsigned __float_as_uint(float x) { unsigned y; memcpy(&y, &x, 4); return y; }
-static float __uint_as_float(unsigned x) { float y; memcpy(&y, &x, 4); return y; }
+static int __double2loint(double x) { int words[2]; memcpy(words, &x, 8); return words[0]; }
+static int __double2hiint(double x) { int words[2]; memcpy(words, &x, 8); return words[1]; }
+static double __hiloint2double(int high, int low) { int words[] = {low, high}; return *(double *)words; }
 """
 real_build = compiler.Nvrtc.build
 
@@ -118,6 +121,9 @@ class MockDevice(device.Device):
         values = list(map(ctypes.c_uint64, arguments))
         for index.value in range(grid.value):
             function(*values)
+        if function.__name__ == "kernel" and os.environ.get("MOCK_GPU_MISCOUNTS"):
+            summaries = kernels.kernels_on(self)._answer.reserve(1)
+            ctypes.memset(summaries, 0, 4)
         if trapped.value:
             raise TargetFault("faulted on the GPU with a trap")
 

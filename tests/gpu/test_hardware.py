@@ -88,12 +88,32 @@ def test_a_built_in_runs_in_the_rounding_mode(gpu, rounding):
         ("just_under_one", "--function cos --max-ulp 1"),
         ("same", "--function sin --max-ulp 0.5 --range -1 1"),
         ("one", "--function tanh --spec cuda"),
+        ("truncated", "--function cast --to bf16"),
         ("jittery", "--function atan --max-ulp 1 --range -1e-3 1e-3"),
         ("same", "--function tan --rounding up --range 0 1e-3"),
     ],
 )
 def test_both_scorers_agree_on_every_input(gpu, name, options):
     on_gpu, on_cpu = (gpu.run(f"planted.{kind}:{name}", "--exhaustive", *options.split()) for kind in ("cu", "cpp"))
+    assert findings_of(on_gpu) == findings_of(on_cpu)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [f"--function {name}" for name in ("log", "sqrt", "sinpi", "tanh", "gelu", "lgamma", "j0", "floor")]
+    + ["--function exp --rounding down", "--function sin --spec vulkan", "--function exp --max-rel 1e-3"],
+)
+def test_both_scorers_agree_on_special_values(gpu, options):
+    """A GPU's arithmetic differs from a CPU's in the signs and payloads of NaNs."""
+    given = "--samples", "1e5", *options.split()
+    on_gpu, on_cpu = (gpu.run(f"planted.{kind}:special", *given) for kind in ("cu", "cpp"))
+    assert findings_of(on_gpu) == findings_of(on_cpu)
+
+
+@pytest.mark.parametrize("function", ["exp", "log", "sin", "erf"])
+def test_both_scorers_agree_in_float64(gpu, function):
+    given = "--samples", "2e4", "--function", function, "--max-ulp", "1"
+    on_gpu, on_cpu = (gpu.run(f"planted.{kind}:special64", *given) for kind in ("cu", "cpp"))
     assert findings_of(on_gpu) == findings_of(on_cpu)
 
 

@@ -37,6 +37,13 @@ def test_a_built_in_scores_as_its_emulation(machine, name, options):
     assert findings_of(on_device) == findings_of(on_cpu)
 
 
+def test_a_device_that_scores_wrongly_is_caught(tmp_path, monkeypatch):
+    monkeypatch.setenv("MOCK_GPU_MISCOUNTS", "1")
+    options = "--function", "exp", "--exhaustive", "--range", "88.6", "88.7", "--max-ulp", "1"
+    done = Machine(tmp_path, real=False).call("run", "planted.cu:garbage", *options)
+    assert (done.returncode, "the GPU and the CPU scored" in done.stderr) == (3, True)
+
+
 @pytest.mark.slow
 def test_shards_from_a_device_merge_into_the_whole(machine):
     run = "planted.cu:garbage", "--function", "exp", "--max-ulp", "1", "--exhaustive", "--range", "88.6", "88.8"

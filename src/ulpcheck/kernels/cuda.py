@@ -11,7 +11,8 @@ _OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>",
     "lt": "<", "le": "<=", "eq": "==", "ne": "!=",
 }  # fmt: skip
-_LIBRARY = {"abs": "fabs"} | {op: op for op in ("sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign")}
+_LIBRARY = ("sqrt", "floor", "ceil", "trunc", "rint", "fma")
+_COMPARISONS = ("lt", "le", "eq", "ne")
 _DIRECTED = {"zero": ("rz", "trunc"), "up": ("ru", "ceil"), "down": ("rd", "floor")}
 
 HELPERS = """\
@@ -19,6 +20,21 @@ template <class To, class From> static __device__ __forceinline__ To view(From f
   To to;
   memcpy(&to, &from, sizeof to);
   return to;
+}
+// A GPU's own abs and neg leave the sign of a NaN as it was. The asm keeps the compiler from seeing them in this.
+static __device__ __forceinline__ unsigned masked(unsigned word, unsigned kept, unsigned flipped) {
+#ifdef __CUDA_ARCH__
+  asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(word) : "r"(word), "r"(kept), "r"(flipped));
+  return word;
+#else
+  return (word & kept) ^ flipped;
+#endif
+}
+static __device__ __forceinline__ float with_sign(float x, unsigned kept, unsigned flipped) {
+  return view<float>(masked(view<unsigned>(x), kept, flipped));
+}
+static __device__ __forceinline__ double with_sign(double x, unsigned kept, unsigned flipped) {
+  return __hiloint2double(masked(__double2hiint(x), kept, flipped), __double2loint(x));
 }
 """
 
@@ -96,8 +112,12 @@ class Writer:
                 return f"__{'f' if single else 'd'}{op}_{suffix}({', '.join(args)})"
             op = to_whole if op == "rint" else op
         if op in _LIBRARY:
-            return f"{_LIBRARY[op]}{'f' * single}({', '.join(args)})"
-        return f"-{args[0]}" if op == "neg" else None
+            return f"{op}{'f' * single}({', '.join(args)})"
+        if op == "copysign":
+            word = f"view<unsigned>({args[1]})" if single else f"__double2hiint({args[1]})"
+            return f"with_sign({args[0]}, 0x7fffffff, {word} & 0x80000000)"
+        masks = {"abs": "0x7fffffff, 0", "neg": "0xffffffff, 0x80000000"}.get(op)
+        return masks and f"with_sign({args[0]}, {masks})"
 
     def integer(self, node: Value, args: list[str]) -> str | None:
         op, word = node.op, _word(node.type)
@@ -109,6 +129,8 @@ class Writer:
 
     def expression(self, node: Value) -> str | None:
         op, type, args = node.op, node.type, [f"v{arg.id}" for arg in node.args]
+        if op in _COMPARISONS and node.args[0].type.kind == "f":  # These ignore a NaN's sign, so abs can be free.
+            args = [f"fabs(v{arg.args[0].id})" if arg.op == "abs" else f"v{arg.id}" for arg in node.args]
         if type != boolean and (found := (self.real if type.kind == "f" else self.integer)(node, args)):
             return found
         match op:

@@ -7,17 +7,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Columns, bits_dtype, columns_of
+from ulpcheck.arrays import Bits, Columns, bits_dtype, columns_of
+from ulpcheck.errors import InternalError
 from ulpcheck.formats import Format
 from ulpcheck.gpu.device import Buffer
 from ulpcheck.gpu.kernels import kernels_on
+from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.kernels.cpu import Kernel, Segments
 from ulpcheck.kernels.cuda_segments import READ_AHEAD, SEGMENT_SIZE
 from ulpcheck.scoring.lanes import Indices, Lanes, Summary
+from ulpcheck.scoring.summary import COLUMN, COUNTS
+from ulpcheck.sweep.cases import describe_input
 from ulpcheck.sweep.recorder import CALL_SIZE
 from ulpcheck.targets.cuda_base import DeviceRunner
 
+_AUDITED_SEGMENTS = 2  # Of each form in each batch.
 _MARGIN = 256  # Before each array: keeps it aligned, and its last element holds the first lane's predecessor.
 WITHOUT_DETAIL = {"detail": "0", "level": "0", "flags": "0"}
 # A first lane with no predecessor has its own result for one, and then it does not matter which input that is given.
@@ -52,7 +57,29 @@ class DeviceLanes:
             known, first = WITHOUT_DETAIL, 0
             arrays["previous x"] = self.arguments[0] - _size(target.arguments[0])
         known = known | {"detail": str(int(self.careful))}
-        return kernels_on(self.runner.device).summarise(kernel.program, segments, rows, arrays, known, first)
+        summary = kernels_on(self.runner.device).summarise(kernel.program, segments, rows, arrays, known, first)
+        for audited in spread(_AUDITED_SEGMENTS, len(segments), first).tolist():
+            self._audit(kernel, segments[audited].tolist(), rows, summary[audited])
+        return summary
+
+    def _audit(self, kernel: Kernel, segment: list[int], rows: NDArray[np.float64], claimed: Summary) -> None:
+        """Scores a segment again on the CPU, since every GPU and compiler has its own way with the corners."""
+        start, stop, row = segment
+        results = tuple(np.empty(stop - start + 1, bits_dtype(format)) for format in self.runner.target.results)
+        for address, column in zip(self.results, results, strict=True):
+            self.runner.device.download(address + (start - 1) * column.itemsize, column)
+        lanes = self._lanes(np.arange(start, stop), tuple(column[1:] for column in results), results[0][:-1])
+        (due,) = lanes.summarise(kernel, np.array([[0, stop - start, row]]), rows)
+        decided = not due[COLUMN["undecided"]] and not claimed[COLUMN["undecided"]]
+        if decided and (due != claimed)[: len(COUNTS)].any():
+            where = describe_input(self.runner.target.arguments, lanes.case(0)[0])
+            raise InternalError(
+                f"the GPU and the CPU scored the results from input {where} differently; please report this"
+            )
+
+    def _lanes(self, indices: Indices, results: Columns, previous: Bits) -> Lanes:
+        before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
+        return Lanes(self.batch.take(indices), results, self.batch.take(before)[0], previous)
 
     def carefully(self) -> "DeviceLanes":
         return replace(self, careful=True)
@@ -61,8 +88,7 @@ class DeviceLanes:
         gather, dtypes = kernels_on(self.runner.device).gather, list(map(bits_dtype, self.runner.target.results))
         first, previous = np.split(gather(self.results[0], dtypes[0], np.concatenate((indices, indices - 1))), 2)
         others = (gather(address, dtype, indices) for address, dtype in zip(self.results[1:], dtypes[1:], strict=True))
-        before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
-        return Lanes(self.batch.take(indices), (first, *others), self.batch.take(before)[0], previous)
+        return self._lanes(indices, (first, *others), previous)
 
     def download(self, results: Columns) -> None:
         for address, column in zip(self.results, results, strict=True):

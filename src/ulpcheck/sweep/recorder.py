@@ -28,23 +28,26 @@ class Recorder:
     def __init__(self, descriptor: int) -> None:
         memory = np.frombuffer(mmap.mmap(descriptor, SIZE), np.int64)
         self._header, self._arguments = memory[:_HEADER], memory[_HEADER:].reshape(2, -1)
+        self._fault: TargetFault | None = None  # After one, as after a crash, the record stays as it is.
 
     @contextmanager
     def during(self, state: int, call: Call | None = None) -> Iterator[None]:
+        if self._fault:
+            raise self._fault
         if call:
             length, item_size = min(len(call.arguments[0]), CALL_SIZE), call.arguments[0].itemsize
             for line, column in zip(self._arguments, call.arguments, strict=False):
                 line.view(column.dtype)[:length] = column[:length]
             self._header[2:] = call.side, len(call.arguments), length, item_size, call.offset, call.stride
         self._header[1] = time.monotonic_ns()
-        self._header[0], final = state, IDLE
+        self._header[0] = state
         try:
             yield
-        except TargetFault:
-            final = state  # As after a crash, the record stays.
+        except TargetFault as fault:
+            self._fault = fault
             raise
         finally:
-            self._header[0] = final
+            self._header[0] = state if self._fault else IDLE
 
     @property
     def state(self) -> int:
