@@ -1,6 +1,6 @@
 """The checker's own cost for each reference: a sweep's time on one core, less the time spent in the target.
 
-Every 16th task of the exhaustive sweep is run, which takes a binade from each part of the axis. The target is a
+Forty tasks of the exhaustive sweep are run, spread over the axis, and the first eight only warm up. The target is a
 float64 evaluation rounded to float32, or a plain float32 formula where its near-ties are the point.
 
 Usage: python benchmarks/checker.py [NAME...]
@@ -24,7 +24,7 @@ from ulpcheck.sweep.plan import make_plan
 from ulpcheck.sweep.session import Session, run_task
 from ulpcheck.targets.base import Runner, Target
 
-TASKS = 32
+TASKS, CHUNK = 40, 1 << 14
 
 
 def _sinpi(x):
@@ -63,40 +63,40 @@ WIDE |= {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recorded(Target):
+class InProcess(Target):
     compute: Callable
 
     def open(self) -> Runner:
-        return _Replay(self.compute)
+        return _Timed(self.compute)
 
 
-class _Replay(Runner):
-    """Computes each batch once, and keeps the time that it takes to hand the results over."""
-
+class _Timed(Runner):
     def __init__(self, compute: Callable) -> None:
-        self.compute, self.results, self.seconds = compute, {}, 0.0
+        self.compute, self.seconds = compute, 0.0
 
     def run(self, arguments: Columns, results: Columns) -> None:
-        started, key = time.thread_time(), (int(arguments[0][0]), len(arguments[0]))
-        if key not in self.results:
-            with np.errstate(all="ignore"):
-                self.results[key] = self.compute(arguments[0].view(np.float32))
-        results[0][:] = self.results[key].view(results[0].dtype)
+        started = time.thread_time()
+        with np.errstate(all="ignore"):
+            for start in range(0, len(arguments[0]), CHUNK):
+                part = self.compute(arguments[0][start : start + CHUNK].view(np.float32))
+                results[0][start : start + CHUNK] = part.view(results[0].dtype)
         self.seconds += time.thread_time() - started
 
 
 def cost(function: str | None, compute: Callable, result=F32, **options: object) -> float:
     """Nanoseconds an input."""
-    target = Recorded(name="", function=function, arguments=(F32,), results=(result,), foreign=False, compute=compute)
+    target = InProcess(name="", function=function, arguments=(F32,), results=(result,), foreign=False, compute=compute)
     plan = make_plan(target, Options.parse({"exhaustive": True, "max_ulp": 1, **options}))
-    session, seconds, inputs = Session(plan), 0.0, 0
+    tasks = spread(TASKS, plan.inputs.task_count).tolist()
+    session = Session(plan)
+    for task in tasks:  # Builds the tables and kernels.
+        session.scorer.screen.partition(next(plan.inputs.batches(task)))
+    for task in tasks[:: TASKS // 8]:
+        run_task(session, task)
     runner = session.caller.runner
-    for task in spread(TASKS, plan.inputs.task_count).tolist():
-        run_task(session, task)  # Builds the tables and kernels, and the results.
-        runner.seconds, started = 0.0, time.thread_time()
-        inputs += run_task(session, task).counts["inputs"]
-        seconds += time.thread_time() - started - runner.seconds
-        runner.results.clear()
+    runner.seconds, started = 0.0, time.thread_time()
+    inputs = sum(run_task(session, task).counts["inputs"] for task in tasks if task not in tasks[:: TASKS // 8])
+    seconds = time.thread_time() - started - runner.seconds
     return seconds / inputs * 1e9
 
 

@@ -3,20 +3,32 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck.arrays import picked
-from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.oracle.outcome import FINDING_FLAGS
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS
-from ulpcheck.sweep.cells import MAX_CELLS, Cells, least_shift, rows_of, rows_of_lanes, same_cell
+from ulpcheck.sweep.cells import Cells, Words, least_shift, rows_of, rows_of_lanes, same_cell
 from ulpcheck.sweep.podium import LARGEST, WORST, Podium
 from ulpcheck.sweep.tally import REGION_COUNTS, Tally
 
 _DETAIL_LANES = 1 << 18
+_FINE_LANES, _WORTH_RECUTTING = 1 << 8, 1 << 15
 _REGION_COLUMNS = [COLUMN[name] for name in REGION_COUNTS]
 _INCORRECT_COLUMNS = [COLUMN[name] for name in ("misrounded", "wrong-class", "zero-sign")]
+
+
+def _recut(layout: Layout, chosen: Indices, size: int) -> Layout:
+    """The chosen segments, cut again at every multiple of `size`."""
+    starts, stops, parts = layout.segments[chosen].T
+    counts = (stops - 1) // size - starts // size + 1
+    owners = np.repeat(np.arange(len(chosen)), counts)
+    edges = (np.arange(len(owners)) - (np.cumsum(counts) - counts - starts // size)[owners]) * size
+    pieces = np.maximum(edges, starts[owners]), np.minimum(edges + size, stops[owners]), parts[owners]
+    return Layout(np.stack(pieces, axis=1), layout.partition)
 
 
 class Collector:
@@ -43,7 +55,7 @@ class Collector:
         """Leaves `summary` settled."""
         firsts = batch.take(layout.segments[:, 0])
         regions = self._scorer.regions.of(firsts)
-        self._settle(evaluated, layout, summary, regions, tally)
+        tally.counts["judged"] += self._settle(evaluated, layout, summary, regions)
         totals = summary[:, : len(COUNTS)].sum(axis=0, dtype=np.int64).tolist()
         tally.counts.update(
             {name: total for name, total in zip(COUNTS, totals, strict=True) if total}, inputs=len(batch)
@@ -71,8 +83,9 @@ class Collector:
             for group in np.split(chosen, np.flatnonzero(np.diff(lanes_so_far // _DETAIL_LANES)) + 1):
                 yield group, self._scorer.detail(evaluated, layout, group)
 
-    def _settle(self, evaluated: Evaluated, layout: Layout, summary: Summary, regions: Indices, tally: Tally) -> None:
-        """Replaces the summaries that the judge, or the rules for flushed arguments, could change."""
+    def _settle(self, evaluated: Evaluated, layout: Layout, summary: Summary, regions: NDArray[np.integer]) -> int:
+        """Replaces the summaries that the judge or the flushing rules could change. Returns how many were judged."""
+        judged = 0
         scorer, unsettled = self._scorer, summary[:, COLUMN["undecided"]] > 0
         if scorer.rules.flush and (low := list(filter(scorer.regions.may_hold_subnormals, set(regions.tolist())))):
             unsettled |= np.isin(regions, low) & summary[:, _INCORRECT_COLUMNS].any(axis=1)
@@ -81,9 +94,12 @@ class Collector:
             shift = (layout.segments[group, 0] - detail.layout.segments[:, 0]).astype(np.uint32)
             settled[:, COLUMN["peak over"] + 1 :] += shift[:, None]  # Positions are in the batch, not in the detail.
             summary[group] = settled
-            tally.counts["judged"] += detail.judged
+            judged += detail.judged
+        return judged
 
-    def _add_regions(self, regions: Indices, sizes: Indices, summary: Summary, peaks: Indices, tally: Tally) -> None:
+    def _add_regions(
+        self, regions: NDArray[np.integer], sizes: Indices, summary: Summary, peaks: Indices, tally: Tally
+    ) -> None:
         starts = np.concatenate(((0,), np.flatnonzero(regions[1:] != regions[:-1]) + 1))
         counts = np.add.reduceat(summary[:, _REGION_COLUMNS], starts, dtype=np.int64).tolist()
         columns = (regions[starts], np.add.reduceat(sizes, starts), np.maximum.reduceat(peaks, starts))
@@ -93,19 +109,29 @@ class Collector:
     def _cells(
         self, kind: str, batch: Batch, evaluated: Evaluated, layout: Layout, summary: Summary, tally: Tally
     ) -> Cells:
-        affected = np.flatnonzero(summary[:, COLUMN[kind]])
-        counts, first, last = (
-            summary[affected, COLUMN[name]].astype(np.int64) for name in (kind, f"first {kind}", f"last {kind}")
-        )
-        shift = least_shift(int(counts.sum()), [self._seen.get(kind), tally.cells.get(kind)])
-        lasts, starts = batch.take(last), evaluated.take(first)
-        rows = rows_of(starts.arguments, lasts, starts.results, counts)
-        if len(rows) > MAX_CELLS:
-            # The segments' first inputs are all affected, so they too show how fine the cells can be.
-            shift = Cells.of(self._width, shift, rows).shift
-        whole = same_cell(starts.arguments, lasts, shift, self._width)
-        parts = [rows[whole]]
-        for _, detail in self._details(evaluated, layout, affected[~whole]):
+        """A segment whose affected inputs share a cell needs no closer look; a finer cut is the next cheapest one."""
+        known = [cells for cells in (self._seen.get(kind), tally.cells.get(kind)) if cells]
+        shift = least_shift(int(summary[:, COLUMN[kind]].sum(dtype=np.int64)), known)
+        parts: list[Words] = []
+        for finest in (False, True):
+            affected = np.flatnonzero(summary[:, COLUMN[kind]])
+            counts, first, last = (
+                summary[affected, COLUMN[name]].astype(np.int64) for name in (kind, f"first {kind}", f"last {kind}")
+            )
+            lasts, starts = batch.take(last), evaluated.take(first)
+            rows = rows_of(starts.arguments, lasts, starts.results, counts)
+            if not same_cell(starts.arguments, lasts, shift, self._width).all():
+                # The segments' first inputs are all affected, so they too show how fine the cells can be.
+                shift = Cells.of(self._width, shift, np.concatenate([rows, *(cells.rows for cells in known)])).shift
+            whole = same_cell(starts.arguments, lasts, shift, self._width)
+            parts.append(rows[whole])
+            straddling = affected[~whole]
+            if finest or np.sum(layout.segments[straddling, 1] - layout.segments[straddling, 0]) < _WORTH_RECUTTING:
+                break
+            layout = _recut(layout, straddling, max(1 << shift if isinstance(batch, Consecutive) else 0, _FINE_LANES))
+            summary = self._scorer.screen_batch(evaluated, layout)
+            self._settle(evaluated, layout, summary, self._scorer.regions.of(batch.take(layout.segments[:, 0])))
+        for _, detail in self._details(evaluated, layout, straddling):
             lanes = np.flatnonzero(detail.flags & FINDING_FLAGS[kind] != 0)
             arguments, results = picked(detail.lanes.arguments, lanes), picked(detail.lanes.results, lanes)
             parts.append(rows_of_lanes(arguments, results, shift, self._width))

@@ -45,11 +45,12 @@ class Plan:
             rules.definition if isinstance(rules.definition, str) else [rules.definition.name, rules.definition.source]
         )
         clauses = [[each.domain, *map(astuple, each.bounds)] for each in rules.limit.clauses] if rules.limit else None
+        formats = [each.name for each in rules.arguments + rules.results]
         parts = [
-            target.fingerprint or target.name, definition, [each.name for each in rules.arguments + rules.results],
-            rules.rounding, rules.overflow, clauses, rules.flush, rules.quiet_nan, rules.domain,
-            inputs.identity, inputs.size, inputs.task_count, options.include, options.seed, options.emulate, options.device,
-            options.require, options.max_misrounded, options.search, options.rounds,
+            target.fingerprint or target.name, definition, formats, rules.rounding, rules.overflow, clauses,
+            rules.flush, rules.quiet_nan, rules.domain, inputs.identity, inputs.size, inputs.task_count,
+            options.include, options.seed, options.emulate, options.device, options.require, options.max_misrounded,
+            options.search, options.rounds,
         ]  # fmt: skip
         return digest(json.dumps(parts))[:32]
 
