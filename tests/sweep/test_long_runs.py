@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -146,6 +147,18 @@ def test_a_checkpoint_of_another_plan_or_a_changed_target_is_refused_and_kept(tm
     assert (other.returncode, "other options" in other.stderr) == (2, True)
     assert (changed.returncode, "has since changed" in changed.stderr) == (2, True)
     assert (tmp_path / "saved.json").read_bytes() == saved
+
+
+def test_a_stored_checkpoint_and_stored_shards_still_open(tmp_path):
+    """Written by the first release. The checkpoint was interrupted part of the way through."""
+    options = ("run", "expf", "--exhaustive", "--range", -88, -87, "--subnormals", "strict")
+    due = findings(ulpcheck(*options, "--json", "-").stdout)
+    checkpoint = Path(shutil.copy(SAMPLES / "checkpoint.json", tmp_path))
+    assert 0 < tasks_done(checkpoint) < 64
+    resumed = findings(ulpcheck(*options, "--checkpoint", checkpoint, "--json", "-").stdout)
+    merged = findings(ulpcheck("merge", SAMPLES / "shard-1.json", SAMPLES / "shard-2.json", "-o", "-").stdout)
+    for key in ("coverage", "max_ulp", "misrounded", "classes", "worst", "histogram", "findings", "verdict"):
+        assert resumed[key] == merged[key] == due[key]
 
 
 @contextlib.contextmanager

@@ -1,17 +1,12 @@
 """`ulpcheck gate`"""
 
-import os
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from ulpcheck.errors import UsageError
-
-if TYPE_CHECKING:
-    from ulpcheck.gate.config import Config
+from ulpcheck.cli.outputs import check_outputs, write_json
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 
@@ -39,7 +34,6 @@ def command(
 ) -> None:
     """Run a suite of checks against their limits and a baseline."""
     from ulpcheck.cli.progress import progress_bar
-    from ulpcheck.files import write_atomically
     from ulpcheck.gate.config import read_config
     from ulpcheck.gate.plan import Request
     from ulpcheck.gate.runner import Gate
@@ -49,7 +43,8 @@ def command(
     from ulpcheck.reports.text import one_line
 
     config = read_config(Path(config_path))
-    _check_outputs(config, None if json_path == "-" else json_path, reports, checkpoint)
+    files = {"the config": config.path, "the baseline": config.baseline, "--checkpoint": checkpoint}
+    check_outputs(json_path, reports, files)
     saved = None if checkpoint is None else Path(checkpoint)
     gate = Gate(config, Request(profile, only, update, parse_option("jobs", jobs), scheduler, saved))
     printer = SuitePrinter([job.entry.name for job in gate.jobs], sys.stderr if json_path == "-" else sys.stdout)
@@ -58,26 +53,8 @@ def command(
     selection = [*([f"--profile={profile}"] if profile else []), *(f"--only={pattern}" for pattern in only)]
     suite.command = shlex.join(["ulpcheck", "gate", config_path, *selection])
     printer.end(suite)
-    if json_path == "-":
-        sys.stdout.write(suite.to_json())
-    elif json_path is not None:
-        write_atomically(json_path, suite.to_json())
+    write_json(suite.to_json(), json_path)
     for path in reports:
         write_report(suite, path)
     gate.discard_checkpoint(suite)
     sys.exit(130 if gate.interrupted else _EXIT_CODES[suite.verdict])
-
-
-def _check_outputs(config: "Config", json_path: str | None, reports: tuple[str, ...], checkpoint: str | None) -> None:
-    from ulpcheck.files import require_writable
-    from ulpcheck.reports import check_report_path
-
-    for path in reports:
-        check_report_path(path)
-    if json_path is not None:
-        require_writable(json_path)
-    uses = [("the config", config.path), ("the baseline", config.baseline), ("--json", json_path)]
-    taken: dict[str, str] = {}
-    for use, file in [*uses, ("--checkpoint", checkpoint), *(("--report", path) for path in reports)]:
-        if file is not None and (other := taken.setdefault(os.path.realpath(file), use)) != use:
-            raise UsageError(f"{use} would overwrite {file}, which is also {other}")

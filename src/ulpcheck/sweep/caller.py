@@ -34,6 +34,7 @@ class Caller:
         self.target, self._side = target, side
         self._recorder = recorder if target.foreign else None
         self._buffers: list[Bits] = []
+        self._last: tuple[int, int] | None = None
 
     def recorded(self, state: int, call: Call | None = None) -> AbstractContextManager[None]:
         return self._recorder.during(state, call) if self._recorder else nullcontext()
@@ -90,6 +91,8 @@ class Caller:
     def _predecessor(self, batch: Batch) -> tuple[int, int]:
         """The input before the batch, and its result."""
         before = int(batch.take(_BEFORE)[0][0])
+        if self._last and self._last[0] == before and not self.target.takes_vectors:
+            return self._last  # A scalar target has just given what a separate call would.
         return before, self.alone((before,))[0]
 
     def evaluate_on_host(self, batch: Batch, with_predecessor: bool = True) -> Lanes:
@@ -109,6 +112,7 @@ class Caller:
             inputs[0], outputs[0] = self._predecessor(batch)
         else:
             inputs[0], outputs[0] = inputs[1], outputs[1]
+        self._last = int(inputs[length]), int(outputs[length])
         return Lanes(columns[:arity], columns[arity:], inputs[:length], outputs[:length])
 
 

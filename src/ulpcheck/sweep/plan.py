@@ -55,7 +55,7 @@ class Plan:
         return digest(json.dumps(parts))[:32]
 
     def tasks(self) -> list[int]:
-        """This shard's tasks. Steps of the golden ratio mix cheap and dear ones, for even shards and a fair forecast."""
+        """This shard's tasks. Golden-ratio steps mix cheap and dear ones, for even shards and a fair forecast."""
         count, (shard, shards) = self.inputs.task_count, self.options.shard or (1, 1)
         step = next(step for step in range(round(count * 0.618), 2 * count + 1) if math.gcd(step, count) == 1)
         return [position * step % count for position in range(shard - 1, count, shards)]
