@@ -78,12 +78,13 @@ def _seconds_each(plan: Plan) -> float:
 def preview(plan: Plan, screen: Screen) -> None:
     """Before any work on a user's reference, refuses one that is too slow to tabulate or too rough for tables."""
     function, format = plan.rules.function, plan.rules.arguments[0]
-    if not isinstance(function, Function) or function.trusted or function.arity > 1 or format.width > 32:
+    if not isinstance(function, Function) or function.trusted or function.arity > 1:
         return
     seconds_each, probes = _seconds_each(plan), plan.inputs.probes(_SURVEY_SIZE)
     values = values_of(probes[0], format)
     binades = len(np.unique(2 * np.frexp(values[np.isfinite(values)])[1] + np.signbit(values[np.isfinite(values)])))
-    if (seconds := binades * _EVALUATIONS_A_BINADE * seconds_each) > plan.options.judge_budget:
+    evaluations = binades * (_EVALUATIONS_A_BINADE if format.width <= 32 else 1)  # float64's pieces span many.
+    if (seconds := evaluations * seconds_each) > plan.options.judge_budget:
         raise IncompleteError(
             f"{function.name} takes {seconds_each:.2g} s a call, so tabulating it {_where(plan, probes)} would need "
             f"about {_duration(seconds)} of processor time, and the budget is {_duration(plan.options.judge_budget)}. "
