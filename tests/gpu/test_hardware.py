@@ -83,7 +83,7 @@ def test_a_built_in_runs_in_the_rounding_mode(gpu, rounding):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("garbage", "--function exp --max-ulp 1"),
+        ("garbage", "--function log --max-ulp 1"),
         ("garbage", "--function tan --spec opencl-full"),
         ("just_under_one", "--function cos --max-ulp 1"),
         ("same", "--function sin --max-ulp 0.5 --range -1 1"),
@@ -164,6 +164,14 @@ def test_a_fault_names_its_input(gpu):
     done = gpu.call("run", "trap.cu:my_exp", "--exhaustive")
     assert done.returncode == 3
     assert "faulted on the GPU" in done.stderr and "on input 0x40123457" in done.stderr
+
+
+def test_a_hang_names_its_input(gpu):
+    wait = "if (x == 1.5f) for (int step = 0; step < 5000; ++step) __nanosleep(1000000);"
+    gpu.write("slow.cu", f"__device__ float my_exp(float x) {{ {wait} return x; }}")
+    done = gpu.call("run", "slow.cu:my_exp", "--exhaustive", "--range", "1.4", "1.6", "--timeout", "1.5")
+    assert done.returncode == 3
+    assert "hung" in done.stderr and "on input 0x3fc00000" in done.stderr
 
 
 def test_a_gpu_that_is_not_there_is_named(gpu):

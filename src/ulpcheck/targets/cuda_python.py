@@ -18,7 +18,7 @@ from ulpcheck.targets.array_kinds import dtype_name, likely_kinds
 from ulpcheck.targets.cuda_arrays import KINDS, DeviceArrays, Found, find_array
 from ulpcheck.targets.cuda_base import DeviceRunner, DeviceTarget
 from ulpcheck.targets.fpstate import TargetState
-from ulpcheck.targets.python import PythonTarget, _failure, resolve_python
+from ulpcheck.targets.python import PythonTarget, failure_of, resolve_python
 from ulpcheck.targets.spelling import Spelling
 
 _CHUNK = 1 << 24  # Leaves room on a 4 GB card for some dozens of a function's temporaries.
@@ -40,10 +40,10 @@ class DevicePythonTarget(DeviceTarget):
         try:
             with TargetState("nearest").loading(self.fingerprint):
                 found = self.host.code.load()
-                function = _launcher(found, self) if hasattr(found, "arg_names") else self.host._callable(found)
+                function = _launcher(found, self) if hasattr(found, "arg_names") else self.host.function_of(found)
                 return self._runner(function, device, ["torch"] if hasattr(found, "arg_names") else [])
         except (Exception, SystemExit) as error:
-            raise _failure(f"loading {self.name} raised", error, self.host.origin) from None
+            raise failure_of(f"loading {self.name} raised", error, self.host.origin) from None
 
     def _runner(self, function: Callable[..., Any], device: Device, names: list[str]) -> DeviceRunner:
         """With the likeliest kind of array that the function accepts."""
@@ -94,6 +94,7 @@ class _PythonRunner(DeviceRunner):
         super().__init__(target, device)
         self._function, self._kind, self._origin = kind.placed(function), kind, target.host.origin
         self._copies = [Buffer(device) for _ in target.arguments]  # The function may overwrite its inputs.
+        self._state = TargetState("nearest")
         self._uses_triton = "triton.language" in sys.modules
         self._size = target.arguments[0].storage_bits // 8
 
@@ -146,7 +147,8 @@ class _PythonRunner(DeviceRunner):
         try:
             with self._kind.calling(), device.timing():
                 arrays = [self._kind.wrap(address, length, target.arguments[0]) for address in inputs]
-                returned = self._function(*arrays)
+                with self._state:  # It cannot affect the GPU, but the host's is the checker's too.
+                    returned = self._function(*arrays)
                 values = returned if len(results) > 1 and isinstance(returned, tuple | list) else [returned]
                 if len(values) != len(results):
                     raise IncompleteError(f"{target.name} must return {len(results)} arrays, not {len(values)}")
@@ -155,7 +157,7 @@ class _PythonRunner(DeviceRunner):
                 device.wait()
         except (Exception, SystemExit) as error:
             device.wait()  # Raises a fault, if that is what the library met.
-            raise _failure(f"{target.name} raised", error, self._origin) from None
+            raise failure_of(f"{target.name} raised", error, self._origin) from None
         with device.timing():
             for address, array, format in zip(results, found, target.results, strict=True):
                 size = format.storage_bits // 8

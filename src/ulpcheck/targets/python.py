@@ -45,7 +45,7 @@ def _require_rounding(kind: str | None, rounding: Rounding) -> None:
         raise UsageError(f"--rounding {rounding} cannot apply to JAX, which sets the rounding mode itself")
 
 
-def _failure(what: str, error: BaseException, origin: str) -> UlpcheckError:
+def failure_of(what: str, error: BaseException, origin: str) -> UlpcheckError:
     """The exception's message, and the last place in the user's own code that it passed through."""
     if isinstance(error, UlpcheckError):
         return error
@@ -71,13 +71,13 @@ class PythonTarget(Target):
         prepare_process(wide=any(format.width == 64 for format in self.arguments + self.results))
         try:
             with state.loading(self.fingerprint):
-                function = self._callable(self.code.load())
+                function = self.function_of(self.code.load())
                 kind = self._kind(function)
         except (Exception, SystemExit) as error:
-            raise _failure(f"loading {self.name} raised", error, self.origin) from None
+            raise failure_of(f"loading {self.name} raised", error, self.origin) from None
         return _PythonRunner(self, function, kind, state)
 
-    def _callable(self, found: Any) -> Any:
+    def function_of(self, found: Any) -> Any:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
             if isinstance(found, torch.dtype):
@@ -123,7 +123,7 @@ class _PythonRunner(Runner):
                     part = slice(start, start + self._kind.chunk)
                     self._run_chunk([column[part] for column in arguments], [column[part] for column in results])
         except (Exception, SystemExit) as error:
-            raise _failure(f"{self._target.name} raised", error, self._target.origin) from None
+            raise failure_of(f"{self._target.name} raised", error, self._target.origin) from None
 
     def _run_chunk(self, arguments: list[Bits], results: list[Bits]) -> None:
         count = len(results[0])
