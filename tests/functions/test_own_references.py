@@ -2,14 +2,16 @@
 
 import math
 import re
+import shutil
 import textwrap
 
 import numpy as np
 import pytest
 from planted import planted, run, via_float64
-from support import ulpcheck
+from support import need, ulpcheck
 from table_checks import audit_pieces, undecided_inputs
 
+from ulpcheck import api
 from ulpcheck.errors import IncompleteError, UsageError
 from ulpcheck.formats import F32
 from ulpcheck.functions import user
@@ -18,6 +20,15 @@ from ulpcheck.oracle.rules import Rules
 from ulpcheck.oracle.truth import approximate
 
 NAIVE_GELU = "x * (1 + erf(x / sqrt(2))) / 2"
+ROUGH_GELU = """
+#include <stddef.h>
+void rough(const float *in, float *out, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        float x = in[i], gate = 0.5f + 0.39894228f * (__builtin_fabsf(x) > 1e-10f ? x : 0.0f);
+        out[i] = gate < 0.0f ? -0.0f : gate > 1.0f ? x : x * gate;
+    }
+}
+"""
 FORMULAS = {
     "softplus": "log(1 + exp(x))",
     "tanh": "(exp(x) - exp(-x)) / (exp(x) + exp(-x))",
@@ -25,6 +36,7 @@ FORMULAS = {
     "mish": "x * tanh(log(1 + exp(x)))",
     "relu": "max(x, 0)",
     "leaky relu": "x if x > 0 else 0.01 * x",
+    "third": "x / 3 if x > 0 else x / 100",
     "hardswish": "x * min(max(x + 3, 0), 6) / 6",
     "square": "x * x",
     "increment": "x + 1",
@@ -70,7 +82,12 @@ def test_bounds_hold_and_the_judge_is_spared(reference, name):
 
 @pytest.mark.parametrize(
     ("formula", "compute", "low", "high"),
-    [("x * x", np.square, 1, 2), ("x + 1", lambda x: x + 1, 1, 1.5), ("1 - cos(x)", lambda x: x * x / 2, 2e-12, 3e-12)],
+    [
+        ("x * x", np.square, 1, 2),
+        ("x + 1", lambda x: x + 1, 1, 1.5),
+        ("x * (x + 3) / 6", lambda x: x * (x + 3) / 6, 1, 1.25),
+        ("1 - cos(x)", lambda x: x * x / 2, 2e-12, 3e-12),
+    ],
 )
 def test_ties_are_decided_without_the_judge(reference, formula, compute, low, high):
     result = check(compute, reference(formula), exhaustive=True, range=(low, high), max_ulp=0.5)
@@ -109,15 +126,12 @@ def test_a_narrow_feature_that_the_target_lacks_is_found(reference, feature):
 
 
 @pytest.mark.slow
-def test_naive_gelu_gives_the_built_in_figures(reference):
-    def hard_gate(bits):
-        x = bits.view(np.float32)
-        with np.errstate(all="ignore"):
-            return (x * np.clip(x * np.float32(0.39894228) + np.float32(0.5), 0, 1)).view(np.uint32)
-
+def test_naive_gelu_gives_the_built_in_figures(reference, tmp_path):
+    need(shutil.which("cc"), "a C compiler")
+    (source := tmp_path / "rough.c").write_text(ROUGH_GELU)
     own, built_in = (
-        run(planted("gelu", hard_gate), exhaustive=True, max_ulp=1, **options)
-        for options in ({"reference": reference(NAIVE_GELU)}, {})
+        api.check(f"{source}:rough", exhaustive=True, max_ulp=1, cflags="-O3 -fno-trapping-math", **options)
+        for options in ({"reference": reference(NAIVE_GELU)}, {"function": "gelu"})
     )
     for figure in ("max_ulp", "misrounded", "histogram", "findings"):
         assert getattr(own, figure) == getattr(built_in, figure)

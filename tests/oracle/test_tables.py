@@ -18,6 +18,8 @@ from ulpcheck.oracle.tables import Tables
 from ulpcheck.oracle.truth import approximate
 
 EVERY_BINADE = range(512)
+# One function for each kind of anchor and formula. Each needs kernels of its own, which take long to compile.
+NEAR_TIES = ("cos", "mish", "tanh", "sqrt", "exp", "tanpi", "tgamma", "j1", "cbrt", "lgamma", "softplus", "erfc")
 SOME_BINADES = [sign | field for sign in (0, 256) for field in (1, 100, 114, 126, 127, 130, 132, 140, 150, 254, 255)]
 
 
@@ -37,9 +39,9 @@ def test_bounds_hold_in_every_piece(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", DEFINITIONS)
+@pytest.mark.parametrize("name", NEAR_TIES)
 def test_results_on_or_beside_the_right_one_are_decided_without_the_judge(name):
-    mode = MODES[list(DEFINITIONS).index(name) % 4]
+    mode = MODES[NEAR_TIES.index(name) % 4]
     assert len(undecided_inputs(rules_for(name, mode), EVERY_BINADE, 256)) <= 4
 
 

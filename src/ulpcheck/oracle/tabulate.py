@@ -11,13 +11,14 @@ from ulpcheck.oracle import forms, pieces, quadratic
 from ulpcheck.oracle.fit import MIN_SIZE, fit
 from ulpcheck.oracle.pieces import BINADE, NEAR, TINY_EXPONENT, Anchor, Piece, Span
 from ulpcheck.oracle.seams import changes_course, seam_marks
-from ulpcheck.oracle.truth import Exact
+from ulpcheck.oracle.truth import Exact, top_precision
 from ulpcheck.oracle.values import Values
 
 MAX_ATTEMPTS = 10_000
 _DEEP = 2.0**pieces.DEEP_EXPONENT
 _FAINTEST = 2.0**-800  # Times any anchor, a residual of this size is still a normal float64.
 _RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
+_NOISE_BITS = top_precision() - 16
 _HUGE_EXPONENT = round(math.log2(forms.HUGE))
 _TIES_ALLOWED = 128  # At one end of a piece.
 _ATTEMPTS_BEFORE_DOUBT = 4
@@ -43,12 +44,15 @@ def _sign(value: Exact) -> int:
     return (value > 0) - (value < 0)
 
 
-def _residual(value: Exact, origin: Fraction) -> float:
-    """(value - origin) / |origin|, held between half of _FAINTEST and 1 in size unless it is zero."""
+def _residual(value: Exact, anchor: Anchor, x: float) -> float:
+    """(value - anchor) / |anchor|, held between half of _FAINTEST and 1 in size unless it is zero."""
+    origin = anchor.at(x)
     if not (isinstance(value, Fraction) and origin):
         return float(value != origin)
     gap = value.numerator * origin.denominator - origin.numerator * value.denominator
     whole = abs(origin.numerator) * value.denominator
+    if abs(gap) << _NOISE_BITS < whole and any(term.denominator.bit_count() > 1 for term in anchor):
+        return 0.0  # No precision holds x / 3, so this is only its rounding.
     return _sign(gap) * max(min(abs(gap), whole) / whole, _FAINTEST / 2)
 
 
@@ -97,7 +101,7 @@ class _Modeller:
         return (row and Piece(span.first, forms.OVERFLOWING, row | {forms.SIDE: _sign(end)})) or None
 
     def _residuals(self, span: Span, anchor: Anchor, indices: Sequence[int], values: Sequence[Exact]) -> list[float]:
-        return [_residual(value, anchor.at(span.value(index))) for index, value in zip(indices, values, strict=True)]
+        return [_residual(value, anchor, span.value(index)) for index, value in zip(indices, values, strict=True)]
 
     def _ordinary(self, span: Span, ends: Sequence[Exact]) -> Piece | None:
         if span.size < MIN_SIZE and float(ends[0]) == float(ends[1]):
@@ -117,7 +121,7 @@ class _Modeller:
             for size, index in zip(sizes[anchor], (depth, span.size - 1 - depth), strict=True):
                 if size < _RESOLVED:
                     value = self.values.sure(span.first + index)
-                    if abs(_residual(value, anchor.at(span.value(index)))) < 2 * _RESOLVED:
+                    if abs(_residual(value, anchor, span.value(index))) < 2 * _RESOLVED:
                         return None
         return self._polynomial(span)
 
