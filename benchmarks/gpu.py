@@ -1,6 +1,6 @@
 """Measures ulpcheck on an NVIDIA GPU, and prints the tables of docs/gpu.md.
 
-python benchmarks/gpu.py [speed] [suite] [torch] [--output FOLDER]
+python benchmarks/gpu.py [speed] [suite] [more] [torch] [--output FOLDER]
 """
 
 import argparse
@@ -20,7 +20,7 @@ from ulpcheck.gpu.compiler import Nvrtc
 from ulpcheck.gpu.device import Buffer, open_device
 from ulpcheck.reports.numbers import error
 
-SUITE = Path(__file__).parent.parent / "configs" / "cuda.toml"
+CONFIGS = Path(__file__).parent.parent / "configs"
 REPEATS = 5
 ACTIVATIONS = ("sigmoid", "tanh", "silu", "gelu", "softplus", "mish")
 
@@ -86,21 +86,31 @@ def speed(output):
 
 
 def figures(result):
-    return error(result["max_ulp"]), f"`{(result.get('largest') or result['worst'][0])['input']}`"
+    worst = (result["largest"] or result["worst"][0])["input"]
+    return error(result["max_ulp"]), f"`{worst if isinstance(worst, str) else ','.join(worst)}`"
+
+
+def gate(name, output):
+    """Runs a suite, prints its table, and returns its seconds."""
+    found, seconds = timed("gate", os.path.relpath(CONFIGS / f"{name}.toml"))
+    (output / f"{name}.json").write_text(json.dumps(found))
+    heading("Function", "Limit", "Max ULP", "Worst input", "Misrounded", "Verdict")
+    for check in found["checks"]:
+        if result := check["result"]:
+            limit = result["limit"]["description"].replace(" from the rounded value", "")
+            row(f"`{check['name']}`", limit, *figures(result), f"{result['misrounded']:,}", check["status"])
+        else:
+            row(f"`{check['name']}`", *check["reasons"])
+    return seconds
 
 
 def suite(output):
-    _, cold = timed("gate", str(SUITE))
-    found, warm = timed("gate", os.path.relpath(SUITE), "--report", str(output / "cuda.html"))
-    (output / "cuda.json").write_text(json.dumps(found))
-    heading("Function", "Limit", "Max ULP", "Worst input", "Misrounded", "GPU time", "Verdict")
-    for check in found["checks"]:
-        if result := check["result"]:
-            limit, on_gpu = result["limit"]["description"], f"{result['timing']['gpu_seconds'] * 1e3:.0f} ms"
-            row(f"`{check['name']}`", limit, *figures(result), f"{result['misrounded']:,}", on_gpu, check["status"])
-        else:
-            row(f"`{check['name']}`", *check["reasons"])
-    print(f"\n{len(found['checks'])} functions: {cold:.1f} s cold, {warm:.1f} s warm")
+    _, cold = timed("gate", os.path.relpath(CONFIGS / "cuda.toml"))
+    print(f"\nThe suite takes {cold:.1f} s cold and {gate('cuda', output):.1f} s warm.")
+
+
+def more(output):
+    gate("cuda-more", output)
 
 
 def activations(output):
@@ -115,10 +125,10 @@ def activations(output):
 
 
 def main():
-    parts = {"speed": speed, "suite": suite, "torch": activations}
+    parts = {"speed": speed, "suite": suite, "more": more, "torch": activations}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--output", type=Path, default=Path(), help="where the suite's report and JSON go")
+    parser.add_argument("--output", type=Path, default=Path(), help="where the suites' JSON goes")
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
         with tempfile.TemporaryDirectory() as cache:  # So that a first run is a cold one.
