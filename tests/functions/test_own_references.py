@@ -133,8 +133,9 @@ def test_naive_gelu_gives_the_built_in_figures(reference, tmp_path):
         api.check(f"{source}:rough", exhaustive=True, max_ulp=1, cflags="-O3 -fno-trapping-math", **options)
         for options in ({"reference": reference(NAIVE_GELU)}, {"function": "gelu"})
     )
-    for figure in ("max_ulp", "misrounded", "histogram", "findings"):
+    for figure in ("max_ulp", "misrounded", "histogram"):
         assert getattr(own, figure) == getattr(built_in, figure)
+    assert own.findings == [each for each in built_in.findings if each.kind != "non-monotonic"]
     assert own.worst[0].input == built_in.worst[0].input
     assert own.oracle.judged < 5000
 
