@@ -81,7 +81,7 @@ def test_an_absolute_limit_can_be_finer_than_a_faint_residual(x, over):
 
 TAILS = {
     "sin": np.geomspace(1e-320, 1e-9, 60),
-    "exp": [*np.geomspace(1e-320, 1e-9, 40), *np.geomspace(700, 1e308, 20)],
+    "exp": [*np.geomspace(1e-320, 1e-9, 40), *np.geomspace(700, 1e308, 20), *np.linspace(1435, 1439, 40)],
     "erf": np.geomspace(5, 1e300, 60).tolist() + np.linspace(5, 30, 30).tolist(),
     "sqrt": np.arange(3.0, 300.0) ** 2,
     "tanpi": np.arange(0.25, 50, 0.25),

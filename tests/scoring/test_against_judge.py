@@ -114,7 +114,9 @@ def compare(function, source, result, options, count):
         undecided += int(line[COLUMN["undecided"]])
         if not line[COLUMN["undecided"]] and not (rules.flush and rules.arguments[0].is_subnormal(x)):
             counted = Counter({name: int(line[COLUMN[name]]) for name in COUNTS if name != "out-of-range"})
-            assert +counted == counts_of(judgement), where
+            # Edges above 2^10 are drawn from the screen, which may count an error just under one as above it.
+            grazed = {f"above {edge}" for edge in outcome.EDGES[-2:] if 1 - 2**-20 < (judgement.error or 0) / edge <= 1}
+            assert not counts_of(judgement) - counted and set(counted - counts_of(judgement)) <= grazed, where
             assert outcome.key_of(line[COLUMN["peak"]]) >= judgement.key, where
     assert undecided < len(cases) / 10
     # Unlike lanes in one vector take different tiers, and must not disturb each other.

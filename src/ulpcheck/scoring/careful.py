@@ -20,6 +20,7 @@ from ulpcheck.scoring.subject import DUE_SPECIAL, Score, Subject, flag, truth
 
 _VAST = 2.0**1010  # Past the error cap, with room left to add.
 _SPECK = 2.0**-1000  # What remains of a number too small to scale: its sign.
+_LAST_EXACT_EDGE = 2.0**10  # An error within its bound of a higher edge is counted above it.
 _GAP = 2.0**-39  # A bound that says only "on this side" stops less than this part of itself short of the anchor.
 
 
@@ -84,7 +85,7 @@ class _Careful:
         )
         if self.wide:
             # Parts that were clamped have lost their proportions, but the value then overflows or vanishes anyway.
-            speck, vast = abs(self.anchor) == _SPECK, abs(self.anchor) == _VAST
+            speck, vast = (abs(self.anchor) <= 4 * _SPECK) & (anchor != 0), abs(self.anchor) == _VAST
             self.residual = ops.where(speck | vast, 0.0, self.residual)
             faint = self.inexact & (self.bound == _SPECK) & (abs(residual) > bound)
             self.bound = ops.where(speck | vast | faint, ops.minimum(self.bound, _SPECK / 2), self.bound)
@@ -224,7 +225,7 @@ class _Careful:
         level = ops.high_word(step) + u32(self._margin(step) + self.bound > 0)
         edge = ops.maximum(_nearest_with(self.error, 50), 0.5)
         # Edges are an eighth of themselves apart, so a bound under 1/32 of one reaches no other.
-        doubt = (self._in_doubt(self._margin(edge)) & (edge <= outcome.EDGES[-1])) | (self.bound * 32 > edge)
+        doubt = (self._in_doubt(self._margin(edge)) & (edge <= _LAST_EXACT_EDGE)) | (self.bound * 32 > edge)
         doubt &= self.error - self.bound <= 2 * outcome.EDGES[-1]
         return ops.minimum(level, outcome.level_of(outcome.ERROR_CAP)), doubt
 
