@@ -65,7 +65,7 @@ DEFINITIONS = {name: getattr(gmpy2, name) for name in f"{_SAME_NAME} sqrt cbrt e
     "mish": lambda x: x * gmpy2.tanh(_softplus(x)),
 }
 
-# Past |x| = 16 these may be too near a constant, or x, for any precision. (limit, side) at +inf and at -inf.
+# At large |x| these may be too near a constant, or x, for any precision. (limit, side) at +inf and at -inf.
 _TAILS = {
     "tanh": ((1, -1), (-1, 1)),
     "erf": ((1, -1), (-1, 1)),
@@ -90,7 +90,7 @@ def value(name, x, precision=400):
     if not gmpy2.is_regular(y) or abs(gmpy2.get_exp(y)) > 3000:
         return sign * Fraction(2) ** (3000 if gmpy2.cmp_abs(y, mpfr(1)) > 0 else -3000)
     y = Fraction(*map(int, y.as_integer_ratio()))
-    if abs(x) > 8 and (tail := _TAILS.get(name, (None, None))[x < 0]):
+    if abs(x) > 4 and (tail := _TAILS.get(name, (None, None))[x < 0]):
         limit = Fraction(x if tail[0] == "x" else tail[0])
         if abs(y - limit) < abs(limit) / 2 ** (precision - 8):
             return limit + tail[1] * abs(limit) / 2**precision
