@@ -1,8 +1,11 @@
 """The Python interface. The command line is a thin layer over it."""
 
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from ulpcheck.adapt import plain_options
 from ulpcheck.options import Options
 from ulpcheck.result import Result
 from ulpcheck.sweep.plan import Plan, make_plan
@@ -40,10 +43,13 @@ def check(
 ) -> Result:
     """Measures a target: a spelling such as "libm:tanf", or a function over arrays.
 
-    Takes every option of `ulpcheck run`, with underscores for hyphens: `range=(0, 1)`, `spec="cuda"`. A failure is
+    Takes every option of `ulpcheck run`, with underscores for hyphens: `range=(0, 1)`, `spec="cuda"`. `reference` may
+    be an mpmath function, and `inputs` an array or a list. A failure is
     the result's verdict. Bad usage raises UsageError, and a check that could not be completed IncompleteError.
     """
-    return run(target, Options.parse({"function": function, "exhaustive": exhaustive, "max_ulp": max_ulp, **options}))
+    given = {"function": function, "exhaustive": exhaustive, "max_ulp": max_ulp, **options}
+    with tempfile.TemporaryDirectory(prefix="ulpcheck-") as folder:
+        return run(target, Options.parse(plain_options(given, Path(folder))))
 
 
 def evaluate(target: TargetLike, x: Any, y: Any = None, *, emulate: str | None = None, **options: Any) -> Any:

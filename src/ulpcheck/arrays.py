@@ -38,7 +38,7 @@ def joined(*parts: Columns) -> Columns:
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def picked(columns: Columns, selection: NDArray[Any]) -> Columns:
+def picked(columns: Columns, selection: NDArray[Any] | slice) -> Columns:
     return tuple(column[selection] for column in columns)
 
 

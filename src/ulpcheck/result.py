@@ -118,8 +118,10 @@ class OracleRecord:
     assumptions: list[str] = field(default_factory=list)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Result:
+    """True only if it passed, so that `assert check(...)` means what it seems to."""
+
     schema: int = SCHEMA
     target: str
     function: str
@@ -154,6 +156,15 @@ class Result:
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        reasons = f": {'; '.join(self.reasons)}" if self.reasons else ""
+        return (
+            f"<Result {self.target} {self.verdict}, max_ulp={self.max_ulp} on {self.coverage.inputs:,} inputs{reasons}>"
+        )
 
     def finding(self, kind: str) -> Finding | None:
         return next((finding for finding in self.findings if finding.kind == kind), None)

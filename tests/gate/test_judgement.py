@@ -242,7 +242,10 @@ class TestCheckpoint:
         path = tmp_path / "gate.checkpoint"
         suite = gate(self.CONFIG, made_up.failing(), Interrupted(whole(verdict="incomplete")), checkpoint=path)
         assert suite.verdict == "incomplete"
-        assert [(check.status, bool(check.result)) for check in suite.checks] == [("fail", True), ("incomplete", True)]
+        assert [(check.status, check.result is not None) for check in suite.checks] == [
+            ("fail", True),
+            ("incomplete", True),
+        ]
         return path
 
     def test_only_what_is_left_is_run(self, gate, saved):

@@ -41,5 +41,7 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
         if interruption.result is None:
             raise
         result = interruption.result
+    if resumed := result.timing.get("resumed_inputs"):
+        click.echo(f"ulpcheck: {resumed:,.0f} inputs were taken from the checkpoint", err=True)
     deliver(result, json_path, reports)
     sys.exit(exit_code(result))

@@ -38,7 +38,7 @@ def compare(old: Result | Suite, new: Result | Suite) -> list[Comparison]:
 
 def _compare_checks(name: str, old: Check | None, new: Check | None) -> Comparison:
     before, after = (check.result if check and _is_whole(check.result) else None for check in (old, new))
-    if before and after:
+    if before is not None and after is not None:
         try:
             return _compare_results(name, before, after)
         except UsageError as error:

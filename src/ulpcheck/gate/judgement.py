@@ -19,11 +19,11 @@ def judge(job: Job, result: Result, retry: Result | None, update: bool) -> tuple
     if result.verdict == "incomplete":
         check.reasons = list(result.reasons)
         return check, None
-    _apply_limit(check, job, retry if retry and result.passed and not retry.passed else result)
+    _apply_limit(check, job, retry if retry is not None and result.passed and not retry.passed else result)
     if job.records is None:
         return check, None
     record = record_of(check.name, job.label, result, job.included)
-    if retry:
+    if retry is not None:
         record.figures = _with_worst_of(record.figures, record_of(check.name, job.label, retry, []).figures)
     _apply_baseline(check, job, result, record, update)
     return check, record if check.status in ("pass", "known-failure") else None

@@ -58,7 +58,7 @@ class Gate:
             self.interrupted = True
             partial = interruption.result if isinstance(interruption, Interrupted) else None
             for job in self.jobs[len(checks) :]:
-                reasons = partial.reasons if partial else ["not run: the gate was interrupted"]
+                reasons = partial.reasons if partial is not None else ["not run: the gate was interrupted"]
                 checks.append(_unfinished(job, "incomplete", reasons, partial))
                 partial = None
         notes = self._notes()

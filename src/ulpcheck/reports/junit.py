@@ -30,7 +30,7 @@ def render(suite: Suite) -> str:
 
 
 def _seconds(check: Check) -> float:
-    return check.result.timing.get("seconds", 0) if check.result else 0
+    return check.result.timing.get("seconds", 0) if check.result is not None else 0
 
 
 def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
@@ -41,7 +41,7 @@ def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
     add_check(screen, check)
     if tag := _TAGS.get(check.status):
         summary = "; ".join(reason.partition("\n")[0] for reason in check.reasons or check.notes) or check.status
-        if check.status == "fail" and check.result and check.result.worst:
+        if check.status == "fail" and check.result is not None and check.result.worst:
             summary += f"; the worst input is {numbers.bits(check.result.worst[0].input)}"
         ElementTree.SubElement(case, tag, message=one_line(summary)).text = screen.text()
     else:

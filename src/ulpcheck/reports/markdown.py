@@ -82,7 +82,7 @@ def _within(pieces: list[str], room: int) -> list[str]:
 def _overview_row(check: Check) -> str:
     result = check.result
     cells = [f"{_ICONS[check.status]} {wording.STATUSES[check.status]}", _code(check.name), "", "", "", ""]
-    if result:
+    if result is not None:
         limit = _prose(result.limit.description) if result.limit else "none"
         inputs = f"{result.coverage.inputs:,}, {wording.coverage_kind(result)}"
         cells[2:] = wording.short_maximum(result), limit, f"{result.misrounded:,}", inputs
@@ -96,7 +96,7 @@ def _details(check: Check) -> Iterator[str]:
     elif check.reasons:
         yield "\n".join(f"> - {_prose(reason)}" for reason in check.reasons)
     yield from map(_prose, check.notes)
-    if result := check.result:
+    if (result := check.result) is not None:
         yield from _measurements(result)
         if result.command:
             yield _block(result.command)

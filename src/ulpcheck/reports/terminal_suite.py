@@ -40,10 +40,10 @@ class SuitePrinter:
     def add(self, check: Check) -> None:
         name, result = one_line(check.name), check.result
         start: list[Span | str] = [_MARKS[check.status], f" {name:<{self._name_width}}"]
-        if result and len(name) > self._name_width:
+        if result is not None and len(name) > self._name_width:
             self._screen.line(*start)
             start = [" " * (self._name_width + 6)]
-        if result:
+        if result is not None:
             misrounded = f"{result.misrounded:,}"
             start.append(self._figures(wording.short_maximum(result), misrounded, wording.coverage_kind(result)))
         self._screen.line(*start)
@@ -53,7 +53,7 @@ class SuitePrinter:
         screen = self._screen
         _add_notes(screen, [check for check in suite.checks if not wording.needs_attention(check)])
         for check in suite.checks:
-            if wording.needs_attention(check) and (check.result or check.status != "incomplete"):
+            if wording.needs_attention(check) and (check.result is not None or check.status != "incomplete"):
                 screen.line()
                 add_check(screen, check)
         screen.line()
@@ -84,7 +84,7 @@ def add_check(screen: Screen, check: Check) -> None:
             screen.paragraph(reason, style="red")
     for note in check.notes:
         screen.paragraph(note)
-    if result := check.result:
+    if (result := check.result) is not None:
         add_measurements(screen, result)
         if not all(special.ok for special in result.special_cases):
             add_special_cases(screen, result)

@@ -204,7 +204,7 @@ def tally(suite: Suite) -> dict[Status, str]:
 
 
 def short_maximum(result: Result | None) -> str:
-    return numbers.error(result.max_ulp if result else None, 4)
+    return numbers.error(None if result is None else result.max_ulp, 4)
 
 
 def ranked_specials(result: Result) -> list[SpecialOutcome]:

@@ -53,11 +53,10 @@ class Caller:
                 runner.run(part, out)
 
     def call(self, arguments: Columns, offset: int = 0, stride: int = 1) -> Columns:
+        """The results lie at `offset` modulo 5, so that an offset can misalign both sides, or either alone."""
         length, target = len(arguments[0]), self.target
-        placed, results = (
-            tuple(aligned(length, format, offset, stride) for format in formats)
-            for formats in (target.arguments, target.results)
-        )
+        placed = tuple(aligned(length, format, offset, stride) for format in target.arguments)
+        results = tuple(aligned(length, format, offset % 5, stride) for format in target.results)
         for column, argument in zip(placed, arguments, strict=True):
             column[:] = argument
         self._run(placed, results, offset, stride)

@@ -4,6 +4,7 @@ Inputs are counted per aligned cell of 2^shift, with the smallest shift that lea
 the smallest gaps would depend on the order, so that is done only when the result is written.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -86,6 +87,14 @@ class Cells:
 
     def _numbers(self, columns: slice) -> list[int]:
         return [high << self.width | low for high, low in self.rows[:, columns].tolist()]
+
+    def outside(self, other: "Cells | None") -> "Cells":
+        """The cells that do not begin between the first and last input of one of the other's."""
+        if other is None:
+            return self
+        firsts, lasts = other._numbers(FIRST), other._numbers(LAST)
+        rows = ((bisect_right(firsts, number) - 1, number) for number in self._numbers(FIRST))
+        return Cells(self.width, self.shift, self.rows[[row < 0 or number > lasts[row] for row, number in rows]])
 
     def intervals(self, most: int = MAX_CELLS) -> list[tuple[int, int]]:
         """The first and last row of each interval: neighbours are joined, and then the smallest gaps."""

@@ -13,7 +13,7 @@ from ulpcheck.sweep.cases import spell_input
 from ulpcheck.sweep.cells import FIRST, LAST, MAX_CELLS, Cells
 from ulpcheck.sweep.mixed import EXAMPLES
 from ulpcheck.sweep.podium import LARGEST
-from ulpcheck.sweep.tally import Tally
+from ulpcheck.sweep.tally import WITNESS, Tally
 from ulpcheck.verdict import apply_verdict
 
 INTERVALS = 256
@@ -78,7 +78,7 @@ def fill_in(result: Result, tally: Tally, formats: tuple[Format, ...]) -> None:
     result.notes = [note for note in result.notes if not note.endswith(_UNPROMISED)]
     if counts["outside"]:
         result.notes.append(f"{counts['outside']:,} of the inputs {_UNPROMISED}")
-    result.target_details |= tally.details
+    result.target_details |= {name: value for name, value in tally.details.items() if name != WITNESS}
     result.oracle.judged, result.oracle.audited = counts["judged"], counts["audited"]
     fatal = {"wrong-class": counts["fatal-class"], "zero-sign": counts["fatal-sign"]}
     apply_verdict(result, fatal, counts["inputs"] - counts["outside"])

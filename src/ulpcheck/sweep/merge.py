@@ -57,7 +57,7 @@ def merge_shards(shards: Sequence[tuple[str, Result]]) -> Result:
         raise UsageError(
             f"missing shard{'s' if len(missing) > 1 else ''} {', '.join(missing[:20])}{', ...' if missing[20:] else ''}"
         )
-    total.add(Tally.from_dict(first["mixed"]))
+    total = total.with_mixed(Tally.from_dict(first["mixed"]))
 
     merged = deepcopy(shards[model][1])
     merged.partial, merged.coverage.shard = None, None

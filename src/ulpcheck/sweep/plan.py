@@ -5,6 +5,8 @@ import math
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ulpcheck.arrays import columns_of
 from ulpcheck.cache import digest
 from ulpcheck.errors import UsageError
@@ -15,9 +17,10 @@ from ulpcheck.functions.user import Reference
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.choose import choose_inputs
 from ulpcheck.inputs.exhaustive import Exhaustive
+from ulpcheck.inputs.extent import extent_of
 from ulpcheck.limits.choose import choose_terms
 from ulpcheck.numerals import Pattern
-from ulpcheck.options import Options
+from ulpcheck.options import Options, RangedLimit
 from ulpcheck.oracle.rules import Rules
 from ulpcheck.special import SpecialCase
 from ulpcheck.targets.base import Target
@@ -74,7 +77,9 @@ def make_rules(target: Target, options: Options) -> tuple[Rules, str]:
     """The rules, and the specification's own definition of error if it has one."""
     definition = Reference.read(options.reference) if options.reference else options.function or target.function
     if definition is None:
-        raise UsageError(f"cannot tell what {target.name} should compute; give --function or --reference")
+        raise UsageError(
+            f"cannot tell what {target.name} should compute; give --function or --reference (in Python, function=)"
+        )
     name = find_function(definition).name if isinstance(definition, str) else definition.name
     terms = choose_terms(options, target.claim, name, target.arguments, target.results[0])
     rules = Rules(
@@ -116,12 +121,31 @@ def special_cases_of(target: Target, rules: Rules) -> dict[tuple[int, ...], Spec
     return cases
 
 
+def _require_binding_limits(options: Options, rules: Rules, inputs: InputSet) -> None:
+    """Limits on ranges that the run never enters would pass it unchecked."""
+
+    def binds(limit: RangedLimit) -> bool:
+        own = list(map(extent_of, rules.arguments, limit.range))  # Refuses a range that holds no value.
+        if inputs.kind == "file":
+            masks = [extent.holds(column) for extent, column in zip(own, inputs.probes(inputs.size), strict=False)]
+            return bool(np.all(masks, axis=0).any())
+        return all(
+            any(first <= end and start <= last for first, last in one.runs for start, end in other.runs)
+            for one, other in zip(own, inputs.extents, strict=False)
+        )
+
+    binding = list(map(binds, options.limits))
+    if rules.limit and len(rules.limit.clauses) == len(binding) and not any(binding):
+        raise UsageError(f"no input of this run is in the range of its limit, {rules.limit.description}")
+
+
 def make_plan(target: Target, options: Options) -> Plan:
     rules, definition = make_rules(target, options)
     cases = special_cases_of(target, rules)
     inputs = choose_inputs(options, rules, columns_of(list(cases), rules.arguments))
     if isinstance(target, DeviceTarget) and isinstance(inputs, Exhaustive):
         inputs = inputs.for_gpu()
+    _require_binding_limits(options, rules, inputs)
     if options.shard and options.shard[1] > inputs.task_count:
         raise UsageError(f"this run is too small for {options.shard[1]} shards; use at most {inputs.task_count}")
     return Plan(target, options, rules, inputs, cases, definition)

@@ -74,6 +74,7 @@ class Run:
         self._resumed = bool(self._checkpoint and (saved := self._checkpoint.load()))
         if self._resumed and saved:
             self.restore(saved)
+        self._resumed_inputs = self.tally.counts["inputs"]
 
     def saved(self) -> dict[str, Any]:
         return {"done": sorted(self.done), "tally": self.tally.to_dict()}
@@ -133,14 +134,13 @@ class Run:
             self.tally.worst = executor.call(make_replayable, self.tally.worst)
 
     def merged(self) -> Tally:
-        whole = Tally()
-        whole.add(self.tally)
-        whole.add(self.mixed)
-        return whole
+        return self.tally.with_mixed(self.mixed)
 
     def finish(self, seconds: float, workers: int) -> Result:
         plan, result = self.plan, self.result
         result.timing = {"seconds": seconds, "jobs": workers}
+        if self._resumed_inputs:
+            result.timing["resumed_inputs"] = self._resumed_inputs
         if "gpu" in self.tally.seconds:
             result.timing["gpu_seconds"] = self.tally.seconds["gpu"]
         if plan.options.shard and not result.coverage.interrupted:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ulpcheck.cache import digest
 from ulpcheck.functions.base import Function
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.batch import Batch
@@ -21,9 +22,16 @@ from ulpcheck.sweep.device_setup import prepare
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.recorder import Recorder
 from ulpcheck.sweep.specials import overflow_notes, special_outcomes
-from ulpcheck.sweep.tally import Tally
+from ulpcheck.sweep.tally import WITNESS, Tally
 
+_WITNESSES = 1024
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
+
+
+def _hold_to_signs(plan: Plan, tally: Tally) -> None:
+    """Correct rounding prescribes the sign of every zero."""
+    if "zero-sign" in tally.cells and any(bound.measure == "correct" for bound in plan.rules.bounds):
+        tally.counts["fatal-sign"] = tally.cells["zero-sign"].count
 
 
 class Session(Callers):
@@ -67,6 +75,7 @@ class Session(Callers):
         self.collector.finish_task(tally)
         tally.state_faults.update(self.caller.runner.state_faults())
         tally.details = self.details
+        _hold_to_signs(self.plan, tally)
         tally.add_seconds("judge", self.scorer.judge_seconds)
         self.scorer.judge_seconds = 0.0
         if (seconds := self.caller.take_gpu_seconds()) is not None:
@@ -75,7 +84,12 @@ class Session(Callers):
 
     @cached_property
     def details(self) -> dict[str, str]:
-        return self.caller.runner.details()
+        """Where results of other processes or days are to be joined, these include what the target really returns."""
+        plan, details = self.plan, self.caller.runner.details()
+        if plan.target.foreign and (plan.options.checkpoint or plan.options.shard or plan.options.scheduler):
+            results = self.caller.call(plan.inputs.probes(_WITNESSES))
+            return details | {WITNESS: digest(*(column.tobytes() for column in results))[:12]}
+        return details
 
 
 def run_task(session: Session, task: int) -> Tally:
@@ -99,6 +113,7 @@ def side_checks(session: Session) -> SideChecks:
     tally = mixed.mixed_lane_pass(plan, caller, session.scorer)
     tally.state_faults.update(caller.runner.state_faults())
     tally.details = session.details
+    _hold_to_signs(plan, tally)
     caller.take_gpu_seconds()  # Only the sweep's are reported.
     return SideChecks(outcomes, notes, tally)
 

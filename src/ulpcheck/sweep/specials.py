@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 
-from ulpcheck.arrays import columns_of
+import numpy as np
+
+from ulpcheck.arrays import columns_of, picked
 from ulpcheck.formats import FloatFormat, Overflow
 from ulpcheck.functions.base import Function
 from ulpcheck.oracle.judge import Judgement, judge
@@ -14,11 +17,13 @@ from ulpcheck.oracle.rules import Rules
 from ulpcheck.result import SpecialOutcome
 from ulpcheck.special import SpecialCase
 from ulpcheck.sweep.caller import Caller
-from ulpcheck.sweep.cases import case_of
+from ulpcheck.sweep.cases import case_of, spell_input
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.targets.base import Observation
 
 _ERRNO = {"invalid": ["EDOM"], "divide-by-zero": ["ERANGE"], "overflow": ["ERANGE"], "underflow": ["ERANGE", "0"]}
+_VECTOR = 67  # A body of 64 lanes, and a tail.
+_PARTNERS = 32
 _NEVER_SPURIOUS = {"invalid", "divide-by-zero", "overflow"}
 _judge = lru_cache(maxsize=4096)(judge)  # The checks of a gate mostly meet the same cases.
 
@@ -38,8 +43,11 @@ def value_holds(rules: Rules, case: SpecialCase, result: int, judgement: Judgeme
             return due, result == due or (same_value and not function.signs_prescribed) or bool(
                 flags & FLUSHED and case.expected
             )
-    if case.flag in ("overflow", "underflow") or not function.signs_prescribed:
+    beyond = case.flag in ("overflow", "underflow")
+    if (beyond and rules.limit) or not (beyond or function.signs_prescribed):
         return due, not flags & (WRONG_CLASS | OVER_LIMIT)
+    if beyond:  # Either side of the format's end will do, whatever the rounding mode.
+        return due, not flags & WRONG_CLASS and abs(format.ordinal(result) - format.ordinal(due)) <= 1
     return due, not flags & INCORRECT or (judgement.error is not None and judgement.error < 1)
 
 
@@ -61,13 +69,32 @@ def _add_signals(outcome: SpecialOutcome, case: SpecialCase, seen: Observation) 
     return notes
 
 
+def _results_in_vectors(caller: Caller, arguments: tuple[int, ...]) -> dict[tuple[int, ...], str]:
+    """Each distinct result for the input among copies of itself and among ordinary values, with where it was seen."""
+    formats, lanes, seen = caller.target.arguments, np.arange(_VECTOR), {}
+    for own, company in ((lanes >= 0, "copies of itself"), (lanes % 2 == 0, "ones"), (lanes % 2 == 1, "ones")):
+        columns = columns_of([arguments, [format.encode(1) for format in formats]], formats)
+        results = caller.call(picked(columns, (~own).astype(int)))
+        for lane, result in zip(
+            lanes[own].tolist(), zip(*(each[own].tolist() for each in results), strict=True), strict=True
+        ):
+            seen.setdefault(result, f"in lane {lane} of {_VECTOR}, among {company}")
+    return seen
+
+
 def _outcome(rules: Rules, caller: Caller, case: SpecialCase, arguments: tuple[int, ...]) -> SpecialOutcome:
-    results = caller.alone(arguments)
+    seen = {caller.alone(arguments): ""}
+    if caller.target.takes_vectors:
+        seen |= {
+            results: where for results, where in _results_in_vectors(caller, arguments).items() if results not in seen
+        }
+    wrong = (each for each in seen if not value_holds(rules, case, each[0], _judge(rules, arguments, each))[1])
+    results = next(wrong, next(iter(seen)))
     judgement = _judge(rules, arguments, results)
     spelled = case_of(rules, arguments, results, judgement)
     due, ok = value_holds(rules, case, results[0], judgement)
     outcome = SpecialOutcome(case.name, spelled.input, spelled.output, rules.results[0].hex(due), ok)
-    notes = [spelled.note] if spelled.note and not ok else []
+    notes = [note for note in (spelled.note, seen[results]) if note and not ok]
     if not ok and (judgement.flags & OUTSIDE or not rules.requires_specials):
         outcome.ok = True
         notes.append("differs, but the specification does not require it")
@@ -84,7 +111,31 @@ def special_outcomes(plan: Plan, caller: Caller) -> list[SpecialOutcome]:
             outcome = _outcome(plan.rules, caller, case, arguments)
             if case.name not in by_name or (by_name[case.name].ok and not outcome.ok):
                 by_name[case.name] = outcome
-    return list(by_name.values())
+    return [*by_name.values(), *_failures_with_any_partner(plan, caller)]
+
+
+def _failures_with_any_partner(plan: Plan, caller: Caller) -> Iterator[SpecialOutcome]:
+    """Rules such as pow(1, y) = 1 hold for any y, so each special value also meets some of the run's own inputs."""
+    rules, function, format = plan.rules, plan.rules.function, plan.rules.arguments[0]
+    if not (isinstance(function, Function) and function.trusted and function.arity == 2 and rules.requires_specials):
+        return
+    probes = list(zip(*(column.tolist() for column in plan.inputs.probes(_PARTNERS)), strict=True))
+    for place, value in product((0, 1), (0.0, -0.0, 1.0, math.inf, -math.inf)):
+        name = f"{function.name}({f'{value:g}, y' if place == 0 else f'x, {value:g}'})"
+        pairs = [(*pair[:place], format.encode(value), *pair[place + 1 :]) for pair in probes]
+        pairs = [pair for pair in pairs if not any(math.isnan(format.decode(bits)) for bits in pair)]
+        columns = columns_of(pairs, rules.arguments)
+        columns = picked(columns, plan.inputs.admits(columns))
+        results = caller.call(columns)[0].tolist() if len(columns[0]) else []
+        for *pair, result in zip(*(column.tolist() for column in columns), results, strict=True):
+            case = SpecialCase(name, (), function.prescribed(*map(format.decode, pair)))
+            judgement = _judge(rules, tuple(pair), (result,))
+            due, ok = value_holds(rules, case, result, judgement)
+            if case.expected is not None and not ok and not judgement.flags & (OUTSIDE | FLUSHED):
+                yield SpecialOutcome(
+                    name, spell_input(rules.arguments, pair), *map(rules.result.hex, (result, due)), False
+                )
+                break
 
 
 def overflow_notes(plan: Plan, caller: Caller) -> Iterator[str]:

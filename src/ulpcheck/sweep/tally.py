@@ -1,7 +1,7 @@
 """What a run has found so far. Merging tallies is associative and commutative."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ulpcheck.result import Case, rebuild
 from ulpcheck.sweep.cells import Cells
 from ulpcheck.sweep.podium import LARGEST, WORST
 
+WITNESS = "digest of results on probe inputs"  # A detail that is compared but not reported.
 REGION_COUNTS = ("misrounded", "wrong-class", "over-limit")
 
 
@@ -59,6 +60,16 @@ class Tally:
         self.details |= other.details
         for activity, seconds in other.seconds.items():
             self.add_seconds(activity, seconds)
+
+    def with_mixed(self, mixed: "Tally") -> "Tally":
+        """Adds the mixed-lane pass, without counting again an input that may already be in a finding."""
+        unseen = {kind: cells.outside(self.cells.get(kind)) for kind, cells in mixed.cells.items()}
+        whole = Tally()
+        whole.add(self)
+        whole.add(replace(mixed, cells={kind: cells for kind, cells in unseen.items() if len(cells.rows)}))
+        for name in ("fatal-class", "fatal-sign"):
+            whole.counts[name] = max(self.counts[name], mixed.counts[name])
+        return whole
 
     def to_dict(self) -> dict[str, Any]:
         return {

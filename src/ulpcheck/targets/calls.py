@@ -89,6 +89,19 @@ def unwritten(format: Format) -> int:
     return format.magnitude_mask if isinstance(format, FloatFormat) else 1 << (format.width - 1)
 
 
+def call_exposing_gaps(
+    call: Callable[[Columns, Columns, int], None], arguments: Columns, results: Columns, format: Format
+) -> None:
+    """The filler is a NaN, which is right where NaN is due. So where it survives, a second call has a number there."""
+    call(arguments, results, unwritten(format))
+    if isinstance(format, FloatFormat) and (suspect := results[0] == unwritten(format)).any():
+        number = format.max_bits - 1
+        first = results[0].copy()
+        call(arguments, results, number)
+        skipped = suspect & (results[0] == number)
+        results[0][:] = np.where(skipped, results[0], first)
+
+
 class CompiledRunner(Runner):
     def __init__(self, target: Target, abi: Abi, address: int, state: TargetState, details: dict[str, str]) -> None:
         self._target, self._abi, self._address, self._state, self._details = target, abi, address, state, details
@@ -123,24 +136,30 @@ class LoopRunner(CompiledRunner):
         self._loop = signature(address_of(loop_source(self._abi, arguments, results), "loop"))
 
     def run(self, arguments: Columns, results: Columns) -> None:
+        if self._abi.result == "reference":
+            call_exposing_gaps(self._call_in_vectors, arguments, results, self._target.results[0])
+        else:
+            self._call_in_vectors(arguments, results, unwritten(self._target.results[0]))
+
+    def _call_in_vectors(self, arguments: Columns, results: Columns, filler: int) -> None:
         count, lanes = len(results[0]), self._abi.lanes
         whole = count - count % lanes
         if whole:
-            self._call([column[:whole] for column in arguments], [column[:whole] for column in results])
+            self._call([column[:whole] for column in arguments], [column[:whole] for column in results], filler)
         if whole < count:
             # The last vector is filled with repeats of its own inputs, which bring no new value into it.
             padded = [np.empty(lanes, column.dtype) for column in results]
-            self._call([np.resize(column[whole:], lanes) for column in arguments], padded)
+            self._call([np.resize(column[whole:], lanes) for column in arguments], padded, filler)
             for column, values in zip(results, padded, strict=True):
                 column[whole:] = values[: count - whole]
 
-    def _call(self, arguments: list[Bits], results: list[Bits]) -> None:
+    def _call(self, arguments: list[Bits], results: list[Bits], filler: int) -> None:
         # A function that is given addresses may rely on their alignment, write to them, or fail to.
         by_address = "reference" in (*self._abi.arguments, self._abi.result)
         prepare: Callable[[Bits], Bits] = aligned_copy if by_address else np.ascontiguousarray
         inputs, outputs = [prepare(column) for column in arguments], [prepare(column) for column in results]
         if by_address:
-            outputs[0][:] = unwritten(self._target.results[0])
+            outputs[0][:] = filler
         pointers = [column.ctypes.data for column in (*inputs, *outputs)]
         with self._state:
             self._loop(self._address, len(outputs[0]), *pointers)
@@ -188,6 +207,9 @@ class BatchRunner(CompiledRunner):
         self._buffers = [_GuardedBuffer() for _ in self._abi.batch]
 
     def run(self, arguments: Columns, results: Columns) -> None:
+        call_exposing_gaps(self._call_batch, arguments, results, self._target.results[0])
+
+    def _call_batch(self, arguments: Columns, results: Columns, filler: int) -> None:
         count, columns = ctypes.c_int64(len(results[0])), iter(arguments)
         operands, output = [], results[0]
         for role, buffer in zip(self._abi.batch, self._buffers, strict=True):
@@ -196,7 +218,7 @@ class BatchRunner(CompiledRunner):
                 continue
             column = results[0] if role == "out" else next(columns)
             array = buffer.like(column)
-            array[:] = unwritten(self._target.results[0]) if role == "out" else column
+            array[:] = filler if role == "out" else column
             operands.append(array.ctypes.data)
             output = output if role == "in" else array
         with self._state:

@@ -200,29 +200,40 @@ def in_module(module: str, name: str, must_exist: bool) -> Named:
     return Named(module, name, digest(module, name, _installed_fingerprint(top, spec) if spec else ""))
 
 
-def _own_module(function: Any) -> ModuleType | None:
-    """The function's module, unless it is an installed one."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    module = sys.modules.get(getattr(function, "__module__", None) or "")
-    path = str(getattr(module, "__file__", None) or "")
+def _is_own(module: ModuleType | None) -> bool:
+    """Whether a module is the user's, and not an installed one."""
+    path = str(getattr(module, "__dict__", {}).get("__file__") or "")
     installed = "site-packages" in path or "dist-packages" in path or path.startswith(sysconfig.get_path("stdlib"))
-    return module if path.endswith(".py") and not installed else None
+    return path.endswith(".py") and not installed and not path.startswith(str(Path(__file__).parents[1]))
+
+
+def _by_value(function: Callable[..., Any], modules: Sequence[ModuleType]) -> bytes | None:
+    import cloudpickle
+
+    added = {each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()}
+    for module in added:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(function))
+    except Exception:
+        return None
+    finally:
+        for module in added:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def pickled(function: Callable[..., Any], label: str) -> Pickled:
-    """By value where that can be done, since a test module or a script may not be importable in a worker."""
+    """By value where that can be done: a worker that imported the user's modules would miss what was set in them."""
     import cloudpickle
 
-    module = _own_module(function)
-    if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-        cloudpickle.register_pickle_by_value(module)
-        try:
-            with contextlib.suppress(Exception):
-                payload = cloudpickle.dumps(function)
-                return Pickled(payload, digest(payload))
-        finally:
-            cloudpickle.unregister_pickle_by_value(module)
+    inner = function
+    while isinstance(inner, functools.partial):
+        inner = inner.func
+    own = [each for name, each in list(sys.modules.items()) if _is_own(each) and each.__name__ == name]
+    module = next((each for each in own if each.__name__ == getattr(inner, "__module__", None)), None)
+    for modules in (own, [module] if module else []):
+        if payload := _by_value(function, modules):
+            return Pickled(payload, digest(payload))
     try:
         payload = cloudpickle.dumps(function)
     except Exception as error:

@@ -1,5 +1,6 @@
 """Finds the target that a spelling or a callable stands for. No foreign code is loaded here."""
 
+import os
 import re
 from collections.abc import Callable
 from importlib import import_module
@@ -35,6 +36,7 @@ def runs_on_gpu(target: object, device: str | None) -> bool:
 
 
 def resolve(target: str | Callable[..., Any], options: Options) -> Target:
+    target = os.fspath(target) if isinstance(target, os.PathLike) else target
     if not isinstance(target, str) and not callable(target):
         raise UsageError(f"a target is a spelling such as 'libm:tanf' or a callable, not {type(target).__name__}")
     spelling = parse_spelling(target) if isinstance(target, str) else None

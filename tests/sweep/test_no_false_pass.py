@@ -1,0 +1,100 @@
+"""Ways in which a run could seem to pass without having checked."""
+
+import shutil
+import threading
+
+import mpmath
+import numpy as np
+import pytest
+from planted import planted, run, via_float64
+from support import need
+
+import ulpcheck
+
+exp = via_float64(np.exp)
+SMALL = {"range": (1, 1.001), "max_ulp": 4}
+
+
+def test_a_result_is_true_only_if_it_passed():
+    assert ulpcheck.check("tanf", **SMALL)
+    failed = ulpcheck.check("tanf", **SMALL | {"max_ulp": 0.1})
+    assert not failed
+    assert "over the limit" in repr(failed)
+    assert len(repr(failed)) < 200
+
+
+@pytest.mark.parametrize("interval", [(5, 6), (1.00000001, 1.00000002)])
+def test_a_limit_must_bind_some_input(interval):
+    with pytest.raises(ulpcheck.UsageError, match="range"):
+        run(planted("exp", exp), range=(1, 1.001), limits=[{"range": interval, "max-ulp": 1}])
+
+
+def test_what_cannot_be_checked_cannot_be_required():
+    assert run(planted("exp", exp), require="flags", **SMALL).verdict == "incomplete"
+    with pytest.raises(ulpcheck.UsageError, match="cannot be checked"):
+        ulpcheck.check(np.exp, reference=mpmath.exp, require="non-monotonic")
+
+
+def test_overflow_must_overflow_even_with_no_limit():
+    result = run(planted("exp", lambda bits: np.full_like(bits, 0x40A00000)), range=(32768, 32768))
+    assert [case.ok for case in result.special_cases] == [False]
+
+
+def test_correct_rounding_includes_the_sign_of_an_underflow():
+    target, options = planted("exp", lambda bits: np.full_like(bits, 1 << 31)), {"range": (-201, -200)}
+    assert run(target, max_ulp=1, **options).passed
+    assert not run(target, spec="correctly-rounded", **options).passed
+
+
+def test_a_rule_for_any_partner_is_tried_on_more_than_the_listed_ones():
+    def power(x, y):
+        return np.where((x == 1) & (y > 5), np.nextafter(x, 0), x**y)
+
+    result = ulpcheck.check(power, function="pow", range=[(1, 1), (4, 100)], samples=1000, max_ulp=2)
+    assert result.reasons == ["special case failed: pow(1, y)"]
+
+
+def test_an_unwritten_output_is_not_a_nan(tmp_path):
+    need(shutil.which("cc"), "a C compiler")
+    source = "#include <math.h>\nvoid my_logf(const float *x, float *y, long n) {"
+    source += " while (n--) if (x[n] >= 0) y[n] = logf(x[n]); }"
+    (tmp_path / "skip.c").write_text(source)
+    result = ulpcheck.check(f"{tmp_path}/skip.c:my_logf", range=(-1.001, -1))
+    assert result.classes.wrong_class == result.coverage.inputs
+
+
+def test_a_worker_sees_what_was_set_in_the_users_modules(tmp_path, monkeypatch):
+    (tmp_path / "knobs.py").write_text("SCALE = 1\n")
+    (tmp_path / "scaled.py").write_text("import knobs, numpy\n\ndef exp(x):\n    return numpy.exp(x) * knobs.SCALE\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    import knobs
+    import scaled
+
+    knobs.SCALE, release = 2, threading.Event()
+    threading.Thread(target=release.wait).start()  # A second thread rules out forking.
+    try:
+        assert ulpcheck.check(scaled.exp, **SMALL).verdict == "fail"
+    finally:
+        release.set()
+
+
+def test_a_checkpoint_is_refused_when_the_targets_data_has_changed(tmp_path):
+    data = tmp_path / "scale.txt"
+    (tmp_path / "mine.py").write_text(
+        f"import numpy\n\ndef exp(x):\n    return numpy.exp(x) * int(open({str(data)!r}).read())\n"
+    )
+    options = SMALL | {"checkpoint": tmp_path / "saved.json"}
+    data.write_text("1")
+    assert ulpcheck.check(f"{tmp_path}/mine.py:exp", **options).passed
+    data.write_text("2")
+    with pytest.raises(ulpcheck.UsageError, match="has since changed"):
+        ulpcheck.check(f"{tmp_path}/mine.py:exp", **options)
+
+
+def test_python_objects_serve_as_options():
+    due = ulpcheck.check(np.exp, inputs=np.float16([0.5, 1, 2]), format=np.float16)
+    for reference in (mpmath.exp, lambda x: mpmath.exp(x / 2) ** 2):
+        result = ulpcheck.check(
+            np.exp, reference=reference, inputs=[0.5, 1, "0x1p1"], format="f16", range=np.array([0, 4.0])
+        )
+        assert (result.coverage.inputs, result.max_ulp) == (3, pytest.approx(due.max_ulp))
