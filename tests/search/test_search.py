@@ -10,12 +10,14 @@ from planted import figures, planted, run, via_float64
 
 import ulpcheck
 from ulpcheck import api
+from ulpcheck.arrays import joined, picked
 from ulpcheck.cli.run import command
 from ulpcheck.errors import Interrupted, UsageError
 from ulpcheck.formats import F16, F32, F64
 from ulpcheck.options import Options
 from ulpcheck.oracle.form import Direct, SingleForm
-from ulpcheck.sweep import search, sightings
+from ulpcheck.sweep import search
+from ulpcheck.sweep.collector import Collector
 from ulpcheck.sweep.plan import make_plan
 from ulpcheck.sweep.run import run_plan
 
@@ -44,11 +46,31 @@ def peaked_sqrt(centre):
     return planted("sqrt", compute, F64)
 
 
-def test_it_climbs_to_the_one_worst_input_of_float64():
-    result = run(peaked_sqrt(0x40B23456789ABCDE), rounds=75, jobs=1)
+@pytest.fixture
+def counted(monkeypatch):
+    """Gives the inputs that have been added to a tally, once they are seen to be distinct."""
+    batches, collect = [], Collector.collect_screened
+
+    def spy(self, batch, *others):
+        batches.append(batch.columns())
+        collect(self, batch, *others)
+
+    def distinct_inputs():
+        columns = joined(*batches)
+        ordered = picked(columns, np.lexsort(columns))
+        assert np.logical_or.reduce([column[1:] != column[:-1] for column in ordered]).all()
+        return columns
+
+    monkeypatch.setattr(Collector, "collect_screened", spy)
+    return distinct_inputs
+
+
+def test_it_climbs_to_the_one_worst_input_of_float64(counted):
+    result = run(peaked_sqrt(0x40B23456789ABCDE), rounds=66, jobs=1)
     assert result.worst[0].input == "0x40b23456789abcde"
     assert result.max_ulp == pytest.approx(100, abs=0.5)
-    assert (result.coverage.kind, result.coverage.exhaustive, result.coverage.rounds) == ("search", False, 75)
+    assert (result.coverage.kind, result.coverage.exhaustive, result.coverage.rounds) == ("search", False, 66)
+    assert len(counted()[0]) == result.coverage.inputs
 
 
 @pytest.mark.parametrize(
@@ -61,20 +83,13 @@ def test_it_climbs_to_the_one_worst_input_of_float64():
         (F32, 2, {"range": [[-1, 0.3], [1, 1.0001]], "include": ["0.25,1", "0.25,1", "7,1"]}),
     ],
 )
-def test_every_input_is_run_once_and_lies_in_the_range(format, arity, options, monkeypatch):
-    batches, collect = [], sightings._batch
-
-    def spy(session, task):
-        batches.append(collect(session, task))
-        return batches[-1]
-
-    monkeypatch.setattr("ulpcheck.sweep.sightings._batch", spy)
+def test_every_input_is_run_once_and_lies_in_the_range(format, arity, options, counted):
     target = planted("sqrt", correct_sqrt, format) if arity == 1 else div_target(correct_div, format)
     plan = make_plan(target, Options.parse({"rounds": 31, "jobs": 1, **options}))
     result = run_plan(plan)
-    columns = [np.concatenate([batch.arguments[place] for batch, *_ in batches]) for place in range(arity)]
+    columns = counted()
     assert plan.inputs.admits(columns).all()
-    assert len(set(zip(*map(np.ndarray.tolist, columns), strict=True))) == len(columns[0]) == result.coverage.inputs
+    assert len(columns[0]) == result.coverage.inputs
     assert result.coverage.inputs > 50_000
     assert (result.verdict, result.misrounded) == ("pass", 0)
 
@@ -95,6 +110,13 @@ def test_jobs_do_not_change_it_and_the_seed_does(target):
     one, three, other = (ulpcheck.check(target, rounds=16, **how) for how in ({"jobs": 1}, {"jobs": 3}, {"seed": 1}))
     assert figures(one) == figures(three)
     assert one.worst != other.worst
+
+
+@pytest.mark.slow
+def test_jobs_and_resuming_do_not_change_what_is_bred(tmp_path):
+    ulpcheck.check("libm:asinh", rounds=54, jobs=3, checkpoint=tmp_path / "saved")
+    resumed = ulpcheck.check("libm:asinh", rounds=58, jobs=2, checkpoint=tmp_path / "saved")
+    assert figures(resumed) == figures(ulpcheck.check("libm:asinh", rounds=58, jobs=1))
 
 
 def test_the_command_of_a_timed_search_repeats_it():

@@ -22,7 +22,7 @@ from ulpcheck.inputs.regions import Regions
 from ulpcheck.oracle.rules import Rules
 
 _NEIGHBOURS = 4
-_MIXED = 512
+_MIXED = 256
 
 
 class Opening(NamedTuple):

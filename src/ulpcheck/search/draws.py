@@ -15,10 +15,9 @@ from ulpcheck.kernels.cpu import Kernel
 from ulpcheck.kernels.graph import Value, u32, u64, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.search.boxes import Box, Boxes
-from ulpcheck.search.ledger import STRIDE, Draw
+from ulpcheck.search.ledger import INVERSE_STRIDE, STRIDE, Draw
 
 _ROW_WIDTH = 7
-_INVERSE_STRIDE = pow(STRIDE, -1, 2**32)
 
 
 def _every_other_bit(word: Value) -> Value:
@@ -36,7 +35,7 @@ def _keys(arity: int, width: int, program: Program) -> None:
     """Lane j takes the step that lands in part j of the cell. So the patterns of one argument ascend, unsorted."""
     start, count_bits, depth, first_path, base, *lengths = (program.row(place).view(u64) for place in range(_ROW_WIDTH))
     part = ops.reverse_bits(program.index - u32(start)) >> 1 >> (31 - u32(count_bits))
-    step = (part - u32(first_path >> depth)) * _INVERSE_STRIDE & (1 << u32(count_bits)) - 1
+    step = (part - u32(first_path >> depth)) * INVERSE_STRIDE & (1 << u32(count_bits)) - 1
     path = first_path + u64(step) * (STRIDE << depth)
     if arity == 1:
         program.store("keys", unsigned(width)(base | _reversed(path, lengths[0])))
@@ -111,6 +110,11 @@ class Drawer:
         if len(taken):
             columns = tuple(np.delete(column, taken) for column in columns)
         return columns, edges[:-1] - np.sort(taken).searchsorted(edges[:-1])
+
+    def reserved(self, first: np.uint64, last: np.uint64) -> Bits:
+        """For one argument: the reserved patterns from `first` to `last`."""
+        (patterns,) = self._reserved
+        return patterns[patterns.searchsorted(first) : patterns.searchsorted(last, "right")]
 
     def _singles(self, patterns: Words, edges: NDArray[np.int64]) -> tuple[Columns, NDArray[np.int64]]:
         (reserved,) = self._reserved

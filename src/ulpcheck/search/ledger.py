@@ -12,11 +12,12 @@ from typing import NamedTuple
 from ulpcheck.search.boxes import Box
 
 STRIDE = 0x9E3779B97F4A7C15
+INVERSE_STRIDE = pow(STRIDE, -1, 2**32)
 _ROOT_MIXER = 0xD1342543DE82EF95
 
 
 class Draw(NamedTuple):
-    """The next `count` inputs of a cell, a power of two."""
+    """The next `count` inputs of a cell: a power of two, or all that are left."""
 
     box: Box
     depth: int  # The cell's paths share this many bits.
@@ -72,10 +73,14 @@ class Ledger:
             cells.append(cell := halves[cell] + (path >> depth & 1))
             depth += 1
 
-    def draw(self, box: Box, cells: list[int], path: int, wanted: int) -> Draw:
-        """At most `wanted` inputs of the leaf that `find` gave, in a box that is not spent."""
+    def left_in(self, cells: list[int]) -> int:
+        return self._left[cells[-1]]
+
+    def draw(self, box: Box, cells: list[int], path: int, wanted: int | None) -> Draw:
+        """At most `wanted` inputs of the leaf that `find` gave, in a box that is not spent. None takes them all."""
         leaf, depth = cells[-1], len(cells) - 1
-        count, following = 1 << min(wanted, self._left[leaf]).bit_length() - 1, self._next[leaf]
+        count = self._left[leaf] if wanted is None else 1 << min(wanted, self._left[leaf]).bit_length() - 1
+        following = self._next[leaf]
         self._next[leaf] = (following + count * STRIDE) % (1 << sum(box.lengths) - depth)
         for cell in cells:
             self._left[cell] -= count

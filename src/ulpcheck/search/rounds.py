@@ -15,14 +15,25 @@ _LARGEST_ROUND = 1 << 28
 _BRISK_UNTIL = 1 << 23
 _LARGEST_TASK = 1 << 19
 _WAVES = 6
+_GENERATION_BITS = range(12, 16)
+_WORTH_OF_A_NEST = 10  # In whole generations. Those after the first have fewer inputs.
+_LARGEST_BROOD = 1 << 17
+_LEAST_BITS_TO_BREED = 40  # A nest uses up its cell, so only boxes that could never be finished have them.
 
 
 class Task(NamedTuple):
-    """One batch: a slice of the opening, or draws from distinct cells."""
+    """A slice of the opening, or draws from distinct cells, or nests to breed in."""
 
-    number: int
-    listed: range
-    draws: Sequence[Draw]
+    number: int = 0
+    listed: range = range(0)
+    draws: Sequence[Draw] = ()
+    nests: Sequence[Draw] = ()
+    generation: int = 0  # The most inputs that a nest has in one.
+
+    @property
+    def size(self) -> int:
+        bred = len(self.nests) * self.generation * _WORTH_OF_A_NEST
+        return len(self.listed) + sum(draw.count for draw in self.draws) + bred
 
 
 class _Claim(NamedTuple):
@@ -80,7 +91,21 @@ class Rounds:
         for box, cells, path, wanted in by_leaf.values():
             draws.append(draw := self._ledger.draw(box, cells, path, min(wanted, BATCH_SIZE)))
             unmet += [_Claim(box, path, wanted - draw.count)] * (draw.count < wanted)
-        return sorted(draws, key=lambda draw: (draw.box.number, f"{draw.path:064b}"[::-1])), unmet
+        return _ascending(draws), unmet
+
+    def _broods(self, size: int) -> list[Task]:
+        bits = min((max(size, 0) >> 6).bit_length() - 1, _GENERATION_BITS[-1])
+        if bits not in _GENERATION_BITS or len(self._opening.inputs) > 1:
+            return []
+        nests, generation = [], 1 << bits
+        for point, nest_bits in islice(self._strategy.nests(), size // generation // _WORTH_OF_A_NEST):
+            box = self._boxes.around(point)
+            if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._ledger.left(box):
+                cells, path = self._ledger.find(box, box.path(point), depth := box.lengths[0] - nest_bits, generation)
+                if len(cells) > depth and self._ledger.left_in(cells) >= 4 * generation:
+                    nests.append(self._ledger.draw(box, cells, path, None))
+        nests, step = _ascending(nests), max(min(len(nests) // 4, _LARGEST_BROOD // generation), 1)
+        return [Task(nests=nests[start:][:step], generation=generation) for start in range(0, len(nests), step)]
 
     def next_round(self, inputs_so_far: int) -> list[Task]:
         """Empty once no input is left."""
@@ -89,16 +114,21 @@ class Rounds:
         stop = min(max(self._listed, opening.given) + (size // 2 if drawing else size), len(opening.inputs[0]))
         listed, self._listed = range(self._listed, stop), stop
         step = min(max(task_size, len(listed) // 8), BATCH_SIZE)
-        parts: list[tuple[range, list[Draw]]] = [(listed[start:][:step], []) for start in range(0, len(listed), step)]
-        claims = self._claims(max(size - len(listed), size // 2)) if drawing else []
+        tasks = [Task(listed=listed[start:][:step]) for start in range(0, len(listed), step)]
+        tasks += self._broods((size - len(listed)) * 2 // 3) if drawing else []
+        claims = self._claims(max(size - sum(task.size for task in tasks), size // 4)) if drawing else []
         for _ in range(_WAVES):
             draws, claims = self._wave(claims)
-            parts += [(range(0), batch) for batch in _batched(draws, task_size)]
-            if sum(claim.wanted for claim in claims) < size // 4:
+            tasks += [Task(draws=batch) for batch in _batched(draws, task_size)]
+            if sum(claim.wanted for claim in claims) < size // 8:
                 break
         # The largest go first, so that the workers end together.
-        parts.sort(key=lambda part: -len(part[0]) - sum(draw.count for draw in part[1]))
-        return [Task(number, *part) for number, part in enumerate(parts)]
+        tasks.sort(key=lambda task: -task.size)
+        return [task._replace(number=number) for number, task in enumerate(tasks)]
+
+
+def _ascending(draws: list[Draw]) -> list[Draw]:
+    return sorted(draws, key=lambda draw: (draw.box.number, f"{draw.path:064b}"[::-1]))
 
 
 def _batched(draws: list[Draw], size: int) -> Iterator[list[Draw]]:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from ulpcheck.inputs.opening import Opening
 from ulpcheck.search.boxes import Boxes, Point
+from ulpcheck.search.breeding import NEST_BITS
 
 OVER_LIMIT_SCORE = 1 << 31  # Added to the level of an error.
 WRONG_CLASS_SCORE = 1 << 32
+LISTED, BRED = 98, 99  # In place of a zoom, for sightings that came from no draw.
 
 
 class Sighting(NamedTuple):
@@ -62,14 +64,17 @@ class Strategy:
     def __init__(self, boxes: Boxes, opening: Opening, seed: int) -> None:
         self._boxes, self._opening, self._random = boxes, opening, Random(seed)
         self._wrong = _Niches(boxes, 64, 0)
+        # Breeding reaches larger errors than drawing does in the same place, so the two are ranked apart.
+        self._bred = _Niches(boxes, 64, 10)
         self._groups = [(_Niches(boxes, kept, zoom), share) for kept, zoom, share in _FOLLOWED]
 
     def learn(self, sightings: list[Sighting]) -> list[Sighting]:
         """Returns those that it keeps, which alone would have taught it the same."""
         self._wrong.add(each for each in sightings if each.score >= WRONG_CLASS_SCORE)
         for niches, _ in self._groups:
-            niches.add(each for each in sightings if each.score < WRONG_CLASS_SCORE)
-        kept = set(self._wrong.best).union(*(niches.best for niches, _ in self._groups))
+            niches.add(each for each in sightings if each.score < WRONG_CLASS_SCORE and each.zoom != BRED)
+        self._bred.add(each for each in sightings if each.zoom == BRED)
+        kept = set(self._wrong.best).union(self._bred.best, *(niches.best for niches, _ in self._groups))
         return sorted(kept.intersection(sightings))
 
     def _below(self, count: int) -> int:
@@ -91,11 +96,15 @@ class Strategy:
     def _any_zoom(self, point: Point) -> int:
         return self._below(max(self._boxes.around(point).lengths) + 4) - 3
 
+    def _one_of(self, niches: _Niches) -> Sighting:
+        """The sighting of rank r is chosen about 1/r as often as the best."""
+        return niches.best[self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))]
+
     def _follow(self, niches: _Niches) -> Wish:
-        """The sighting of rank r is followed about 1/r as often as the best."""
-        rank = self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))
-        _, point, zoom = niches.best[rank]
+        _, point, zoom = self._one_of(niches)
         style = self._below(8)
+        if zoom == LISTED:
+            return self._near(point, self._any_zoom(point))
         if style < 4:  # About the scale that found it; rather wider, or it would shrink round a stroke of luck.
             return self._near(point, zoom + self._below(6) - 4)
         # Error varies mostly at the scale of a routine's tables and polynomials; now and then, down to the last bits.
@@ -107,6 +116,13 @@ class Strategy:
     def _near_a_landmark(self) -> Wish:
         point = self._listed(self._opening.landmarks)
         return self._near(point, self._any_zoom(point))
+
+    def nests(self) -> Iterator[tuple[Point, int]]:
+        """Places to breed in, each with the bits of its cell."""
+        groups = [niches for niches, _ in self._groups if niches.best] + [self._bred] * (4 if self._bred.best else 0)
+        while groups:
+            point = self._one_of(groups[self._below(len(groups))]).point
+            yield self._near(point, 2 + self._below(16)).point, NEST_BITS[self._below(len(NEST_BITS))]
 
     def wishes(self) -> Iterator[Wish]:
         ways: list[Callable[[], Wish]] = [self._anywhere] * _ANYWHERE_SHARE

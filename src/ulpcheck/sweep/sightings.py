@@ -13,16 +13,17 @@ from ulpcheck.inputs.opening import SearchInputs
 from ulpcheck.oracle.outcome import FINDING_FLAGS, OVER_LIMIT
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
-from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.search.boxes import boxes_of
+from ulpcheck.search.breeding import GENERATIONS, Brood
 from ulpcheck.search.draws import Drawer
 from ulpcheck.search.rounds import Task
-from ulpcheck.search.strategy import OVER_LIMIT_SCORE, WRONG_CLASS_SCORE, Sighting
+from ulpcheck.search.strategy import BRED, LISTED, OVER_LIMIT_SCORE, WRONG_CLASS_SCORE, Sighting
 from ulpcheck.sweep.session import Session, SideChecks, side_checks
 from ulpcheck.sweep.tally import Tally
 
-_AUDITS = 3  # In each round.
+_AUDITED_TASKS = 3  # In each round.
 _LANES_PER_JUDGEMENT = 1 << 12  # So that mpmath takes about as long as the rest of a task, at most.
 _LEAST_JUDGED = 128
 _LISTED_GROUPS = 32
@@ -48,7 +49,7 @@ def _batch(session: Session, task: Task) -> tuple[Listed, Indices, list[int]]:
         return Listed(columns), starts, [draw.box.zoom(draw.depth) for draw in task.draws]
     columns = tuple(column[task.listed.start : task.listed.stop] for column in inputs.opening.inputs)
     starts = np.arange(0, len(task.listed), -(-len(task.listed) // _LISTED_GROUPS))
-    return Listed(picked(columns, session.scorer.regions.ordered(columns))), starts, [0] * len(starts)
+    return Listed(picked(columns, session.scorer.regions.ordered(columns))), starts, [LISTED] * len(starts)
 
 
 def _best_of_each(scores: Indices, starts: Indices) -> Indices:
@@ -58,6 +59,11 @@ def _best_of_each(scores: Indices, starts: Indices) -> Indices:
     return positions[positions.searchsorted(starts)]
 
 
+def _scores(detail: Detail) -> Indices:
+    scores: Indices = detail.level.astype(np.int64) + (detail.flags & OVER_LIMIT != 0) * OVER_LIMIT_SCORE
+    return scores
+
+
 def _worst_lanes(
     scorer: Scorer, evaluated: Evaluated, layout: Layout, summary: Summary, groups: Indices
 ) -> tuple[Indices, Indices]:
@@ -65,7 +71,7 @@ def _worst_lanes(
     peak, peak_over, over = (summary[:, COLUMN[name]].astype(np.int64) for name in ("peak", "peak over", "over-limit"))
     chosen = _best_of_each(np.where(over > 0, peak_over + OVER_LIMIT_SCORE, peak), groups)
     detail = scorer.detail(evaluated, layout, chosen)
-    scores = detail.level.astype(np.int64) + (detail.flags & OVER_LIMIT != 0) * OVER_LIMIT_SCORE
+    scores = _scores(detail)
     starts = detail.layout.segments[:, 0]
     lanes = _best_of_each(scores, starts)
     return scores[lanes], layout.segments[chosen, 0] + lanes - starts
@@ -114,34 +120,61 @@ def _affordable(screened: _Screened) -> Indices | None:
     return np.flatnonzero(kept)
 
 
-def _sightings(
-    scorer: Scorer, screened: _Screened, starts: Indices, zooms: list[int], audits: int, tally: Tally
-) -> Iterator[Sighting]:
+def _scored(
+    session: Session, batch: Listed, starts: Indices, tally: Tally, may_thin: bool
+) -> tuple[_Screened, Indices]:
+    """Adds the batch to the tally, or as much as is affordable. Returns that, and where its groups start."""
+    screened = _screened(session, batch, starts)
+    if may_thin and (kept := _affordable(screened)) is not None:
+        starts = kept.searchsorted(starts)
+        screened = _screened(session, Listed(picked(batch.arguments, kept)), starts)
+    session.collector.collect_screened(*screened, tally)
+    return screened, starts
+
+
+def _audit(scorer: Scorer, screened: _Screened, positions: Indices, tally: Tally) -> None:
+    """The search steers by the screen, so it would home in on a fault of the screen: its worst lanes are audited."""
+    if isinstance(scorer.rules.function, Function):
+        arguments = screened.batch.take(positions)
+        tally.counts["audited"] += _auditor(scorer.rules).audit(arguments, positions, screened.layout.partition)
+
+
+def _draw(session: Session, task: Task, tally: Tally) -> Iterator[Sighting]:
+    batch, starts, zooms = _batch(session, task)
+    if not len(batch):
+        return
+    screened, starts = _scored(session, batch, starts, tally, may_thin=bool(task.draws))
     batch, evaluated, layout, summary = screened
     filled = np.flatnonzero(np.diff(starts, append=len(batch)))
     groups = layout.segments[:, 0].searchsorted(starts[filled])
-    scores, lanes = worst = _worst_lanes(scorer, evaluated, layout, summary, groups)
-    if audits and isinstance(scorer.rules.function, Function):
-        # The search steers by the screen, so it would home in on a fault of the screen: its worst lanes are audited.
-        positions = np.sort(lanes[np.argsort(-scores, kind="stable")[:audits]])
-        tally.counts["audited"] += _auditor(scorer.rules).audit(batch.take(positions), positions, layout.partition)
+    scores, lanes = worst = _worst_lanes(session.scorer, evaluated, layout, summary, groups)
+    if task.number < _AUDITED_TASKS:
+        _audit(session.scorer, screened, lanes[[scores.argmax()]], tally)
     for scores, lanes in (worst, _wrong_lanes(layout, summary, groups)):
         seen = np.flatnonzero(scores)
         points = zip(*(column.tolist() for column in batch.take(lanes[seen])), strict=True)
         yield from map(Sighting, scores[seen].tolist(), points, (zooms[group] for group in filled[seen]))
 
 
+def _breed(session: Session, task: Task, tally: Tally) -> Iterator[Sighting]:
+    brood = Brood(task.nests, task.generation, _drawer(cast(SearchInputs, session.plan.inputs)))
+    for generation in range(GENERATIONS):
+        patterns, starts = brood.pending()
+        if len(patterns) < len(task.nests) * task.generation // 16:
+            break
+        screened, _ = _scored(session, Listed((patterns,)), starts, tally, may_thin=True)
+        batch, evaluated, layout, _ = screened
+        scores = _scores(session.scorer.detail(evaluated, layout, np.arange(len(layout.segments))))
+        if task.number < _AUDITED_TASKS and generation == GENERATIONS // 2:
+            _audit(session.scorer, screened, np.array([scores.argmax()]), tally)
+        brood.learn(batch.arguments[0], scores)
+    return (Sighting(score, (pattern,), BRED) for score, pattern in (nest.best for nest in brood.nests) if score)
+
+
 def search_task(session: Session, task: Task | None) -> tuple[Tally, list[Sighting]] | SideChecks:
     """None stands for the side checks."""
     if task is None:
         return side_checks(session)
-    (batch, starts, zooms), tally = _batch(session, task), Tally()
-    if not len(batch):
-        return session.finish(tally), []
-    screened = _screened(session, batch, starts)
-    if task.draws and (kept := _affordable(screened)) is not None:
-        starts = kept.searchsorted(starts)
-        screened = _screened(session, Listed(picked(batch.arguments, kept)), starts)
-    session.collector.collect_screened(*screened, tally)
-    sightings = list(_sightings(session.scorer, screened, starts, zooms, _AUDITS * (task.number == 0), tally))
+    tally = Tally()
+    sightings = list((_breed if task.nests else _draw)(session, task, tally))
     return session.finish(tally), sightings
