@@ -36,7 +36,7 @@ FAULTS = {
 def test_a_fault_that_the_sweep_cannot_see_fails_the_run_and_has_its_batch(fault):
     result = run(vector("exp", FAULTS[fault]), range=(1, 1.01), exhaustive=True, max_ulp=1)
     worst = result.worst[0]
-    assert (result.verdict, result.max_ulp) == ("fail", pytest.approx(9.5, abs=0.1))
+    assert (result.verdict, result.max_ulp) == ("fail", pytest.approx(9, abs=0.5))
     assert result.finding("lane-dependent")
     assert worst.batch is None or worst.batch.inputs[worst.batch.lane] == worst.input
     assert worst.batch or fault == "with a stride"

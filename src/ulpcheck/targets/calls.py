@@ -6,10 +6,12 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits, Columns, bits_dtype
+from ulpcheck.arrays import Bits, Columns, bits_dtype, values_of
 from ulpcheck.errors import IncompleteError
 from ulpcheck.formats import FloatFormat, Format
+from ulpcheck.functions import FUNCTIONS
 from ulpcheck.kernels.native import address_of
 from ulpcheck.targets.abi import Abi, Passing
 from ulpcheck.targets.base import Observation, Runner, Target
@@ -89,17 +91,25 @@ def unwritten(format: Format) -> int:
     return format.magnitude_mask if isinstance(format, FloatFormat) else 1 << (format.width - 1)
 
 
+def _outside_domain(target: Target, arguments: Columns) -> NDArray[np.bool_]:
+    low, high = getattr(FUNCTIONS.get(target.function or ""), "domain", (-np.inf, np.inf))
+    values = map(values_of, arguments, target.arguments)
+    inside: NDArray[np.bool_] = np.logical_and.reduce([(each >= low) & (each <= high) for each in values])
+    return ~inside
+
+
 def call_exposing_gaps(
-    call: Callable[[Columns, Columns, int], None], arguments: Columns, results: Columns, format: Format
+    call: Callable[[Columns, Columns, int], None], arguments: Columns, results: Columns, target: Target
 ) -> None:
-    """The filler is a NaN, which is right where NaN is due. So where it survives, a second call has a number there."""
+    """The filler is a NaN, which is right where NaN is due. If it survives, a second call has a number there."""
+    format = target.results[0]
     call(arguments, results, unwritten(format))
-    if isinstance(format, FloatFormat) and (suspect := results[0] == unwritten(format)).any():
-        number = format.max_bits - 1
-        first = results[0].copy()
-        call(arguments, results, number)
-        skipped = suspect & (results[0] == number)
-        results[0][:] = np.where(skipped, results[0], first)
+    if not isinstance(format, FloatFormat) or not (suspect := results[0] == unwritten(format)).any():
+        return
+    first, number = results[0].copy(), format.max_bits - 1
+    call(arguments, results, number)
+    skipped = suspect & (results[0] == number) & _outside_domain(target, arguments)
+    results[0][:] = np.where(skipped, results[0], first)
 
 
 class CompiledRunner(Runner):
@@ -137,7 +147,7 @@ class LoopRunner(CompiledRunner):
 
     def run(self, arguments: Columns, results: Columns) -> None:
         if self._abi.result == "reference":
-            call_exposing_gaps(self._call_in_vectors, arguments, results, self._target.results[0])
+            call_exposing_gaps(self._call_in_vectors, arguments, results, self._target)
         else:
             self._call_in_vectors(arguments, results, unwritten(self._target.results[0]))
 
@@ -207,7 +217,7 @@ class BatchRunner(CompiledRunner):
         self._buffers = [_GuardedBuffer() for _ in self._abi.batch]
 
     def run(self, arguments: Columns, results: Columns) -> None:
-        call_exposing_gaps(self._call_batch, arguments, results, self._target.results[0])
+        call_exposing_gaps(self._call_batch, arguments, results, self._target)
 
     def _call_batch(self, arguments: Columns, results: Columns, filler: int) -> None:
         count, columns = ctypes.c_int64(len(results[0])), iter(arguments)
