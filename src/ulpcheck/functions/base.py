@@ -122,7 +122,7 @@ class DiscreteFunction:
 
 def beside(anchor: Real, side: int) -> Real:
     """Stands in for a value within 2^-800 of `anchor`, above it if `side` is 1 and below if -1."""
-    return anchor + mpmath.ldexp(side * abs(anchor), -900)
+    return anchor + mpmath.ldexp(side * min(abs(anchor), 1), -900)
 
 
 def vanishing(sign: int = 1) -> Real:

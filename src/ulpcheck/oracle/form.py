@@ -1,6 +1,6 @@
 """The contract between a screen, which says where a function's value lies, and the kernel that scores against it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -57,7 +57,7 @@ class Estimate:
         return Enclosure(self.value, zero, zero if self.bound is None else self.bound)
 
 
-class Form(Protocol):
+class Form(Hashable, Protocol):
     """One way to compute a function in a kernel. It is hashable, since each is compiled once."""
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:

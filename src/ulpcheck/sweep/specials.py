@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
+from typing import cast
 
 import numpy as np
 
@@ -71,7 +72,8 @@ def _add_signals(outcome: SpecialOutcome, case: SpecialCase, seen: Observation) 
 
 def _results_in_vectors(caller: Caller, arguments: tuple[int, ...]) -> dict[tuple[int, ...], str]:
     """Each distinct result for the input among copies of itself and among ordinary values, with where it was seen."""
-    formats, lanes, seen = caller.target.arguments, np.arange(_VECTOR), {}
+    formats, lanes = caller.target.arguments, np.arange(_VECTOR)
+    seen: dict[tuple[int, ...], str] = {}
     for own, company in ((lanes >= 0, "copies of itself"), (lanes % 2 == 0, "ones"), (lanes % 2 == 1, "ones")):
         columns = columns_of([arguments, [format.encode(1) for format in formats]], formats)
         results = caller.call(picked(columns, (~own).astype(int)))
@@ -116,7 +118,7 @@ def special_outcomes(plan: Plan, caller: Caller) -> list[SpecialOutcome]:
 
 def _failures_with_any_partner(plan: Plan, caller: Caller) -> Iterator[SpecialOutcome]:
     """Rules such as pow(1, y) = 1 hold for any y, so each special value also meets some of the run's own inputs."""
-    rules, function, format = plan.rules, plan.rules.function, plan.rules.arguments[0]
+    rules, function, format = plan.rules, plan.rules.function, cast(FloatFormat, plan.rules.arguments[0])
     if not (isinstance(function, Function) and function.trusted and function.arity == 2 and rules.requires_specials):
         return
     probes = list(zip(*(column.tolist() for column in plan.inputs.probes(_PARTNERS)), strict=True))
@@ -133,7 +135,7 @@ def _failures_with_any_partner(plan: Plan, caller: Caller) -> Iterator[SpecialOu
             due, ok = value_holds(rules, case, result, judgement)
             if case.expected is not None and not ok and not judgement.flags & (OUTSIDE | FLUSHED):
                 yield SpecialOutcome(
-                    name, spell_input(rules.arguments, pair), *map(rules.result.hex, (result, due)), False
+                    name, spell_input(rules.arguments, pair), rules.result.hex(result), rules.result.hex(due), False
                 )
                 break
 
