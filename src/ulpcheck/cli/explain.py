@@ -72,10 +72,11 @@ def _show(explanation: "Explanation") -> None:
     screen.table([((name, "dim"), *spelling) for name, *spelling in rows])
     screen.line()
     error = "not scored" if case.ulp is None else f"{numbers.error(case.ulp)} ULP"
+    outcome = "correctly rounded" if explanation.outcome == "correct" and case.ulp else explanation.outcome
     within = "over" if case.over_limit else "within"
     facts = {
         "exact": case.exact,
-        "error": f"{error}, {'correctly rounded' if explanation.outcome == 'correct' and case.ulp else explanation.outcome}",
+        "error": f"{error}, {outcome}",
         "limit": f"{within} {explanation.limit}" if explanation.limit and case.ulp is not None else "",
         "special": explanation.special_case,
         "note": case.note,

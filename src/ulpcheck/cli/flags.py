@@ -18,7 +18,8 @@ _SHAPES: dict[str, dict[str, Any]] = {
 }
 _FLAGS = {"limits": ("--limit",), "jobs": ("--jobs", "-j")}
 TARGET_OPTIONS = (
-    "function", "format", "to", "rounding", "emulate", "device", "compiler", "cflags", "abi", "platform", "width", "timeout",
+    "function", "format", "to", "rounding", "emulate", "device", "compiler", "cflags", "abi", "platform",
+    "width", "timeout",
 )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Bessel functions of orders 0 and 1, to full relative precision beside their zeros too.
 
-mpmath's own Y takes up to half a second and loses bits there. The sums here are in fixed point, with `bits` of fraction.
+mpmath's own Y takes up to half a second and loses bits there. The sums here are in fixed point, with `bits` of
+fraction.
 """
 
 import mpmath
