@@ -45,6 +45,13 @@ __device__ double special64(double x) {
 }
 __device__ float garbage2(float x, float y) { return value(noise(bits(x) ^ noise(bits(y)))); }
 """
+# On the CPU they are called over arrays, so that both sides get the mixed-lane pass.
+OVER_ARRAYS = """
+#define OVER(f, T) void f##_all(const T *x, decltype(f(0)) *out, long n) { while (n--) out[n] = f(x[n]); }
+OVER(garbage, float) OVER(just_under_one, float) OVER(one, float) OVER(same, float) OVER(jittery, float)
+OVER(truncated, float) OVER(special, float) OVER(special64, double)
+void garbage2_all(const float *x, const float *y, float *out, long n) { while (n--) out[n] = garbage2(x[n], y[n]); }
+"""
 
 
 def need_nvrtc():
@@ -70,8 +77,8 @@ class Machine:
             need_nvrtc()
             need(shutil.which("c++"), "a C++ compiler")
         self.folder, self.real = folder, real
-        for suffix in ("cu", "cpp"):
-            self.write(f"planted.{suffix}", PLANTED)
+        self.write("planted.cu", PLANTED)
+        self.write("planted.cpp", PLANTED + OVER_ARRAYS)
 
     def write(self, name, text):
         (self.folder / name).write_text(text)
@@ -91,6 +98,10 @@ class Machine:
 
     def run(self, *arguments):
         return self.json("run", *arguments)
+
+    def run_both(self, name, *options):
+        """A planted function's results on the device and on the CPU."""
+        return self.run(f"planted.cu:{name}", *options), self.run(f"planted.cpp:{name}_all", *options)
 
 
 def findings_of(result):

@@ -94,7 +94,7 @@ def test_a_built_in_runs_in_the_rounding_mode(gpu, rounding):
     ],
 )
 def test_both_scorers_agree_on_every_input(gpu, name, options):
-    on_gpu, on_cpu = (gpu.run(f"planted.{kind}:{name}", "--exhaustive", *options.split()) for kind in ("cu", "cpp"))
+    on_gpu, on_cpu = gpu.run_both(name, "--exhaustive", *options.split())
     assert findings_of(on_gpu) == findings_of(on_cpu)
 
 
@@ -106,14 +106,14 @@ def test_both_scorers_agree_on_every_input(gpu, name, options):
 def test_both_scorers_agree_on_special_values(gpu, options):
     """A GPU's arithmetic differs from a CPU's in the signs and payloads of NaNs."""
     given = "--samples", "1e5", *options.split()
-    on_gpu, on_cpu = (gpu.run(f"planted.{kind}:special", *given) for kind in ("cu", "cpp"))
+    on_gpu, on_cpu = gpu.run_both("special", *given)
     assert findings_of(on_gpu) == findings_of(on_cpu)
 
 
 @pytest.mark.parametrize("function", ["exp", "log", "sin", "erf"])
 def test_both_scorers_agree_in_float64(gpu, function):
     given = "--samples", "2e4", "--function", function, "--max-ulp", "1"
-    on_gpu, on_cpu = (gpu.run(f"planted.{kind}:special64", *given) for kind in ("cu", "cpp"))
+    on_gpu, on_cpu = gpu.run_both("special64", *given)
     assert findings_of(on_gpu) == findings_of(on_cpu)
 
 

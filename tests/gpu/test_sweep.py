@@ -23,7 +23,7 @@ def slow(*values):
     ],
 )
 def test_both_scorers_agree(machine, name, options):
-    on_device, on_cpu = (machine.run(f"planted.{kind}:{name}", *options.split()) for kind in ("cu", "cpp"))
+    on_device, on_cpu = machine.run_both(name, *options.split())
     assert on_device["misrounded"] > 1000
     assert "gpu_seconds" in on_device["timing"]
     assert findings_of(on_device) == findings_of(on_cpu)
@@ -37,6 +37,7 @@ def test_a_built_in_scores_as_its_emulation(machine, name, options):
     assert findings_of(on_device) == findings_of(on_cpu)
 
 
+@pytest.mark.slow
 def test_a_device_that_scores_wrongly_is_caught(tmp_path, monkeypatch):
     monkeypatch.setenv("MOCK_GPU_MISCOUNTS", "1")
     options = "--function", "exp", "--exhaustive", "--range", "88.6", "88.7", "--max-ulp", "1"

@@ -8,10 +8,10 @@ from ulpcheck.kernels.program import NEUTRAL, Program
 
 # kernel(int64 segments[][3], uint64 first, arrays..., uint64 parameters...), with a block for each segment.
 ENTRY = "kernel"
-THREADS = 128
+THREADS = 256
 SEGMENT_SIZE = 1 << 13  # At most.
 READ_AHEAD = 8 * THREADS  # A kernel may read this many bytes past the end of an array, and ignores them.
-_BLOCKS_PER_MULTIPROCESSOR = 8  # Holds a thread to 64 registers, so that only the rare paths spill.
+_BLOCKS_PER_MULTIPROCESSOR = 5  # Holds a thread to 48 registers, so that only the rare paths spill.
 _TOTALS_IN_REGISTERS = 12
 _ATOMICS = {"count": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
 

@@ -65,10 +65,7 @@ class DeviceLanes:
     def _audit(self, kernel: Kernel, segment: list[int], rows: NDArray[np.float64], claimed: Summary) -> None:
         """Scores a segment again on the CPU, since every GPU and compiler has its own way with the corners."""
         start, stop, row = segment
-        results = tuple(np.empty(stop - start + 1, bits_dtype(format)) for format in self.runner.target.results)
-        for address, column in zip(self.results, results, strict=True):
-            self.runner.device.download(address + (start - 1) * column.itemsize, column)
-        lanes = self._lanes(np.arange(start, stop), tuple(column[1:] for column in results), results[0][:-1])
+        lanes = self._between(start, stop)
         (due,) = lanes.summarise(kernel, np.array([[0, stop - start, row]]), rows)
         decided = not due[COLUMN["undecided"]] and not claimed[COLUMN["undecided"]]
         if decided and (due != claimed)[: len(COUNTS)].any():
@@ -76,6 +73,12 @@ class DeviceLanes:
             raise InternalError(
                 f"the GPU and the CPU scored the results from input {where} differently; please report this"
             )
+
+    def _between(self, start: int, stop: int) -> Lanes:
+        results = tuple(np.empty(stop - start + 1, bits_dtype(format)) for format in self.runner.target.results)
+        for address, column in zip(self.results, results, strict=True):
+            self.runner.device.download(address + (start - 1) * column.itemsize, column)
+        return self._lanes(np.arange(start, stop), tuple(column[1:] for column in results), results[0][:-1])
 
     def _lanes(self, indices: Indices, results: Columns, previous: Bits) -> Lanes:
         before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
@@ -85,6 +88,8 @@ class DeviceLanes:
         return replace(self, careful=True)
 
     def take(self, indices: Indices) -> Lanes:
+        if len(indices) and (np.diff(indices) == 1).all():
+            return self._between(int(indices[0]), int(indices[-1]) + 1)
         gather, dtypes = kernels_on(self.runner.device).gather, list(map(bits_dtype, self.runner.target.results))
         first, previous = np.split(gather(self.results[0], dtypes[0], np.concatenate((indices, indices - 1))), 2)
         others = (gather(address, dtype, indices) for address, dtype in zip(self.results[1:], dtypes[1:], strict=True))
