@@ -1,6 +1,7 @@
 import ctypes.util
 import math
 import shutil
+import sys
 
 import pytest
 from support import need
@@ -42,3 +43,10 @@ def test_a_hundredth_of_float32_comes_within_five_percent_of_the_true_maximum(ta
     result = ulpcheck.check(target, rounds=83, **options)
     assert result.coverage.inputs < 2**32 / 100
     assert 0.95 * largest < result.max_ulp < largest + 1e-7
+
+
+def test_the_documented_worst_case_of_the_float64_exp_is_true():
+    witness = "0xc08623582eaaaa6f"
+    (case,) = ulpcheck.check("exp", range=(witness, witness)).worst
+    assert (case.output, case.expected) == ("0x000fa8515d88b1f4", "0x000fa8515d88b1f3")
+    assert f"{case.ulp:.7f} ULP at {witness}" in sys.modules["ulpcheck.routines.exp"].__doc__

@@ -65,6 +65,7 @@ def counted(monkeypatch):
     return distinct_inputs
 
 
+@pytest.mark.slow
 def test_it_climbs_to_the_one_worst_input_of_float64(counted):
     result = run(peaked_sqrt(0x40B23456789ABCDE), rounds=66, jobs=1)
     assert result.worst[0].input == "0x40b23456789abcde"

@@ -2,7 +2,8 @@
 
 Claim: OpenCL's limits of 3, 3 and 2 ULP, with float32 flushing allowed.
 Measured: float32, 0.9100781 ULP at 0xc2171adb, with every subnormal result returned as zero; float16, 0.5000281 ULP
-at 0x25cf. float64 has too many inputs to be measured in full.
+at 0x25cf; float64, at least 0.7704681 ULP at 0xc08623582eaaaa6f, the worst that a search found, where a subnormal
+result is rounded twice: it gives 0x000fa8515d88b1f4 for 0x000fa8515d88b1f3.
 """
 
 import math

@@ -90,6 +90,7 @@ class Drawer:
 
     def __init__(self, format: Format, boxes: Boxes, reserved: Columns) -> None:
         self._dtype, self._arity = bits_dtype(format), len(reserved)
+        self._by_box: dict[int, Columns] = {}
         if self._arity == 1:
             self._reserved: Columns = (np.sort(reserved[0]),)
         else:
@@ -127,6 +128,15 @@ class Drawer:
         places = patterns.searchsorted(suspects)
         return (patterns,), places[patterns[places] == suspects]
 
+    def _reserved_in(self, box: Box) -> Columns:
+        """The keys of the reserved pairs in a box, ascending, and those pairs."""
+        if box.number not in self._by_box:
+            low, high = self._reserved_boxes.searchsorted([box.number, box.number + 1])
+            pairs = tuple(column[low:high] for column in self._reserved)
+            keys = _pair_keys(box, pairs)
+            self._by_box[box.number] = picked((keys, *pairs), np.argsort(keys))
+        return self._by_box[box.number]
+
     def _all_pairs(
         self, draws: Sequence[Draw], keys: Words, edges: NDArray[np.int64]
     ) -> tuple[Columns, NDArray[np.int64]]:
@@ -136,9 +146,8 @@ class Drawer:
         rows = [_pair_row(draw.box) for draw in draws]
         _run(_kernel(_pairs, self._dtype.itemsize * 8), edges, rows, keys=keys, x0=columns[0], x1=columns[1])
         for (box, *_), (start, stop) in zip(draws, pairwise(edges.tolist()), strict=True):
-            low, high = self._reserved_boxes.searchsorted([box.number, box.number + 1])
-            if low < high:
-                suspects = tuple(column[low:high] for column in self._reserved)
-                places = start + np.minimum(keys[start:stop].searchsorted(_pair_keys(box, suspects)), stop - start - 1)
-                taken.append(places[(columns[0][places] == suspects[0]) & (columns[1][places] == suspects[1])])
-        return columns, np.concatenate([np.zeros(0, np.int64), *taken])
+            own, (reserved_keys, *reserved) = keys[start:stop], self._reserved_in(box)
+            near = slice(reserved_keys.searchsorted(own[0]), reserved_keys.searchsorted(own[-1], "right"))
+            places = start + own.searchsorted(reserved_keys[near])
+            taken.append(places[(columns[0][places] == reserved[0][near]) & (columns[1][places] == reserved[1][near])])
+        return columns, np.concatenate(taken)

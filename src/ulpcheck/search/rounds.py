@@ -16,7 +16,7 @@ _BRISK_UNTIL = 1 << 23
 _LARGEST_TASK = 1 << 19
 _WAVES = 6
 _GENERATION_BITS = range(12, 16)
-_WORTH_OF_A_NEST = 10  # In whole generations. Those after the first have fewer inputs.
+_WORTH_OF_A_NEST = 10  # In whole generations. Most nests run dry sooner, but a bred input costs more than a drawn one.
 _LARGEST_BROOD = 1 << 17
 _LEAST_BITS_TO_BREED = 40  # A nest uses up its cell, so only boxes that could never be finished have them.
 
