@@ -236,3 +236,11 @@ def test_a_python_function_must_return_its_like(gpu, body, message):
     gpu.write("mine.py", f"import torch\ndef my_exp(x): return {body}\n")
     done = gpu.call("run", "mine.py:my_exp", "--device", "cuda")
     assert (done.returncode, message in done.stderr) == (3, True), done.stderr
+
+
+def test_shards_from_a_device_merge_into_the_whole(gpu):
+    run = "planted.cu:garbage", "--function", "exp", "--max-ulp", "1", "--exhaustive", "--range", "88.6", "88.8"
+    for shard in (1, 2):
+        gpu.call("run", *run, "--shard", f"{shard}/2", "--json", f"{shard}.json")
+    gpu.call("merge", "1.json", "2.json", "-o", "whole.json")
+    assert findings_of(gpu.read_json("whole.json")) == findings_of(gpu.run(*run))

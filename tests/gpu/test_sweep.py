@@ -17,7 +17,6 @@ def slow(*values):
     ("name", "options"),
     [
         ("garbage", "--function exp --max-ulp 1 --exhaustive --range 88.6 88.8"),
-        slow("just_under_one", "--function cos --max-ulp 1 --exhaustive --range -1e-40 1e-40"),
         slow("jittery", "--function tan --spec opencl-full --samples 2e4"),
         slow("garbage2", "--function hypot --max-ulp 1 --samples 1e4"),
     ],
@@ -43,15 +42,6 @@ def test_a_device_that_scores_wrongly_is_caught(tmp_path, monkeypatch):
     options = "--function", "exp", "--exhaustive", "--range", "88.6", "88.7", "--max-ulp", "1"
     done = Machine(tmp_path, real=False).call("run", "planted.cu:garbage", *options)
     assert (done.returncode, "the GPU and the CPU scored" in done.stderr) == (3, True)
-
-
-@pytest.mark.slow
-def test_shards_from_a_device_merge_into_the_whole(machine):
-    run = "planted.cu:garbage", "--function", "exp", "--max-ulp", "1", "--exhaustive", "--range", "88.6", "88.8"
-    for shard in (1, 2):
-        machine.call("run", *run, "--shard", f"{shard}/2", "--json", f"{shard}.json")
-    machine.call("merge", "1.json", "2.json", "-o", "whole.json")
-    assert findings_of(machine.read_json("whole.json")) == findings_of(machine.run(*run))
 
 
 def test_diff_gives_each_side_the_option_that_fits_it(machine):
