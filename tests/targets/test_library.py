@@ -9,6 +9,7 @@ from target_support import VECTOR_ABI, X86, build_library, call, floats, need_li
 
 from ulpcheck.errors import IncompleteError, UsageError
 from ulpcheck.formats import F32
+from ulpcheck.kernels.native import has_feature
 from ulpcheck.targets import fpstate
 from ulpcheck.targets.abi import Abi
 from ulpcheck.targets.calls import loop_source
@@ -203,7 +204,11 @@ def test_what_cannot_run_here_says_why(tmp_path):
         ("sleef.so.3", "Sleef_expf4_u10advsimd", "neon"), ("sleef.so.3", "Sleef_expd8_u10avx512f", "avx512f"),
     ],
 )  # fmt: skip
-def test_real_vector_libraries(library, symbol, feature):
+def test_real_vector_libraries_run_or_say_what_the_cpu_lacks(library, symbol, feature):
+    if not has_feature(feature):
+        with pytest.raises(IncompleteError, match="CPU"):
+            target(f"lib{library}:{symbol}").open()
+        return
     need_library(library.partition(".")[0], feature)
     found = target(f"lib{library}:{symbol}")
     x = np.linspace(-5, 5, 101).astype(f"f{found.arguments[0].width // 8}")

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from support import need
 from target_support import X86, call, floats, need_compiler, target, write
 
 from ulpcheck.errors import IncompleteError, UsageError
@@ -68,12 +69,18 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("compiler", [None, pytest.param("clang", marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("file", "name", "options", "takes", "gives"), NEGATIONS, ids=[each[1] for each in NEGATIONS])
+# On x86-64 clang has _Float16 only from version 15.
+BUILDS = [pytest.param(None, *each, id=each[1]) for each in NEGATIONS] + [
+    pytest.param("clang", *each, id=f"{each[1]}-clang", marks=pytest.mark.slow)
+    for each in NEGATIONS
+    if each[1] != "half"
+]
+
+
+@pytest.mark.parametrize(("compiler", "file", "name", "options", "takes", "gives"), BUILDS)
 def test_the_prototype_decides(folder, compiler, file, name, options, takes, gives):
     if compiler:
-        if not shutil.which(compiler) or name == "half":
-            pytest.skip("needs a clang that has this type")
+        need(shutil.which(compiler), compiler)
         write(folder, "m.c", C.replace("_Float16", "float"))
     found = target(f"{file}:{name}", function="sin", compiler=compiler, **options)
     x = np.arange(1, 8).astype(takes)

@@ -58,7 +58,8 @@ def _stop(message: str, code: int) -> NoReturn:
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool is never used, and takes long to start.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts a background job with SIGINT ignored.
+        signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(cli.main(prog_name="ulpcheck", standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from ulpcheck.arrays import Columns, bits_dtype
 from ulpcheck.cache import digest
 from ulpcheck.inputs.base import MAX_TASK_SIZE, InputSet, spread, task_size_for
-from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Consecutive
+from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.inputs.extent import Extent
 
+_BATCH_SIZE = 1 << 22  # Larger than a sample's: these are scored so fast that the cost of each batch shows.
 _GPU_BATCH_SIZE = 1 << 27  # Fills the largest GPU many times over, and takes 512 MiB of float32 results.
 
 
@@ -15,7 +16,7 @@ class Exhaustive(InputSet):
     kind = "exhaustive"
 
     def __init__(
-        self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = BATCH_SIZE, coarser: int = 1
+        self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = _BATCH_SIZE, coarser: int = 1
     ) -> None:
         super().__init__([extent])
         self.size = extent.size

@@ -11,7 +11,7 @@ from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.sealed import seal, unseal
 
 _KIND = "run checkpoint"
-_SECONDS_BETWEEN = 1.0
+_SECONDS_BETWEEN = 2.0
 
 
 class Checkpoint:

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import copyreg
 import functools
 import importlib.abc
 import importlib.metadata
@@ -204,7 +205,8 @@ def _is_own(module: ModuleType | None) -> bool:
     """Whether a module is the user's, and not an installed one."""
     path = str(getattr(module, "__dict__", {}).get("__file__") or "")
     installed = "site-packages" in path or "dist-packages" in path or path.startswith(sysconfig.get_path("stdlib"))
-    return path.endswith(".py") and not installed and not path.startswith(str(Path(__file__).parents[1]))
+    package = getattr(module, "__name__", "").partition(".")[0]
+    return path.endswith(".py") and not installed and package not in (*_INSTALLED_ONLY, "mpmath")
 
 
 def _by_value(function: Callable[..., Any], modules: Sequence[ModuleType]) -> bytes | None:
@@ -226,6 +228,9 @@ def pickled(function: Callable[..., Any], label: str) -> Pickled:
     """By value where that can be done: a worker that imported the user's modules would miss what was set in them."""
     import cloudpickle
 
+    # From 1.4 on the module mpmath has a class of its own, which pickle does not know.
+    if (mpmath := sys.modules.get("mpmath")) and type(mpmath) is not ModuleType:
+        copyreg.pickle(type(mpmath), lambda module: (import_module, (module.__name__,)))
     inner = function
     while isinstance(inner, functools.partial):
         inner = inner.func
