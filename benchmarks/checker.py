@@ -35,6 +35,11 @@ def _cospi(x):
     return special.cosdg(np.fmod(x, 2) * 180) + 0.0
 
 
+def _erfinv(x):
+    inside = np.abs(x) < 1  # SciPy is very slow outside.
+    return np.where(inside, special.erfinv(np.where(inside, x, 0.5)), np.where(np.abs(x) == 1, x * np.inf, np.nan))
+
+
 def _mish(x):
     return x * np.tanh(np.log1p(np.exp(x)))
 
@@ -43,8 +48,9 @@ WIDE = {name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh"
 WIDE |= {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "sqrt", "cbrt")}
 WIDE |= {name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint")}
 WIDE |= {name: getattr(np, f"arc{name[1:]}") for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")}
-WIDE |= {name: getattr(special, name) for name in ("exp10", "erf", "erfc", "erfinv", "j0", "j1", "y0", "y1")}
+WIDE |= {name: getattr(special, name) for name in ("exp10", "erf", "erfc", "j0", "j1", "y0", "y1")}
 WIDE |= {
+    "erfinv": _erfinv,
     "sinpi": _sinpi,
     "cospi": _cospi,
     "tanpi": lambda x: _sinpi(x) / _cospi(x),
