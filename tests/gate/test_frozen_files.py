@@ -1,5 +1,6 @@
 """Files that an earlier release wrote or read. Never rewrite them: add new ones beside them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,3 +30,19 @@ def test_the_config_and_its_baseline_still_pass_and_give_the_same_figures(tmp_pa
     assert ulpcheck("gate", "gate.toml", "--profile", "full", "--json", "now.json", cwd=tmp_path).returncode == 0
     compared = ulpcheck("compare", "suite.json", "now.json", cwd=tmp_path)
     assert (compared.returncode, "0 worse, 0 better, 3 same" in compared.stdout) == (0, True)
+
+
+def test_the_checkpoint_of_an_interrupted_gate(tmp_path):
+    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+    finished = json.loads((FROZEN / "gate-checkpoint.json").read_text().splitlines()[1])["result"]
+    options = ("--profile", "full", "--checkpoint", "gate-checkpoint.json", "--json", "-")
+    done = ulpcheck("gate", "gate.toml", *options, cwd=tmp_path)
+    assert done.returncode == 0
+    assert json.loads(done.stdout)["checks"][0]["result"]["timing"] == finished["timing"]
+
+
+def test_the_checkpoint_of_a_search(tmp_path):
+    checkpoint = shutil.copy(FROZEN / "search-checkpoint.json", tmp_path)
+    done = ulpcheck("run", "expf", "--range", 1, 2, "--rounds", 1, "--checkpoint", checkpoint, "--json", "-")
+    result = json.loads(done.stdout)
+    assert result["timing"]["resumed_inputs"] == result["coverage"]["inputs"] > 0
