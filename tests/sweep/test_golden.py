@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
     [
         ("tanf", {}, 0.8092843, "0x7a90c25a", 51_919_934),
         ("expf", {"emulate": "nvidia-fast"}, 0.9345359, "0xc0a64e68", 17_937_830),
-        ("expf", {"subnormals": "strict"}, 8388581.9868881, "0xc2aeac50", 20_118_853),
+        ("expf", {"subnormals": "strict", "max_ulp": 1}, 8388581.9868881, "0xc2aeac50", 20_118_853),
         ("expf16", {}, 0.5000281, "0x25cf", 2),
     ],
 )
