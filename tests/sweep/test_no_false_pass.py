@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from importlib.util import find_spec
 
 import mpmath
 import numpy as np
@@ -98,3 +99,13 @@ def test_python_objects_serve_as_options():
             np.exp, reference=reference, inputs=[0.5, 1, "0x1p1"], format="f16", range=np.array([0, 4.0])
         )
         assert (result.coverage.inputs, result.max_ulp) == (3, pytest.approx(due.max_ulp))
+
+
+def test_an_unwritten_output_of_an_opencl_kernel_is_not_a_nan(tmp_path):
+    need(find_spec("pyopencl"), "PyOpenCL")
+    (tmp_path / "skip.cl").write_text(
+        "__kernel void my_log(__global const float *x, __global float *y) {"
+        " size_t i = get_global_id(0); if (x[i] >= 0) y[i] = log(x[i]); }"
+    )
+    result = ulpcheck.check(f"{tmp_path}/skip.cl:my_log", range=(-1.0001, -1))
+    assert result.classes.wrong_class == result.coverage.inputs

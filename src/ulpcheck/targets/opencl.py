@@ -17,7 +17,7 @@ from ulpcheck.cache import digest
 from ulpcheck.errors import IncompleteError, UlpcheckError, UsageError, unknown
 from ulpcheck.options import Options
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.calls import unwritten
+from ulpcheck.targets.calls import call_exposing_gaps, unwritten
 from ulpcheck.targets.compiler import build_error, split_flags
 from ulpcheck.targets.fpstate import TargetState
 from ulpcheck.targets.opencl_source import MISMATCH, WIDTHS, Program, file_program, library_program, read_with_includes
@@ -105,7 +105,7 @@ class _OpenclRunner(Runner):
         self._arrays = [np.empty(self._chunk, bits_dtype(format)) for format in target.arguments + target.results]
         self._buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, array.nbytes) for array in self._arrays]
         # Drivers finish compiling at the first launch, which must not count against a call's time limit.
-        self._launch(self._group * target.program.width)
+        self._launch(self._group * target.program.width, 0)
 
     def _build(self, context: Any) -> Any:
         program = self._cl.Program(context, self._target.program.source)
@@ -131,6 +131,9 @@ class _OpenclRunner(Runner):
         return build_error(self._target.name, log)
 
     def run(self, arguments: Columns, results: Columns) -> None:
+        call_exposing_gaps(self._run, arguments, results, self._target)
+
+    def _run(self, arguments: Columns, results: Columns, filler: int) -> None:
         width = self._target.program.width
         for start in range(0, len(results[0]), self._chunk):
             count = min(len(results[0]) - start, self._chunk)
@@ -141,17 +144,17 @@ class _OpenclRunner(Runner):
                 array[last:length] = np.resize(array[last:count], length - last)
             try:
                 with self._state:
-                    self._launch(length)
+                    self._launch(length, filler)
             except self._cl.Error as error:
                 raise IncompleteError(f"{self._target.name} failed on {self._device.name.strip()}: {error}") from None
             for column, array in zip(results, self._arrays[len(arguments) :], strict=True):
                 column[start : start + count] = array[:count]
 
-    def _launch(self, length: int) -> None:
+    def _launch(self, length: int, filler: int) -> None:
         cl, queue, target, arity = self._cl, self._queue, self._target, len(self._target.arguments)
         pairs = [(buffer, array[:length]) for buffer, array in zip(self._buffers, self._arrays, strict=True)]
-        for (_, array), format in zip(pairs[arity:], target.results, strict=True):
-            array[:] = unwritten(format)
+        for (_, array), pattern in zip(pairs[arity:], (filler, *map(unwritten, target.results[1:])), strict=True):
+            array[:] = pattern
         # An event waits for its copy when it is dropped, so they are kept until the end.
         copies = [cl.enqueue_copy(queue, buffer, array, is_blocking=False) for buffer, array in pairs]
         items, buffers = length // target.program.width, {"in": self._buffers[:arity], "out": self._buffers[arity:]}
