@@ -2,8 +2,10 @@
 
 import json
 import types
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cache
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 SCHEMA = 1
 Input = str | list[str]  # A two-argument input is a list of two.
@@ -178,22 +180,33 @@ class Result:
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Result":
         """Rebuilds a result from data that is already known to fit the schema."""
-        result: Result = rebuild(Result, data)
+        result: Result = builder(Result)(data)
         return result
 
 
-_hints: dict[type, dict[str, Any]] = {}
-
-
-def rebuild(kind: Any, data: Any) -> Any:
-    """The inverse of `dataclasses.asdict` for the type `kind`. Unknown keys are ignored."""
-    if isinstance(data, dict) and isinstance(kind, type) and is_dataclass(kind):
-        hints = _hints.get(kind) or _hints.setdefault(kind, get_type_hints(kind))
-        return kind(
-            **{each.name: rebuild(hints[each.name], data[each.name]) for each in fields(kind) if each.name in data}
-        )
-    if isinstance(data, list) and get_origin(kind) is list:
-        return [rebuild(get_args(kind)[0], item) for item in data]
-    if isinstance(data, dict | list) and get_origin(kind) is types.UnionType:
-        return rebuild(get_args(kind)[0], data)
+def _as_it_is(data: Any) -> Any:
     return data
+
+
+@cache
+def builder(kind: Any) -> Callable[[Any], Any]:
+    """The inverse of `dataclasses.asdict`, for data that fits the schema. Unknown keys are ignored."""
+    if isinstance(kind, type) and is_dataclass(kind):
+        return _record_builder(kind)
+    if get_origin(kind) not in (list, types.UnionType, Union) or (build := builder(get_args(kind)[0])) is _as_it_is:
+        return _as_it_is
+    if get_origin(kind) is list:
+        return lambda data: list(map(build, data))
+    return lambda data: None if data is None else build(data)
+
+
+def _record_builder(kind: type) -> Callable[[Any], Any]:
+    parts = {name: builder(hint) for name, hint in get_type_hints(kind).items()}
+    flat = set(parts.values()) == {_as_it_is}
+
+    def build(data: dict[str, Any]) -> Any:
+        if flat and data.keys() <= parts.keys():  # A suite has tens of thousands of regions.
+            return kind(**data)
+        return kind(**{name: parts[name](value) for name, value in data.items() if name in parts})
+
+    return build

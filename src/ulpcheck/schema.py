@@ -1,9 +1,7 @@
-"""The JSON Schema and the reader of a stored record, derived from its dataclasses so that they cannot disagree."""
+"""The JSON Schema of a stored record, derived from its dataclasses so that they cannot disagree."""
 
 import types
-from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
-from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ulpcheck.formats import FORMATS
@@ -80,31 +78,3 @@ def _describe_record(kind: Any) -> Schema:
     ]
     properties = {name: _NARROWED.get((name, hint)) or _describe(hint) for name, hint in hints.items()}
     return {"type": "object", "required": required, "properties": properties}
-
-
-def _as_it_is(data: Any) -> Any:
-    return data
-
-
-@cache
-def builder(kind: Any) -> Callable[[Any], Any]:
-    """The inverse of `dataclasses.asdict`, for data that fits the schema. Unknown keys are ignored."""
-    if isinstance(kind, type) and is_dataclass(kind):
-        return _record_builder(kind)
-    if get_origin(kind) not in (list, types.UnionType, Union) or (build := builder(get_args(kind)[0])) is _as_it_is:
-        return _as_it_is
-    if get_origin(kind) is list:
-        return lambda data: list(map(build, data))
-    return lambda data: None if data is None else build(data)
-
-
-def _record_builder(kind: type) -> Callable[[Any], Any]:
-    parts = {name: builder(hint) for name, hint in get_type_hints(kind).items()}
-    flat = set(parts.values()) == {_as_it_is}
-
-    def build(data: dict[str, Any]) -> Any:
-        if flat and data.keys() <= parts.keys():  # A suite has tens of thousands of regions.
-            return kind(**data)
-        return kind(**{name: parts[name](value) for name, value in data.items() if name in parts})
-
-    return build

@@ -10,8 +10,8 @@ import fastjsonschema
 
 from ulpcheck.errors import UsageError
 from ulpcheck.files import PathLike, read_text
-from ulpcheck.result import SCHEMA, Result
-from ulpcheck.schema import builder, schema_of
+from ulpcheck.result import SCHEMA, Result, builder
+from ulpcheck.schema import schema_of
 from ulpcheck.suite import Suite
 
 MAX_BYTES = 256 << 20

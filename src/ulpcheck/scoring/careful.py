@@ -4,7 +4,6 @@ It works in ULPs of the exact value, and on its magnitude: the sign of y is take
 """
 
 import math
-from fractions import Fraction
 from typing import Any
 
 from ulpcheck.formats import F64
@@ -229,18 +228,16 @@ class _Careful:
         doubt &= self.error - self.bound <= 2 * outcome.EDGES[-1]
         return ops.minimum(level, outcome.level_of(outcome.ERROR_CAP)), doubt
 
-    def _due_beyond(self, magnitude: Fraction | float) -> Value:
-        """The value due for one of this magnitude and y's sign."""
-        rules, format = self.rules, self.format
-        dues = (format.decode(format.encode(sign * magnitude, rules.rounding, rules.overflow)) for sign in (-1, 1))
-        return ops.where(self.negative, *map(f64, dues))
-
     def score(self) -> Score:
         format, rules, function = self.format, self.rules, self.rules.real_function
         exact_infinity = abs(self.total) == math.inf
         in_top_binade = self.exponent == format.emax
         overflows = ((self.due > self._largest()) & in_top_binade) | exact_infinity
-        beyond = ops.where(exact_infinity, self._due_beyond(math.inf), self._due_beyond(Fraction(1 << 2000)))
+        beyond = ops.where(
+            exact_infinity,
+            self.subject.due_beyond(self.negative, f64, math.inf),
+            self.subject.due_beyond(self.negative, f64),
+        )
         nan_due = ops.is_nan(self.total) | (overflows & ops.is_nan(beyond))
         if not format.signed:
             nan_due |= self.total < 0

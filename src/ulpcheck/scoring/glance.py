@@ -5,7 +5,6 @@ error is clear of every edge and of the limit. `error` is the word (see `words`)
 a constant; at 0.5 ULP one unit of it is 2^-21 ULP, so the true error's word is at most two below.
 """
 
-from fractions import Fraction
 from typing import Any
 
 from ulpcheck.kernels import ops
@@ -114,8 +113,7 @@ class _Glance:
             small &= (self.estimate.bound < abs(self.y)) | (self.estimate.bound == 0)
         small &= self._within_limit(error, i32(smallest)) & self._tight(i32(smallest))
 
-        dues = (format.encode(Fraction(sign << 2000), rules.rounding, rules.overflow) for sign in (-1, 1))
-        due = ops.where(negative, *(returned.type(format.decode(bits)) for bits in dues))
+        due = self.subject.due_beyond(negative, returned.type)
         beyond = between(self.size, level_of(2.0 ** (format.emax + 2)), EXPONENT) & self._tight(self.size)
         nan_due = ops.is_nan(self.y) | (beyond & ops.is_nan(due))
         if not format.signed:

@@ -1,6 +1,5 @@
 """The second tier: scores any result from one float64 estimate, mostly on words, and says where it is unsure."""
 
-from fractions import Fraction
 from typing import Any
 
 from ulpcheck.kernels import ops
@@ -154,8 +153,7 @@ class _Quick:
         level, flags = ops.where(zero, 0, level), ops.where(zero, zero_flags, flags)
         unsure |= large | (abs(returned) == float("inf")) | ((returned == 0) & self.misrounded & rules.flush)
 
-        dues = (format.encode(Fraction(sign << 2000), rules.rounding, rules.overflow) for sign in (-1, 1))
-        due = ops.where(negative, *(returned.type(format.decode(bits)) for bits in dues))
+        due = self.subject.due_beyond(negative, returned.type)
         beyond = (self.least_y >= level_of(2.0 ** (format.emax + 1))) & (self.most_y.view(u32) < EXPONENT)
         nan_due = ops.is_nan(y) | (beyond & ops.is_nan(due))
         if not format.signed:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import NamedTuple
 
-from ulpcheck.kernels.graph import Operand, Value, boolean, f64, u32
+from ulpcheck.kernels.graph import Operand, Type, Value, boolean, f64, u32
 from ulpcheck.kernels.ops import where
 from ulpcheck.kernels.program import Program
 from ulpcheck.limits.model import Bound
@@ -36,6 +37,12 @@ class Subject:
         if bound not in self._sizes:
             self._sizes[bound] = self.program.parameter(size, f64)
         return self._sizes[bound]
+
+    def due_beyond(self, negative: Value, type: Type, magnitude: Fraction | float = Fraction(1 << 2000)) -> Value:
+        """The result due for an exact value of this sign that is far too large, or infinite."""
+        rules, format = self.rules, self.rules.result
+        dues = (format.encode(sign * magnitude, rules.rounding, rules.overflow) for sign in (-1, 1))
+        return where(negative, *(type(format.decode(bits)) for bits in dues))
 
     def is_off_grid(self, y: Value) -> Value:
         """Whether the result is so far below y that it can put a threshold into the gap of a one-sided estimate."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.result import Case, rebuild
+from ulpcheck.result import Case, builder
 from ulpcheck.sweep.cells import Cells
 from ulpcheck.sweep.podium import LARGEST, WORST
 
@@ -96,9 +96,9 @@ class Tally:
             Counter(data["counts"]),
             {region: row for region, *row in data["regions"]},
             {kind: cells(stored) for kind, stored in data["cells"].items()},
-            rebuild(list[Case], data["worst"]),
-            rebuild(list[Case], data["largest"]),
-            {kind: rebuild(list[Case], cases) for kind, cases in data["examples"].items()},
+            builder(list[Case])(data["worst"]),
+            builder(list[Case])(data["largest"]),
+            {kind: builder(list[Case])(cases) for kind, cases in data["examples"].items()},
             set(data["state_faults"]),
             dict(data["details"]),
         )
