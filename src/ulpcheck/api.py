@@ -9,7 +9,7 @@ from ulpcheck.adapt import plain_options
 from ulpcheck.options import Options
 from ulpcheck.result import Result
 from ulpcheck.sweep.plan import Plan, make_plan
-from ulpcheck.sweep.run import Progress, run_plan
+from ulpcheck.sweep.run import Progress, dependencies_of, run_plan
 from ulpcheck.targets.resolve import resolve
 
 TargetLike = str | Callable[..., Any]
@@ -27,6 +27,11 @@ def validate(target: TargetLike, options: Options) -> None:
 def plan_identity(target: TargetLike, options: Options) -> str:
     """Changes with anything that could change what a run finds, the target's code included."""
     return _plan(target, options).identity
+
+
+def dependencies(target: TargetLike, options: Options) -> dict[str, str]:
+    """What a result depends on beyond `plan_identity`, and only loading reveals. The keys are worded for messages."""
+    return dependencies_of(_plan(target, options))
 
 
 def run(target: TargetLike, options: Options, progress: Progress | None = None) -> Result:

@@ -23,7 +23,7 @@ from ulpcheck.sweep.merge import shard_part
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.pool import local_executor
 from ulpcheck.sweep.record import blank_result
-from ulpcheck.sweep.session import Session, SideChecks, do_task, judge_cases, make_replayable
+from ulpcheck.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
 from ulpcheck.sweep.tally import Tally, disagreement
 
 Progress = Callable[[int, int], None]  # Work done, and work planned.
@@ -165,6 +165,11 @@ class Run:
             self.result.coverage.interrupted = True
             raise Interrupted(self.finish(time.perf_counter() - started, workers)) from None
         return self.finish(time.perf_counter() - started, workers)
+
+
+def dependencies_of(plan: Plan) -> dict[str, str]:
+    with executor_for(replace(plan, options=replace(plan.options, jobs=1))) as executor:
+        return executor.call(all_dependencies, None)
 
 
 def run_plan(plan: Plan, progress: Progress | None = None) -> Result:

@@ -18,6 +18,7 @@ from ulpcheck.sweep import budget, mixed
 from ulpcheck.sweep.caller import Callers
 from ulpcheck.sweep.cases import case_of
 from ulpcheck.sweep.collector import Collector
+from ulpcheck.sweep.dependencies import of_reference
 from ulpcheck.sweep.device_setup import prepare
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.recorder import Recorder
@@ -85,11 +86,22 @@ class Session(Callers):
     @cached_property
     def details(self) -> dict[str, str]:
         """Where results of other processes or days are to be joined, these include what the target really returns."""
-        plan, details = self.plan, self.caller.runner.details()
-        if plan.target.foreign and (plan.options.checkpoint or plan.options.shard or plan.options.scheduler):
-            results = self.caller.call(plan.inputs.probes(_WITNESSES))
-            return details | {WITNESS: digest(*(column.tobytes() for column in results))[:12]}
-        return details
+        return self.caller.runner.details() | (self.witness() if self._is_joined else {})
+
+    @property
+    def _is_joined(self) -> bool:
+        options = self.plan.options
+        return bool(options.checkpoint or options.shard or options.scheduler)
+
+    def witness(self) -> dict[str, str]:
+        if not self.plan.target.foreign:
+            return {}
+        results = self.caller.call(self.plan.inputs.probes(_WITNESSES))
+        return {WITNESS: digest(*(column.tobytes() for column in results))[:12]}
+
+
+def all_dependencies(session: Session, _: None) -> dict[str, str]:
+    return session.caller.runner.details() | session.witness() | of_reference(session.plan)
 
 
 def run_task(session: Session, task: int) -> Tally:
