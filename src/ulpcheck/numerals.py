@@ -46,6 +46,10 @@ def _magnitude(text: str) -> Fraction | float | None:
     return None
 
 
+def is_bit_pattern(text: str) -> bool:
+    return bool(_PATTERN.fullmatch(text.lower()))
+
+
 def parse_number(text: str) -> Number:
     """The exact number written. Hex digits with neither a point nor an exponent are a bit pattern."""
     spelling = text.strip().lower().replace("\N{MINUS SIGN}", "-")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.arrays import Columns
 from ulpcheck.inputs.batch import BATCH_SIZE, Batch
-from ulpcheck.inputs.extent import Extent
+from ulpcheck.inputs.extent import Extent, within
 
 MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
 _TASKS_WANTED = 64
@@ -55,6 +55,7 @@ class InputSet(ABC):
     task_count: int
     identity: str  # Equal for equal sets, apart from what --include added.
     seed: int | None = None
+    notes: Sequence[str] = ()  # For the result: what the user listed that is not run.
 
     def __init__(self, extents: Sequence[Extent]) -> None:
         self.extents = tuple(extents)
@@ -68,6 +69,4 @@ class InputSet(ABC):
 
     def admits(self, arguments: Columns) -> NDArray[np.bool_]:
         """Which of these hard or special inputs the run covers."""
-        masks = [extent.holds(column) for extent, column in zip(self.extents, arguments, strict=True)]
-        inside: NDArray[np.bool_] = np.logical_and.reduce(masks)
-        return inside
+        return within(self.extents, arguments)

@@ -1,7 +1,7 @@
 """Turns a run's options into its set of inputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ulpcheck.arrays import Columns, columns_of, joined
 from ulpcheck.cache import digest
@@ -10,7 +10,7 @@ from ulpcheck.formats import Format
 from ulpcheck.inputs.all_pairs import AllPairs
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.exhaustive import Exhaustive
-from ulpcheck.inputs.extent import Extent, extent_of
+from ulpcheck.inputs.extent import Extent, extent_of, within
 from ulpcheck.inputs.given import Given
 from ulpcheck.inputs.hard import hard_inputs
 from ulpcheck.inputs.hard_pairs import hard_pairs
@@ -67,18 +67,26 @@ def _sample(rules: Rules, extents: Sequence[Extent], count: int, seed: int, *ext
     return sample
 
 
-def _listed(path: str | None, formats: tuple[Format, ...]) -> Columns:
+def _listed(path: str | None, extents: Sequence[Extent], note: Callable[[str], None]) -> Columns:
+    formats = tuple(extent.format for extent in extents)
     if not path:
         return columns_of([], formats)
     from ulpcheck.inputs.listed import read_inputs
 
-    return read_inputs(path, formats)
+    listed = read_inputs(path, formats, note)
+    if outside := int((~within(extents, listed)).sum()):
+        note(f"--range leaves out {outside:,} of the {len(listed[0]):,} listed inputs.")
+    return listed
 
 
-def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
-    """`special` holds the arguments of the special cases, which every sample and search includes."""
-    formats, extents = rules.arguments, _extents(options, rules.arguments)
-    included = columns_of([parse_case(case, formats) for case in options.include], formats)
+def _included(options: Options, extents: Sequence[Extent]) -> Columns:
+    formats = [extent.format for extent in extents]
+    return columns_of([parse_case(case, formats) for case in options.include], formats)
+
+
+def _input_set(
+    options: Options, rules: Rules, extents: Sequence[Extent], listed: Columns, included: Columns, special: Columns
+) -> InputSet:
     if options.search or options.rounds:
         if options.shard:
             raise UsageError(
@@ -86,9 +94,19 @@ def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
                 "use --jobs or --scheduler, or give each machine its own --seed"
             )
         sample = _sample(rules, extents, _OPENING_SAMPLES[len(extents) - 1], options.seed)
-        return SearchInputs(rules, sample, options.seed, _listed(options.inputs, formats), joined(included, special))
+        return SearchInputs(rules, sample, options.seed, listed, joined(included, special))
     if options.inputs:
-        return Given(extents, _listed(options.inputs, formats), included, options.inputs)
+        return Given(extents, listed, included, options.inputs)
     if options.exhaustive:
         return _everything(extents)
     return _sample(rules, extents, options.samples or DEFAULT_SAMPLES, options.seed, special, included)
+
+
+def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
+    """`special` holds the arguments of the special cases, which every sample and search includes."""
+    extents = _extents(options, rules.arguments)
+    notes: list[str] = []
+    included = _included(options, extents)
+    inputs = _input_set(options, rules, extents, _listed(options.inputs, extents, notes.append), included, special)
+    inputs.notes = notes
+    return inputs

@@ -1,13 +1,14 @@
 """The patterns that one argument may take: all of a format's, or those in a closed interval of values."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits
+from ulpcheck.arrays import Bits, Columns
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import FloatFormat, Format, IntegerFormat
 from ulpcheck.numerals import Pattern, parse_bits, parse_number, parse_value
@@ -45,6 +46,13 @@ class Extent:
             indices = np.where(patterns >= first, patterns - np.uint64(first - before), indices)
             before += last - first + 1
         return indices
+
+
+def within(extents: Sequence[Extent], arguments: Columns) -> NDArray[np.bool_]:
+    """Which inputs have every argument in its extent."""
+    masks = [extent.holds(column) for extent, column in zip(extents, arguments, strict=True)]
+    inside: NDArray[np.bool_] = np.logical_and.reduce(masks)
+    return inside
 
 
 def value_bounds(interval: Interval, format: Format) -> tuple[Fraction | float, Fraction | float]:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -30,7 +32,7 @@ def _worst_cases(text: str, formats: tuple[Format, ...]) -> str:
     return lines
 
 
-def _read(data: bytes, formats: tuple[Format, ...]) -> Columns:
+def _read(data: bytes, suffix: str, formats: tuple[Format, ...], note: Callable[[str], None]) -> Columns:
     if data.startswith(MAGIC):
         return read_array(data, formats, MAX_CASES)
     for magic, kind in _OTHER_FILES.items():
@@ -41,14 +43,17 @@ def _read(data: bytes, formats: tuple[Format, ...]) -> Columns:
         raise UsageError("it is neither text nor a .npy array")
     if re.match(r'\s*\{\s*"\w+"\s*:', text):
         text = _worst_cases(text, formats)
-    return read_lines(text, formats, MAX_CASES)
+    return read_lines(text, formats, MAX_CASES, strtod=suffix == ".wc", note=note)  # CORE-MATH's worst cases.
 
 
-def read_inputs(path: PathLike, formats: tuple[Format, ...]) -> Columns:
-    """One array of bit patterns for each argument, in the file's order, with duplicates kept."""
+def read_inputs(path: PathLike, formats: tuple[Format, ...], note: Callable[[str], None] = lambda _: None) -> Columns:
+    """One array of bit patterns for each argument, in the file's order, with duplicates kept.
+
+    `note` is told of each title that has a number in it, since that may have been meant as a case.
+    """
     data = read_bytes(path, "input file", MAX_BYTES)
     try:
-        columns = _read(data, formats)
+        columns = _read(data, Path(path).suffix.lower(), formats, note)
     except UsageError as error:
         raise UsageError(f"{path}{', ' if str(error).startswith('line ') else ': '}{error}") from None
     if not len(columns[0]):

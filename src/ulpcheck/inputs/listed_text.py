@@ -2,16 +2,17 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.arrays import Columns, bits_dtype
 from ulpcheck.errors import UsageError
-from ulpcheck.formats import Format
+from ulpcheck.formats import FloatFormat, Format
+from ulpcheck.inputs.listed_labels import Labels, could_be_a_case
 from ulpcheck.inputs.listed_values import NumeralError, to_bits
-from ulpcheck.numerals import parse_number
+from ulpcheck.numerals import is_bit_pattern, parse_number
 
 _BLOCK = 1 << 18  # Characters that are read at once.
 _MAX_LINE = 10_000
@@ -66,6 +67,11 @@ def _fields(line: str, delimiter: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
+def _shown(line: str) -> str:
+    line = line.strip()
+    return repr(line if len(line) <= 60 else line[:57] + "...")
+
+
 def _is_number(text: str) -> bool:
     try:
         parse_number(text.lower().replace("snan", "nan").replace(",", "."))
@@ -87,13 +93,15 @@ def _is_heading(fields: list[str], delimiter: str) -> bool:
 class _Table:
     """How the lines of one file are laid out."""
 
-    def __init__(self, arity: int) -> None:
-        self._arity = arity
+    def __init__(self, formats: tuple[Format, ...], strtod: bool) -> None:
+        self.formats, self._arity = formats, len(formats)
+        self.strtod = strtod and isinstance(formats[0], FloatFormat)
+        self._labels = Labels([], formats[0])
         self._names: list[str] = []
         self._chosen: list[int] = []  # Empty: every value on a line is an argument.
         self._delimiter: str | None = None  # Settled by the header's columns, or by a decimal comma.
 
-    def read_headings(self, text: str) -> int:
+    def read_headings(self, text: str, note: Callable[[str], None]) -> int:
         """Passes over titles and takes in the header. Returns where the cases begin."""
         position, lone_word = 0, False
         for _ in range(_MAX_HEADINGS):
@@ -110,6 +118,14 @@ class _Table:
             stray = lone_word and len(fields) == 1 and (fields[0].lower(),) not in _ARGUMENT_COLUMNS[1]
             if self._chosen or stray or not _is_heading(fields, delimiter):
                 break
+            number = text.count("\n", 0, start) + 1
+            if could_be_a_case(line):
+                raise UsageError(
+                    f"line {number}: {_shown(line)} looks like a case; "
+                    "write only its arguments, as numbers, or put # before a title"
+                )
+            if any(map(_is_number, re.split(r"[\s,;:=(){}\[\]\"]+", line))):
+                note(f"Line {number} of the input file was taken for a title, and not run: {_shown(line)}")
             self._take_header(fields, delimiter)
             position, lone_word = end, len(fields) == 1 and not line.startswith("sep=")
         return position
@@ -122,6 +138,7 @@ class _Table:
         names = next(known, ()) if len(self._names) > self._arity else ()
         self._chosen = sorted(map(self._names.index, names))
         self._delimiter = delimiter if names else None
+        self._labels = Labels(self._names, self.formats[0])
 
     def is_plain(self, block: str) -> bool:
         """Whether every separator in the block simply separates."""
@@ -143,7 +160,7 @@ class _Table:
             if (pair := _TUPLE.fullmatch(line)) and "," in pair[1]:
                 line = pair[1]
         delimiter = self._delimiter or _delimiter(line)
-        fields = _fields(line, delimiter)
+        fields = row = _fields(line, delimiter)
         if not any(fields):
             return []
         # A title such as "input values for tan" looks like a header, but has no columns below it.
@@ -154,10 +171,12 @@ class _Table:
         numerals = [numeral for field in fields for numeral in self._value(field, delimiter)]
         if len(numerals) != self._arity and (numerals or self._chosen):
             raise UsageError(self._miscount(line.strip(), len(numerals)))
+        if self._chosen:
+            self._labels.check(row, numerals)
         return numerals
 
     def _miscount(self, line: str, count: int) -> str:
-        shown = repr(line if len(line) <= 60 else line[:57] + "...")
+        shown = _shown(line)
         if self._arity == 1 and _DECIMAL_COMMA.fullmatch(line):
             return f"{shown} is ambiguous; write {line.replace(',', '.')[:60]} for one value, or put two on two lines"
         advice = "list one case a line, or name the columns in a header, such as x,y,expected"
@@ -186,8 +205,19 @@ def _split_plain(block: str, arity: int) -> tuple[list[str], NDArray[np.intp]] |
     return (spaced.split(), np.flatnonzero(counts)) if np.all((counts == 0) | (counts == arity)) else None
 
 
-def _read_block(block: str, first_line: int, table: _Table, formats: tuple[Format, ...]) -> Columns:
-    arity, faults, columns = len(formats), [], []
+def _refuse_hex_integers(numerals: list[str]) -> None:
+    """Only for zero do the integer and the bit pattern agree."""
+    for index, numeral in enumerate(numerals):
+        if is_bit_pattern(numeral) and numeral.strip("0xX"):
+            shown = numeral[:40]
+            message = (
+                f"{shown!r} is an integer in a .wc file, and a bit pattern in others; for the value, write {shown}p0"
+            )
+            raise NumeralError(message, index)
+
+
+def _read_block(block: str, first_line: int, table: _Table) -> Columns:
+    arity, faults, columns = len(table.formats), [], []
     plain = _split_plain(block, arity) if table.is_plain(block) and len(block) < _BLOCK + _MAX_LINE else None
     numerals, lines = (plain[0], plain[1].tolist()) if plain else ([], [])
     for offset, line in enumerate(() if plain else block.split("\n")):
@@ -198,8 +228,10 @@ def _read_block(block: str, first_line: int, table: _Table, formats: tuple[Forma
             break
         numerals += found
         lines += [offset] * bool(found)
-    for position, format in enumerate(formats):
+    for position, format in enumerate(table.formats):
         try:
+            if table.strtod:
+                _refuse_hex_integers(numerals[position::arity])
             columns.append(to_bits(numerals[position::arity], format))
         except NumeralError as error:
             faults.append((lines[error.index], str(error)))
@@ -209,13 +241,16 @@ def _read_block(block: str, first_line: int, table: _Table, formats: tuple[Forma
     return tuple(columns)
 
 
-def read_lines(text: str, formats: tuple[Format, ...], max_lines: int) -> Columns:
+def read_lines(
+    text: str, formats: tuple[Format, ...], max_lines: int, strtod: bool, note: Callable[[str], None]
+) -> Columns:
+    """`strtod` says that the file was written for C's strtod, to which 0x1 is 1."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > max_lines:
         raise UsageError(f"it has more than the limit of {max_lines:,} lines")
     # Joined files bring byte order marks along, pasted text zero-width spaces, and DOS its end mark.
     text = _without_comments(text.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")) + "\n"
-    table = _Table(len(formats))
+    table = _Table(formats, strtod)
     parts = [tuple(np.empty(0, bits_dtype(format)) for format in formats)]
-    parts += (_read_block(block, line, table, formats) for block, line in _blocks(text, table.read_headings(text)))
+    parts += (_read_block(block, line, table) for block, line in _blocks(text, table.read_headings(text, note)))
     return tuple(np.concatenate(column) for column in zip(*parts, strict=True))

@@ -1,0 +1,96 @@
+"""Files that other tools write, and lines that only look like cases or titles."""
+
+import pytest
+from support import ulpcheck
+
+from ulpcheck.errors import UsageError
+from ulpcheck.formats import BF16, F16, F32, F64, U32
+from ulpcheck.inputs.listed import read_inputs
+
+TWO_DTYPES = "dtype,input,output,tolerance\nnp.float32,0x3fc00000,0x0,1\nnp.float64,0x3ff8000000000000,0x0,1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, *formats, name="cases.txt", **keywords):
+        (tmp_path / name).write_text(content)
+        return [column.tolist() for column in read_inputs(tmp_path / name, formats or (F32,), **keywords)]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("content", "formats", "line"),
+    [
+        (TWO_DTYPES, (F64,), 2),
+        ("x;Type\n0x3fc00000;float\n0x0000000000000001;double", (F32,), 3),
+        ("format x\nf16 0x3e00\nbf16 0x3fc0", (F16,), 3),
+        ("precision,x\nfp16,0x3e00", (BF16,), 2),
+        ("dtype,x,y\ntorch.float32,1.5,0x3fc00000", (F64, F64), 2),
+        ("dtype,x\nnp.longdouble,0x1", (F64,), 2),
+    ],
+)
+def test_bit_patterns_of_another_format_are_refused(read, content, formats, line):
+    with pytest.raises(UsageError, match=f"line {line}: its bit patterns are of .* takes {formats[0].name}"):
+        read(content, *formats)
+
+
+@pytest.mark.parametrize(
+    ("content", "formats", "line"),
+    [("0x1.8p0\n0x1\n", (F64,), 2), ("# hard\n0x10", (F32,), 2), ("1,2\n1, 0X3\n", (F64, F64), 2)],
+)
+@pytest.mark.parametrize("name", ["log.wc", "LOG.WC"])
+def test_a_hex_integer_in_a_worst_case_file_is_no_bit_pattern(read, content, formats, line, name):
+    with pytest.raises(UsageError, match=f"line {line}: .* is an integer in a .wc file"):
+        read(content, *formats, name=name)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "func=sinf op1=3fc00000 result=3f7f5bd5 errno=0", "func=sinf op1=bfc00000 result=bf7f5bd5", "x = 1.5", "x=1.5",
+        "input: -inf (special)", "sin(1.5)", "np.float32(1.5)", "sin01 sin 1.5 -> 0.997", "float cases[] = {1.5f,",
+        "cases = [1.5,", "FLT_MAX", "M_PI/2", "pi", "np.inf", "nan(0x1)",
+    ],
+)  # fmt: skip
+def test_a_case_in_another_notation_is_no_title(read, case):
+    with pytest.raises(UsageError, match=r"line 2: .* looks like a case"):
+        read(f"Hard cases\n{case}\n2\n3\n")
+
+
+@pytest.mark.parametrize("label", ["Total", "TOTAL:", "Grand total", "Total (2 rows)", "Sum", "Average"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_summary_row_is_no_case(read, label, separator):
+    with pytest.raises(UsageError, match=r"line 4: .* marks a summary"):
+        read(f"name,x,ulp\na,1,1\nb,2,1\n{label},3,2\n".replace(",", separator))
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "name", "expected"),
+    [
+        ("0x1\n0x3fc00000", F64, "cases.txt", [1, 0x3FC00000]),
+        ("dtype,x\nnp.float64,0x1\nnp.float32,1.5", F64, "cases.csv", [1, F64.encode(1.5)]),
+        ("type,x,result_type\nsubnormal,0x1,f16\nuint32,0x2,f16", F32, "cases.csv", [1, 2]),
+        ("0x0\n0x1p0\n+2", F32, "log.wc", [0, 0x3F800000, 0x40000000]),
+        ("0x10", U32, "ctz.wc", [16]),
+        ("op,x,note\nsum,0x1,\nsum,0x2,total loss of precision", F32, "cases.csv", [1, 2]),
+        ("static const float cases[2] = {\n0x1,\n0x2\n};", F32, "cases.h", [1, 2]),
+        ("log(1+x) on [0, 1)\ninput: 32-bit floats\n0x1", F32, "cases.txt", [1]),
+        ("Cases in [0, 1] near x = 0.5\nmade with seed=42\nx (radians)\n0x1", F32, "cases.txt", [1]),
+    ],
+)
+def test_what_is_not_in_doubt_is_read(read, content, format, name, expected):
+    assert read(content, format, name=name) == [expected]
+
+
+def test_a_title_with_a_number_is_noted(read):
+    notes = []
+    assert read("Hard cases\nworst so far 1.5\nx1\n0x2", note=notes.append) == [[2]]
+    assert notes == ["Line 2 of the input file was taken for a title, and not run: 'worst so far 1.5'"]
+
+
+def test_the_command_names_the_line(tmp_path):
+    (tmp_path / "exp.csv").write_text(TWO_DTYPES)
+    done = ulpcheck("run", "libm:exp", "--inputs", tmp_path / "exp.csv")
+    assert done.returncode == 2
+    assert "line 2" in done.stderr
