@@ -81,7 +81,17 @@ def _listed(path: str | None, extents: Sequence[Extent], note: Callable[[str], N
 
 def _included(options: Options, extents: Sequence[Extent]) -> Columns:
     formats = [extent.format for extent in extents]
-    return columns_of([parse_case(case, formats) for case in options.include], formats)
+    included = columns_of([parse_case(case, formats) for case in options.include], formats)
+    if not (inside := within(extents, included)).all():
+        index = int(inside.argmin())
+        ranges = " ".join(f"--range {low} {high}" for low, high in options.range)
+        bits = [int(column[index]) for column in included]
+        values = ",".join(repr(format.decode(each)) for format, each in zip(formats, bits, strict=True))
+        raise UsageError(
+            f"--include {','.join(options.include[index])} would not be run: "
+            f"as {formats[0].name} it is {values}, which is outside {ranges}"
+        )
+    return included
 
 
 def _input_set(
