@@ -73,6 +73,7 @@ def test_a_summary_row_is_no_case(read, label, separator):
         ("type,x,result_type\nsubnormal,0x1,f16\nuint32,0x2,f16", F32, "cases.csv", [1, 2]),
         ("0x0\n0x1p0\n+2", F32, "log.wc", [0, 0x3F800000, 0x40000000]),
         ("0x10", U32, "ctz.wc", [16]),
+        ('Hard cases\n""\nx\n0x1', F32, "cases.csv", [1]),
         ("op,x,note\nsum,0x1,\nsum,0x2,total loss of precision", F32, "cases.csv", [1, 2]),
         ("static const float cases[2] = {\n0x1,\n0x2\n};", F32, "cases.h", [1, 2]),
         ("log(1+x) on [0, 1)\ninput: 32-bit floats\n0x1", F32, "cases.txt", [1]),

@@ -20,7 +20,7 @@ _MAX_HEADINGS = 10
 # A spreadsheet's #NUM! and old Windows' 1.#INF are bad values, not comments.
 _BAD_VALUE = r"N/A|NUM!|DIV/0!|VALUE!|REF!|NAME\?|(?<=1\.#)(?:INF|IND|[QS]NAN)"
 _COMMENT = re.compile(rf"#(?!{_BAD_VALUE})[^\n]*|(?://|```)[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_CONTENT = re.compile(r"[^\s,;]")
+_CONTENT = re.compile(r'[^\s,;"]')
 _DECIMAL_COMMA = re.compile(r"[-+\N{MINUS SIGN}]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9][0-9]{0,2},[0-9]{3}")
 _MISTYPED = re.compile(
