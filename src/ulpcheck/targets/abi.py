@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from ulpcheck.errors import IncompleteError, UsageError, unknown
 from ulpcheck.formats import F32, F64, Format, IntegerFormat
 from ulpcheck.kernels.native import has_feature
+from ulpcheck.targets.c_prototypes import FORMATS, CPrototype, find_prototype
 from ulpcheck.targets.naming import Guess, Shape, c_name, own_name
 
 # In a floating-point register; in an integer one, extended with zeros or with the sign; by address.
@@ -47,6 +48,7 @@ _REGISTERS = {
 _MANGLED = re.compile(r"_ZGV([a-z])([NM])([0-9]{1,3}|x)([a-zA-Z0-9]+?)_(.+)")
 _MANGLED_ISA = {"b": "sse", "c": "avx", "d": "avx2", "e": "avx512", "n": "neon"}
 _SLEEF = re.compile(r"Sleef_(?:[cf]inz_)?(?:fast)?([a-z0-9]+?)(?:([fd])([0-9]{1,2}|x))?(?:_(?:u[0-9]+)?([a-z0-9]*))?")
+_SLEEF_FORMATS = {"f": F32, "d": F64}
 _SLEEF_FEATURES = {
     "sse4": ("sse4.1",), "fma4": ("fma4",), "avx2": ("avx2", "fma"), "avx2128": ("avx2", "fma"), "purecfma": ("fma",),
 }  # fmt: skip
@@ -61,6 +63,7 @@ class Symbol(NamedTuple):
     lanes: int = 1
     arity: int | None = None
     features: tuple[str, ...] = ()
+    prototype: CPrototype | None = None  # Of one lane.
 
 
 def _is_arm() -> bool:
@@ -83,21 +86,28 @@ def _mangled(match: re.Match[str]) -> Symbol:
     guess = standard or own_name(scalar)
     filling = {32 * int(lanes): F32, 64 * int(lanes): F64}.get(_REGISTERS[registers].bits)
     guess = Guess(guess.function, guess.format or filling)
-    return Symbol(guess, standard is not None, registers, int(lanes), len(parameters))
+    prototype = find_prototype(re.sub(r"^fast|_u[0-9]+$", "", scalar), sleef=True)
+    # A vector that is full of another type shows that the name is the user's own.
+    if prototype and FORMATS.get(prototype.real) != guess.format:
+        prototype = None
+    return Symbol(guess, standard is not None, registers, int(lanes), len(parameters), prototype=prototype)
 
 
 def _sleef(match: re.Match[str]) -> Symbol:
     stem, letter, count, isa = match.groups()
     if count == "x":
         raise UsageError(f"{match[0]} takes a scalable vector; check a fixed-width variant")
-    guess = c_name(stem + ("f" if letter == "f" else "")) or Guess(None, {"f": F32, "d": F64}.get(letter))
+    scalar = re.sub(r"q[0-9x]+$", "q", stem) + ("f" if letter == "f" else "")
+    prototype = find_prototype(scalar, sleef=True)
+    guess = c_name(scalar) or Guess(None, FORMATS.get(prototype.real) if prototype else _SLEEF_FORMATS.get(letter))
     lanes = int(count or 1)
     features = () if _is_arm() else _SLEEF_FEATURES.get(isa, ())
     if lanes == 1:
-        return Symbol(guess, True, features=features)
+        return Symbol(guess, True, features=features, prototype=prototype)
     by_width = {256: "avx", 512: "avx512"}.get(lanes * (32 if letter == "f" else 64), "sse")
     neon = (isa or "").startswith("advsimd") or (_is_arm() and not isa)
-    return Symbol(guess, True, "neon" if neon else "avx2" if isa == "avx2" else by_width, lanes, features=features)
+    registers = "neon" if neon else "avx2" if isa == "avx2" else by_width
+    return Symbol(guess, True, registers, lanes, features=features, prototype=prototype)
 
 
 def read_symbol(name: str, in_libm: bool) -> Symbol:
@@ -105,14 +115,15 @@ def read_symbol(name: str, in_libm: bool) -> Symbol:
         return _mangled(match)
     if match := _SLEEF.fullmatch(name):
         return _sleef(match)
+    prototype = find_prototype(name)
     if guess := c_name(name):
-        return Symbol(guess, in_libm)
-    wide = re.fullmatch(r"(.+?)(l|f128|f64x)", name)
-    if in_libm and wide and c_name(wide[1]):
-        raise UsageError(f"{name} works in a format wider than f64, which cannot be checked")
-    if in_libm:  # A function with no reference of ours, such as fabsf.
-        return Symbol(Guess(own_name(name).function, F32 if name.endswith("f") else F64))
-    return Symbol(own_name(name))
+        return Symbol(guess, in_libm, prototype=prototype)
+    guess = own_name(name)
+    if prototype and (in_libm or not prototype.narrows):  # One with no reference of ours, such as fabsf.
+        return Symbol(Guess(guess.function, FORMATS.get(prototype.real)), in_libm, prototype=prototype)
+    if in_libm:
+        return Symbol(Guess(guess.function, F32 if name.endswith("f") else F64))
+    return Symbol(guess, prototype=prototype)
 
 
 def batch_abi(order: str, shape: Shape) -> Abi:

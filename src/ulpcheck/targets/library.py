@@ -1,19 +1,21 @@
 """A symbol in a shared library."""
 
 import os
+import re
 from dataclasses import dataclass, field
 
 from ulpcheck.cache import digest
 from ulpcheck.errors import UsageError
 from ulpcheck.files import read_bytes
-from ulpcheck.formats import Rounding
+from ulpcheck.formats import Format, Rounding, find_format
 from ulpcheck.options import Options
 from ulpcheck.targets import loader
-from ulpcheck.targets.abi import Abi, read_symbol, require_features, symbol_abi
+from ulpcheck.targets.abi import Abi, Symbol, read_symbol, require_features, symbol_abi
 from ulpcheck.targets.base import Runner, Target
+from ulpcheck.targets.c_prototypes import FORMATS, CPrototype
 from ulpcheck.targets.calls import compiled_runner
 from ulpcheck.targets.fpstate import TargetState
-from ulpcheck.targets.naming import arity_of, shape_of
+from ulpcheck.targets.naming import Shape, arity_of, shape_of
 from ulpcheck.targets.spelling import Spelling
 
 MAX_LIBRARY_BYTES = 2 << 30
@@ -40,6 +42,57 @@ class LibraryTarget(Target):
         return compiled_runner(self, self.abi, address, state, loader.library_details(library))
 
 
+def _binding_prototype(symbol: Symbol, content: bytes, options: Options) -> CPrototype | None:
+    """A name from the C library has its prototype there in any library, unless the user says otherwise."""
+    prototype = symbol.prototype
+    if prototype is None or symbol.binding or symbol.registers:
+        return prototype
+    if options.abi:
+        return None
+    if options.format and find_format(options.format) != FORMATS.get(prototype.real) and content:
+        from ulpcheck.targets import elf
+
+        # A user's own `exp` or `fdiv` may well take floats. In a C library it has a twin for another type.
+        twin = f"{prototype.stem}l" if prototype.narrows else re.sub(r"(_r)?$", r"f\1", prototype.stem, count=1)
+        return prototype if elf.exports(content, twin) else None
+    return prototype
+
+
+def _formats(types: tuple[str, ...]) -> tuple[Format | None, ...]:
+    return tuple(map(FORMATS.get, types))
+
+
+def _why_uncallable(prototype: CPrototype) -> str | None:
+    if prototype.real not in FORMATS:
+        return "works in a format wider than f64, which cannot be checked"
+    plain = prototype.inputs in ((prototype.real,), (prototype.real,) * 2) and len(prototype.outputs) == 1
+    if (plain and prototype.outputs[0] in FORMATS) or prototype.stem == "frexp":
+        return None
+    return (
+        f"has the prototype {prototype}, which ulpcheck cannot call; "
+        "wrap it in a C function that takes one or two values and returns one"
+    )
+
+
+def _why_unfit(symbol: Symbol, prototype: CPrototype | None, shape: Shape) -> str | None:
+    if prototype:
+        arguments, results = _formats(prototype.inputs), _formats(prototype.outputs)
+    elif symbol.binding and symbol.guess.function:
+        _, arguments, results = shape_of(symbol.guess.function, symbol.guess.format, Options())
+    else:
+        return None
+    if (arguments, results) == (shape.arguments, shape.results):
+        return None
+    takes, gives, given, wanted = (
+        ", ".join(format.name for format in formats if format)
+        for formats in (arguments, results, shape.arguments, shape.results)
+    )
+    return (
+        f"takes ({takes}) and gives {gives}, which does not fit the options given: "
+        f"they pass ({given}) and expect {wanted}"
+    )
+
+
 def resolve_library(spelling: Spelling, options: Options) -> Target:
     _, place, name = spelling
     path = os.path.expanduser(place)
@@ -47,15 +100,16 @@ def resolve_library(spelling: Spelling, options: Options) -> Target:
     content = read_bytes(path, "library", MAX_LIBRARY_BYTES) if own else b""
 
     symbol = read_symbol(name, in_libm=not own and place in ("libm", loader.system_name("libm")))
+    prototype = _binding_prototype(symbol, content, options)
+    way_out = "" if symbol.binding or symbol.registers else ". If it is not C's function of that name, give its --abi"
+    if prototype and (reason := _why_uncallable(prototype)):
+        raise UsageError(f"{name} {reason}{way_out}")
     if not options.format and not symbol.guess.format:
         raise UsageError(f"the name {name} does not say which format it takes; add --format, as in --format f32")
-    shape = shape_of(symbol.guess.function, symbol.guess.format, options, symbol.arity)
-    if symbol.binding and symbol.guess.function:
-        named = shape_of(symbol.guess.function, symbol.guess.format, Options())
-        if (shape.arguments, shape.results) != (named.arguments, named.results):
-            takes = ", ".join(format.name for format in named.arguments)
-            gives = ", ".join(format.name for format in named.results)
-            raise UsageError(f"{name} takes ({takes}) and gives {gives}, which does not fit the options given")
+    arity = len(prototype.inputs) if prototype else symbol.arity
+    shape = shape_of(symbol.guess.function, symbol.guess.format, options, arity)
+    if reason := _why_unfit(symbol, prototype, shape):
+        raise UsageError(f"{name} {reason}{way_out}")
     if arity_of(shape.function, options) is None:
         symbol = symbol._replace(arity=None)
     abi = symbol_abi(name, symbol, shape, options.abi)

@@ -1,25 +1,28 @@
-"""Loads shared libraries, and makes sure that the code found is the code that was asked for."""
+"""Loads shared libraries, and makes sure that the code found is the code that was asked for.
+
+`targets.elf` is imported where it is used, since pyelftools is slow to import and the system's libm needs none of it.
+"""
 
 import ctypes
 import os
 import platform
-import re
 import sys
 import tempfile
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from ulpcheck.cache import digest
 from ulpcheck.errors import IncompleteError, UsageError, suggestion
 from ulpcheck.kernels.native import has_feature
+from ulpcheck.targets.c_prototypes import find_prototype
 
 # Without deep binding, a library's calls to its own sinf would reach the C library's, which Python has loaded.
 _MODE = os.RTLD_NOW | os.RTLD_LOCAL | getattr(os, "RTLD_DEEPBIND", 0)
 _LINK_MAP = 2  # RTLD_DI_LINKMAP
 _DISPATCH_FEATURES = ("sse4.1", "avx", "avx2", "fma", "avx512f", "sve")
-_LIBRARY_NAME = re.compile(rb"lib[\w+-]{1,80}\.so[0-9.]{0,20}(?=\0)")
-_SYMBOL_NAME = re.compile(rb"(?<=\0)[A-Za-z_]\w{1,200}(?=\0)")
-_MAX_SCANNED = 4 << 20  # Dynamic symbols and dependencies are listed near the start of a library.
+_MFD_CLOEXEC = 1
+_C_RUNTIME = ("libc.so.6", "ld-linux", "ld64.so")
 _by_content: dict[str, ctypes.CDLL] = {}
 
 
@@ -71,17 +74,28 @@ def load_content(content: bytes, label: str, file: str | None = None) -> ctypes.
     """
     key = digest(content)
     if key not in _by_content:
+        from ulpcheck.targets import elf
+
+        if reason := elf.why_unloadable(content):
+            raise IncompleteError(f"cannot load {label}: {reason}")
         in_place = file is not None and file_digest(file) == key and not _already_loaded(file)
         _by_content[key] = load(file, label) if file and in_place else _load_copy(content, label)
     return _by_content[key]
 
 
+def anonymous_file() -> IO[bytes]:
+    """In memory where that is possible, so that neither a full disk nor a noexec /tmp matters."""
+    # Not os.memfd_create, which a Python built for older systems lacks, as conda-forge's does.
+    create = getattr(ctypes.CDLL(None), "memfd_create", None)
+    descriptor = create(b"ulpcheck", _MFD_CLOEXEC) if create else -1
+    return open(descriptor, "r+b") if descriptor >= 0 else tempfile.TemporaryFile()
+
+
 def _load_copy(content: bytes, label: str) -> ctypes.CDLL:
     if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
-        # Nothing is left on disk, and a noexec /tmp does not matter. The descriptor stays open to keep its name unique.
-        descriptor = os.memfd_create("ulpcheck-target")
-        with open(descriptor, "wb", closefd=False) as file:
+        with anonymous_file() as file:
             file.write(content)
+            descriptor = os.dup(file.fileno())  # It stays open, to keep its name unique.
         return load(f"/proc/self/fd/{descriptor}", label)
     with tempfile.NamedTemporaryFile(prefix="ulpcheck-", suffix=".so") as copy:
         copy.write(content)
@@ -111,25 +125,23 @@ def address_in(library: ctypes.CDLL, symbol: str) -> int | None:
     return address
 
 
-def _start_of(file: str) -> bytes:
-    try:
-        with open(file, "rb") as stream:
-            return stream.read(_MAX_SCANNED)
-    except OSError:
-        return b""
-
-
 def find_symbol(library: ctypes.CDLL, symbol: str, label: str) -> int:
-    """The address of a symbol that the library itself defines. The loader alone would also search its dependencies."""
+    """The address of a function that the library itself defines. The loader alone also searches its dependencies."""
     address, file = address_in(library, symbol), file_of(library)
+    if address and label == "libm" and find_prototype(symbol):  # glibc keeps a few, such as isnan, in libc.
+        return address
+    from ulpcheck.targets import elf
+
     if address is None:
-        names = {name.decode() for name in _SYMBOL_NAME.findall(_start_of(file))}
-        exported = sorted(name for name in names if file_at(address_in(library, name) or 0) == file)
+        # Symbols that are kept only for old programs cannot be looked up.
+        exported = [name for name in elf.exported_functions(file) if address_in(library, name)]
         mangled = [name for name in exported if name.startswith("_Z") and f"{len(symbol)}{symbol}" in name]
         hint = f'Declare it extern "C", or name it {mangled[0]}.' if mangled else suggestion(symbol, exported)
         raise UsageError(f"{label} exports no symbol {symbol!r}. {hint if exported else ''}".rstrip())
+    if elf.is_data(file, symbol):
+        raise UsageError(f"{symbol} in {label} is data, not a function")
     home = file_at(address)
-    if label != "libm" and home and os.path.realpath(home) != os.path.realpath(file) and os.path.exists(file):
+    if home and os.path.realpath(home) != os.path.realpath(file) and os.path.exists(file):
         raise UsageError(f"{label} does not define {symbol}; it takes it from {os.path.basename(home)}")
     return address
 
@@ -140,16 +152,27 @@ def instruction_sets() -> str:
     return " ".join([platform.machine(), *filter(has_feature, _DISPATCH_FEATURES)])
 
 
+def _dependencies(root: str) -> dict[str, str]:
+    """The file of each loaded library that `root` uses, directly or not. The C runtime is covered by its version."""
+    if (libm := _already_loaded(system_name("libm"))) and file_of(libm) == root:
+        return {}
+    from ulpcheck.targets import elf
+
+    files: dict[str, str] = {}
+    names = elf.mentioned_libraries(root) + elf.needed_libraries(root)
+    for name in names:  # It grows as dependencies of dependencies are found.
+        key = os.path.basename(name)
+        library = None if key.startswith(_C_RUNTIME) else _already_loaded(name)
+        if library and (file := file_of(library)) not in (root, files.get(key), files.get(name)):
+            files[name if key in files else key] = file
+            names += elf.needed_libraries(file)
+    return files
+
+
 def library_details(library: ctypes.CDLL) -> dict[str, str]:
     """What could make the same target give other bits on another machine."""
     file = file_of(library)
     details = {"instruction sets": instruction_sets(), "C library": " ".join(platform.libc_ver()).strip()}
-    if own := file_digest(file):
-        details["library hash"] = own[:16]
-    # The C runtime is covered by its version.
-    names = {name.decode() for name in _LIBRARY_NAME.findall(_start_of(file))} - {"libc.so.6"}
-    for name in sorted(names):
-        dependency = _already_loaded(name)
-        if dependency and file_of(dependency) != file and (found := file_digest(file_of(dependency))):
-            details[f"{name} hash"] = found[:16]
+    for name, each in [("library", file), *sorted(_dependencies(file).items())]:
+        details[f"{name} hash"] = (file_digest(each) or "")[:16]
     return {key: value for key, value in details.items() if value}
