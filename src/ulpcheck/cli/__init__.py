@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from ulpcheck.errors import UlpcheckError, unknown
+from ulpcheck.signals import interrupt_on_stop_signals
 from ulpcheck.version import __version__
 
 _COMMANDS = ("run", "explain", "list", "diff", "gate", "compare", "report", "merge")
@@ -58,8 +59,7 @@ def _stop(message: str, code: int) -> NoReturn:
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool is never used, and takes long to start.
-    for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts a background job with SIGINT ignored.
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_stop_signals()
     try:
         sys.exit(cli.main(prog_name="ulpcheck", standalone_mode=False) or 0)
     except click.ClickException as error:

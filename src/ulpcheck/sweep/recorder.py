@@ -1,6 +1,7 @@
 """A flight recorder: shared memory in which a worker notes each call of the target before making it."""
 
 import mmap
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ class Recorder:
         memory = np.frombuffer(mmap.mmap(descriptor, SIZE), np.int64)
         self._header, self._arguments = memory[:_HEADER], memory[_HEADER:].reshape(2, -1)
         self._fault: TargetFault | None = None  # After one, as after a crash, the record stays as it is.
+        self._pid = os.getpid()
 
     @contextmanager
     def during(self, state: int, call: Call | None = None) -> Iterator[None]:
@@ -47,6 +49,8 @@ class Recorder:
             self._fault = fault
             raise
         finally:
+            if os.getpid() != self._pid:  # The target forked, and its child must not go on as a second worker.
+                os._exit(0)
             self._header[0] = state if self._fault else IDLE
 
     @property

@@ -13,6 +13,7 @@ from typing import Any
 
 from ulpcheck.errors import IncompleteError, Interrupted, UsageError
 from ulpcheck.result import Result
+from ulpcheck.signals import STOP_SIGNALS
 from ulpcheck.sweep import budget
 from ulpcheck.sweep.cases import patterns_of
 from ulpcheck.sweep.cells import FIRST, RESULTS
@@ -46,12 +47,12 @@ def executor_for(plan: Plan) -> Iterator[Executor]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C and SIGTERM back, so that neither finds a tally half merged."""
+    """Holds back the signals that stop a run, so that none finds a tally half merged."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     arrived: list[int] = []
-    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) is not None]
+    numbers = [number for number in STOP_SIGNALS if signal.getsignal(number) is not None]
     handlers = {number: signal.signal(number, lambda number, _: arrived.append(number)) for number in numbers}
     try:
         yield

@@ -7,16 +7,17 @@ import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import traceback
 from multiprocessing.connection import Connection, Pipe
-from typing import IO, Any
+from typing import Any
 
 from ulpcheck.errors import InternalError, UlpcheckError
+from ulpcheck.signals import STOP_SIGNALS
 from ulpcheck.sweep import recorder
 from ulpcheck.sweep.executor import Setup
 from ulpcheck.sweep.recorder import Recorder
+from ulpcheck.targets.loader import anonymous_file
 
 _NOT_FORK_SAFE = ("jax", "torch", "cupy", "pyopencl", "tensorflow", "triton", "numba")
 _PR_SET_PDEATHSIG = 1
@@ -52,8 +53,9 @@ def _detach(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGFPE):  # gmpy2 takes the last for itself.
-        signal.signal(number, signal.SIG_DFL)
+    for number in (*STOP_SIGNALS, signal.SIGFPE):  # gmpy2 takes the last for itself.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.SIG_DFL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
@@ -99,18 +101,13 @@ def pickled_for_spawning(setup: Setup) -> bytes | None:
         return None
 
 
-def _shared_file() -> IO[bytes]:
-    """In memory where that is possible, since a mapping of a full disk faults when it is written."""
-    return open(os.memfd_create("ulpcheck"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
-
-
 class Worker:
     def __init__(self, setup: Setup, pickled: bytes | None) -> None:
         self.connection, theirs = Pipe()
         self.pending: list[Any] = []  # The arguments of the jobs sent and not yet answered.
         self._process: subprocess.Popen[bytes] | None = None
         self._status: int | None = None
-        with theirs, _shared_file() as shared:
+        with theirs, anonymous_file() as shared:
             shared.truncate(recorder.SIZE)
             self.recorder = Recorder(shared.fileno())
             descriptors, parent = (theirs.fileno(), shared.fileno()), os.getpid()

@@ -16,6 +16,7 @@ import numpy as np
 from ulpcheck.arrays import Bits
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import Format
+from ulpcheck.introspection import parameters_of
 
 DTYPE_NAMES = {
     "f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16",
@@ -151,7 +152,7 @@ def _mentioned(thing: Any, depth: int) -> Iterator[str]:
     elif family := family_of(thing):
         yield family
     elif depth and inspect.isfunction(code := getattr(thing, "__func__", thing)):
-        for annotation in list(code.__annotations__.values())[:1]:
+        for annotation in [each.annotation for each in parameters_of(code) if each.annotation is not each.empty][:1]:
             yield from (family for family in KINDS if family in str(annotation).lower().replace("tensor", "torch"))
         names = list(_names(code.__code__))
         yield from (FAMILIES[name] for name in names if name in FAMILIES)
