@@ -1,15 +1,18 @@
 """Finding and building CUDA targets, and what is said when that fails. None of this needs a GPU."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from gpu_support import need_nvrtc
 from support import ulpcheck
 
 from ulpcheck.errors import IncompleteError, UsageError
+from ulpcheck.gpu import compiler
 from ulpcheck.options import Options
 from ulpcheck.targets.resolve import resolve
 
@@ -67,6 +70,20 @@ def test_a_function_is_understood_and_builds(target, options, function, signatur
     assert (built.function, built.signature) == (function, signature)
     assert built.details["compiler"].startswith("NVRTC")
     assert built.build("sm_90").startswith(b"\x7fELF")
+
+
+def test_the_macros_of_cs_headers_are_constants(folder):
+    header = Path(compiler.__file__).with_name("standard.cuh").read_text()
+    names = re.findall(r"(?m)^#define (\w+) ", header)
+    assert {"INFINITY", "NAN", "HUGE_VAL", "HUGE_VALF", "FLT_MAX"} < set(names)
+    lines = ["#include <math.h>", *(f"constexpr auto my_{name} = {name};" for name in names)]
+    lines += ['static_assert(INFINITY > FLT_MAX && -HUGE_VAL < -DBL_MAX && sizeof(NAN) == 4, "");']
+    lines += [
+        "__constant__ float table[] = {-INFINITY, NAN};",
+        "__device__ float my_exp(float x) { return table[x > 0]; }",
+    ]
+    (folder / "constants.cu").write_text("\n".join(lines))
+    assert found("constants.cu:my_exp").build("sm_90").startswith(b"\x7fELF")
 
 
 def test_an_included_file_counts_as_the_targets_code(folder):
@@ -134,4 +151,4 @@ def test_without_a_gpu_nothing_runs(arguments):
 def test_without_the_extra_the_message_names_it():
     code = "import sys; sys.modules['cuda'] = None; from ulpcheck.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "run", "cuda:tanf"], capture_output=True, text=True, check=False)
-    assert (done.returncode, "pip install 'ulpcheck[cuda]'" in done.stderr) == (3, True)
+    assert (done.returncode, 'pip install ".[cuda]"' in done.stderr) == (3, True)

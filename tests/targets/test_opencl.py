@@ -67,7 +67,15 @@ def file_checks():
     assert np.array_equal(call(found["whole"], floats(3, -1)).view("f4"), [6, np.nan], equal_nan=True)
 
 
-@pytest.mark.parametrize("part", ["library", "file"])
+def flags_checks():
+    with tempfile.TemporaryDirectory() as name:
+        write(Path(name), "my inc/k.h", "#define K 2")
+        path = write(Path(name), "m.cl", "#include <k.h>\nfloat f(float x) { return K * x + SUM; }")
+        for flags in (f"-I'{name}/my inc' -DSUM='1 + 2'", f"-I '{name}/my inc' -D 'SUM=1 + 2'"):
+            assert call(target(f"{path}:f", cflags=flags), floats(1)).view("f4") == [5]
+
+
+@pytest.mark.parametrize("part", ["library", "file", "flags"])
 def test_on_a_device(part):
     need_opencl()
     in_subprocess(__file__, f"{part}_checks")
@@ -118,5 +126,5 @@ def test_refusals(tmp_path, monkeypatch, spelling, options, message):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(IncompleteError, match=r"ulpcheck\[opencl\]"):
+    with pytest.raises(IncompleteError, match=r'pip install "\.\[opencl\]"'):
         target("opencl:sin")

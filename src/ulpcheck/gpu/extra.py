@@ -8,7 +8,7 @@ from ulpcheck.errors import IncompleteError
 
 def missing_extra(what: str) -> IncompleteError:
     return IncompleteError(
-        f"running on an NVIDIA GPU needs the cuda extra, and {what}; install it with: pip install 'ulpcheck[cuda]'"
+        f'running on an NVIDIA GPU needs the cuda extra, and {what}; in a clone of ulpcheck, run: pip install ".[cuda]"'
     )
 
 

@@ -28,9 +28,10 @@ typedef unsigned long uint64_t;
 #define DBL_MANT_DIG 53
 #define DBL_MAX 0x1.fffffffffffffp1023
 #define DBL_MIN 0x1p-1022
+#define DBL_TRUE_MIN 0x1p-1074
 #define DBL_EPSILON 0x1p-52
-#define INFINITY __int_as_float(0x7f800000)
-#define NAN __int_as_float(0x7fc00000)
+#define INFINITY __builtin_bit_cast(float, 0x7f800000) // Unlike __int_as_float, this is a constant expression.
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #define HUGE_VALF INFINITY
 #define HUGE_VAL ((double)INFINITY)
 #define M_E 2.71828182845904523536

@@ -23,7 +23,7 @@ from ulpcheck.targets.fpstate import TargetState
 from ulpcheck.targets.opencl_source import MISMATCH, WIDTHS, Program, file_program, library_program, read_with_includes
 from ulpcheck.targets.spelling import Spelling
 
-_MISSING_EXTRA = "OpenCL targets need PyOpenCL; install it with: pip install 'ulpcheck[opencl]'"
+_MISSING_EXTRA = 'OpenCL targets need PyOpenCL; in a clone of ulpcheck, run: pip install ".[opencl]"'
 _GROUP = 64  # One size for every launch, because some drivers compile again for each.
 _MAX_ITEMS = 1 << 15  # In one launch. PoCL also compiles again for a grid above 65,535.
 _NO_FUNCTION = "(?:undeclared identifier|implicit declaration of function|no matching function for call to) '{}'"
@@ -89,6 +89,11 @@ def _device(cl: Any, spelling: str | None, cpu_only: bool) -> Any:
     return max(devices, key=lambda each: bool(each.type & cl.device_type.GPU))
 
 
+def _quoted(flag: str) -> str:
+    """A driver gets its options as one string, in which double quotes hold a folder or a macro's value together."""
+    return re.sub(r"\A(-I|-D[^=]*=|)(.*\s.*)", r'\1"\2"', flag, flags=re.DOTALL) if re.search(r"\s", flag) else flag
+
+
 class _OpenclRunner(Runner):
     def __init__(self, target: OpenclTarget, cl: Any, device: Any, state: TargetState) -> None:
         self._target, self._cl, self._device, self._state = target, cl, device, state
@@ -112,7 +117,7 @@ class _OpenclRunner(Runner):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return program.build(list(self._target.flags), cache_dir=False)
+                return program.build(list(map(_quoted, self._target.flags)), cache_dir=False)
         except self._cl.Error as error:
             raise self._build_failure(str(error)) from None
 
