@@ -1,6 +1,7 @@
 import ctypes.util
 import math
 import platform
+import re
 import subprocess
 import sys
 
@@ -109,7 +110,7 @@ def test_flushing_and_special_values():
     flushing = {
         (s, f.name) for s in ("opencl-full", "cuda", "vulkan") for f in (F16, F32, F64) if spec_terms(s, "exp", f).flush
     }
-    assert flushing == {("opencl-full", "f32"), ("vulkan", "f32"), ("vulkan", "f16")}
+    assert flushing == {("opencl-full", "f32"), ("opencl-full", "f16"), *(("vulkan", f) for f in ("f16", "f32", "f64"))}
     lax = {spec for spec in SPECS if not spec_terms(spec, "exp", F32).requires_specials}
     assert lax == {"opencl-relaxed-full", "opencl-relaxed-embedded", "vulkan", "wgsl", "intel-ep"}
 
@@ -123,7 +124,8 @@ def test_every_term_can_be_evaluated_and_leaves_no_input_of_its_domain_unbounded
             for x in (-9.0, 0.25, 0.5, 2.0, 8.0) if terms.limit else ():
                 arguments = [x] * function.arity
                 if terms.domain is None or evaluate(terms.domain, arguments):
-                    (bound,) = bounds_at(spec, name, format, *arguments)
+                    bounds = bounds_at(spec, name, format, *arguments)
+                    (bound,) = (each for each in bounds if each.measure not in ("equal", "overflow"))
                     assert evaluate(str(bound.size), arguments) >= 0
 
 
@@ -136,7 +138,7 @@ def test_the_table_names_each_function_once_and_spells_it_right():
             for function in " ".join(limits).split()
         ]
         assert len(pairs) == len(set(pairs))
-        assert {function for _, function in pairs} <= {*FUNCTIONS, "*"}
+        assert {re.sub("^(half|native|storage)_", "", function) for _, function in pairs} <= {*FUNCTIONS, "*"}
 
 
 def test_an_unknown_spec_gets_the_nearest():

@@ -2,6 +2,8 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from planted import planted
 
 from ulpcheck.arrays import bits_dtype
 from ulpcheck.claim import Claim
-from ulpcheck.formats import find_format
+from ulpcheck.formats import F32, I32, find_format
 from ulpcheck.inputs.batch import Listed
 from ulpcheck.inputs.hard import hard_inputs
 from ulpcheck.options import Options
@@ -50,6 +52,10 @@ MORE_SETTINGS = [
     ("sinpi", "f32", "f32", {"spec": "opencl-full"}),
     ("tanpi", "f32", "f32", {"max_ulp": 0}),
     ("ceil", "f32", "f32", {"spec": "vulkan"}),
+    ("round", "f32", "f32", {"spec": "vulkan"}),
+    ("exp", "f32", "f32", {"spec": "vulkan"}),
+    ("exp2", "f16", "f16", {"spec": "wgsl"}),
+    ("cast", "f32", "f16", {"spec": "wgsl"}),
     ("round", "f64", "f64", {"max_ulp": 1}),
     ("cast", "f64", "bf16", {"max_ulp": 1}),
     ("cast", "f64", "f32", {"rounding": "up", "subnormals": "flush"}),
@@ -133,3 +139,41 @@ def test_kernels_agree_with_the_judge(function, source, result, options):
 @pytest.mark.parametrize("function, source, result, options", MORE_SETTINGS, ids=str)
 def test_kernels_agree_with_the_judge_under_other_rules(function, source, result, options):
     compare(function, source, result, options, 150)
+
+
+def assert_same_flags(rules, cases):
+    columns = [
+        tuple(
+            np.array(column, bits_dtype(format))
+            for column, format in zip(zip(*side, strict=True), formats, strict=True)
+        )
+        for side, formats in zip(zip(*cases, strict=True), (rules.arguments, rules.results), strict=True)
+    ]
+    flags = (Scorer(rules).score(*columns)[1] & ~np.uint32(outcome.SHAPE)).tolist()
+    assert flags == [judge(rules, *case).flags for case in cases]
+    return flags
+
+
+def test_kernels_agree_with_the_judge_on_infinity_beside_overflow():
+    rules, _ = make_rules(replace(planted("div", None), arguments=(F32, F32)), Options(spec="vulkan"))
+    cases = [
+        ((F32.max_bits - below | sign, F32.encode(1.0) + step), (F32.encode(infinity),))
+        for below, step, sign, infinity in product(range(6), (-1, 0, 1), (0, F32.sign_bit), (np.inf, -np.inf))
+    ]
+    over = {
+        bool(each & outcome.OVER_LIMIT) for each in assert_same_flags(rules, cases) if each & outcome.EARLY_OVERFLOW
+    }
+    assert over == {True, False}
+
+
+@pytest.mark.parametrize("spec", [None, "opencl-full", "wgsl"])
+def test_kernels_agree_with_the_judge_on_frexp(spec):
+    rules, _ = make_rules(replace(planted("frexp", None), results=(F32, I32)), Options(spec=spec))
+    inputs = map(F32.encode, (0.0, -0.0, 1e-44, -3.0, np.inf, np.nan))
+    cases = [
+        ((x,), (mantissa, exponent))
+        for x in inputs
+        for due in [rules.function.expect(F32, x)]
+        for mantissa, exponent in product((due[0], due[0] ^ F32.sign_bit, 0), (due[1], 0, 7))
+    ]
+    assert_same_flags(rules, cases)

@@ -78,6 +78,7 @@ def test_any_path_survives(stem, suffix):
         ("my_tanf", "tan", "f32"), ("my_tan", "tan", None), ("fast_exp", "exp", None), ("fastexp2f", "exp2", "f32"),
         ("my_erf", "erf", None), ("my_erff", "erf", "f32"), ("ns::FastLog2<float>", "log2", None),
         ("gelu_tanh_bf16", "gelu_tanh", "bf16"), ("fast_inv_sqrt", "rsqrt", None), ("sin_pi_f64", "sinpi", "f64"),
+        ("my_rintf", "nearbyint", "f32"), ("my_roundeven", "rint", None),
         ("cr_log1pf", "log1p", "f32"), ("tanhf_v2", "tanh", "f32"), ("my_expf16", "exp", "f16"),
         ("log_sigmoid", None, None), ("hard_sigmoid", None, None), ("exp_2", None, None), ("sin_deg", None, None),
         ("gelu_backward", None, None), ("sincos", None, None), ("using", None, None), ("log_gamma", None, None),
@@ -89,7 +90,7 @@ def test_own_names(name, function, format):
 
 
 def test_every_function_is_known_by_its_own_name():
-    for name in FUNCTIONS.keys() - {"cast"}:
+    for name in FUNCTIONS.keys() - {"cast", "rint"}:
         assert own_name(f"my_{name}").function == name
 
 

@@ -1,6 +1,7 @@
 """What is true: each function's definition, domain, range, monotonic stretches and special cases."""
 
 from ulpcheck.errors import unknown
+from ulpcheck.formats import Rounding
 from ulpcheck.functions import activations, binary, discrete, elementary, exact, higher, trigonometric
 from ulpcheck.functions.base import DiscreteFunction, Function
 
@@ -13,3 +14,9 @@ def find_function(name: str) -> Function | DiscreteFunction:
         return FUNCTIONS[name]
     except KeyError:
         raise unknown("function", name, FUNCTIONS) from None
+
+
+def name_in_mode(name: str, rounding: Rounding) -> str:
+    """The entry that defines a function under this rounding mode."""
+    function = find_function(name)
+    return function.by_rounding.get(rounding, name) if isinstance(function, Function) else name

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from ulpcheck.formats import Format
+from ulpcheck.formats import Format, Rounding
 from ulpcheck.kernels.graph import Value
 from ulpcheck.special import Flag, SpecialCase
 
@@ -66,6 +66,8 @@ class Function:
     # The function itself on f64 lanes, if that involves no rounding.
     exactly: Callable[[Value], Value] | None = None
     trusted: bool = True  # False for a user's definition, which may cancel and declares no tails.
+    # For a function that the rounding mode defines: the catalogue's entry that it is in each mode.
+    by_rounding: Mapping[Rounding, str] = field(default_factory=dict)
 
     def prescribed(self, *arguments: float) -> float | None:
         """The exact result where mpmath cannot give it or knows no sign of zero, else None."""
@@ -111,10 +113,13 @@ class DiscreteFunction:
 
     name: str
     expect: Callable[[Format, int], tuple[int, ...]]
-    holds: Callable[[Format, Value, Sequence[Value]], Value]  # Whether these are the results for this input.
+    holds: Callable[[Format, Value, Sequence[Value]], Sequence[Value]]  # Whether each result is right for this input.
     result_count: int = 1
     examples: tuple[float, ...] = ()
     arity: int = 1
+    labels: Mapping[int, str] = field(default_factory=dict)  # What to call each result after the first, by position.
+    # By position: the condition on x under which C allows any value for that result.
+    unspecified: Mapping[int, str] = field(default_factory=dict)
 
     def special_cases(self) -> list[SpecialCase]:
         return [SpecialCase(f"{self.name}({_spell(x).replace('+0', '0')})", (x,)) for x in self.examples]

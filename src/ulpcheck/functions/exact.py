@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 
 from ulpcheck.functions.base import RISING, Function
@@ -41,5 +42,10 @@ ALL = (
     _rounding("trunc", math.trunc, ops.trunc),
     _rounding("round", _round_away, _round_away_lanes),
     _rounding("rint", round, ops.rint),
+    # C's rint and nearbyint, which round in the current mode.
+    replace(
+        _rounding("nearbyint", round, ops.rint),
+        by_rounding={"nearest": "rint", "up": "ceil", "down": "floor", "zero": "trunc"},
+    ),
     Function("cast", lambda x: x, rule=lambda x: x, stretches=RISING, exactly=lambda x: x),
 )

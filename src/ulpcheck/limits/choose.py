@@ -24,6 +24,10 @@ def _spell(size: float | str) -> str:
     return str(size).removesuffix(".0")
 
 
+def spell_range(limit: RangedLimit) -> str:
+    return " by ".join(f"[{low}, {high}]" for low, high in limit.range)
+
+
 def _clause(limit: RangedLimit, measure: Measure, formats: Sequence[Format]) -> tuple[Clause, str]:
     sizes: dict[Measure, float | None] = {measure: limit.max_ulp, "abs": limit.max_abs, "rel": limit.max_rel}
     bounds = tuple(Bound(kind, size) for kind, size in sizes.items() if size is not None)
@@ -37,7 +41,7 @@ def _clause(limit: RangedLimit, measure: Measure, formats: Sequence[Format]) -> 
             f"{F64.decode(F64.encode(low, 'up'))!r} <= {name} <= {F64.decode(F64.encode(high, 'down'))!r}"
         )
     if conditions:
-        description += " on " + " by ".join(f"[{low}, {high}]" for low, high in limit.range)
+        description += f" on {spell_range(limit)}"
     return Clause(bounds, " and ".join(conditions) or None), description
 
 
@@ -46,10 +50,12 @@ def _own_measure(limit: Limit | None) -> Measure:
     return next((measure for measure in measures if measure in ("ulp-opencl", "steps")), "ulp")
 
 
-def choose_terms(options: Options, claim: Claim, function: str, formats: Sequence[Format], result: Format) -> Terms:
+def choose_terms(
+    options: Options, claim: Claim, function: str, formats: Sequence[Format], result: Format, variant: str = ""
+) -> Terms:
     """A --max-* replaces the limit of a spec or a claim and keeps its other rules. Ranged limits add to any."""
     spec = options.spec or claim.spec
-    terms = spec_terms(spec, function, result) if spec else Terms(None)
+    terms = spec_terms(spec, function, result, variant) if spec else Terms(None)
     if not options.spec:
         terms = replace(terms, flush=terms.flush if claim.flush is None else claim.flush)
     measure = _own_measure(terms.limit) if options.spec else "ulp"

@@ -7,7 +7,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -24,13 +24,17 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def _floor(value: Any) -> Any:
+def _whole(on_lanes: Callable[[Value], Value], on_arrays: np.ufunc, value: Any) -> Any:
     if isinstance(value, Value):
-        return ops.floor(value)
-    return np.floor(value) if isinstance(value, np.ndarray) else float(np.floor(value))
+        return on_lanes(value)
+    return on_arrays(value) if isinstance(value, np.ndarray) else float(on_arrays(value))
 
 
-_FUNCTIONS: dict[str, Callable[[Any], Any]] = {"abs": abs, "floor": _floor}
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "abs": abs,
+    "floor": partial(_whole, ops.floor, np.floor),
+    "trunc": partial(_whole, ops.trunc, np.trunc),
+}
 
 
 @cache

@@ -11,6 +11,8 @@ Measure = Literal[
     "correct",  # r is y correctly rounded. Has no size.
     "abs",
     "rel",
+    "equal",  # r is the size itself: a second answer that a specification allows.
+    "overflow",  # r is the infinity of y's sign, and so many "ulp-opencl" from y reach past the largest finite value.
 ]
 
 
@@ -48,4 +50,5 @@ class Terms:
     # Where it promises anything, as a condition on x and y. Elsewhere no class or special case is required either.
     domain: str | None = None
     requires_specials: bool = True  # Whether infinities, NaNs and zero signs must follow C's Annex F.
+    requires_unspecified: bool = False  # Whether a result that C leaves unspecified must be the catalogue's.
     definition: str = ""  # Its definition of error, if that is not ulpcheck's.

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -43,27 +44,38 @@ _ORDINARY_ARGUMENTS = {
 }
 
 
-def spec_terms(name: str, function: str, format: Format) -> Terms:
-    """The terms of the spec `name` for a function of the catalogue."""
+def _find(name: str) -> _Table:
     if name.lower() not in _DATA:
         raise unknown("spec", name, SPECS)
-    name = name.lower()
-    spec = _DATA[name]
-    rows = _rows(spec, function, format)
-    unchecked = _why_unchecked(name, rows, f"{function} in {format.name}")
-    specials = spec.get("specials", True)
+    return _DATA[name.lower()]
+
+
+def spec_function(name: str, function: str) -> str:
+    """The function of the catalogue that the spec `name` means by this one's name."""
+    return str(_find(name).get("means", {}).get(function, function))
+
+
+def spec_terms(name: str, function: str, format: Format, variant: str = "") -> Terms:
+    """The terms of the spec `name` for a function of the catalogue, or for a variant of it if the spec lists that."""
+    spec, name = _find(name), name.lower()
+    listed = f"{variant}_{function}" if variant and _rows(spec, f"{variant}_{function}", format) else function
+    rows = _rows(spec, listed, format)
+    unchecked = _why_unchecked(name, rows, f"{listed} in {format.name}")
+    first: _Table = rows[0] if rows else {}
+    specials = bool(first.get("specials", spec.get("specials", True)))
     return Terms(
         limit=None if unchecked else _limit(name, rows, spec["measure"]),
         unchecked=unchecked,
-        flush=format.name in spec.get("flush", ()),
-        domain=_domain(rows[0].get("domain") if rows else None, None if specials else _ordinary(function)),
+        flush=first.get("flush", format.name in spec.get("flush", ())),
+        domain=_domain(first.get("domain"), None if specials else _ordinary(function)),
         requires_specials=specials,
+        requires_unspecified=first.get("fully_specified", False),
         definition="" if unchecked else _definition(rows, spec["measure"]),
     )
 
 
 def _covers(names: str, name: str) -> bool:
-    return names == "*" or name in names.split()
+    return any(fnmatchcase(name, pattern) for pattern in names.split())
 
 
 def _rows(spec: _Table, function: str, format: Format) -> list[_Table]:
@@ -95,25 +107,28 @@ def _measure_and_size(row: _Table, measure: Measure) -> tuple[Measure, float | s
     return (row["size"], 0) if row["size"] in ("correct", "neighbour") else (measure, row["size"])
 
 
-def _bound(row: _Table, spec_measure: Measure) -> Bound:
+def _bounds(row: _Table, spec_measure: Measure) -> tuple[Bound, ...]:
     measure, size = _measure_and_size(row, spec_measure)
     if not isinstance(size, str):
         size = float(size)
     elif power := re.fullmatch(r"2\*\*(-?[0-9.]+)", size):
         size = 2.0 ** float(power[1])
-    return Bound(measure, size, row.get("strict", False))
+    others = [Bound("equal", row["or_equal"])] if "or_equal" in row else []
+    others += [Bound("overflow", size)] if row.get("or_overflow") else []
+    return Bound(measure, size, row.get("strict", False)), *others
 
 
 def _phrase(row: _Table, spec_measure: Measure) -> str:
     measure, size = _measure_and_size(row, spec_measure)
     phrase = _PHRASES[measure].format(f"below {size}" if row.get("strict") else size)
     phrase = phrase.replace("steps", "step") if size == 1 else phrase
+    phrase += f", or {row['or_equal']}" if "or_equal" in row else ""
     condition = row.get("where") or row.get("domain")
     return (f"{phrase} where {condition}" if condition else phrase).replace("**", "^")
 
 
 def _limit(name: str, rows: list[_Table], measure: Measure) -> Limit:
-    clauses = tuple(Clause((_bound(row, measure),), row.get("where") or row.get("domain")) for row in rows)
+    clauses = tuple(Clause(_bounds(row, measure), row.get("where") or row.get("domain")) for row in rows)
     return Limit(clauses, "; ".join(_phrase(row, measure) for row in rows), name)
 
 
@@ -127,6 +142,8 @@ def _domain(stated: str | None, ordinary: str | None) -> str | None:
 
 def _definition(rows: list[_Table], measure: Measure) -> str:
     sentences = [_DEFINITIONS.get(_measure_and_size(row, measure)[0], "") for row in rows]
+    if rows[0].get("or_overflow"):
+        sentences.append("Infinity is accepted where the limit reaches past the largest finite value.")
     if rows[0].get("derived"):
         sentences.append("An implementation built on the spec's own formula is exempt; this one is held to the limit.")
     if "inherited" in rows[0]:

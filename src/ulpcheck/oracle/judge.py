@@ -9,7 +9,6 @@ from typing import Any
 
 from ulpcheck.formats import FloatFormat, Format, Rounding, power_of_two
 from ulpcheck.functions.base import DiscreteFunction
-from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
 from ulpcheck.oracle import outcome
 from ulpcheck.oracle.outcome import FATAL, FLUSHED, MISROUNDED, OUTSIDE, OVER_LIMIT, UNSCORED, WRONG_CLASS, ZERO_SIGN
@@ -18,6 +17,7 @@ from ulpcheck.oracle.truth import Exact, narrowing, top_precision
 
 # The measures that widen what may be flushed. Zero is within an absolute bound or not, whatever the device does.
 FLUSH_MEASURES = ("ulp", "ulp-opencl", "steps", "rel")
+GAP_BELOW_MEASURES = ("ulp-opencl", "overflow")  # At an exact power of two, their ULP is the gap below it.
 _UP_DOWN: tuple[Rounding, ...] = ("up", "down")
 
 
@@ -85,24 +85,36 @@ def _judge_as_given(rules: Rules, arguments: Sequence[int], results: Sequence[in
 
 
 def _judge_discrete(rules: Rules, function: DiscreteFunction, argument: int, results: Sequence[int]) -> Judgement:
-    expected = function.expect(rules.arguments[0], argument)
-    right = all(
-        given == due or (isinstance(format, FloatFormat) and format.is_nan(given) and format.is_nan(due))
-        for format, given, due in zip(rules.results, results, expected, strict=True)
+    def same(format: Format, given: int, due: int) -> bool:
+        if given == due or not isinstance(format, FloatFormat):
+            return given == due
+        both_zero = format.decode(given) == format.decode(due) == 0
+        return (format.is_nan(given) and format.is_nan(due)) or (both_zero and not rules.requires_specials)
+
+    values = [float(rules.arguments[0].decode(argument))]
+    expected = tuple(
+        results[position] if rules.is_unspecified(position, values) else due
+        for position, due in enumerate(function.expect(rules.arguments[0], argument))
     )
-    return Judgement(expected, UNSCORED if right else UNSCORED | WRONG_CLASS | FATAL)
+    flags = UNSCORED if all(map(same, rules.results, results, expected)) else UNSCORED | WRONG_CLASS | FATAL
+    return Judgement(expected, _as_promised(rules, flags, rules.is_promised_at(values)))
+
+
+def _as_promised(rules: Rules, flags: int, promised: bool) -> int:
+    """Takes away what would fail the run, where the specification does not ask for it."""
+    if flags & ZERO_SIGN and not rules.requires_specials:
+        flags &= ~FATAL
+    return flags if promised else flags & ~(OVER_LIMIT | FATAL) | OUTSIDE
 
 
 def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> Judgement:
     """Scores a result against a value that is known exactly."""
     format, function = rules.result, rules.real_function
     due = format.encode(y, rules.rounding, rules.overflow)
-    promised = rules.domain is None or evaluate(rules.domain, arguments)
-    if not rules.requires_specials:
-        promised &= format.is_finite(due) and all(map(math.isfinite, arguments))
+    promised = rules.is_promised_at(arguments) and (rules.requires_specials or format.is_finite(due))
 
     def verdict(flags: int, error: Fraction | None = None) -> Judgement:
-        flags = flags if promised else flags & ~(OVER_LIMIT | FATAL) | OUTSIDE
+        flags = _as_promised(rules, flags, promised)
         if error is None:
             return Judgement((due,), flags | UNSCORED, None, y)
         return Judgement((due,), flags, outcome.to_float(min(error, Fraction(outcome.ERROR_CAP))), y)
@@ -138,6 +150,11 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
                 return any(format.decode(format.encode(value, mode, rules.overflow)) == returned for mode in _UP_DOWN)
             case "steps":
                 return abs(format.ordinal(result) - format.ordinal(due)) <= size
+            case "equal":
+                return returned == size
+            case "overflow":
+                infinite = math.isinf(returned) and (returned > 0) == (value > 0)
+                return infinite and (Fraction(format.max_value) - abs(value)) / _unit(format, bound, value) < size
         if not math.isfinite(size):
             return size > 0
         allowed = Fraction(size) * _unit(format, bound, value)
@@ -154,7 +171,7 @@ def _unit(format: FloatFormat, bound: Bound, value: Fraction) -> Fraction:
     if bound.measure in ("abs", "rel"):
         return abs(value) if bound.measure == "rel" else Fraction(1)
     exponent = format.exponent(value)
-    gap_below = bound.measure == "ulp-opencl" and exponent > format.emin and abs(value) == power_of_two(exponent)
+    gap_below = bound.measure in GAP_BELOW_MEASURES and exponent > format.emin and abs(value) == power_of_two(exponent)
     return format.ulp(value) / (2 if gap_below else 1)
 
 

@@ -1,5 +1,6 @@
 """Everything that decides how a result is scored."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -26,6 +27,7 @@ class Rules:
     quiet_nan: bool = False
     domain: str | None = None  # Outside it nothing is promised.
     requires_specials: bool = True  # If not, nothing is promised where an argument or the result due is not finite.
+    requires_unspecified: bool = False  # If so, a result that C leaves unspecified must be the catalogue's.
 
     @property
     def function(self) -> Function | DiscreteFunction:
@@ -47,6 +49,18 @@ class Rules:
     @property
     def bounds(self) -> list[Bound]:
         return [bound for clause in (self.limit.clauses if self.limit else ()) for bound in clause.bounds]
+
+    def is_promised_at(self, arguments: Sequence[Any]) -> Any:
+        """Whether anything is promised for these arguments, which are floats or lane values."""
+        promised = self.domain is None or evaluate(self.domain, arguments)
+        for argument in () if self.requires_specials else arguments:
+            promised &= abs(argument) < math.inf
+        return promised
+
+    def is_unspecified(self, position: int, arguments: Sequence[Any]) -> Any:
+        """Whether any value will do for this result of a discrete function."""
+        condition = cast(DiscreteFunction, self.function).unspecified.get(position)
+        return condition is not None and not self.requires_unspecified and evaluate(condition, arguments)
 
     def meets_limit(self, arguments: Sequence[Any], within: Callable[[Bound, Any], Any]) -> Any:
         """Applies the limit's clauses, given whether a result is within one bound of a given size.

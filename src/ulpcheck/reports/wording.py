@@ -122,7 +122,8 @@ def outcome(case: Case, result: Result) -> str:
     """As in "gives 0x00 (0), due 0x01 (0.00195312), 1 ULP"."""
     output, due = (numbers.both(pattern, result.result_format) for pattern in (case.output, case.expected))
     size = "" if case.ulp is None else f", {numbers.error(case.ulp, 4)} ULP"
-    return f"gives {output}, due {due}{size}{f'; {case.note}' if case.note else ''}"
+    first = output if case.output == case.expected and case.ulp is None else f"{output}, due {due}{size}"
+    return f"gives {first}{f'; {case.note}' if case.note else ''}"
 
 
 def case_line(case: Case, result: Result) -> str:

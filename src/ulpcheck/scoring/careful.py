@@ -13,7 +13,7 @@ from ulpcheck.limits.model import Bound
 from ulpcheck.oracle import outcome
 from ulpcheck.oracle.form import Enclosure
 from ulpcheck.oracle.forms import power_of_two
-from ulpcheck.oracle.judge import FLUSH_MEASURES
+from ulpcheck.oracle.judge import FLUSH_MEASURES, GAP_BELOW_MEASURES
 from ulpcheck.oracle.outcome import FATAL, FLUSHED, MISROUNDED, OVER_LIMIT, UNDECIDED, UNSCORED, WRONG_CLASS, ZERO_SIGN
 from ulpcheck.scoring.subject import DUE_SPECIAL, Score, Subject, flag, truth
 
@@ -157,13 +157,21 @@ class _Careful:
             return self._scale(size, self.to_ulps)
         if bound.measure == "rel":
             return size * self.value
-        return ops.where(self.at_power, size * 0.5, size) if bound.measure == "ulp-opencl" else size
+        return ops.where(self.at_power, size * 0.5, size) if bound.measure in GAP_BELOW_MEASURES else size
 
     def _within(self, bound: Bound, size: Value, correct: Value, steps: Value) -> tuple[Value, Value]:
         """Whether the result is surely within the bound, and whether it may be."""
         if bound.measure in ("correct", "steps"):
             within = correct if bound.measure == "correct" else steps <= size
             return within, within
+        if bound.measure == "equal":
+            return self.returned == size, self.returned == size
+        if bound.measure == "overflow":
+            largest = self._scale(f64(self.format.max_value), self.to_ulps)
+            excess = (self.value - largest) + self._allowance(bound, size)
+            slack = self.bound + largest * 2.0**-50  # The sums round.
+            infinite = self.infinite & (self.result > 0)
+            return infinite & (excess > slack), infinite & (excess >= -slack)
         if bound.measure == "neighbour":
             whole, offset = self._neighbours()
             rest = offset + self.residual

@@ -29,6 +29,8 @@ def count_echoes(subject: Subject, landing: Landing, x: Value, set_aside: Value)
     exact = f32(landing.side) == 0
 
     def within(bound: Bound, size: Any) -> Value:
+        if bound.measure in ("equal", "overflow"):
+            return truth(False)
         if bound.measure in ("abs", "rel"):
             return exact & (not bound.strict)
         return f32(subject.size(bound, size)) > _ERROR if bound.measure.startswith("ulp") else truth(True)

@@ -60,6 +60,8 @@ class _Glance:
                 return ops.where(binade > self.size, self._at(_SMALL), word(size) - level_of(1.0))
             case "correct" | "neighbour":
                 return i32(self._at(0.5) + _SLACK)
+            case "equal" | "overflow":  # No error is small enough to show that.
+                return i32(self._at(_SMALL))
             case "steps":  # Below a power of two the steps are half as long.
                 size = ops.maximum(ops.floor(size) * 0.5, 0.5 + 2.0**-17)
             case "ulp-opencl" if self.estimate.may_be_exact:

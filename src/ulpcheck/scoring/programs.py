@@ -7,7 +7,7 @@ predecessor. If `detail` is set, every lane is scored carefully and its `level` 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from operator import or_
+from operator import and_, or_
 from typing import cast
 
 from ulpcheck.formats import F64, FloatFormat, Format
@@ -16,7 +16,6 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, u32, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.kernels.values import value_of
-from ulpcheck.limits.expression import evaluate
 from ulpcheck.oracle.form import Enclosure, Form
 from ulpcheck.oracle.outcome import (
     FATAL,
@@ -27,6 +26,7 @@ from ulpcheck.oracle.outcome import (
     UNDECIDED,
     UNSCORED,
     WRONG_CLASS,
+    ZERO_SIGN,
 )
 from ulpcheck.oracle.rules import Rules
 from ulpcheck.scoring import echo, shape, wide_glance
@@ -46,15 +46,17 @@ def _value(program: Program, name: str, format: Format) -> Value:
 
 
 def _arguments(program: Program, rules: Rules) -> list[Value]:
-    return [f64(_value(program, f"x{position}", format)) for position, format in enumerate(rules.arguments)]
+    return [
+        f64((_value if isinstance(format, FloatFormat) else _bits)(program, f"x{position}", format))
+        for position, format in enumerate(rules.arguments)
+    ]
 
 
 def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Value:
-    promised = truth(rules.domain is None or evaluate(rules.domain, arguments))
+    promised = truth(rules.is_promised_at(arguments))
     if not rules.requires_specials:
         promised &= flags & DUE_SPECIAL == 0
-        for argument in arguments:
-            promised &= abs(argument) < math.inf
+        flags = ops.where(flags & ZERO_SIGN != 0, flags & ~FATAL, flags)
     if rules.domain or not rules.requires_specials:
         flags = ops.where(promised | (flags == UNDECIDED), flags, flags & ~(OVER_LIMIT | FATAL) | OUTSIDE)
     return flags & ~DUE_SPECIAL
@@ -158,14 +160,29 @@ def _score_real(program: Program, rules: Rules, form: Form, detail: Value) -> No
         glance(truth(True))
 
 
+def _other_zero(bits: Value, format: Format) -> Value:
+    """Changes the sign of a floating-point zero, and leaves all else."""
+    if not isinstance(format, FloatFormat):
+        return bits
+    return ops.where(bits & format.magnitude_mask == 0, bits ^ format.sign_bit, bits)
+
+
 def _score_discrete(program: Program, rules: Rules, function: DiscreteFunction, detail: Value) -> None:
+    arguments = _arguments(program, rules)
+
+    def all_hold(results: Sequence[Value]) -> Value:
+        held = function.holds(rules.arguments[0], _bits(program, "x0", rules.arguments[0]), results)
+        allowed = [each | rules.is_unspecified(position, arguments) for position, each in enumerate(held)]
+        return truth(reduce(and_, allowed))
+
     results = [_bits(program, f"r{position}", format) for position, format in enumerate(rules.results)]
-    wrong = ~function.holds(rules.arguments[0], _bits(program, "x0", rules.arguments[0]), results)
-    _store(program, detail, lambda: Score(u32(0), flag(wrong, WRONG_CLASS | FATAL) | UNSCORED))
+    right = all_hold(results)
+    if not rules.requires_specials:
+        right |= all_hold(list(map(_other_zero, results, rules.results)))
+    flags = _apply_promise(rules, arguments, flag(~right, WRONG_CLASS | FATAL))
+    _store(program, detail, lambda: Score(u32(0), flags | UNSCORED))
     program.count("unscored", program.active)
-    ops.when(
-        wrong, lambda: summarise(program, Score(u32(0), u32(WRONG_CLASS | FATAL)), wrong & program.active), rare=True
-    )
+    ops.when(flags != 0, lambda: summarise(program, Score(u32(0), flags), program.active), rare=True)
 
 
 def scoring_program(rules: Rules, form: Form, row_width: int) -> Program:

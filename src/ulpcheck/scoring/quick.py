@@ -78,6 +78,11 @@ class _Quick:
         correct = ~self.misrounded
         if bound.measure == "correct":
             return correct, correct
+        if bound.measure == "equal":
+            equal = f64(self.subject.returned) == size
+            return equal, equal
+        if bound.measure == "overflow":  # An infinity where a number is due goes on to the last tier.
+            return truth(False), truth(False)
         if bound.measure == "neighbour":
             clear = ~self._near_binade_edge(f64(1.0))
             return correct | ((self.upper < _ONE) & clear), self.lower < _ONE

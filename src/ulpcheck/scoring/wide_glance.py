@@ -31,6 +31,8 @@ def _allowance(bound: Bound, size: Value, per_ulp: Value) -> Value:
             return size * 2.0**52
         case "correct" | "neighbour":
             return f64(0.5)
+        case "equal" | "overflow":  # No error is small enough to show that.
+            return f64(0.0)
         case "steps":  # Below a power of two the steps are half as long.
             return ops.where(size >= 0, ops.maximum(ops.floor(size) * 0.5, 0.5), 0.0)
     return size  # OpenCL's measure differs only at a power of two, which is not plain.

@@ -1,10 +1,11 @@
 """Judged results, spelled for the record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
 
 from ulpcheck.formats import Format, floor_log2
+from ulpcheck.functions.base import DiscreteFunction
 from ulpcheck.oracle.judge import Judgement
 from ulpcheck.oracle.outcome import OVER_LIMIT
 from ulpcheck.oracle.rules import Rules
@@ -37,12 +38,15 @@ def spell_exact(value: Exact | None, digits: int) -> str:
     return f"{Context(prec=digits).divide(Decimal(value.numerator), Decimal(value.denominator)):g}"
 
 
+def _further_results(rules: Rules, results: Sequence[int], expected: Sequence[int]) -> Iterator[str]:
+    """Each result after the first, as in "exponent 2, due 1"."""
+    for position, label in rules.function.labels.items() if isinstance(rules.function, DiscreteFunction) else ():
+        given, due = (rules.results[position].decimal(bits[position]) for bits in (results, expected))
+        yield f"{label} {given}" if given == due else f"{label} {given}, due {due}"
+
+
 def case_of(rules: Rules, arguments: Sequence[int], results: Sequence[int], judgement: Judgement) -> Case:
-    format, note = rules.results[0], ""
-    if len(results) > 1:
-        note = "exponent {}, due {}".format(
-            *(rules.results[1].decimal(bits[1]) for bits in (results, judgement.expected))
-        )
+    format = rules.results[0]
     return Case(
         input=spell_input(rules.arguments, arguments),
         output=format.hex(results[0]),
@@ -50,5 +54,5 @@ def case_of(rules: Rules, arguments: Sequence[int], results: Sequence[int], judg
         ulp=judgement.error,
         exact=spell_exact(judgement.exact, 25 if format.width == 64 else 17),
         over_limit=bool(judgement.flags & OVER_LIMIT),
-        note=note,
+        note="; ".join(_further_results(rules, results, judgement.expected)),
     )

@@ -17,6 +17,7 @@ from ulpcheck.sweep.tally import WITNESS, Tally
 from ulpcheck.verdict import apply_verdict
 
 INTERVALS = 256
+_NOTED_EXAMPLES = 3
 _UNPROMISED = "are measured but held to nothing: the specification makes no promise there."
 
 
@@ -37,7 +38,9 @@ def _finding(kind: str, cells: Cells, tally: Tally, formats: tuple[Format, ...])
     judged = {str(case.input): case for case in sorted(tally.examples.get(kind, []), key=lambda case: bool(case.batch))}
     examples = [judged[str(first)] for first, _ in intervals[:EXAMPLES] if str(first) in judged]
     coarsened = sum(cells.span(*interval) for interval in rows) > cells.count
-    return Finding(kind, cells.count, intervals[0][0], intervals, coarsened, examples=examples)
+    # A table of examples shows only the first result, and the fault may be in another.
+    note = "; ".join([f"{case.input} gives {case.note}" for case in examples if case.note][:_NOTED_EXAMPLES])
+    return Finding(kind, cells.count, intervals[0][0], intervals, coarsened, examples=examples, note=note)
 
 
 def _rounded_up(level: int) -> float | None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -11,14 +12,15 @@ from ulpcheck.arrays import columns_of
 from ulpcheck.cache import digest
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import FloatFormat, Format, Overflow
-from ulpcheck.functions import find_function
+from ulpcheck.functions import name_in_mode
 from ulpcheck.functions.base import Function
 from ulpcheck.functions.user import Reference
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.choose import choose_inputs
 from ulpcheck.inputs.exhaustive import Exhaustive
-from ulpcheck.inputs.extent import extent_of
+from ulpcheck.inputs.extent import Extent, extent_of
 from ulpcheck.limits.choose import choose_terms
+from ulpcheck.limits.specs import spec_function
 from ulpcheck.numerals import Pattern
 from ulpcheck.options import Options, RangedLimit
 from ulpcheck.oracle.rules import Rules
@@ -80,11 +82,14 @@ def make_rules(target: Target, options: Options) -> tuple[Rules, str]:
         raise UsageError(
             f"cannot tell what {target.name} should compute; give --function or --reference (in Python, function=)"
         )
-    name = find_function(definition).name if isinstance(definition, str) else definition.name
-    terms = choose_terms(options, target.claim, name, target.arguments, target.results[0])
+    if isinstance(definition, str):
+        spec = options.spec or target.claim.spec
+        definition = name_in_mode(spec_function(spec, definition) if spec else definition, options.rounding)
+    name = definition if isinstance(definition, str) else definition.name
+    terms = choose_terms(options, target.claim, name, target.arguments, target.results[0], target.variant)
     rules = Rules(
         definition, target.arguments, target.results, options.rounding, _overflow(options, target), terms.limit,
-        terms.flush, target.claim.quiet_nan, terms.domain, terms.requires_specials,
+        terms.flush, target.claim.quiet_nan, terms.domain, terms.requires_specials, terms.requires_unspecified,
     )  # fmt: skip
     function = rules.function
     if function.arity != len(target.arguments):
@@ -112,13 +117,22 @@ def _pattern(argument: float | Pattern, format: Format) -> int | None:
 
 def special_cases_of(target: Target, rules: Rules) -> dict[tuple[int, ...], SpecialCase]:
     """The claim's cases and the function's, by their arguments' patterns."""
-    own = target.claim.cases if rules.definition == target.function else ()
+    claimed = target.claim.cases and target.function and name_in_mode(target.function, rules.rounding)
+    own = target.claim.cases if rules.definition == claimed else ()
     cases: dict[tuple[int, ...], SpecialCase] = {}
     for case in (*own, *rules.function.special_cases()):
         patterns = [bits for bits in map(_pattern, case.arguments, rules.arguments) if bits is not None]
         if len(patterns) == len(rules.arguments):
             cases.setdefault(tuple(patterns), case)
     return cases
+
+
+def overlaps(extents: Sequence[Extent], inputs: InputSet) -> bool:
+    """Whether these ranges of the leading arguments meet those that the inputs are drawn from."""
+    return all(
+        any(first <= end and start <= last for first, last in one.runs for start, end in other.runs)
+        for one, other in zip(extents, inputs.extents, strict=False)
+    )
 
 
 def _require_binding_limits(options: Options, rules: Rules, inputs: InputSet) -> None:
@@ -129,10 +143,7 @@ def _require_binding_limits(options: Options, rules: Rules, inputs: InputSet) ->
         if inputs.kind == "file":
             masks = [extent.holds(column) for extent, column in zip(own, inputs.probes(inputs.size), strict=False)]
             return bool(np.all(masks, axis=0).any())
-        return all(
-            any(first <= end and start <= last for first, last in one.runs for start, end in other.runs)
-            for one, other in zip(own, inputs.extents, strict=False)
-        )
+        return overlaps(own, inputs)
 
     binding = list(map(binds, options.limits))
     if rules.limit and len(rules.limit.clauses) == len(binding) and not any(binding):

@@ -50,6 +50,7 @@ class Target(ABC):
     function: str | None  # What its name or its claim says that it computes.
     arguments: tuple[Format, ...]
     results: tuple[Format, ...]  # One, except for frexp.
+    variant: str = ""  # A form of the function that a specification may list apart: "half" for OpenCL's half_sin.
     claim: Claim = field(default_factory=Claim)
     foreign: bool = True  # Runs only in worker processes.
     takes_vectors: bool = False  # Gets the mixed-lane pass.

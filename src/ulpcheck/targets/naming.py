@@ -8,16 +8,18 @@ from ulpcheck.formats import BF16, F16, F32, F64, I32, U32, Format, IntegerForma
 from ulpcheck.functions import FUNCTIONS, find_function
 from ulpcheck.options import Options
 
+# The catalogue's rint takes ties to even in every rounding mode. C's follows the mode, as its nearbyint does.
 _ALIASES = {
     "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
     "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
-    "nearbyint": "rint", "roundeven": "rint", "pow10": "exp10", "power": "pow", "powr": None,
+    "rint": "nearbyint", "roundeven": "rint", "pow10": "exp10", "power": "pow", "powr": None,
     "divide": "div", "truedivide": "div", "reciprocal": "recip", "rcp": "recip", "invsqrt": "rsqrt",
     "inversesqrt": "rsqrt", "inverf": "erfinv", "gammaln": "lgamma", "loggamma": None,
     "besselj0": "j0", "besselj1": "j1", "bessely0": "y0", "bessely1": "y1",
     "expit": "sigmoid", "logistic": "sigmoid", "swish": "silu", "gelutanh": "gelu_tanh", "tanhgelu": "gelu_tanh",
     "geluerf": "gelu", "exponentfield": "exponent_field",
 }  # fmt: skip
+_ARRAY_LIBRARIES: dict[str, str | None] = {"rint": "rint"}  # They document ties to even, and know no modes.
 # Where a library departs from those names. The longest prefix of the module's name decides.
 _DIALECTS: dict[str, dict[str, str | None]] = {
     "numpy": {"round": "rint", "around": "rint", "fix": "trunc"},
@@ -51,7 +53,7 @@ class Guess(NamedTuple):
 
 
 def _function(word: str) -> str | None:
-    return word if word in FUNCTIONS and word != "cast" else _ALIASES.get(word)
+    return _ALIASES.get(word, word if word in FUNCTIONS and word != "cast" else None)
 
 
 def c_name(name: str) -> Guess | None:
@@ -93,7 +95,7 @@ def python_function(module: str, name: str) -> str | None:
         function = own_name(name).function
         return None if function == "round" else function  # Ties go to even in Python, and away from zero in C.
     word = name.rpartition(".")[2].lower().replace("_", "").removeprefix("special")
-    return _DIALECTS[max(dialects, key=len)].get(word) or _function(word)
+    return (_ARRAY_LIBRARIES | _DIALECTS[max(dialects, key=len)]).get(word) or _function(word)
 
 
 class Shape(NamedTuple):
@@ -102,6 +104,7 @@ class Shape(NamedTuple):
     function: str | None
     arguments: tuple[Format, ...]
     results: tuple[Format, ...]
+    variant: str = ""  # See `Target.variant`.
 
 
 def chosen_function(named: str | None, options: Options) -> str | None:

@@ -103,6 +103,7 @@ def _cast(match: re.Match[str], width: int, options: Options) -> Program:
         store = f"vstore_half{n}{mode}({_load('in0', width)}, item, out0);"
         body = store if operation == "vstore_half" else _store(f"vload_half{n}(item, in0)", "out0", width)
         # Every device can load and store half.
+        shape = shape._replace(variant="storage")
         program = _program(shape, width, [body])._replace(extensions=("cl_khr_fp64",) * (F64 in shape.arguments))
     return program._replace(rounding=_MODES[match[2]])
 
@@ -117,8 +118,10 @@ def library_program(name: str, options: Options) -> Program:
         return _cast(match, width, options)
     guess = c_name(_stem(name))
     if guess and guess.format != F64:
-        raise UsageError(f"OpenCL's functions have no suffix; write opencl:{guess.function} and choose with --format")
+        bare = re.sub(r"(b?f16|f32|f)$", "", name)
+        raise UsageError(f"OpenCL's functions have no suffix; write opencl:{bare} and choose with --format")
     shape = shape_of(guess.function if guess else None, None, options)
+    shape = shape._replace(variant=name.removesuffix(_stem(name)).rstrip("_"))
     if shape.arguments[0].name not in _TYPES or shape.arguments[0].name == "bf16":
         raise UsageError(f"OpenCL's library has no {shape.arguments[0].name} functions")
     call = _OPERATORS.get(name, "").format(type=_type(shape.arguments[0]), n=_suffix(width))
