@@ -2,9 +2,11 @@
 
 import codecs
 import contextlib
+import fcntl
 import os
 import stat
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
@@ -48,6 +50,34 @@ def _is_stream(path: PathLike) -> bool:
     return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
 
 
+def file_identity(path: PathLike) -> tuple[int, int] | str:
+    """Equal for all names of one file, links included, and for names of a file that is yet to be made."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+@contextlib.contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Turns the system's refusal into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Keeps other updaters of a file waiting. The lock is on its folder, since each update replaces the file."""
+    with writing(path), contextlib.ExitStack() as stack:
+        folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+        stack.callback(os.close, folder)
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+
+
 def _sibling(path: Path) -> Path:
     return path.with_name(f".ulpcheck-{uuid.uuid4().hex}.tmp")
 
@@ -56,36 +86,34 @@ def require_writable(path: PathLike) -> None:
     """Fails now, and not after a long run, if `write_atomically` could not write there."""
     if _is_stream(path):
         return
-    destination = Path(os.path.realpath(path))
-    if destination.is_dir() or os.fspath(path).endswith(os.sep):
-        raise UsageError(f"cannot write {path}: it is a directory")
-    if destination.exists() and not os.access(destination, os.W_OK):
-        raise UsageError(f"cannot write {path}: it is read-only")
-    probe = _sibling(destination)
-    try:
-        probe.touch(exist_ok=False)
+    with writing(path):
+        destination = Path(os.path.realpath(path))
+        if destination.is_dir() or os.fspath(path).endswith(os.sep):
+            raise UsageError(f"cannot write {path}: it is a directory")
+        if destination.exists() and not os.access(destination, os.W_OK):
+            raise UsageError(f"cannot write {path}: it is read-only")
+        probe = _sibling(destination)
+        try:
+            probe.touch(exist_ok=False)
+        except FileNotFoundError:
+            raise UsageError(f"cannot write {path}: no file can be made in {destination.parent}") from None
         probe.unlink()
-    except FileNotFoundError:
-        raise UsageError(f"cannot write {path}: no file can be made in {destination.parent}") from None
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> None:
     """Leaves the old file or the whole new one, never a part."""
     data = content.encode("utf-8", errors="backslashreplace") if isinstance(content, str) else content
-    destination = Path(os.path.realpath(path))
-    temporary = _sibling(destination)
-    try:
+    with writing(path):
         if _is_stream(path):
             Path(path).write_bytes(data)
             return
-        temporary.write_bytes(data)
-        if destination.exists():
-            temporary.chmod(stat.S_IMODE(destination.stat().st_mode))
-        temporary.replace(destination)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+        destination = Path(os.path.realpath(path))
+        temporary = _sibling(destination)
+        try:
+            temporary.write_bytes(data)
+            if destination.exists():
+                temporary.chmod(stat.S_IMODE(destination.stat().st_mode))
+            temporary.replace(destination)
+        finally:
+            with contextlib.suppress(OSError):
+                temporary.unlink()

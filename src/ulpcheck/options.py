@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -166,6 +166,18 @@ def attribute_name(option: str) -> str:
     return option.replace("-", "_")
 
 
+def by_option_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A table with each key spelled as on the command line. One given twice would silently lose a value."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        name = option_name(key)
+        if table.get(name) is None:
+            table[name] = value
+        elif value is not None:
+            raise UsageError(f"{name} is given twice")
+    return table
+
+
 @dataclass(frozen=True)
 class Options:
     function: str | None = _option(_text, "NAME", "What the target should compute, if its name does not say.")
@@ -232,9 +244,9 @@ class Options:
     @staticmethod
     def parse(values: Mapping[str, Any]) -> "Options":
         """Validates values under either spelling of their names, max-ulp or max_ulp. None means not given."""
-        parsed = {attribute_name(key): parse_option(key, value) for key, value in values.items()}
-        options = Options(**{name: value for name, value in parsed.items() if value is not None})
-        for first, second in _EXCLUSIVE:
+        parsed = by_option_name((key, parse_option(key, value)) for key, value in values.items())
+        options = Options(**{attribute_name(name): value for name, value in parsed.items() if value is not None})
+        for first, second in EXCLUSIVE:
             if getattr(options, first) and getattr(options, second):
                 raise UsageError(f"--{first} and --{second} cannot be used together")
         return options
@@ -245,7 +257,7 @@ class Options:
         return {option_name(name): _plain(getattr(self, name)) for name in changed}
 
 
-_EXCLUSIVE = (
+EXCLUSIVE = (
     ("function", "reference"), ("exhaustive", "samples"), ("exhaustive", "inputs"), ("samples", "inputs"),
     ("exhaustive", "search"), ("samples", "search"), ("exhaustive", "rounds"), ("samples", "rounds"),
     ("search", "rounds"),

@@ -43,6 +43,7 @@ class Bench:
         self.identity = "first"
         monkeypatch.setattr(api, "validate", lambda target, options: None)
         monkeypatch.setattr(api, "plan_identity", lambda target, options: self.identity)
+        monkeypatch.setattr(api, "dependencies", lambda target, options: {})
         monkeypatch.setattr(api, "run", self._run)
 
     def _run(self, target, options, progress=None):
@@ -136,8 +137,8 @@ def test_a_sample_is_no_baseline_for_an_exhaustive_run(gate):
     gate(PROFILES + A, sample(), profile="quick", update=True)
     with pytest.raises(UsageError, match="no record of these inputs"):
         gate(PROFILES + A, profile="full")
-    suite = gate(PROFILES + A + "max-ulp = 1", whole(), profile="full")
-    assert suite.verdict == "pass"
+    suite = gate(PROFILES + A + "max-ulp = 1", whole(), sample(), profile="full")
+    assert (suite.verdict, gate.listed) == ("pass", f"{OTHER}\n")
     assert "no record of these inputs" in suite.checks[0].notes[0]
 
 

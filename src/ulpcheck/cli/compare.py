@@ -1,9 +1,11 @@
 """`ulpcheck compare`"""
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
+
+from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from ulpcheck.gate.compare import Comparison
@@ -19,16 +21,26 @@ def command(old_path: str, new_path: str) -> None:
     """Show what got better and what got worse between two results. Exits 1 if anything got worse."""
     from ulpcheck.gate.compare import compare
     from ulpcheck.reports import wording
-    from ulpcheck.reports.screen import Screen, badge
     from ulpcheck.result import Result
     from ulpcheck.stored import read_result_or_suite
 
     old, new = read_result_or_suite(old_path), read_result_or_suite(new_path)
     comparisons = compare(old, new)
-    screen = Screen()
-    for label, path, record in (("old", old_path, old), ("new", new_path, new)):
+    sides = []
+    for path, record in ((old_path, old), (new_path, new)):
         about = f"{record.target}, {wording.verdict(record)}" if isinstance(record, Result) else record.verdict
-        screen.paragraph(f"{path}: {about}", (f"{label}  ", "dim"))
+        sides.append(f"{path}: {about}")
+    with Outputs() as outputs:
+        outputs.show(lambda file: _show(sides, comparisons, file))
+    sys.exit(1 if any(comparison.trend == "worse" for comparison in comparisons) else 0)
+
+
+def _show(sides: list[str], comparisons: list["Comparison"], file: TextIO) -> None:
+    from ulpcheck.reports.screen import Screen, badge
+
+    screen = Screen(file)
+    for label, side in zip(("old", "new"), sides, strict=True):
+        screen.paragraph(side, (f"{label}  ", "dim"))
     for comparison in comparisons:
         if comparison.trend != "same" or len(comparisons) == 1:
             _add_comparison(screen, comparison)
@@ -38,7 +50,6 @@ def command(old_path: str, new_path: str) -> None:
     screen.line()
     screen.line(badge("fail" if overall == "worse" else "pass", overall.upper()), " ", tally)
     screen.show()
-    sys.exit(1 if overall == "worse" else 0)
 
 
 def _add_comparison(screen: "Screen", comparison: "Comparison") -> None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
-from ulpcheck.cli.outputs import check_outputs, write_json
+from ulpcheck.cli.outputs import Outputs
 from ulpcheck.cli.progress import progress_bar
 from ulpcheck.errors import UsageError
 
@@ -58,8 +59,7 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
     sides = [_for_side(values, side) for side in (0, 1)]
     _share_between_devices(targets, sides)
     options = list(map(options_from, sides))
-    files = {f"target {side + 1}": target.rpartition(":")[0] for side, target in enumerate(targets)}
-    check_outputs(json_path, (), files | {"the inputs file": options[0].inputs})
+    check_destinations(json_path, (), [use for each in targets for use in files_read(each, None, options[0].inputs)])
     left, right = map(resolve, targets, options)
     with progress_bar("diff") as progress:
         found = difference(left, right, options[0], progress)
@@ -67,8 +67,9 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
         " ".join([target, *(f"--{name} {side[name]}" for name in _PER_SIDE if side[name])])
         for target, side in zip(targets, sides, strict=True)
     )
-    _show(found, sys.stderr if json_path == "-" else sys.stdout)
-    write_json(json.dumps(asdict(found), indent=1) + "\n", json_path)
+    with Outputs(json_path) as outputs:
+        outputs.show(lambda file: _show(found, file))
+        outputs.write_json(lambda: json.dumps(asdict(found), indent=1) + "\n")
     sys.exit(1 if found.differing else 0)
 
 

@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
-from ulpcheck.cli.outputs import check_outputs, write_json
+from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from ulpcheck.sweep.explain import Explanation
@@ -48,20 +49,21 @@ def command(
     from ulpcheck.targets.resolve import resolve
 
     options = options_from(values)
-    check_outputs(json_path, (), {"the target": target.rpartition(":")[0]})
+    check_destinations(json_path, (), files_read(target, options.reference, None))
     spellings = [each.strip() for each in arguments]
     replay = Replay(batch.split() if batch else [",".join(spellings)], lane, offset, stride)
     explanation = explain(resolve(target, options), options, spellings, replay)
-    if json_path != "-":
-        _show(explanation)
-    write_json(json.dumps(asdict(explanation), indent=1) + "\n", json_path)
+    with Outputs(json_path) as outputs:
+        if json_path != "-":
+            outputs.show(lambda file: _show(explanation, file))
+        outputs.write_json(lambda: json.dumps(asdict(explanation), indent=1) + "\n")
 
 
-def _show(explanation: "Explanation") -> None:
+def _show(explanation: "Explanation", file: TextIO) -> None:
     from ulpcheck.reports import numbers
     from ulpcheck.reports.screen import Screen
 
-    case, screen = explanation.case, Screen()
+    case, screen = explanation.case, Screen(file)
     screen.line(
         (explanation.target, "bold"), f" as {explanation.function}({numbers.decimals(case.input, explanation.format)})"
     )

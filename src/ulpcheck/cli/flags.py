@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from ulpcheck.errors import UsageError
-from ulpcheck.options import OPTION_FIELDS, Options, attribute_name
+from ulpcheck.options import OPTION_FIELDS, Options, attribute_name, by_option_name
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _SHAPES: dict[str, dict[str, Any]] = {
@@ -41,7 +41,7 @@ def _ranged_limit(words: Sequence[str]) -> dict[str, Any]:
     lows, highs, sizes = (word.split(",") for word in words)
     if len(lows) != len(highs) or not all("=" in size for size in sizes):
         raise UsageError(f"--limit takes LO HI KIND=X, as in `--limit 0 1 ulp=0.6`, not {' '.join(words)!r}")
-    bounds = {f"max-{kind}": size for kind, _, size in (size.partition("=") for size in sizes)}
+    bounds = by_option_name((f"max-{kind}", size) for kind, _, size in (size.partition("=") for size in sizes))
     return {"range": list(zip(lows, highs, strict=True)), **bounds}
 
 

@@ -1,12 +1,20 @@
 """`ulpcheck gate`"""
 
+import os
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from ulpcheck.cli.outputs import check_outputs, write_json
+from ulpcheck.cli.destinations import Use, check_destinations, files_read
+from ulpcheck.cli.outputs import Outputs
+
+if TYPE_CHECKING:
+    from ulpcheck.gate.config import Config
+    from ulpcheck.gate.plan import Request
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 
@@ -18,7 +26,7 @@ _EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 @click.option("--update-baseline", "update", is_flag=True, help="Record the checks that pass in the baseline.")
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
 @click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
-@click.option("--jobs", metavar="N", help="How many cores to use. Default: all.")
+@click.option("--jobs", "-j", metavar="N", help="How many cores to use. Default: all.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--checkpoint", metavar="FILE", help="Save progress there, and resume from it.")
 def command(
@@ -38,23 +46,49 @@ def command(
     from ulpcheck.gate.plan import Request
     from ulpcheck.gate.runner import Gate
     from ulpcheck.options import parse_option
-    from ulpcheck.reports import write_report
     from ulpcheck.reports.terminal_suite import SuitePrinter
     from ulpcheck.reports.text import one_line
 
     config = read_config(Path(config_path))
-    files = {"the config": config.path, "the baseline": config.baseline, "--checkpoint": checkpoint}
-    check_outputs(json_path, reports, files)
     saved = None if checkpoint is None else Path(checkpoint)
-    gate = Gate(config, Request(profile, only, update, parse_option("jobs", jobs), scheduler, saved))
-    printer = SuitePrinter([job.entry.name for job in gate.jobs], sys.stderr if json_path == "-" else sys.stdout)
-    printer.begin(config.title, profile)
-    suite = gate.run(lambda job: progress_bar(one_line(job.entry.name)), printer.add)
-    selection = [*([f"--profile={profile}"] if profile else []), *(f"--only={pattern}" for pattern in only)]
-    suite.command = shlex.join(["ulpcheck", "gate", config_path, *selection])
-    printer.end(suite)
-    write_json(suite.to_json(), json_path)
-    for path in reports:
-        write_report(suite, path)
+    request = Request(profile, only, update, parse_option("jobs", jobs), scheduler, saved)
+    check_destinations(json_path, reports, *_files(config, request))
+    gate = Gate(config, request)
+    printer = SuitePrinter([job.entry.name for job in gate.jobs])
+    with Outputs(json_path) as outputs:
+
+        def show(write: Callable[[TextIO], None]) -> None:
+            outputs.show(write)
+            if not (json_path or reports or update):
+                outputs.raise_failures()  # No output is left to go on for.
+
+        show(lambda file: printer.begin(config.title, profile, file))
+        suite = gate.run(
+            lambda job: progress_bar(one_line(job.entry.name)),
+            lambda check: show(lambda file: printer.add(check, file)),
+        )
+        selection = [*([f"--profile={profile}"] if profile else []), *(f"--only={pattern}" for pattern in only)]
+        suite.command = shlex.join(["ulpcheck", "gate", config_path, *selection])
+        outputs.failures += gate.failures
+        outputs.show(lambda file: printer.end(suite, file))
+        outputs.write_json(suite.to_json)
+        outputs.write_reports(suite, reports)
     gate.discard_checkpoint(suite)
     sys.exit(130 if gate.interrupted else _EXIT_CODES[suite.verdict])
+
+
+def _files(config: "Config", request: "Request") -> tuple[list[Use], list[Use]]:
+    """What any check reads, selected or not and under any profile; and what the gate itself writes."""
+    from ulpcheck.gate.checkpoint import progress_file
+
+    entries = (entry for each in config.profiles.values() for entry in each)
+    named = {(entry.target, entry.options.reference, entry.options.inputs): entry.name for entry in entries}
+    read: list[Use] = [("the config", config.path)]
+    for spellings, name in named.items():
+        read += [(f"{use} of {name!r}", path) for use, path in files_read(*spellings, os.fspath(config.path.parent))]
+    written: list[Use] = []
+    (written if request.update else read).append(("the baseline", config.baseline))
+    if saved := request.checkpoint:
+        parts = (progress_file(saved, index) for index in range(len(config.entries(request.profile))))
+        written += [("the checkpoint", path) for path in (saved, *parts)]
+    return read, written

@@ -1,10 +1,11 @@
 """`ulpcheck list`"""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from ulpcheck.cli.outputs import Outputs
 from ulpcheck.errors import unknown
 
 if TYPE_CHECKING:
@@ -103,12 +104,17 @@ _TOPICS: dict[str, Callable[["Screen"], None]] = {
 @click.argument("topic", metavar=f"[{'|'.join(_TOPICS)}]", required=False)
 def command(topic: str | None) -> None:
     """Show what is available."""
-    from ulpcheck.reports.screen import Screen
-
     if topic is not None and topic not in _TOPICS:
         raise unknown("list", topic, _TOPICS)
-    screen = Screen()
-    for name in [topic] if topic else _TOPICS:
+    with Outputs() as outputs:
+        outputs.show(lambda file: _show([topic] if topic else list(_TOPICS), file))
+
+
+def _show(topics: list[str], file: TextIO) -> None:
+    from ulpcheck.reports.screen import Screen
+
+    screen = Screen(file)
+    for name in topics:
         screen.heading(name.capitalize())
         _TOPICS[name](screen)
     del screen.lines[0]

@@ -4,7 +4,8 @@ import sys
 
 import click
 
-from ulpcheck.cli.outputs import check_outputs, deliver
+from ulpcheck.cli.destinations import check_destinations, files_behind
+from ulpcheck.cli.outputs import deliver
 
 
 @click.command("merge")
@@ -19,7 +20,9 @@ def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...]
     from ulpcheck.sweep.merge import merge_shards
     from ulpcheck.verdict import exit_code
 
-    check_outputs(output, reports, {f"the shard {part}": part for part in parts})
-    result = merge_shards([(part, read_result(part)) for part in parts])
+    shards = [(part, read_result(part)) for part in parts]
+    read = [*((f"the shard {part}", part) for part in parts), *files_behind(shard for _, shard in shards)]
+    check_destinations(output, reports, read)
+    result = merge_shards(shards)
     deliver(result, output, reports)
     sys.exit(exit_code(result))

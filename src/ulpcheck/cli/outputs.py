@@ -1,56 +1,114 @@
-"""Where a command's result goes."""
+"""Writes a command's outputs, so that one that fails costs none of the others."""
 
+import errno
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
 from ulpcheck.errors import UsageError
 
 if TYPE_CHECKING:
     from ulpcheck.result import Result
+    from ulpcheck.suite import Suite
+
+_STREAMS = {"stdout": "standard output", "stderr": "standard error"}
 
 
-def check_outputs(
-    json_path: str | None, reports: Sequence[str], others: Mapping[str, str | os.PathLike[str] | None]
-) -> None:
-    """Fails before a long run if an output cannot be written, or is also another of the command's files."""
-    from ulpcheck.files import require_writable
-    from ulpcheck.reports import check_report_path
-
-    json_path = None if json_path == "-" else json_path
-    for path in reports:
-        check_report_path(path)
-    if json_path is not None:
-        require_writable(json_path)
-    taken = {os.path.realpath(file): use for use, file in others.items() if file and use != "--checkpoint"}
-    for use, file in [
-        ("--checkpoint", others.get("--checkpoint")),
-        ("--json", json_path),
-        *(("--report", each) for each in reports),
-    ]:
-        if file is not None and (other := taken.setdefault(os.path.realpath(file), use)) != use:
-            raise UsageError(f"{use} would overwrite {file}, which is also {other}")
+def fill_closed_streams() -> None:
+    """Workers and users' code expect both streams, and the next file to be opened would take a closed one's number."""
+    for name in _STREAMS:
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", errors="replace"))  # noqa: SIM115
 
 
-def write_json(text: str, path: str | None) -> None:
-    from ulpcheck.files import write_atomically
+def _silence(stream: TextIO) -> None:
+    """What a failed stream still holds would fail again as Python exits, and change the exit code."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
-    if path == "-":
-        sys.stdout.write(text)
-        sys.stdout.flush()
-    elif path is not None:
-        write_atomically(path, text)
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """For progress and remarks on standard error, which are not worth a run."""
+    try:
+        yield
+    except OSError:
+        with suppress(OSError):
+            _silence(sys.stderr)
+
+
+class Outputs:
+    """Failures are held back, and raised as one error at the end of the `with` block."""
+
+    def __init__(self, json_path: str | None = None) -> None:
+        self._json_path = json_path
+        self.failures: list[Exception] = []
+
+    def __enter__(self) -> "Outputs":
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None:
+            self.raise_failures()
+
+    def raise_failures(self) -> None:
+        """A reader that left early, as `head` does, is no cause for a message."""
+        for failure in self.failures:
+            if not isinstance(failure, UsageError | BrokenPipeError):
+                raise failure
+        if messages := [str(failure) for failure in self.failures if isinstance(failure, UsageError)]:
+            raise UsageError("; ".join(dict.fromkeys(messages)))
+        if self.failures:
+            raise self.failures[0]
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.failures.append(error)
+
+    def _to_stream(self, name: str, write: Callable[[TextIO], object]) -> None:
+        stream = getattr(sys, name)
+        with self._attempt():
+            if getattr(sys, f"__{name}__") is None:
+                raise UsageError(f"cannot write {_STREAMS[name]}: it is closed")
+            try:
+                write(stream)
+                stream.flush()
+            except OSError as error:
+                _silence(stream)
+                if error.errno == errno.EPIPE:
+                    raise
+                raise UsageError(f"cannot write {_STREAMS[name]}: {error.strerror}") from None
+
+    def show(self, write: Callable[[TextIO], object]) -> None:
+        """Text for people, which gives way to the JSON on standard output."""
+        self._to_stream("stderr" if self._json_path == "-" else "stdout", write)
+
+    def write_json(self, text: Callable[[], str]) -> None:
+        from ulpcheck.files import write_atomically
+
+        if self._json_path == "-":
+            self._to_stream("stdout", lambda stream: stream.write(text()))
+        elif self._json_path is not None:
+            with self._attempt():
+                write_atomically(self._json_path, text())
+
+    def write_reports(self, record: "Result | Suite", paths: Sequence[str]) -> None:
+        from ulpcheck.reports import write_report
+
+        for path in paths:
+            with self._attempt():
+                write_report(record, path)
 
 
 def deliver(result: "Result", json_path: str | None, reports: Sequence[str]) -> None:
-    """The files are written even if the terminal's pipe has closed, and the terminal shown even if a file fails."""
-    from ulpcheck.reports import write_report
     from ulpcheck.reports.terminal import print_result
 
-    try:
-        print_result(result, sys.stderr if json_path == "-" else sys.stdout)
-    finally:
-        write_json(result.to_json(), json_path)
-        for path in reports:
-            write_report(result, path)
+    with Outputs(json_path) as outputs:
+        outputs.show(lambda file: print_result(result, file))
+        outputs.write_json(result.to_json)
+        outputs.write_reports(result, reports)

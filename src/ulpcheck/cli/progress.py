@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from ulpcheck.cli.outputs import aside
+
 _QUIET_SECONDS = 0.5  # A short run shows nothing, and does not pay for importing rich.
 _REFRESH_SECONDS = 0.1
 _LOG_SECONDS = 30.0  # Between plain lines, where standard error is not a terminal.
@@ -54,11 +56,16 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
             return
         status = _status(done, planned, (done - origin[1]) / max(now - origin[0], 1e-9))
         due = now + (_REFRESH_SECONDS if on_terminal else _LOG_SECONDS)
-        if on_terminal:
-            draw = draw or _bar(one_line(label), stack)
-            draw(done, planned, status)
-        else:
-            print(f"{one_line(label)}: {status}", file=sys.stderr, flush=True)
+        with aside():
+            if on_terminal:
+                draw = draw or _bar(one_line(label), stack)
+                draw(done, planned, status)
+            else:
+                print(f"{one_line(label)}: {status}", file=sys.stderr, flush=True)
 
-    with ExitStack() as stack:
+    stack = ExitStack()
+    try:
         yield progress
+    finally:
+        with aside():
+            stack.close()

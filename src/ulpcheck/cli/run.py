@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import options_from, with_options
-from ulpcheck.cli.outputs import check_outputs, deliver
+from ulpcheck.cli.outputs import aside, deliver
 from ulpcheck.cli.progress import progress_bar
 from ulpcheck.errors import Interrupted
 from ulpcheck.options import OPTION_FIELDS
@@ -27,9 +28,8 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
     With no input option, runs every input of a format of at most 16 bits, and otherwise a seeded sample.
     """
     options = options_from(values)
-    sources = {"the target": target, "the reference": options.reference or ""}
-    files = {use: spelling.rpartition(":")[0] for use, spelling in sources.items()}
-    check_outputs(json_path, reports, files | {"the inputs file": options.inputs, "--checkpoint": options.checkpoint})
+    read = files_read(target, options.reference, options.inputs)
+    check_destinations(json_path, reports, read, [("the checkpoint", options.checkpoint)])
 
     from ulpcheck.api import run
     from ulpcheck.verdict import exit_code
@@ -42,6 +42,7 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
             raise
         result = interruption.result
     if resumed := result.timing.get("resumed_inputs"):
-        click.echo(f"ulpcheck: {resumed:,.0f} inputs were taken from the checkpoint", err=True)
+        with aside():
+            click.echo(f"ulpcheck: {resumed:,.0f} inputs were taken from the checkpoint", err=True)
     deliver(result, json_path, reports)
     sys.exit(exit_code(result))

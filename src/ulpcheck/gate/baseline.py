@@ -25,10 +25,6 @@ class Record:
     included: list[str] = field(default_factory=list)  # Stored inputs that were added to the sample.
     figures: Figures
 
-    def covers(self, result: Result) -> bool:
-        """Whether it measured every input that the result can have."""
-        return self.exhaustive and self.range in ([], result.coverage.range)
-
     def has_same_inputs(self, other: "Record") -> bool:
         return self.exhaustive and other.exhaustive and self.range == other.range
 

@@ -4,7 +4,7 @@ import math
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,11 +15,14 @@ from typing import Any
 from ulpcheck.errors import UsageError, suggestion, unknown
 from ulpcheck.files import read_text
 from ulpcheck.gate.known import KnownFailure, parse_known_failure
-from ulpcheck.options import OPTION_FIELDS, Options, option_name, parse_option
+from ulpcheck.options import EXCLUSIVE, OPTION_FIELDS, Options, by_option_name, option_name, parse_option
 from ulpcheck.stored import MAX_DEPTH, deeper_than
 
 MAX_BYTES = 1 << 20
 MAX_CHECKS = 10_000
+# Every check is written out and validated under every profile, and with none. These bound that work.
+MAX_CHECKS_IN_ALL_PROFILES = 100_000
+MAX_EXPANDED_BYTES = 32 << 20
 Table = dict[str, Any]
 
 _TOP_KEYS = ("title", "baseline", "defaults", "profile", "check")
@@ -43,6 +46,7 @@ class Entry:
     options: Options
     known: KnownFailure | None
     uses_baseline: bool
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ def read_config(path: Path) -> Config:
         profiles: dict[str | None, Table] = {None: {}}
         profiles.update(_profiles(data.get("profile", {}), "profile").items())
         checks = _checks(data.get("check", []), profiles)
+        _require_small_expansion(list(checks.values()), defaults, profiles)
         entries = {name: _expand_all(checks, defaults, name, profile) for name, profile in profiles.items()}
         baseline = path.parent / _text(data, "baseline") if "baseline" in data else None
         return Config(path, _text(data, "title") if "title" in data else path.stem, baseline, entries, data)
@@ -133,8 +138,8 @@ def _table(value: Any) -> Table:
 
 def _settings(table: Any, extra_keys: tuple[str, ...]) -> Table:
     """A table of options, under their command-line names."""
-    settings: Table = {}
-    for written, value in _table(table).items():
+    settings = by_option_name(_table(table).items())
+    for written in table:
         key = option_name(written)
         if key in _NOT_IN_A_CONFIG:
             raise UsageError(f"{key} cannot be set in a config: {_NOT_IN_A_CONFIG[key]}")
@@ -142,9 +147,6 @@ def _settings(table: Any, extra_keys: tuple[str, ...]) -> Table:
             raise UsageError(f"{key} belongs at the top of the file, above the first table")
         if key not in _OPTION_KEYS + extra_keys:
             raise unknown("key", written, _OPTION_KEYS + extra_keys)
-        if key in settings:
-            raise UsageError(f"{key} is given twice")
-        settings[key] = value
     Options.parse(_options_in(settings))
     if "matrix" in settings:
         with place("matrix"):
@@ -162,7 +164,7 @@ def _options_in(settings: Table) -> Table:
 
 
 def _matrix(table: Any, beside: Table) -> Table:
-    matrix = {option_name(key): values for key, values in _table(table).items()}
+    matrix = by_option_name(_table(table).items())
     for key, values in matrix.items():
         if key not in (*_OPTION_KEYS, "target"):
             raise unknown("key", key, (*_OPTION_KEYS, "target"))
@@ -198,7 +200,7 @@ def _checks(tables: Any, profiles: dict[str | None, Table]) -> dict[str, Table]:
         with place(where):
             check = _settings(table, ("name", "target", "matrix", "known-failure", "profile", "baseline"))
             check["profile"] = _profiles(check.get("profile", {}), "check.profile", ("known-failure",))
-            for profile in check["profile"].keys() - profiles.keys():
+            for profile in (name for name in check["profile"] if name not in profiles):
                 raise UsageError(f"there is no [profile.{profile}]. {suggestion(profile, filter(None, profiles))}")
             if not isinstance(check.get("baseline", True), bool):
                 raise UsageError("baseline: name the file at the top of the config; here it can only be false")
@@ -206,19 +208,53 @@ def _checks(tables: Any, profiles: dict[str | None, Table]) -> dict[str, Table]:
     return checks
 
 
+def _matrix_of(check: Table, defaults: Table) -> Table:
+    inherited = {key: values for key, values in defaults.get("matrix", {}).items() if key not in check}
+    return {**inherited, **check.get("matrix", {})}
+
+
+def _require_small_expansion(checks: list[Table], defaults: Table, profiles: dict[str | None, Table]) -> None:
+    """Works out the size without expanding anything, so that a short config that multiplies out is refused at once."""
+
+    def size(settings: Table) -> float:
+        """Of what one cell gets, which is one value from each list of the matrix."""
+        plain = [value for key, value in settings.items() if key not in ("matrix", "profile")]
+        return len(repr(plain)) + sum(len(repr(values)) / len(values) for values in settings.get("matrix", {}).values())
+
+    cells = [math.prod(map(len, _matrix_of(check, defaults).values())) for check in checks]
+    if sum(cells) > MAX_CHECKS:
+        raise UsageError(f"the suite has more checks than the limit of {MAX_CHECKS:,}")
+    if sum(cells) * len(profiles) > MAX_CHECKS_IN_ALL_PROFILES:
+        raise UsageError(
+            f"{sum(cells):,} checks, under each of {len(profiles) - 1:,} profiles and under none, are more than the "
+            f"limit of {MAX_CHECKS_IN_ALL_PROFILES:,} in all"
+        )
+    shared = size(defaults) * len(profiles) + sum(map(size, profiles.values()))
+    own = (size(check) * len(profiles) + sum(map(size, check["profile"].values())) for check in checks)
+    if sum(count * (shared + each) for count, each in zip(cells, own, strict=True)) > MAX_EXPANDED_BYTES:
+        raise UsageError(
+            f"written out for every check and profile, its settings are larger than the limit of "
+            f"{MAX_EXPANDED_BYTES >> 20} MiB; put long lists of inputs in a file, and name it under `inputs`"
+        )
+
+
 def _expand_all(checks: dict[str, Table], defaults: Table, profile_name: str | None, profile: Table) -> list[Entry]:
     entries: list[Entry] = []
     for where, check in checks.items():
         with place(where):
-            inherited = {key: values for key, values in defaults.get("matrix", {}).items() if key not in check}
-            matrix = inherited | check.get("matrix", {})
-            if len(entries) + math.prod(map(len, matrix.values())) > MAX_CHECKS:
-                raise UsageError(f"the suite has more checks than the limit of {MAX_CHECKS:,}")
-            own_profile = check["profile"].get(profile_name, {})
-            cells = [dict(zip(matrix, values, strict=True)) for values in product(*matrix.values())]
-            layered = [_layered([defaults, profile, check, cell, own_profile]) for cell in cells]
-            expanded = [_entry(settings, cell) for settings, cell in zip(layered, cells, strict=True)]
-            for known in layered[0].get("known-failure", ()):
+            matrix, own_profile = _matrix_of(check, defaults), check["profile"].get(profile_name, {})
+            expanded = []
+            for values in product(*matrix.values()):
+                cell = dict(zip(matrix, values, strict=True))
+                layers = {
+                    "[defaults]": defaults,
+                    f"[profile.{profile_name}]": profile,
+                    "the check": check,
+                    "the matrix": cell,
+                    f"the check's profile.{profile_name}": own_profile,
+                }
+                expanded.append(_entry(layers, cell))
+            for known in (check | own_profile).get("known-failure", ()):
                 for pattern in known.only:
                     if not any(matches(pattern, (entry.name, *entry.aliases)) for entry in expanded):
                         raise UsageError(f"known-failure: only = {pattern!r} matches no cell of this check")
@@ -233,20 +269,33 @@ def _displaces(key: str, value: Any, lower_key: str, lower_value: Any) -> bool:
     # A --max-* replaces a spec's limit, so an inherited one would silently undo the spec that a check asks for.
     if key == "spec" and lower_key in _MAXIMA:
         return True
-    try:
-        Options.parse(_options_in({key: value, lower_key: lower_value}))
-    except UsageError:
-        return True
-    return False
+    return bool(value and lower_value) and ((key, lower_key) in EXCLUSIVE or (lower_key, key) in EXCLUSIVE)
 
 
-def _layered(layers: list[Table]) -> Table:
+def _layered(layers: Iterable[Table]) -> Table:
     """Later layers win, also over options that they exclude, as `samples` does `exhaustive`."""
     merged: Table = {}
     for layer in layers:
         kept = (item for item in merged.items() if not any(_displaces(*upper, *item) for upper in layer.items()))
         merged = dict(kept) | layer
     return merged
+
+
+def _limit_warnings(layers: dict[str, Table], settings: Table) -> Iterator[str]:
+    """A result within any one maximum passes, which is easy to overlook when they are set in different tables."""
+    origin = {key: where for where, layer in layers.items() for key in layer}
+    maxima = [key for key in _MAXIMA if key in settings]
+    spelled = " and ".join(f"{key} = {settings[key]} from {origin[key]}" for key in maxima)
+    if len({origin[key] for key in maxima}) > 1:
+        yield (
+            f"Warning: an inherited limit widens this check's limit. It has {spelled}, and a result within any one "
+            "of them passes. If that is meant, set them in one table."
+        )
+    own_matrix = layers["the check"].get("matrix", {})
+    if origin.get("spec") == "the check" and any(
+        origin[key] == "the matrix" for key in maxima if key not in own_matrix
+    ):
+        yield f"Warning: the inherited {spelled} replaces the limit of this check's spec, and may widen it."
 
 
 def _tag(value: Any) -> str:
@@ -257,7 +306,8 @@ def _tag(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _entry(settings: Table, cell: Table) -> Entry:
+def _entry(layers: dict[str, Table], cell: Table) -> Entry:
+    settings = _layered(layers.values())
     if "target" not in settings:
         raise UsageError('it needs a target, as in target = "src/tan.c:my_tanf"')
     target = _text(settings, "target")
@@ -271,7 +321,8 @@ def _entry(settings: Table, cell: Table) -> Entry:
     if len(known) > 1:
         raise UsageError(f"known-failure: {len(known)} apply to {name}; tell them apart with `only`")
     options = Options.parse(_options_in(settings))
-    return Entry(name, aliases, target, options, known[0] if known else None, settings.get("baseline", True))
+    warnings = tuple(_limit_warnings(layers, settings))
+    return Entry(name, aliases, target, options, known[0] if known else None, settings.get("baseline", True), warnings)
 
 
 def matches(pattern: str, names: Sequence[str]) -> bool:

@@ -1,7 +1,7 @@
 """The figures by which one result is better or worse than another."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,8 @@ from ulpcheck.result import Input, Result
 
 Trend = Literal["worse", "better", "same"]
 _EXACT_EDGES_UP_TO = 1024  # Counts at other edges of the histogram may come from the screen alone.
+# The findings that depend on neither the limit nor the other inputs of a run.
+_OF_ONE_INPUT = ("wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range")
 
 
 def key_of(patterns: Input) -> str:
@@ -104,7 +106,25 @@ def regressions(whole: Figures, part: Figures, counted_once: bool) -> list[Chang
     A count can be compared only if the inputs are distinct and among those of `whole`; else only a new kind is news.
     """
     worse = [change for change in changes(whole, part) if change.trend == "worse"]
-    return [change for change in worse if counted_once or change.figure not in whole.counts]
+    # The mixed-lane pass picks its own inputs, and may meet more faults in a part than in the whole.
+    loose = whole.counts.keys() & {"lane-dependent"} if counted_once else whole.counts.keys()
+    return [change for change in worse if change.figure not in loose]
+
+
+def beyond(whole: Figures, result: Result, measured: Callable[[Input], bool]) -> list[Change]:
+    """What the inputs that a result names show to be worse, among those that `whole` has `measured`."""
+    found = []
+    ceiling = whole.max_ulp or 0
+    for case in [*result.worst, *filter(None, [result.largest])]:
+        if case.ulp is not None and case.ulp > ceiling + _slack(ceiling) and measured(case.input):
+            old = f"at most {_spelled(ceiling, '')}"
+            found.append(Change(f"error at {key_of(case.input)}", old, _spelled(case.ulp, ""), "worse"))
+    for finding in result.findings:
+        if finding.kind in _OF_ONE_INPUT and finding.kind not in whole.counts:
+            ends = (end for interval in finding.intervals for end in interval)
+            if (input := next(filter(measured, ends), None)) is not None:
+                found.append(Change(finding.kind, "none", f"at {key_of(input)}", "worse"))
+    return found
 
 
 def _special_changes(old: Figures, new: Figures) -> Iterator[Change]:

@@ -1,31 +1,50 @@
 """What the gate makes of a finished run: its limit, its known failure and its baseline, in that order."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ulpcheck.arrays import columns_of, joined
+from ulpcheck.formats import FORMATS, Format
 from ulpcheck.gate.baseline import Record, record_of, subject_of
-from ulpcheck.gate.figures import Change, Figures, changes, key_of, newcomers, regressions, worse_inputs
+from ulpcheck.gate.figures import (
+    Change,
+    Figures,
+    beyond,
+    changes,
+    figures_of,
+    key_of,
+    newcomers,
+    regressions,
+    worse_inputs,
+)
 from ulpcheck.gate.known import objections
 from ulpcheck.gate.plan import Job, has_limit, is_search
-from ulpcheck.reports import wording
+from ulpcheck.gate.ranges import Box
+from ulpcheck.inputs.choose import parse_case
+from ulpcheck.inputs.listed import read_inputs
+from ulpcheck.reports import numbers, wording
 from ulpcheck.result import Result
 from ulpcheck.suite import Check
 
-_NEWCOMERS_NAMED = 3
+_NAMED = 3
+Retry = Callable[[], Result | None]  # Runs the stored worst inputs by themselves, if there are any.
 
 
-def judge(job: Job, result: Result, retry: Result | None, update: bool) -> tuple[Check, Record | None]:
-    """The check, and the record that would accept it. `retry` is the run of the stored inputs beside a search."""
+def judge(job: Job, result: Result, run_stored: Retry, update: bool) -> tuple[Check, Record | None]:
+    """The check, and the record that would accept it."""
     check = Check(name=job.entry.name, target=job.entry.target, status=result.verdict, result=result)
     if result.verdict == "incomplete":
         check.reasons = list(result.reasons)
         return check, None
-    _apply_limit(check, job, retry if retry is not None and result.passed and not retry.passed else result)
+    # Inside a search, the stored inputs would steer it off the path that the baseline took.
+    retry = run_stored() if is_search(job.options) else None
+    _apply_limit(check, job, retry if retry is not None and result.passed and retry.verdict == "fail" else result)
     if job.records is None:
         return check, None
     record = record_of(check.name, job.label, result, job.included)
     if retry is not None:
         record.figures = _with_worst_of(record.figures, record_of(check.name, job.label, retry, []).figures)
-    _apply_baseline(check, job, result, record, update)
+    _apply_baseline(check, job, result, record, run_stored if retry is None else lambda: retry, update)
     return check, record if check.status in ("pass", "known-failure") else None
 
 
@@ -53,7 +72,7 @@ def _fail(check: Check, *reasons: str) -> None:
     check.reasons += [reason for reason in dict.fromkeys(reasons) if reason not in check.reasons]
 
 
-def _apply_baseline(check: Check, job: Job, result: Result, now: Record, update: bool) -> None:
+def _apply_baseline(check: Check, job: Job, result: Result, now: Record, run_stored: Retry, update: bool) -> None:
     records = [record for record in job.records or () if record.subject == now.subject]
     if not records and job.records and not update:
         recorded = job.records[0].subject
@@ -64,41 +83,82 @@ def _apply_baseline(check: Check, job: Job, result: Result, now: Record, update:
         if update and now.supersedes(record):
             continue
         found = _changes_from(record, now, job, result)
-        compared |= found is not None
-        if found is None and not update:
-            found = worse_inputs(record.figures.worst, now.figures)
-        _report(check, record, now, result, found or [], update)
-    if not compared and not update:
-        message = f"the baseline has no record of these inputs ({job.label}); record them with --update-baseline"
-        if has_limit(job.entry) and job.own_record is None:
-            check.notes.append(f"Only the stored worst inputs were compared: {message}.")
-        else:
-            _fail(check, message)
+        if found is not None:
+            compared = True
+            _report(check, record, now, found, update, _newcomers(record, now, result))
+        # Two exhaustive runs that overlap would each bar the other's update.
+        elif not (update and now.exhaustive):
+            stored = [] if update else worse_inputs(record.figures.worst, now.figures)
+            _report(check, record, now, stored or _changes_in_overlap(record, result), update)
+    if compared or update:
+        return
+    message = f"the baseline has no record of these inputs ({job.label}); record them with --update-baseline"
+    if not has_limit(job.entry) or job.own_record is not None:
+        _fail(check, message)
+        return
+    check.notes.append(f"Only the worst inputs were compared: {message}.")
+    # A result lists just its own worst inputs. Where much has got worse, the stored ones are not among them.
+    if check.status != "fail" and (retry := run_stored()) is not None:
+        for record in records:
+            _report(check, record, now, worse_inputs(record.figures.worst, figures_of(retry))[:_NAMED], update)
 
 
 def _changes_from(record: Record, now: Record, job: Job, result: Result) -> list[Change] | None:
-    """None if the record sets no bound on this run."""
+    """None if the record sets no bound on the whole of this run."""
     if record.inputs == job.label and is_search(job.options):
         # Where a search goes depends on what it finds, so its counts mean nothing.
         return regressions(record.figures, now.figures, counted_once=False)
     if record.has_same_inputs(now) or (record.inputs == job.label and record.input_set == now.input_set):
-        added = {key: job.stored.get(key) for key in now.included if key not in record.included}
+        added = {key: job.stored[key] for key in now.included if key not in record.included and key in job.stored}
         return changes(record.figures, now.figures, added)
-    if record.covers(result):
+    if _covers(record, job, result):
         return regressions(record.figures, now.figures, counted_once=result.coverage.kind != "search")
     return None
 
 
-def _report(check: Check, record: Record, now: Record, result: Result, found: list[Change], update: bool) -> None:
+def _formats(record: Record, result: Result) -> tuple[Format, ...]:
+    """A record with a range has an interval, perhaps empty, for each argument."""
+    return (FORMATS[result.format],) * len(record.range)
+
+
+def _covers(record: Record, job: Job, result: Result) -> bool:
+    """Whether the record measured every input of the run."""
+    if not (record.exhaustive and record.range):
+        return record.exhaustive
+    formats = _formats(record, result)
+    measured, asked = Box(formats, record.range), Box(formats, result.coverage.range)
+    if measured.contains(asked):
+        return True
+    if result.coverage.kind != "file" or not job.options.inputs:
+        return False
+    included = columns_of([parse_case(case, formats) for case in job.options.include], formats)
+    listed = asked.inside(joined(read_inputs(job.options.inputs, formats), included))
+    return len(measured.inside(listed)[0]) == len(listed[0])
+
+
+def _changes_in_overlap(record: Record, result: Result) -> list[Change]:
+    """An exhaustive record still binds those inputs of a wider run that lie in its range."""
+    if not (record.exhaustive and record.range):
+        return []
+    measured = Box(_formats(record, result), record.range)
+    return beyond(record.figures, result, lambda input: measured.holds(numbers.arguments(input)))[:_NAMED]
+
+
+def _newcomers(record: Record, now: Record, result: Result) -> list[str]:
+    cases = {key_of(case.input): case for case in result.worst}
+    named = [key for key in newcomers(record.figures, now.figures) if key in cases][:_NAMED]
+    return [f"new among the worst: {wording.case_line(cases[key], result)}" for key in named]
+
+
+def _report(
+    check: Check, record: Record, now: Record, found: list[Change], update: bool, witnesses: Sequence[str] = ()
+) -> None:
     source = "the baseline" if record.inputs == now.inputs else f"the baseline of another run ({record.inputs})"
     worse = [f"worse than {source} in {change}" for change in found if change.trend == "worse"]
     if not worse:
         if better := [str(change) for change in found if change.trend == "better"]:
             check.notes.append(f"Better than the baseline; --update-baseline would keep it so. {'; '.join(better)}")
         return
-    cases = {key_of(case.input): case for case in result.worst}
-    comparable = record.inputs == now.inputs or record.covers(result)
-    named = [key for key in newcomers(record.figures, now.figures) if key in cases and comparable][:_NEWCOMERS_NAMED]
-    _fail(check, *worse, *(f"new among the worst: {wording.case_line(cases[key], result)}" for key in named))
+    _fail(check, *worse, *witnesses)
     if update:
-        _fail(check, f"to accept that, first update the baseline of that run ({record.inputs})")
+        _fail(check, f"to accept that, first update the baseline of that run ({record.inputs}), or delete its record")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ulpcheck.errors import UsageError, unknown
-from ulpcheck.options import FINDING_KINDS, Options, option_name, parse_option
+from ulpcheck.options import FINDING_KINDS, Options, by_option_name, parse_option
 from ulpcheck.reports import numbers
 from ulpcheck.result import Result
 
@@ -23,7 +23,7 @@ class KnownFailure:
 def parse_known_failure(table: Any) -> KnownFailure:
     if not isinstance(table, dict):
         raise UsageError(f'expected a table like {{ reason = "...", max-ulp = 2.5 }}, not {table!r}')
-    values = {option_name(key): value for key, value in table.items()}
+    values = by_option_name(table.items())
     for key in values:
         if key not in _KEYS:
             raise unknown("key", key, _KEYS)

@@ -8,10 +8,15 @@ from pathlib import Path
 from ulpcheck import api
 from ulpcheck.errors import IncompleteError, UsageError
 from ulpcheck.files import require_writable
+from ulpcheck.formats import Format
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
 from ulpcheck.gate.config import Config, Entry, place, select
+from ulpcheck.gate.ranges import Box
 from ulpcheck.options import Options
 from ulpcheck.targets.resolve import resolve
+
+Cases = tuple[tuple[str, ...], ...]  # Inputs, as `include` holds them.
+_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,10 @@ class Job:
     options: Options  # The entry's, with the stored inputs to try again.
     label: str
     records: list[Record] | None  # None: no baseline applies.
-    stored: dict[str, float | None]  # The baseline's worst inputs, with their errors.
-    included: list[str]  # Those that `options` add to the sample.
+    stored: dict[str, float | None]  # The baseline's worst inputs in the check's range, with their errors.
+    included: list[str]  # The stored inputs that are added to the sample, as far as they are in its range.
+    asked: Cases  # `options.include`, before those outside the range were left out.
+    notes: tuple[str, ...]
 
     @property
     def own_record(self) -> Record | None:
@@ -58,14 +65,16 @@ def plan_jobs(config: Config, request: Request, baseline: Baseline | None) -> li
     """To be called in the config's directory, from which every path in it is read."""
     entries = config.entries(request.profile)
     with place(config.path):
-        jobs = [_job(entry, request, baseline) for entry in select(entries, request.only)]
+        selected = select(entries, request.only)
         for entry in entries:
             with place(f"check {entry.name!r}"):
                 _validate(entry, request.profile)
                 if not (baseline and entry.uses_baseline) and not has_limit(entry):
                     raise UsageError("it has no limit, spec or baseline, so it could not fail; add max-ulp or spec")
-        for job in jobs:
-            with place(f"check {job.entry.name!r}"):
+        jobs = []
+        for entry in selected:
+            with place(f"check {entry.name!r}"):
+                jobs.append(job := _job(entry, request, baseline))
                 if job.records is not None and not request.update:
                     _require_record(job)
     return jobs
@@ -84,16 +93,42 @@ def _job(entry: Entry, request: Request, baseline: Baseline | None) -> Job:
     stored = {key: ulp for record in ordered for key, ulp in record.figures.worst.items()}
     included = [] if options.exhaustive or is_search(options) else _inputs_to_add(stored, own)
     declared = entry.known.include if entry.known and not options.exhaustive else ()
+    asked = tuple(dict.fromkeys([*options.include, *declared, *(tuple(key.split(",")) for key in included)]))
+    outside = _outside_range(entry, (*asked, *(tuple(key.split(",")) for key in stored)))
+    stored = {key: ulp for key, ulp in stored.items() if tuple(key.split(",")) not in outside}
+    notes = entry.warnings
+    if unused := [",".join(case) for case in dict.fromkeys((*options.include, *declared)) if case in outside]:
+        more = f" and {len(unused) - _NAMED:,} more" * (len(unused) > _NAMED)
+        notes += (f"Not run, being outside this check's range: include {'; '.join(unused[:_NAMED])}{more}.",)
     options = replace(
         options,
-        include=tuple(dict.fromkeys([*options.include, *declared, *(tuple(key.split(",")) for key in included)])),
+        include=tuple(case for case in asked if case not in outside),
         jobs=request.jobs or options.jobs,
         scheduler=request.scheduler or options.scheduler,
     )
     if options.search and own and own.rounds and not request.update:
         # A search by the clock would now and then get further than the baseline's did, and fail for no change.
         options = replace(options, search=None, rounds=own.rounds)
-    return Job(entry, options, label, records, stored, included)
+    return Job(entry, options, label, records, stored, included, asked, notes)
+
+
+def argument_formats(entry: Entry) -> tuple[Format, ...]:
+    return resolve(entry.target, entry.options).arguments
+
+
+def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
+    """A run refuses to include these. But a config's inputs serve every profile, whatever range it sets."""
+    if not (cases and entry.options.range):
+        return set()
+    try:
+        box = Box(argument_formats(entry), entry.options.range)
+    except IncompleteError:
+        return set()
+    outside = set()
+    for case in cases:
+        with contextlib.suppress(UsageError):  # It is no input of this target, which a run will say.
+            outside |= set() if box.holds(case) else {case}
+    return outside
 
 
 def _inputs_to_add(stored: dict[str, float | None], own: Record | None) -> list[str]:
@@ -104,8 +139,10 @@ def _inputs_to_add(stored: dict[str, float | None], own: Record | None) -> list[
 
 
 def _validate(entry: Entry, profile: str | None) -> None:
+    outside = _outside_range(entry, entry.options.include)
+    include = tuple(case for case in entry.options.include if case not in outside)
     try:
-        api.validate(entry.target, entry.options)
+        api.validate(entry.target, replace(entry.options, include=include))
     except IncompleteError:
         pass  # A target that does not build is an error of its own check, and does not stop the others.
     except UsageError as error:

@@ -4,23 +4,28 @@ import contextlib
 import os
 import shlex
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ulpcheck import api
 from ulpcheck.cache import digest
-from ulpcheck.errors import IncompleteError, Interrupted, UlpcheckError
-from ulpcheck.gate.baseline import Baseline, Record, inputs_label, write_baseline
+from ulpcheck.errors import IncompleteError, Interrupted, UlpcheckError, UsageError
+from ulpcheck.files import locked, require_writable
+from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline, write_baseline
 from ulpcheck.gate.checkpoint import Checkpoint
 from ulpcheck.gate.config import Config
 from ulpcheck.gate.judgement import judge
-from ulpcheck.gate.plan import Job, Request, is_search, load_baseline, plan_jobs
+from ulpcheck.gate.plan import Job, Request, argument_formats, load_baseline, plan_jobs
+from ulpcheck.gate.ranges import Box
 from ulpcheck.reports.axis import condensed
 from ulpcheck.reports.numbers import counted
 from ulpcheck.result import Result
 from ulpcheck.suite import Check, Status, Suite, overall_verdict
+from ulpcheck.sweep.plan import make_plan
+from ulpcheck.targets.resolve import resolve
 
 Progress = Callable[[int, int], None]
 
@@ -37,12 +42,18 @@ class Gate:
         self._baseline = load_baseline(config, request.update)
         self._records: list[Record] = []
         self.interrupted = False
-        with contextlib.chdir(config.path.parent):
+        self.failures: list[UsageError] = []  # Of writing the checkpoint or the baseline. Neither stops the gate.
+        self._folder = config.path.parent.absolute()
+        with _inside(self._folder):
             self.jobs = plan_jobs(config, request, self._baseline)
             identities = {job.entry.name: _identity(job) for job in self.jobs} if request.checkpoint else {}
         # Whatever is in the config counts, but not its comments or its layout.
         whole = digest(repr((config.data, request.profile, request.update, list(identities))))
         self._checkpoint = Checkpoint(request.checkpoint.absolute(), whole, identities) if request.checkpoint else None
+        if self._checkpoint:
+            with _inside(self._folder):
+                for job in self.jobs:
+                    _prepare_to_resume(job, self._checkpoint)
 
     def run(
         self, watch: Callable[[Job], AbstractContextManager[Progress | None]], show: Callable[[Check], None]
@@ -51,19 +62,25 @@ class Gate:
         checks: list[Check] = []
         try:
             for job in self.jobs:
-                with contextlib.chdir(self._config.path.parent), watch(job) as progress:
+                with watch(job) as progress:
                     checks.append(self._check(job, progress))
                 show(checks[-1])
         except KeyboardInterrupt as interruption:
             self.interrupted = True
-            partial = interruption.result if isinstance(interruption, Interrupted) else None
+            part = interruption.result if isinstance(interruption, Interrupted) else None
             for job in self.jobs[len(checks) :]:
-                reasons = partial.reasons if partial is not None else ["not run: the gate was interrupted"]
-                checks.append(_unfinished(job, "incomplete", reasons, partial))
-                partial = None
+                reasons = part.reasons if part is not None else ["not run: the gate was interrupted"]
+                checks.append(_unfinished(job, "incomplete", reasons, part))
+                part = None
         notes = self._notes()
         if self._request.update and self._baseline and self._config.baseline and not self.interrupted:
-            notes.append(self._update(self._baseline, self._config.baseline))
+            path = self._config.baseline
+            try:
+                with locked(path):  # Another gate may have recorded its own checks since this one began.
+                    notes.append(self._update(read_baseline(path) if os.path.exists(path) else self._baseline, path))
+            except UsageError as error:
+                self.failures.append(error)
+                notes.append(f"Nothing was recorded in the baseline: {error}.")
         verdict = "incomplete" if self.interrupted else overall_verdict(checks)
         return Suite(
             title=self._config.title, profile=self._request.profile, verdict=verdict, notes=notes, checks=checks
@@ -76,13 +93,17 @@ class Gate:
 
     def _check(self, job: Job, progress: Progress | None) -> Check:
         try:
-            result = self._result(job, progress)
-            check, record = judge(job, result, _retry(job), self._request.update)
+            with _inside(self._folder):
+                result = self._result(job, progress)
+                check, record = judge(job, result, lambda: _retry(job), self._request.update)
         except UlpcheckError as error:
             return _unfinished(job, "error", [str(error)])
         except Exception as error:
             return _unfinished(job, "error", [f"internal error: {type(error).__name__}: {error}"])
         self._records += [record] if record else []
+        check.notes += job.notes
+        if self._checkpoint and (kept := self._checkpoint.finished.get(check.name)):
+            check.notes.append(kept.note)
         check.result = replace(result, command=self._from_here(result.command), by_binade=condensed(result))
         return check
 
@@ -96,11 +117,26 @@ class Gate:
         if checkpoint is None:
             return api.run(job.entry.target, job.options, progress)
         if name in checkpoint.finished:
-            return checkpoint.finished[name]
-        result = api.run(job.entry.target, replace(job.options, checkpoint=str(checkpoint.file_of(name))), progress)
-        if result.verdict != "incomplete":
-            checkpoint.add(name, result)
+            return checkpoint.finished[name].result
+        options, dependencies = job.options, None
+        if self._save(lambda: require_writable(checkpoint.file_of(name))):
+            options = replace(options, checkpoint=str(checkpoint.file_of(name)))
+            # Taken first, so that an edit during the run counts as a change. If this fails, the run will say why.
+            with contextlib.suppress(IncompleteError):
+                dependencies = api.dependencies(job.entry.target, job.options)
+        result = api.run(job.entry.target, options, progress)
+        if result.verdict != "incomplete" and dependencies is not None:
+            self._save(partial(checkpoint.add, name, result, dependencies))
         return result
+
+    def _save(self, write: Callable[[], None]) -> bool:
+        """A write that fails may leave half a line in the checkpoint, so none follows it."""
+        try:
+            if not self.failures:
+                write()
+        except UsageError as error:
+            self.failures.append(error)
+        return not self.failures
 
     def _notes(self) -> list[str]:
         notes = []
@@ -139,23 +175,55 @@ class Gate:
         )
 
 
-def _identity(job: Job) -> str:
+@contextlib.contextmanager
+def _inside(folder: Path) -> Iterator[None]:
+    """Like contextlib.chdir, but it finds the way back even to a directory that has been removed."""
+    home = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
-        return api.plan_identity(job.entry.target, job.options)
+        try:
+            os.chdir(folder)
+        except OSError as error:
+            raise IncompleteError(f"cannot enter the config's directory {folder}: {error.strerror}") from None
+        yield
+    finally:
+        os.fchdir(home)
+        os.close(home)
+
+
+def _identity(job: Job) -> str:
+    """Stored checkpoints hold it, and they count the included inputs that lie outside the range too."""
+    try:
+        if job.asked == job.options.include:
+            return api.plan_identity(job.entry.target, job.options)
+        plan = make_plan(resolve(job.entry.target, job.options), job.options)
+        return replace(plan, options=replace(job.options, include=job.asked)).identity
     except IncompleteError:
         return ""  # It does not build, so nothing of it will be kept.
 
 
-def _unfinished(job: Job, status: Status, reasons: list[str], partial: Result | None = None) -> Check:
-    return Check(name=job.entry.name, target=job.entry.target, status=status, reasons=reasons, result=partial)
+def _prepare_to_resume(job: Job, checkpoint: Checkpoint) -> None:
+    name = job.entry.name
+    if name in checkpoint.finished:
+        checkpoint.require_unchanged(name, partial(api.dependencies, job.entry.target, job.options))
+    elif job.asked != job.options.include:
+        # No run takes inputs outside its range any more, so none can go on from progress that was saved with them.
+        checkpoint.forget_progress_under_identity(name)
+
+
+def _unfinished(job: Job, status: Status, reasons: list[str], part: Result | None = None) -> Check:
+    name, target = job.entry.name, job.entry.target
+    return Check(name=name, target=target, status=status, reasons=reasons, notes=list(job.notes), result=part)
 
 
 def _retry(job: Job) -> Result | None:
-    """Runs the stored inputs beside a search. Inside it they would steer it off the path that the baseline took."""
-    if not (is_search(job.options) and job.stored):
+    """Runs the stored inputs by themselves."""
+    if not job.stored:
         return None
+    cases = [key.split(",") for key in job.stored]
+    formats = argument_formats(job.entry) if job.options.limits else ()
+    limits = tuple(limit for limit in job.options.limits if any(map(Box(formats, limit.range).holds, cases)))
     with tempfile.TemporaryDirectory() as directory:
         listed = Path(directory, "stored.txt")
         listed.write_text("".join(f"{key}\n" for key in job.stored), encoding="ascii")
-        options = replace(job.options, search=None, rounds=None, include=(), inputs=str(listed), max_misrounded=None)
-        return api.run(job.entry.target, options)
+        options = replace(job.options, exhaustive=False, samples=None, search=None, rounds=None, include=())
+        return api.run(job.entry.target, replace(options, inputs=str(listed), limits=limits, max_misrounded=None))

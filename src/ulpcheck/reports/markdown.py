@@ -83,7 +83,7 @@ def _overview_row(check: Check) -> str:
     result = check.result
     cells = [f"{_ICONS[check.status]} {wording.STATUSES[check.status]}", _code(check.name), "", "", "", ""]
     if result is not None:
-        limit = _prose(result.limit.description) if result.limit else "none"
+        limit = _prose(wording.whole_limit(result))
         inputs = f"{result.coverage.inputs:,}, {wording.coverage_kind(result)}"
         cells[2:] = wording.short_maximum(result), limit, f"{result.misrounded:,}", inputs
     return " | ".join(cells)

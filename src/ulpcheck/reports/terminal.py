@@ -49,7 +49,7 @@ def add_summary(screen: Screen, result: Result) -> None:
 
 def add_measurements(screen: Screen, result: Result) -> None:
     screen.line()
-    if result.limit or result.subnormals == "flush":
+    if result.limit or wording.further_terms(result):
         _add_field(screen, "Limit", wording.limit(result))
     if measure := wording.spec_measure(result):
         _add_field(screen, "", measure, "dim")

@@ -16,41 +16,48 @@ _MARKS: dict[Status, Span] = {
     "fail": ("FAIL ", "bold red"),
     "error": ("ERROR", "bold red"),
 }
-_FIGURES_WIDTH = 37
+_MARK_WIDTH = 6
+_FIGURES_WIDTH = 46  # With room for a short limit. A longer one gets a line of its own.
 
 
 class SuitePrinter:
-    def __init__(self, names: list[str], file: TextIO) -> None:
-        self._screen = Screen(file)
+    def __init__(self, names: list[str]) -> None:
         self._count = len(names)
-        longest = max(len(one_line(name)) for name in names)
-        self._name_width = min(max(longest, len("check")), self._screen.width - _FIGURES_WIDTH - 6)
+        self._longest = max(len(one_line(name)) for name in ("check", *names))
+
+    def _name_width(self, screen: Screen) -> int:
+        return min(self._longest, screen.width - _FIGURES_WIDTH - _MARK_WIDTH)
 
     def _figures(self, maximum: str, misrounded: str, coverage: str) -> str:
-        return f" {maximum:>10} {misrounded:>13}  {coverage}"
+        return f" {maximum:>10} {misrounded:>13}  {coverage:<10}  "
 
-    def begin(self, title: str, profile: str | None) -> None:
-        screen = self._screen
+    def begin(self, title: str, profile: str | None, file: TextIO) -> None:
+        screen = Screen(file)
         screen.line(
             (title, "bold"), f"  {numbers.counted(self._count, 'check')}", f", profile {profile}" * bool(profile)
         )
-        screen.line((f"      {'check':<{self._name_width}}{self._figures('max ULP', 'misrounded', 'inputs')}", "dim"))
+        titles = self._figures("max ULP", "misrounded", "inputs")
+        screen.line((f"      {'check':<{self._name_width(screen)}}{titles}limit", "dim"))
         screen.show()
 
-    def add(self, check: Check) -> None:
-        name, result = one_line(check.name), check.result
-        start: list[Span | str] = [_MARKS[check.status], f" {name:<{self._name_width}}"]
-        if result is not None and len(name) > self._name_width:
-            self._screen.line(*start)
-            start = [" " * (self._name_width + 6)]
+    def add(self, check: Check, file: TextIO) -> None:
+        screen, name, result = Screen(file), one_line(check.name), check.result
+        width = self._name_width(screen)
+        start: list[Span | str] = [_MARKS[check.status], f" {name:<{width}}"]
+        if result is None or len(name) > width:
+            screen.line(*start)
+            start = [" " * (width + _MARK_WIDTH)]
         if result is not None:
-            misrounded = f"{result.misrounded:,}"
-            start.append(self._figures(wording.short_maximum(result), misrounded, wording.coverage_kind(result)))
-        self._screen.line(*start)
-        self._screen.show()
+            maximum, limit = wording.short_maximum(result), wording.whole_limit(result)
+            figures = self._figures(maximum, f"{result.misrounded:,}", wording.coverage_kind(result))
+            fits = _MARK_WIDTH + width + len(figures) + len(limit) <= screen.width
+            screen.line(*start, figures, limit if fits else "")
+            if not fits:
+                screen.paragraph(limit, (" " * _MARK_WIDTH + "  limit ", "dim"))
+        screen.show()
 
-    def end(self, suite: Suite) -> None:
-        screen = self._screen
+    def end(self, suite: Suite, file: TextIO) -> None:
+        screen = Screen(file)
         _add_notes(screen, [check for check in suite.checks if not wording.needs_attention(check)])
         for check in suite.checks:
             if wording.needs_attention(check) and (check.result is not None or check.status != "incomplete"):

@@ -45,11 +45,24 @@ def subject(result: Result) -> str:
     return ", ".join(parts)
 
 
+def further_terms(result: Result) -> str:
+    """What a run was held to, or allowed, beside its limit on the error."""
+    ceiling = result.options.get("max-misrounded")
+    terms = [f"at most {ceiling:,} misrounded"] if isinstance(ceiling, int) else []
+    return ", ".join(terms + ["flushing allowed"] * (result.subnormals == "flush"))
+
+
+def whole_limit(result: Result, source: str = "") -> str:
+    """As in "1 ULP or 0.001 absolute, flushing allowed"."""
+    text = result.limit.description + source if result.limit else "none"
+    return ", ".join(filter(None, [text, further_terms(result)]))
+
+
 def limit(result: Result) -> str:
-    text = result.limit.description if result.limit else "none"
-    if result.limit and result.limit.source.replace("-", " ") != text:
-        text += f" ({result.limit.source})"
-    return f"{text}, flushing allowed" if result.subnormals == "flush" else text
+    """The whole limit, and who set it."""
+    if result.limit and result.limit.source.replace("-", " ") != result.limit.description:
+        return whole_limit(result, f" ({result.limit.source})")
+    return whole_limit(result)
 
 
 def spec_measure(result: Result) -> str:
