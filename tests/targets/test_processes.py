@@ -13,17 +13,23 @@ from target_support import call, floats, need_compiler, target, write
 
 from ulpcheck.targets.array_kinds import likely_kinds
 
-# The child returns to the caller, as its parent does, and the parent waits for it.
+# The child returns to the caller. Its parent goes on only once the child has ended, and says so.
 FORKING = {
     "f.c": """#include <math.h>
 #include <sys/wait.h>
 #include <unistd.h>
-float my_sqrtf(float x) { static int calls; if (!calls++ && fork()) wait(0); return sqrtf(x); }
+float my_sqrtf(float x) {
+  static int calls;
+  if (!calls++ && fork()) { wait(0); write(2, "ended", 5); }
+  return sqrtf(x);
+}
 """,
-    "f.py": """import os, numpy
+    "f.py": """import itertools, os, numpy
+calls = itertools.count()
 def my_sqrtf(x):
-    if os.fork():
+    if next(calls) == 0 and os.fork():
         os.wait()
+        os.write(2, b"ended")
     return numpy.sqrt(x)
 """,
 }
@@ -43,8 +49,8 @@ def my_sqrt(x):
 def test_a_child_that_returns_from_the_target_does_not_become_a_worker(tmp_path, file):
     need_compiler()
     path = write(tmp_path, file, FORKING[file])
-    done = ulpcheck("run", f"{path}:my_sqrtf", "--range", 1, 1.0001, "--max-ulp", 0.5, "--timeout", 5)
-    assert (done.returncode, done.stderr) == (0, "")
+    done = ulpcheck("run", f"{path}:my_sqrtf", "--range", 1, 1.0001, "--max-ulp", 0.5, "--jobs", 1, timeout=30)
+    assert (done.returncode, done.stderr) == (0, "ended")
 
 
 def eventually(condition):
