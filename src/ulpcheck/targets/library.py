@@ -78,7 +78,8 @@ def _why_unfit(symbol: Symbol, prototype: CPrototype | None, shape: Shape) -> st
     if prototype:
         arguments, results = _formats(prototype.inputs), _formats(prototype.outputs)
     elif symbol.binding and symbol.guess.function:
-        _, arguments, results = shape_of(symbol.guess.function, symbol.guess.format, Options())
+        named = shape_of(symbol.guess.function, symbol.guess.format, Options())
+        arguments, results = named.arguments, named.results
     else:
         return None
     if (arguments, results) == (shape.arguments, shape.results):
