@@ -1,9 +1,11 @@
 """Exact, fast verification of floating-point routines against mpmath."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ulpcheck.errors import IncompleteError, UlpcheckError, UsageError
+from ulpcheck.fpenv import ProtectedImports
 from ulpcheck.version import __version__
 
 if TYPE_CHECKING:
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from ulpcheck.result import Result
 
 __all__ = ["IncompleteError", "Result", "UlpcheckError", "UsageError", "__version__", "check", "evaluate"]
+
+sys.meta_path.insert(0, ProtectedImports)
 
 _HOMES = {"check": "ulpcheck.api", "evaluate": "ulpcheck.api", "Result": "ulpcheck.result"}
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.errors import UsageError
+from ulpcheck.functions.user import source_of_pickle
 
 
 def _reference_file(function: Any, folder: Path) -> str:
@@ -24,7 +25,7 @@ def _reference_file(function: Any, folder: Path) -> str:
         name = next((name for name, value in vars(mpmath).items() if value is function), name)
         source = f"from mpmath import {name}\n"
     else:
-        source = f"import pickle\n{name} = pickle.loads({pickled(function, 'the reference').payload!r})\n"
+        source = source_of_pickle(name, pickled(function, "the reference").payload)
     (folder / "reference.py").write_text(source)
     return f"{folder / 'reference.py'}:{name}"
 

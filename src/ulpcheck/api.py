@@ -6,36 +6,33 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.adapt import plain_options
+from ulpcheck.host_state import checker_state
 from ulpcheck.options import Options
 from ulpcheck.result import Result
-from ulpcheck.sweep.plan import Plan, make_plan
+from ulpcheck.sweep.placement import with_target
+from ulpcheck.sweep.plan import make_plan
 from ulpcheck.sweep.run import Progress, dependencies_of, run_plan
-from ulpcheck.targets.resolve import resolve
 
 TargetLike = str | Callable[..., Any]
 
 
-def _plan(target: TargetLike, options: Options) -> Plan:
-    return make_plan(resolve(target, options), options)
-
-
 def validate(target: TargetLike, options: Options) -> None:
     """Raises what `run` would raise before it sweeps. Sources are built, but no target is loaded."""
-    _plan(target, options)
+    plan_identity(target, options)
 
 
 def plan_identity(target: TargetLike, options: Options) -> str:
-    """Changes with anything that could change what a run finds, the target's code included."""
-    return _plan(target, options).identity
+    """Changes with the options and with the target's and the reference's own code. `dependencies` has the rest."""
+    return with_target(target, options, lambda found, _: make_plan(found, options).identity)
 
 
 def dependencies(target: TargetLike, options: Options) -> dict[str, str]:
     """What a result depends on beyond `plan_identity`, and only loading reveals. The keys are worded for messages."""
-    return dependencies_of(_plan(target, options))
+    return with_target(target, options, lambda found, _: dependencies_of(make_plan(found, options)))
 
 
 def run(target: TargetLike, options: Options, progress: Progress | None = None) -> Result:
-    return run_plan(_plan(target, options), progress)
+    return with_target(target, options, lambda found, report: run_plan(make_plan(found, options), report), progress)
 
 
 def check(
@@ -53,7 +50,7 @@ def check(
     the result's verdict. Bad usage raises UsageError, and a check that could not be completed IncompleteError.
     """
     given = {"function": function, "exhaustive": exhaustive, "max_ulp": max_ulp, **options}
-    with tempfile.TemporaryDirectory(prefix="ulpcheck-") as folder:
+    with checker_state(), tempfile.TemporaryDirectory(prefix="ulpcheck-") as folder:
         return run(target, Options.parse(plain_options(given, Path(folder))))
 
 
@@ -61,5 +58,8 @@ def evaluate(target: TargetLike, x: Any, y: Any = None, *, emulate: str | None =
     """The target's results for an array, in the target's own dtypes; for frexp, a tuple of two arrays."""
     from ulpcheck.sweep.evaluate import evaluate_arrays
 
-    parsed = Options.parse({"emulate": emulate, **options})
-    return evaluate_arrays(resolve(target, parsed), parsed, [x] if y is None else [x, y])
+    with checker_state():
+        parsed = Options.parse({"emulate": emulate, **options})
+        return with_target(
+            target, parsed, lambda found, _: evaluate_arrays(found, parsed, [x] if y is None else [x, y])
+        )

@@ -6,6 +6,7 @@ from typing import Any
 
 from ulpcheck import api
 from ulpcheck.errors import UsageError
+from ulpcheck.host_state import checker_state
 from ulpcheck.reports import wording
 from ulpcheck.reports.screen import Screen
 from ulpcheck.reports.terminal import add_findings, add_special_cases, add_summary
@@ -28,6 +29,7 @@ def assert_ulp(target: str | Callable[..., Any], max_ulp: float | None, **option
     return result
 
 
+@checker_state()
 def _explanation(result: Result) -> str:
     screen = Screen(io.StringIO())
     screen.line(f"{result.target}: {result.reasons[0] if result.reasons else result.verdict}")

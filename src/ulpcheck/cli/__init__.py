@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from ulpcheck.errors import UlpcheckError, unknown
+from ulpcheck.fpenv import reset_environment
 from ulpcheck.signals import interrupt_on_stop_signals
 from ulpcheck.version import __version__
 
@@ -58,6 +59,7 @@ def _stop(message: str, code: int) -> NoReturn:
 
 
 def main() -> NoReturn:
+    reset_environment()  # A preloaded library may have changed it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool is never used, and takes long to start.
     interrupt_on_stop_signals()
     try:

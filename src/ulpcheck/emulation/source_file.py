@@ -3,7 +3,7 @@
 import ast
 import sys
 import traceback
-from contextlib import redirect_stdout
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
@@ -11,6 +11,9 @@ from ulpcheck.cache import digest
 from ulpcheck.emulation.definition import Routine
 from ulpcheck.errors import UsageError
 from ulpcheck.files import decode_text, read_bytes
+from ulpcheck.fpenv import reset_environment
+from ulpcheck.isolation import Answer, isolated
+from ulpcheck.user_modules import import_afresh
 
 _MAX_BYTES = 16 << 20
 _PACKAGES = ("ulpcheck.emulation", "ulpcheck.routines")
@@ -38,22 +41,24 @@ def _may_make_routine(node: ast.AST, name: str) -> bool:
 def _run(tree: ast.Module, path: str) -> ModuleType:
     module = ModuleType(f"_ulpcheck_routine_{digest(path)[:12]}")
     module.__file__, folder = path, str(Path(path).resolve().parent)
+    import_afresh()
     sys.modules[module.__name__] = module
     sys.path.insert(0, folder)
     try:
-        with redirect_stdout(sys.stderr):  # Standard output may be carrying JSON.
-            exec(compile(tree, path, "exec", dont_inherit=True), module.__dict__)
+        exec(compile(tree, path, "exec", dont_inherit=True), module.__dict__)
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
         raise UsageError(f"{path}{f', line {lines[-1]}' if lines else ''}: {' '.join(cause.split())}") from error
-    finally:
-        sys.path.remove(folder)
+    reset_environment()  # It may have loaded a library built with -ffast-math.
     return module
 
 
-def routine_in_file(path: str, name: str) -> Routine | None:
-    """None if the name is not a routine. The Python target explains a file that cannot be read."""
+def with_routine_in_file(path: str, name: str, use: Callable[[Routine], Answer]) -> Answer | None:
+    """Runs the file, and `use`, in a process of their own.
+
+    None if the name is not a routine. The Python target explains a file that cannot be read.
+    """
     try:
         text = decode_text(read_bytes(path, "file", _MAX_BYTES))
         tree = ast.parse(text, path)
@@ -68,5 +73,9 @@ def routine_in_file(path: str, name: str) -> Routine | None:
         return None
     if not any(_may_make_routine(node, name) for node in nodes):
         return None
-    found = getattr(_run(tree, path), name, None)
-    return found if isinstance(found, Routine) else None
+
+    def load_and_use(_: object) -> Answer | None:
+        found = getattr(_run(tree, path), name, None)
+        return use(found) if isinstance(found, Routine) else None
+
+    return isolated(f"the routine {name} ({path})", load_and_use)

@@ -1,4 +1,4 @@
-"""What surrounds a call of a user's reference: a time limit, and the modules that lie beside its file."""
+"""What surrounds a call of a user's reference: a time limit, and the modules that it imports."""
 
 import signal
 import sys
@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
+
+from ulpcheck.user_modules import import_afresh, replaceable
 
 
 class OutOfTime(BaseException):
@@ -33,30 +35,34 @@ def within_seconds(seconds: float, call: Callable[[], Any]) -> Any:
         signal.signal(number, handler or signal.SIG_DFL)
 
 
-class Siblings:
-    """Lets a reference import from its own folder. What it imports is its alone: another folder may use the names."""
+class OwnImports:
+    """Gives a reference the user's modules as a new program would find them, those in its own folder first.
+
+    What it imports is its alone: the target may use the same names for other files.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._own: dict[str, ModuleType] = {}
-        self._hidden: dict[str, ModuleType] = {}
+        import_afresh()
+        self._folder = str(folder)
+        self.modules: dict[str, ModuleType] = {}
+        self._others: dict[str, ModuleType] = {}
         self._count = 0
 
-    def __enter__(self) -> None:
-        sys.path.insert(0, str(self._folder))
-        self._hidden = {name: sys.modules[name] for name in self._own if name in sys.modules}
-        sys.modules.update(self._own)
+    def _swap(self, leaving: dict[str, ModuleType], coming: dict[str, ModuleType]) -> dict[str, ModuleType]:
+        """Returns the modules that left. They are listed anew only after an import, since this runs at every call."""
+        if len(sys.modules) != self._count:
+            leaving = replaceable(sys.modules)
+        for name in leaving:
+            sys.modules.pop(name, None)
+        sys.modules.update(coming)
         self._count = len(sys.modules)
+        return leaving
+
+    def __enter__(self) -> None:
+        sys.path.insert(0, self._folder)
+        self._others = self._swap(self._others, self.modules)
 
     def __exit__(self, *_: object) -> None:
-        sys.path.remove(str(self._folder))
-        if len(sys.modules) > self._count:
-            added = list(sys.modules.items())[self._count :]
-            self._own.update((name, module) for name, module in added if self._is_sibling(name, module))
-        for name in self._own:
-            sys.modules.pop(name, None)
-        sys.modules.update(self._hidden)
-
-    def _is_sibling(self, name: str, module: ModuleType) -> bool:
-        top, file = self._folder / name.partition(".")[0], Path(getattr(module, "__file__", None) or "")
-        return file == top.with_suffix(".py") or top in file.parents
+        if self._folder in sys.path:
+            sys.path.remove(self._folder)
+        self.modules = self._swap(self.modules, self._others)

@@ -1,29 +1,46 @@
 """A user's own mpmath definition, given as FILE.py:NAME."""
 
+import ast
 import inspect
 import math
+import re
 import sys
 import traceback
 import types
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mpmath
 import numpy as np
 
 from ulpcheck.errors import IncompleteError, UsageError, unknown
 from ulpcheck.files import read_text
+from ulpcheck.fpenv import reset_environment
 from ulpcheck.functions.base import NAN, Function, Real
-from ulpcheck.functions.guards import OutOfTime, Siblings, within_seconds
+from ulpcheck.functions.guards import OutOfTime, OwnImports, within_seconds
+from ulpcheck.isolation import flush_output, isolated
+from ulpcheck.user_modules import imports_of, module_digests, own_modules_named_in
 
 _MAX_BYTES = 16 << 20
 _LOAD_PRECISION = 9000  # Constants made at import, such as sqrt(2), must be as good as any later evaluation.
 _LOAD_SECONDS = 60.0
 _CALL_SECONDS = 10.0
+_SOURCE_OF_PICKLE = re.compile(r"import pickle\n\w+ = pickle\.loads\((b['\"].*)\)\n")
+
+
+def source_of_pickle(name: str, payload: bytes) -> str:
+    """The file that stands for a reference given as a callable. It is part of a plan's identity."""
+    return f"import pickle\n{name} = pickle.loads({payload!r})\n"
+
+
+def describe_reference(spelling: str) -> str:
+    path, _, name = spelling.rpartition(":")
+    return f"the reference {name} ({Path(path).absolute()})"
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,10 @@ class Reference:
             raise UsageError(f"--reference takes FILE.py:NAME, not {spelling!r}")
         return Reference(str(Path(path).absolute()), name, read_text(path, "reference", _MAX_BYTES))
 
+    @property
+    def arity(self) -> int:
+        return isolated(describe_reference(f"{self.path}:{self.name}"), lambda _: function_of(self).arity)
+
     def _place(self, error: BaseException) -> str:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
         return f"{self.path}, line {lines[-1]}" if lines else self.path
@@ -52,14 +73,22 @@ class Reference:
         return IncompleteError(f"the reference {what} within {seconds:g} s ({self._place(error)})")
 
 
-def _execute(reference: Reference, siblings: Siblings) -> Callable[..., Any]:
+def _guarded(seconds: float, call: Callable[[], Any]) -> Any:
+    try:
+        return within_seconds(seconds, call)
+    finally:
+        reset_environment()  # It may have loaded a library built with -ffast-math.
+        flush_output()
+
+
+def _execute(reference: Reference, imports: AbstractContextManager[None]) -> Callable[..., Any]:
     module = types.ModuleType(f"ulpcheck_reference_{abs(hash(reference))}")
     module.__file__ = reference.path
-    sys.modules[module.__name__] = module
     try:
         code = compile(reference.source, reference.path, "exec", dont_inherit=True)
-        with siblings, mpmath.workprec(_LOAD_PRECISION):
-            within_seconds(_LOAD_SECONDS, lambda: exec(code, module.__dict__))
+        with imports, mpmath.workprec(_LOAD_PRECISION), np.errstate():
+            sys.modules[module.__name__] = module
+            _guarded(_LOAD_SECONDS, lambda: exec(code, module.__dict__))
     except OutOfTime as error:
         raise reference.hang("did not load", _LOAD_SECONDS, error) from None
     except (Exception, SystemExit) as error:
@@ -148,17 +177,32 @@ def _at_singularity(define: Callable[..., Real], x: Real) -> Real:
     return +right if abs(left - right) <= mpmath.ldexp(abs(right), -precision) else mpmath.nan
 
 
+class _Loaded(NamedTuple):
+    function: Function
+    module_digests: Callable[[], dict[str, str]]
+
+
+def _module_digests(source: str, imports: AbstractContextManager[None], imported: list[str]) -> dict[str, str]:
+    pickled = _SOURCE_OF_PICKLE.fullmatch(source)
+    with imports:
+        named = own_modules_named_in(ast.literal_eval(pickled[1])) if pickled else imports_of(source.encode())
+        return module_digests([*named, *imported])
+
+
 @cache
-def function_of(reference: Reference) -> Function:
-    siblings = Siblings(Path(reference.path).parent)
-    definition = _execute(reference, siblings)
+def _load(reference: Reference) -> _Loaded:
+    """Once in a process, and a process that loads a reference ends with its check."""
+    # A callable belongs with the caller's modules, as they are.
+    own = None if _SOURCE_OF_PICKLE.fullmatch(reference.source) else OwnImports(Path(reference.path).parent)
+    imports = own or nullcontext()
+    definition = _execute(reference, imports)
     arity = _arity(definition, reference.name)
 
     def call(*arguments: Real, at_zero_divisor: Callable[[], Real] = lambda: mpmath.nan) -> Real:
         precision = mpmath.mp.prec
         try:
-            with siblings:
-                value = within_seconds(_CALL_SECONDS, lambda: definition(*arguments))
+            with imports:
+                value = _guarded(_CALL_SECONDS, lambda: definition(*arguments))
         except OutOfTime as error:
             raise reference.hang(f"gave no answer at {_spell(arguments)}", _CALL_SECONDS, error) from None
         except ZeroDivisionError:
@@ -187,8 +231,21 @@ def function_of(reference: Reference) -> Function:
             return _limit(call, arguments) if mpmath.isnan(call(*map(mpmath.mpf, arguments))) else None
 
     _refuse_floats(call, arity, reference.name)
-    return Function(reference.name, define, arity, rule=rule, signs_prescribed=False, trusted=False)
+    return _Loaded(
+        Function(reference.name, define, arity, rule=rule, signs_prescribed=False, trusted=False),
+        # Only what is imported by now counts: later imports vary with the inputs that a worker happens to get.
+        cache(partial(_module_digests, reference.source, imports, list(own.modules) if own else [])),
+    )
 
 
-def load_reference(spelling: str) -> Function:
-    return function_of(Reference.read(spelling))
+def function_of(reference: Reference) -> Function:
+    return _load(reference).function
+
+
+def modules_of(reference: Reference) -> dict[str, str]:
+    """A digest of each package that the reference imports."""
+    return _load(reference).module_digests()
+
+
+def load_reference(spelling: str) -> Reference:
+    return Reference.read(spelling)

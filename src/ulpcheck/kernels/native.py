@@ -44,7 +44,9 @@ def address_of(source: str, symbol: str) -> int:
     with _lock:
         if key not in _engines:
             code = cached("code", key, lambda: target_machine().emit_object(parse(source)))
-            engine = llvm.create_mcjit_compiler(parse(""), target_machine())
+            # Code reaches its constants by 32-bit offsets. llvmlite's memory manager keeps the two in one block, where
+            # LLVM's own may put them on either side of a large array, and then aborts.
+            engine = llvm.create_mcjit_compiler(parse(""), target_machine(), use_lmm=True)
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
             _engines[key] = engine

@@ -25,6 +25,7 @@ class Checkpoint:
             "shard": list(plan.options.shard or (1, 1)),
         }
         self._due = 0.0
+        self.failure: str | None = None  # Why the last save failed, if it did.
 
     def load(self) -> dict[str, Any] | None:
         """What `save` was last given, or None for a new run."""
@@ -50,5 +51,10 @@ class Checkpoint:
         return time.monotonic() >= self._due
 
     def save(self, progress: dict[str, Any]) -> None:
-        write_atomically(self.path, json.dumps(seal(_KIND, {"owner": self._owner, "progress": progress})))
+        """A full disk must not cost the run that the checkpoint was to protect, so a failure is only noted."""
+        try:
+            write_atomically(self.path, json.dumps(seal(_KIND, {"owner": self._owner, "progress": progress})))
+            self.failure = None
+        except UsageError as error:
+            self.failure = str(error)
         self._due = time.monotonic() + _SECONDS_BETWEEN

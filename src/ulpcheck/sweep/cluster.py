@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from ulpcheck.errors import IncompleteError, UlpcheckError, UsageError
+from ulpcheck.host_state import checker_state
 from ulpcheck.sweep.executor import Answer, Argument, Executor, Inline, Job
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.pool import Pool
@@ -56,10 +57,12 @@ def _take_seat(version: str, pickled_plan: bytes) -> _Seat:
     plan = pickle.loads(pickled_plan)
     setup = partial(Session, plan)
     # A child process keeps a crash away from the Dask worker, and lets several threads run Python at once.
-    alone = not plan.target.foreign and get_worker().state.nthreads == 1
+    # It also ends with the run, and a loaded reference with it.
+    alone = not plan.target.foreign and not plan.options.reference and get_worker().state.nthreads == 1
     return _Seat(Inline(setup) if alone else Pool(setup, [plan.target], 1, plan.options.timeout))
 
 
+@checker_state()
 def _do_bundle(run: str, version: str, pickled_plan: bytes, name: str, work: bytes) -> list[Any] | UlpcheckError:
     """Our own errors are returned, since Dask would log a raised one as a traceback."""
     key = run, threading.get_ident()

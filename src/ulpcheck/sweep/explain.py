@@ -14,6 +14,7 @@ from ulpcheck.oracle.judge import judge
 from ulpcheck.result import Case
 from ulpcheck.sweep.cases import case_of, spell_exact
 from ulpcheck.sweep.evaluate import call_once, lone_executor
+from ulpcheck.sweep.placement import with_target
 from ulpcheck.sweep.plan import make_rules, special_cases_of
 from ulpcheck.sweep.specials import value_holds
 from ulpcheck.targets.base import Target
@@ -52,6 +53,10 @@ class Explanation:
 
 
 def explain(target: Target, options: Options, spellings: Sequence[str], replay: Replay | None = None) -> Explanation:
+    return with_target(target, options, lambda found, _: _explain(found, options, spellings, replay))
+
+
+def _explain(target: Target, options: Options, spellings: Sequence[str], replay: Replay | None) -> Explanation:
     rules, _ = make_rules(target, options)
     arguments = parse_case(spellings, rules.arguments)
     replay = replay or Replay([",".join(spellings)], 0, 0, 1)

@@ -9,7 +9,7 @@ from ulpcheck.formats import find_format
 from ulpcheck.result import Result
 from ulpcheck.sweep.figures import fill_in
 from ulpcheck.sweep.sealed import seal, unseal
-from ulpcheck.sweep.tally import Tally, disagreement
+from ulpcheck.sweep.tally import Tally, reuse_note
 
 _KIND = "shard"
 
@@ -37,9 +37,11 @@ def merge_shards(shards: Sequence[tuple[str, Result]]) -> Result:
     model = plans.index(max(plans, key=plans.count))
     (model_name, first), count = parts[model], plans[model][1]
     names: dict[int, str] = {}
-    total = Tally()
+    total, tallies = Tally(), {name: Tally.from_dict(part["tally"]) for name, part in parts}
+    # Shards of an earlier release record no dependencies, so the others are held to one that does.
+    standard = next((name for name in (model_name, *tallies) if tallies[name].dependencies), model_name)
     for (name, part), plan in zip(parts, plans, strict=True):
-        number, tally = part["shard"][0], Tally.from_dict(part["tally"])
+        number, tally = part["shard"][0], tallies[name]
         if plan != plans[model]:
             what = (
                 f"is one of {plan[1]} shards, not of {count}"
@@ -49,10 +51,11 @@ def merge_shards(shards: Sequence[tuple[str, Result]]) -> Result:
             raise UsageError(f"{name} is not from the same run as {model_name}: it {what}")
         if number in names:
             raise UsageError(f"shard {number}/{count} is repeated: as {names[number]} and as {name}")
-        if why := disagreement(first["tally"]["details"], tally.details):
-            raise UsageError(f"{model_name} and {name} could have different bits: {why}")
         names[number] = name
         total.add(tally)
+    for name, tally in tallies.items():
+        if why := tallies[standard].disagreement(tally):
+            raise UsageError(f"{standard} and {name} could have different bits: {why}")
     if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in names]:
         raise UsageError(
             f"missing shard{'s' if len(missing) > 1 else ''} {', '.join(missing[:20])}{', ...' if missing[20:] else ''}"
@@ -64,5 +67,7 @@ def merge_shards(shards: Sequence[tuple[str, Result]]) -> Result:
     merged.timing = {key: sum(result.timing.get(key, 0) for _, result in shards) for key in merged.timing} | {
         "shards": count
     }
+    if note := reuse_note("shards", total.unverified, "reference" in merged.options, "arrays" in total.details):
+        merged.notes.append(note)
     fill_in(merged, total, (find_format(merged.format),) * first["arity"])
     return merged

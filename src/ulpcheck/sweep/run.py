@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.errors import IncompleteError, Interrupted, UsageError
+from ulpcheck.functions.user import describe_reference
 from ulpcheck.result import Result
 from ulpcheck.signals import STOP_SIGNALS
-from ulpcheck.sweep import budget
+from ulpcheck.sweep import budget, dependencies
 from ulpcheck.sweep.cases import patterns_of
 from ulpcheck.sweep.cells import FIRST, RESULTS
 from ulpcheck.sweep.checkpoint import Checkpoint
@@ -25,13 +26,25 @@ from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.pool import local_executor
 from ulpcheck.sweep.record import blank_result
 from ulpcheck.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
-from ulpcheck.sweep.tally import Tally, disagreement
+from ulpcheck.sweep.tally import Tally, disagreement, reuse_note
 
 Progress = Callable[[int, int], None]  # Work done, and work planned.
 
 
 @contextmanager
 def executor_for(plan: Plan) -> Iterator[Executor]:
+    try:
+        with _executor_for(plan) as executor:
+            yield executor
+    except IncompleteError as error:
+        # A pool watches only the target, and it is between the target's calls that a worker runs the reference.
+        if plan.options.reference and " between calls of " in str(error):
+            raise IncompleteError(f"{error}, or {describe_reference(plan.options.reference)} ended it") from None
+        raise
+
+
+@contextmanager
+def _executor_for(plan: Plan) -> Iterator[Executor]:
     options = plan.options
     if options.scheduler:
         from ulpcheck.sweep.cluster import Cluster
@@ -71,9 +84,9 @@ class Run:
         self.result, self.tally, self.mixed = blank_result(plan), Tally(), Tally()
         self.done: set[int] = set()
         self._checkpoint = Checkpoint(plan.options.checkpoint, plan) if plan.options.checkpoint else None
-        self._details: dict[str, str] | None = None
-        self._resumed = bool(self._checkpoint and (saved := self._checkpoint.load()))
-        if self._resumed and saved:
+        self._first: Tally | None = None  # The first that a worker sent, to which the others are held.
+        self._reference = dependencies.of_reference(plan) if dependencies.is_joined(plan) else {}
+        if self._checkpoint and (saved := self._checkpoint.load()):
             self.restore(saved)
         self._resumed_inputs = self.tally.counts["inputs"]
 
@@ -87,26 +100,32 @@ class Run:
         if self._checkpoint and (self._checkpoint.is_due or not only_if_due):
             self._checkpoint.save(self.saved())
 
-    def _require_same_target(self, details: dict[str, str]) -> None:
+    def _require_same_code(self, tally: Tally) -> None:
         name = self.plan.target.name
-        if self._details is None:
-            if self._resumed and self.done and (why := disagreement(self.tally.details, details)):
-                raise UsageError(
-                    f"checkpoint {self.plan.options.checkpoint} is of {name}, which has since changed: {why}"
+        if self._first is None:
+            if why := disagreement(tally.dependencies | self._reference, self._reference | tally.dependencies):
+                raise IncompleteError(f"a worker's reference is not the one that was loaded here: {why}")
+            if self._resumed_inputs and (why := self.tally.disagreement(tally)):
+                what = (
+                    "whose reference" if why.startswith(("the reference", "the digest of the reference")) else "which"
                 )
-            self._details = details
-        if why := disagreement(self._details, details):
+                raise UsageError(
+                    f"checkpoint {self.plan.options.checkpoint} is of {name}, {what} has since changed: {why}"
+                )
+            self._first = tally
+            self.tally.dependencies = dict(tally.dependencies)
+        if why := self._first.disagreement(tally):
             raise IncompleteError(f"two workers could give different bits for {name}: {why}")
 
     def add(self, task: int, tally: Tally) -> None:
-        self._require_same_target(tally.details)
+        self._require_same_code(tally)
         with uninterrupted():
             self.tally.add(tally)
             self.done.add(task)
         self.save(only_if_due=True)
 
     def add_side_checks(self, checks: SideChecks) -> None:
-        self._require_same_target(checks.mixed.details)
+        self._require_same_code(checks.mixed)
         self.result.special_cases, self.result.notes, self.mixed = checks
 
     def sweep(self, executor: Executor) -> None:
@@ -137,6 +156,13 @@ class Run:
     def merged(self) -> Tally:
         return self.tally.with_mixed(self.mixed)
 
+    def _checkpoint_notes(self) -> Iterator[str | None]:
+        if self._resumed_inputs:
+            tally = self.tally
+            yield reuse_note("a checkpoint", tally.unverified, bool(self._reference), "arrays" in tally.details)
+        if self._checkpoint and self._checkpoint.failure:
+            yield f"The checkpoint does not hold all of this run: {self._checkpoint.failure}."
+
     def finish(self, seconds: float, workers: int) -> Result:
         plan, result = self.plan, self.result
         result.timing = {"seconds": seconds, "jobs": workers}
@@ -149,6 +175,7 @@ class Run:
                 plan.identity, len(plan.rules.arguments), plan.options.shard, self.tally, self.mixed
             )
         fill_in(result, self.merged(), plan.rules.arguments)
+        result.notes += filter(None, self._checkpoint_notes())
         return result
 
     def carry_out(self) -> Result:

@@ -1,6 +1,7 @@
 """What one worker holds of a run, and the jobs that it does."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,17 +9,17 @@ import numpy as np
 
 from ulpcheck.cache import digest
 from ulpcheck.functions.base import Function
+from ulpcheck.host_state import checker_state
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.batch import Batch
 from ulpcheck.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.sweep import budget, mixed
+from ulpcheck.sweep import budget, dependencies, mixed
 from ulpcheck.sweep.caller import Callers
 from ulpcheck.sweep.cases import case_of
 from ulpcheck.sweep.collector import Collector
-from ulpcheck.sweep.dependencies import of_reference
 from ulpcheck.sweep.device_setup import prepare
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.recorder import Recorder
@@ -27,6 +28,7 @@ from ulpcheck.sweep.tally import WITNESS, Tally
 
 _WITNESSES = 1024
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
+_for_life = ExitStack()
 
 
 def _hold_to_signs(plan: Plan, tally: Tally) -> None:
@@ -38,6 +40,8 @@ def _hold_to_signs(plan: Plan, tally: Tally) -> None:
 class Session(Callers):
     def __init__(self, plan: Plan, recorder: Recorder | None = None) -> None:
         super().__init__([plan.target], recorder)
+        if recorder:  # A worker, which may have begun in a state that its environment variables chose.
+            _for_life.enter_context(checker_state())
         self.plan, self.caller = plan, self.callers[0]
         self._surveyed = False
         prepare(plan, self.caller, lambda: self.scorer)
@@ -75,7 +79,7 @@ class Session(Callers):
         """Adds what the worker knows beside the scores."""
         self.collector.finish_task(tally)
         tally.state_faults.update(self.caller.runner.state_faults())
-        tally.details = self.details
+        tally.details, tally.dependencies = self.details, self.dependencies
         _hold_to_signs(self.plan, tally)
         tally.add_seconds("judge", self.scorer.judge_seconds)
         self.scorer.judge_seconds = 0.0
@@ -86,12 +90,13 @@ class Session(Callers):
     @cached_property
     def details(self) -> dict[str, str]:
         """Where results of other processes or days are to be joined, these include what the target really returns."""
-        return self.caller.runner.details() | (self.witness() if self._is_joined else {})
+        return self.caller.runner.details() | (self.witness() if dependencies.is_joined(self.plan) else {})
 
-    @property
-    def _is_joined(self) -> bool:
-        options = self.plan.options
-        return bool(options.checkpoint or options.shard or options.scheduler)
+    @cached_property
+    def dependencies(self) -> dict[str, str]:
+        """Asked only once the target is loaded."""
+        plan = self.plan
+        return dependencies.of_target(plan) | dependencies.of_reference(plan) if dependencies.is_joined(plan) else {}
 
     def witness(self) -> dict[str, str]:
         if not self.plan.target.foreign:
@@ -101,7 +106,8 @@ class Session(Callers):
 
 
 def all_dependencies(session: Session, _: None) -> dict[str, str]:
-    return session.caller.runner.details() | session.witness() | of_reference(session.plan)
+    plan, details = session.plan, session.caller.runner.details()
+    return details | dependencies.of_target(plan) | dependencies.of_reference(plan) | session.witness()
 
 
 def run_task(session: Session, task: int) -> Tally:
@@ -124,7 +130,7 @@ def side_checks(session: Session) -> SideChecks:
     outcomes, notes = special_outcomes(plan, caller), list(overflow_notes(plan, caller))
     tally = mixed.mixed_lane_pass(plan, caller, session.scorer)
     tally.state_faults.update(caller.runner.state_faults())
-    tally.details = session.details
+    tally.details, tally.dependencies = session.details, session.dependencies
     _hold_to_signs(plan, tally)
     caller.take_gpu_seconds()  # Only the sweep's are reported.
     return SideChecks(outcomes, notes, tally)

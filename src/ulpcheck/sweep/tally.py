@@ -22,6 +22,22 @@ def disagreement(known: dict[str, str], new: dict[str, str]) -> str | None:
     )
 
 
+def reuse_note(source: str, unverified: bool, reference: bool, python_target: bool) -> str | None:
+    """What could not be verified of the work that was taken from `source`."""
+    if unverified and (reference or python_target):
+        unknown = "the reference's values and modules" if reference else "the modules that the target imports"
+        return (
+            f"Work was taken from {source}. An earlier release saved some of it with no record of {unknown}, "
+            "so a change in those could not be detected."
+        )
+    if reference:
+        return (
+            f"Work was taken from {source}. The reference's code, modules and values on probe inputs agreed; "
+            "any data files and environment variables that it reads were not compared."
+        )
+    return None
+
+
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)  # The summary's counts, and inputs, judged and audited.
@@ -32,7 +48,15 @@ class Tally:
     examples: dict[str, list[Case]] = field(default_factory=dict)  # By kind: cases that are already judged.
     state_faults: set[str] = field(default_factory=set)
     details: dict[str, str] = field(default_factory=dict)  # Of the loaded target; the same in every worker.
+    dependencies: dict[str, str] = field(default_factory=dict)  # Of Python code. Compared, but not reported.
+    unverified: bool = False  # Some of the work was saved by a release that recorded no dependencies.
     seconds: dict[str, float] = field(default_factory=dict)  # Spent in the judge or on a GPU. Not reproducible.
+
+    def disagreement(self, other: "Tally") -> str | None:
+        """Why the two may not be joined. Dependencies are compared where both have a record of them."""
+        recorded = all(each.dependencies or not each.unverified for each in (self, other))
+        changed = disagreement(self.dependencies, other.dependencies) if recorded else None
+        return changed or disagreement(self.details, other.details)
 
     def add_region(self, region: int, row: list[int]) -> None:
         old = self.regions.get(region)
@@ -58,6 +82,8 @@ class Tally:
             self.examples[kind] = self.examples.get(kind, []) + cases
         self.state_faults |= other.state_faults
         self.details |= other.details
+        self.dependencies |= other.dependencies
+        self.unverified |= other.unverified
         for activity, seconds in other.seconds.items():
             self.add_seconds(activity, seconds)
 
@@ -84,6 +110,8 @@ class Tally:
             "examples": {kind: list(map(asdict, cases)) for kind, cases in sorted(self.examples.items())},
             "state_faults": sorted(self.state_faults),
             "details": self.details,
+            "dependencies": self.dependencies,
+            "unverified": self.unverified,
         }
 
     @staticmethod
@@ -101,4 +129,6 @@ class Tally:
             {kind: builder(list[Case])(cases) for kind, cases in data["examples"].items()},
             set(data["state_faults"]),
             dict(data["details"]),
+            dict(data.get("dependencies", {})),
+            data.get("unverified", True),
         )

@@ -12,9 +12,10 @@ from ulpcheck.cache import digest
 from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result_name
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import Model, parse_model
-from ulpcheck.emulation.source_file import routine_in_file
+from ulpcheck.emulation.source_file import with_routine_in_file
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import Rounding
+from ulpcheck.fpenv import flushes, reset_environment
 from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.llvm import to_llvm
 from ulpcheck.kernels.program import Program
@@ -74,15 +75,6 @@ def builtin_names() -> list[str]:
     return list(ROUTINES)
 
 
-def _find(target: object) -> Routine | None:
-    if not isinstance(target, str):
-        return target if isinstance(target, Routine) else None
-    spelling = parse_spelling(target)
-    if spelling is None:
-        return ROUTINES.get(target)
-    return routine_in_file(spelling.place, spelling.name) if spelling.place.endswith(".py") else None
-
-
 def _reject_contradictions(routine: Routine, name: str, options: Options) -> None:
     facts = {"function": routine.function, "format": routine.arguments[0].name, "to": routine.results[0].name}
     for option, fact in facts.items():
@@ -110,15 +102,26 @@ def _fingerprint(*programs: Program) -> str:
 
 def resolve_emulated(target: object, options: Options) -> EmulatedTarget | None:
     """The target for a built-in's name, a routine, or FILE.py:NAME of a routine. None for anything else."""
-    routine = _find(target)
-    if routine is None:
+    if not isinstance(target, str):
+        return _traced(target, target.name, options) if isinstance(target, Routine) else None
+    spelling = parse_spelling(target)
+    if spelling is None:
+        return _traced(ROUTINES[target], target, options) if target in ROUTINES else None
+    if not spelling.place.endswith(".py"):
         return None
-    name = target if isinstance(target, str) else routine.name
+    return with_routine_in_file(spelling.place, spelling.name, partial(_traced, name=target, options=options))
+
+
+def _traced(routine: Routine, name: str, options: Options) -> EmulatedTarget:
     emulate = "ieee" if options.emulate is None else options.emulate
     _reject_contradictions(routine, name, options)
     model, rounding = parse_model(emulate), options.rounding
     with redirect_stdout(sys.stderr):
-        native, status = routine.trace(model, rounding), routine.trace(model, rounding, status=True)
+        native = routine.trace(model, rounding)
+        if flushes():  # The routine has loaded a library built with -ffast-math, which may have spoiled its constants.
+            reset_environment()
+            native = routine.trace(model, rounding)
+        status = routine.trace(model, rounding, status=True)
     if rounding != "nearest" and model.div == "h100" and _divides(native.prelude, native.body):
         raise UsageError(f"--rounding {rounding} needs another div knob: the H100's divider has no rounding modes")
     return EmulatedTarget(

@@ -1,6 +1,5 @@
 """Carries a user's Python code to a worker, which may be on a machine without their files."""
 
-import ast
 import contextlib
 import copyreg
 import functools
@@ -9,9 +8,7 @@ import importlib.metadata
 import importlib.util
 import pickle
 import sys
-import sysconfig
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -22,10 +19,20 @@ from typing import Any
 from ulpcheck.cache import digest
 from ulpcheck.errors import IncompleteError, UsageError, suggestion
 from ulpcheck.files import decode_text, read_bytes
+from ulpcheck.user_modules import (
+    INSTALLED_ONLY,
+    file_of,
+    import_afresh,
+    imports_of,
+    is_own,
+    module_digests,
+    own_modules_named_in,
+    replaceable,
+    spec_of,
+)
 
 _MAX_FILE_BYTES = 16 << 20
 _MAX_FILES = 2000
-_INSTALLED_ONLY = ("numpy", "scipy", "ml_dtypes", "torch", "jax", "ulpcheck")
 _CODE_SUFFIXES = (".py", ".so", ".dylib")
 
 
@@ -61,8 +68,11 @@ class Named:
     fingerprint: str
     folder: str | None = None
     modules: dict[str, tuple[str, bytes]] = field(default_factory=dict, repr=False)  # The user's own: path and source.
+    _imported: list[str] = field(default_factory=list, repr=False, compare=False)  # By loading it, in this process.
 
     def load(self) -> Any:
+        import_afresh()
+        before = set(sys.modules)
         if self.folder:
             for name, (path, _) in self.modules.items():
                 loaded = sys.modules.get(name)
@@ -77,6 +87,7 @@ class Named:
             if error.name and "." in error.name and f"{self.module}.".startswith(f"{error.name}."):
                 raise UsageError(f"there is no module {error.name}") from None
             raise
+        self._imported.extend(replaceable(sys.modules).keys() - before)
         for part in self.name.split("."):
             if not hasattr(found, part):
                 public = [name for name in dir(found) if not name.startswith("_")]
@@ -85,6 +96,11 @@ class Named:
                 )
             found = getattr(found, part)
         return found
+
+    def module_digests(self) -> dict[str, str]:
+        """Of the packages that it imports and does not carry."""
+        named = [name for _, source in self.modules.values() for name in imports_of(source)]
+        return module_digests([*named, *self._imported], known=self.modules)
 
 
 @dataclass(frozen=True)
@@ -97,20 +113,12 @@ class Pickled:
     def load(self) -> Any:
         return pickle.loads(self.payload)
 
-
-def _imports(source: bytes) -> Iterator[str]:
-    """The top-level modules that a source imports; "." for a relative import."""
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for node in ast.walk(ast.parse(decode_text(source))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield "." if node.level else (node.module or "").partition(".")[0]
+    def module_digests(self) -> dict[str, str]:
+        return module_digests(own_modules_named_in(self.payload))
 
 
 def _local_files(folder: Path, top: str) -> list[Path]:
-    if top in sys.stdlib_module_names or top in _INSTALLED_ONLY or not top.isidentifier():
+    if top in sys.stdlib_module_names or top in INSTALLED_ONLY or not top.isidentifier():
         return []
     if (folder / top / "__init__.py").is_file():
         return sorted((folder / top).rglob("*.py"))
@@ -120,15 +128,8 @@ def _local_files(folder: Path, top: str) -> list[Path]:
 
 
 def _installed(top: str) -> bool:
-    spec = _spec(top)
+    spec = spec_of(top)
     return spec is not None and spec.origin is not None
-
-
-def _spec(top: str) -> ModuleSpec | None:
-    try:
-        return importlib.util.find_spec(top)
-    except ValueError:  # A module made at run time.
-        return None
 
 
 def _gather(folder: Path, wanted: list[str], modules: dict[str, tuple[str, bytes]]) -> None:
@@ -146,7 +147,7 @@ def _gather(folder: Path, wanted: list[str], modules: dict[str, tuple[str, bytes
             source = read_bytes(path, "Python file", _MAX_FILE_BYTES)
             name = ".".join(path.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
             modules[name] = (str(path), source)
-            wanted += _imports(source)
+            wanted += imports_of(source)
         for name in [name for name in modules if name.startswith(f"{top}.")]:
             while "." in name:  # A package with no __init__.py.
                 name = name.rpartition(".")[0]
@@ -162,7 +163,7 @@ def in_file(place: str, name: str) -> Named:
     source = read_bytes(Path(place).expanduser(), "Python file", _MAX_FILE_BYTES)
     path = Path(place).expanduser().absolute()
     # A private name, since the file may be called math.py.
-    folder, module, wanted = path.parent, f"ulpcheck_target_{digest(source)[:12]}", list(_imports(source))
+    folder, module, wanted = path.parent, f"ulpcheck_target_{digest(source)[:12]}", list(imports_of(source))
     if "." in wanted and (folder / "__init__.py").is_file():
         module = path.stem
         while (folder / "__init__.py").is_file() and folder != folder.parent:
@@ -174,7 +175,7 @@ def in_file(place: str, name: str) -> Named:
 
 
 def _installed_fingerprint(top: str, spec: ModuleSpec) -> str:
-    if top in _INSTALLED_ONLY:
+    if top in INSTALLED_ONLY:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             return importlib.metadata.version(top)
     files = [path for folder in spec.submodule_search_locations or () for path in sorted(Path(folder).rglob("*"))]
@@ -189,24 +190,20 @@ def in_module(module: str, name: str, must_exist: bool) -> Named:
     _gather(Path.cwd(), [top], modules)
     if modules:
         return _carried(module, name, Path.cwd(), modules)
-    spec = _spec(top)
+    spec = spec_of(top)
     if spec is None and must_exist and top not in sys.modules:
-        if top in _INSTALLED_ONLY:
+        if top in INSTALLED_ONLY:
             raise IncompleteError(f"{top} is not installed in this Python environment")
         if top.startswith("lib"):
             raise UsageError(f"there is no Python module {top}; name a shared library in full, as in {top}.so:{name}")
         raise UsageError(
-            f"there is no Python module {top}. {suggestion(top, [*_INSTALLED_ONLY[:-1], 'libm', 'opencl'])}"
+            f"there is no Python module {top}. {suggestion(top, [*INSTALLED_ONLY[:-1], 'libm', 'opencl'])}"
         )
     return Named(module, name, digest(module, name, _installed_fingerprint(top, spec) if spec else ""))
 
 
 def _is_own(module: ModuleType | None) -> bool:
-    """Whether a module is the user's, and not an installed one."""
-    path = str(getattr(module, "__dict__", {}).get("__file__") or "")
-    installed = "site-packages" in path or "dist-packages" in path or path.startswith(sysconfig.get_path("stdlib"))
-    package = getattr(module, "__name__", "").partition(".")[0]
-    return path.endswith(".py") and not installed and package not in (*_INSTALLED_ONLY, "mpmath")
+    return file_of(module).endswith(".py") and is_own(getattr(module, "__name__", ""), file_of(module))
 
 
 def _by_value(function: Callable[..., Any], modules: Sequence[ModuleType]) -> bytes | None:
