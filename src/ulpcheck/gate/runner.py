@@ -119,11 +119,11 @@ class Gate:
         if name in checkpoint.finished:
             return checkpoint.finished[name].result
         options, dependencies = job.options, None
+        # Taken first, so that an edit during the run counts as a change. If this fails, the run will say why.
+        with contextlib.suppress(IncompleteError):
+            dependencies = api.dependencies(job.entry.target, options)
         if self._save(lambda: require_writable(checkpoint.file_of(name))):
             options = replace(options, checkpoint=str(checkpoint.file_of(name)))
-            # Taken first, so that an edit during the run counts as a change. If this fails, the run will say why.
-            with contextlib.suppress(IncompleteError):
-                dependencies = api.dependencies(job.entry.target, job.options)
         result = api.run(job.entry.target, options, progress)
         if result.verdict != "incomplete" and dependencies is not None:
             self._save(partial(checkpoint.add, name, result, dependencies))
