@@ -10,6 +10,7 @@ import pytest
 
 import ulpcheck
 from ulpcheck import UsageError, api
+from ulpcheck.errors import Interrupted
 from ulpcheck.options import Options
 from ulpcheck.sweep.merge import merge_shards
 from ulpcheck.sweep.sealed import seal
@@ -165,3 +166,15 @@ def test_a_checkpoint_that_cannot_be_written_costs_only_a_note():
     assert result.passed
     assert result.coverage.exhaustive
     assert "cannot write pack/saved.json" in result.notes[-1]
+
+
+def test_an_interrupted_run_with_a_reference_gives_what_it_found_and_resumes():
+    def interrupt(done, planned):
+        raise KeyboardInterrupt
+
+    options = Options.parse({**reference("beside")[1], "checkpoint": "saved.json"})
+    with pytest.raises(Interrupted) as stop:
+        api.run("tanf", options, interrupt)
+    part, whole = stop.value.result, api.run("tanf", options)
+    assert whole.passed
+    assert 0 < part.coverage.inputs == whole.timing["resumed_inputs"] < whole.coverage.inputs
