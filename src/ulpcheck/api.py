@@ -1,7 +1,8 @@
 """The Python interface. The command line is a thin layer over it."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,13 @@ def validate(target: TargetLike, options: Options) -> None:
     plan_identity(target, options)
 
 
-def plan_identity(target: TargetLike, options: Options) -> str:
-    """Changes with the options and with the target's and the reference's own code. `dependencies` has the rest."""
-    return with_target(target, options, lambda found, _: make_plan(found, options).identity)
+def plan_identity(target: TargetLike, options: Options, include: Sequence[Sequence[str]] | None = None) -> str:
+    """Changes with the options and with the target's and the reference's own code. `dependencies` has the rest.
+
+    `include` stands in for the option of that name, which may have been cut to the range.
+    """
+    counted = options if include is None else replace(options, include=tuple(map(tuple, include)))
+    return with_target(target, options, lambda found, _: replace(make_plan(found, options), options=counted).identity)
 
 
 def dependencies(target: TargetLike, options: Options) -> dict[str, str]:

@@ -99,9 +99,9 @@ class _Child:
                     self._connection.close()
                     serve(theirs, parent, folder, (who, function))
                 return
-            import cloudpickle
+            from ulpcheck import pickling
 
-            greeting = list(map(os.path.abspath, sys.path)), cloudpickle.dumps((who, function))
+            greeting = list(map(os.path.abspath, sys.path)), pickling.dumps((who, function))
             os.set_inheritable(theirs.fileno(), True)
             command = [sys.executable, "-P", "-c", _BOOTSTRAP, str(theirs.fileno()), str(parent), folder]
             self._pid = os.posix_spawn(sys.executable, command, os.environ)

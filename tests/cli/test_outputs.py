@@ -159,3 +159,12 @@ def test_an_update_waits_for_one_that_is_being_written(project):
     timer.join()
     os.close(folder)
     assert (seen, recorded(project)) == ([], ["sqrt"])
+
+
+@pytest.mark.parametrize("words", [["--version"], ["run", "--help"]])
+def test_help_that_cannot_be_written_is_no_internal_error(words):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "ulpcheck", *words], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, "cannot write standard output" in done.stderr) == (2, True)

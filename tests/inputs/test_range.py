@@ -52,3 +52,11 @@ def test_the_commands_name_an_include_outside_the_range(command):
     done = ulpcheck(*command, "--range", 1, 1.001, "--include", 3)
     assert done.returncode == 2
     assert "--include 3 would not be run" in done.stderr
+
+
+@pytest.mark.parametrize("command", [("run", "tanf"), ("diff", "tanf", "tanf")])
+def test_the_commands_say_how_many_listed_inputs_are_left_out(tmp_path, command):
+    (tmp_path / "cases").write_text("1\n3\n")
+    done = ulpcheck(*command, "--range", 1, 2, "--inputs", tmp_path / "cases")
+    assert done.returncode == 0
+    assert "leaves out 1 of the 2 listed inputs" in done.stdout

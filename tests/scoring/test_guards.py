@@ -112,7 +112,7 @@ def check_scores(rules, cases, tier, last_exact_edge):
             assert edges_under(outcome.error_at(level)) == edges_under(due.error or 0), (case, due)
 
 
-NEAREST = [(rules_for(F32), 3000), (rules_for(F16, NO_STEPS, flush=True), 1500), (rules_for(E4M3FN, NO_STEPS), 500)]
+NEAREST = [(rules_for(F32), 3000), (rules_for(F16, NO_STEPS, flush=True), 1500), (rules_for(E4M3FN), 500)]
 DIRECTED = [
     (rules_for(F32, NO_STEPS, rounding="up", flush=True), 1000),
     (rules_for(F32, rounding="zero"), 1000),
@@ -127,7 +127,7 @@ WIDE = [
 # The first tier has a path of its own for one constant limit. Those of one measure share their compiled code.
 CONSTANT = [(rules_for(F32, [Bound("ulp", size)]), 500) for size in (0.5, 0.55, 1, 4.7)]
 CONSTANT += [(rules_for(F32, [bound]), 500) for bound in (Bound("ulp-opencl", 1), Bound("steps", 0))]
-CONSTANT += [(rules_for(F32, []), 500)]
+CONSTANT += [(rules_for(F32, []), 500), (rules_for(F16, [Bound("steps", 4000)]), 500)]
 
 
 @pytest.mark.parametrize("one_sided", [False, True])

@@ -81,7 +81,7 @@ def test_it_climbs_to_the_one_worst_input_of_float64(counted):
         (F64, 1, {}),
         (F16, 2, {}),
         (F64, 2, {"range": [[1, 2], [3, 3]]}),
-        (F32, 2, {"range": [[-1, 0.3], [1, 1.0001]], "include": ["0.25,1", "0.25,1", "7,1"]}),
+        (F32, 2, {"range": [[-1, 0.3], [1, 1.0001]], "include": ["0.25,1", "0.25,1"]}),
     ],
 )
 def test_every_input_is_run_once_and_lies_in_the_range(format, arity, options, counted):

@@ -4,17 +4,38 @@ import contextlib
 import os
 import signal
 import sys
+import traceback
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
-from ulpcheck.errors import UlpcheckError, unknown
+from ulpcheck.cli.outputs import Outputs, fill_closed_streams
+from ulpcheck.errors import UlpcheckError, UsageError, unknown
 from ulpcheck.fpenv import reset_environment
 from ulpcheck.signals import interrupt_on_stop_signals
 from ulpcheck.version import __version__
 
 _COMMANDS = ("run", "explain", "list", "diff", "gate", "compare", "report", "merge")
+
+
+@contextlib.contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Left to click, an interruption or a closed pipe would exit 1, which means that a routine failed."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        _stop("interrupted", 130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        if traceback.extract_tb(error.__traceback__)[-1].name != click.echo.__name__:
+            raise
+        # Click writes --help and --version itself.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        raise UsageError(f"cannot write standard output: {error.strerror}") from None
 
 
 class _Commands(click.Group):
@@ -27,15 +48,13 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def make_context(self, *arguments: Any, **settings: Any) -> click.Context:
+        with _stopping_cleanly():
+            return super().make_context(*arguments, **settings)
+
     def invoke(self, ctx: click.Context) -> Any:
-        # Left to click, both would exit 1, which means that a routine failed.
-        try:
+        with _stopping_cleanly():
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            _stop("interrupted", 130)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            sys.exit(128 + signal.SIGPIPE)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -62,6 +81,7 @@ def main() -> NoReturn:
     reset_environment()  # A preloaded library may have changed it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool is never used, and takes long to start.
     interrupt_on_stop_signals()
+    fill_closed_streams()
     try:
         sys.exit(cli.main(prog_name="ulpcheck", standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -73,8 +93,6 @@ def main() -> NoReturn:
         _stop("interrupted", 130)
     except Exception as error:
         if os.environ.get("ULPCHECK_TRACEBACK"):
-            import traceback
-
             traceback.print_exc()
         if isinstance(error, UlpcheckError):
             _stop(f"error: {error}", error.exit_code)

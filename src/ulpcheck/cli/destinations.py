@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ulpcheck.cli.outputs import fill_closed_streams
 from ulpcheck.errors import UsageError
 
 if TYPE_CHECKING:
@@ -35,7 +34,6 @@ def check_destinations(
     from ulpcheck.files import file_identity, require_writable
     from ulpcheck.reports import check_report_path
 
-    fill_closed_streams()
     json_path = None if json_path == "-" else json_path
     for path in reports:
         check_report_path(path)

@@ -85,6 +85,8 @@ def _show(found: "Difference", file: TextIO) -> None:
         screen.line(badge("pass", "IDENTICAL"), f" on {scope}")
     screen.paragraph(found.left, ("  left   ", "dim"))
     screen.paragraph(found.right, ("  right  ", "dim"))
+    for note in found.notes:
+        screen.paragraph(note, ("  note   ", "dim"))
     if found.differing:
         screen.heading("By how much")
         screen.table([(kind, f"{count:,}") for kind, count in found.by_kind.items()], "<>")

@@ -13,6 +13,7 @@ from ulpcheck.emulation.halves import narrow, widen
 from ulpcheck.emulation.models import Model
 from ulpcheck.errors import UsageError
 from ulpcheck.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
+from ulpcheck.introspection import parameters_of
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Block, Operand, Type, Value, current, f32, i32, u32, unify, unsigned
 from ulpcheck.kernels.program import Program, trace
@@ -164,7 +165,7 @@ def _explain(error: BaseException) -> str:
 
 
 def _arity(body: Callable[..., Any]) -> int:
-    parameters: Sequence[inspect.Parameter] = list(inspect.signature(body).parameters.values())
+    parameters: Sequence[inspect.Parameter] = parameters_of(body)
     required = [each for each in parameters if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]
     return len(required) - 1
 

@@ -1,7 +1,6 @@
 """A user's own mpmath definition, given as FILE.py:NAME."""
 
 import ast
-import inspect
 import math
 import re
 import sys
@@ -23,6 +22,7 @@ from ulpcheck.files import read_text
 from ulpcheck.fpenv import reset_environment
 from ulpcheck.functions.base import NAN, Function, Real
 from ulpcheck.functions.guards import OutOfTime, OwnImports, within_seconds
+from ulpcheck.introspection import parameters_of
 from ulpcheck.isolation import flush_output, isolated
 from ulpcheck.user_modules import imports_of, module_digests, own_modules_named_in
 
@@ -101,7 +101,7 @@ def _execute(reference: Reference, imports: AbstractContextManager[None]) -> Cal
 
 def _arity(definition: Callable[..., Any], name: str) -> int:
     try:
-        parameters = inspect.signature(definition).parameters.values()
+        parameters = parameters_of(definition)
     except ValueError:
         return 1
     required = sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
@@ -245,7 +245,3 @@ def function_of(reference: Reference) -> Function:
 def modules_of(reference: Reference) -> dict[str, str]:
     """A digest of each package that the reference imports."""
     return _load(reference).module_digests()
-
-
-def load_reference(spelling: str) -> Reference:
-    return Reference.read(spelling)

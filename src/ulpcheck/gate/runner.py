@@ -24,8 +24,6 @@ from ulpcheck.reports.axis import condensed
 from ulpcheck.reports.numbers import counted
 from ulpcheck.result import Result
 from ulpcheck.suite import Check, Status, Suite, overall_verdict
-from ulpcheck.sweep.plan import make_plan
-from ulpcheck.targets.resolve import resolve
 
 Progress = Callable[[int, int], None]
 
@@ -193,10 +191,7 @@ def _inside(folder: Path) -> Iterator[None]:
 def _identity(job: Job) -> str:
     """Stored checkpoints hold it, and they count the included inputs that lie outside the range too."""
     try:
-        if job.asked == job.options.include:
-            return api.plan_identity(job.entry.target, job.options)
-        plan = make_plan(resolve(job.entry.target, job.options), job.options)
-        return replace(plan, options=replace(job.options, include=job.asked)).identity
+        return api.plan_identity(job.entry.target, job.options, job.asked)
     except IncompleteError:
         return ""  # It does not build, so nothing of it will be kept.
 

@@ -39,7 +39,7 @@ class Estimate:
     """A form's answer: one float64 within `bound` of the exact value, and a way to do better where that fails."""
 
     value: Value | None  # None: go straight to `refine`, as a float64 result always must.
-    bound: Value | None  # None: `value` is exact.
+    bound: Value | None  # None: `value` is exact. Unless 0, it has 2^-54 |value| to spare for the scorer's roundings.
     refine: Callable[[], Enclosure] | None = None  # None: there is nothing better than the value and its bound.
     may_be_exact: bool = False  # Whether the bound is 0 in some lanes.
     # The exact value lies beside an anchor, and may be between the interval and that anchor; see `forms.Anchored`.

@@ -63,7 +63,8 @@ class _Glance:
             case "equal" | "overflow":  # No error is small enough to show that.
                 return i32(self._at(_SMALL))
             case "steps":  # Below a power of two the steps are half as long.
-                size = ops.maximum(ops.floor(size) * 0.5, 0.5 + 2.0**-17)
+                # They halve again in each lower binade, so at most half a binade is allowed here.
+                size = ops.clamp(ops.floor(size) * 0.5, 0.5 + 2.0**-17, 2.0 ** (self.format.mantissa_bits - 1))
             case "ulp-opencl" if self.estimate.may_be_exact:
                 size = ops.where(self.size & _MANTISSA == 0, ops.minimum(size, ops.maximum(size * 0.5, 0.49)), size)
         return word(size) - self.origin

@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import cloudpickle
-
+from ulpcheck import pickling
 from ulpcheck.errors import IncompleteError, UlpcheckError, UsageError
 from ulpcheck.host_state import checker_state
 from ulpcheck.sweep.executor import Answer, Argument, Executor, Inline, Job
@@ -93,7 +92,7 @@ class Cluster(Executor):
         except ImportError:
             raise IncompleteError("--scheduler needs Dask: install ulpcheck with its extra `cluster`") from None
         try:
-            pickled = cloudpickle.dumps(plan)
+            pickled = pickling.dumps(plan)
         except Exception as error:
             raise UsageError(f"{plan.target.name} cannot be sent to a cluster: {error}") from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)

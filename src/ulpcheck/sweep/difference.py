@@ -57,6 +57,7 @@ class Difference:
     largest: Example | None
     intervals: list[list[Input]]
     examples: list[Example]  # The first input of each interval.
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -163,4 +164,5 @@ def difference(left: Target, right: Target, options: Options, progress: Progress
         largest=example(*total.largest[0][1:]) if total.largest else None,
         intervals=[[spell(first[FIRST].tolist()), spell(last[LAST].tolist())] for first, last in rows],
         examples=[example(first[FIRST].tolist(), *first[RESULTS].tolist()) for first, _ in rows],
+        notes=list(inputs.notes),
     )

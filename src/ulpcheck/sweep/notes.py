@@ -17,6 +17,7 @@ _PROBES = 1 << 12
 
 
 def plan_notes(plan: Plan) -> Iterator[str]:
+    yield from plan.inputs.notes
     options, rules, inputs = plan.options, plan.rules, plan.inputs
     asked = options.function or plan.target.function
     if asked and isinstance(rules.definition, str) and rules.definition != name_in_mode(asked, "nearest"):

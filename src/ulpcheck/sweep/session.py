@@ -21,6 +21,7 @@ from ulpcheck.sweep.caller import Callers
 from ulpcheck.sweep.cases import case_of
 from ulpcheck.sweep.collector import Collector
 from ulpcheck.sweep.device_setup import prepare
+from ulpcheck.sweep.notes import plan_notes
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.sweep.recorder import Recorder
 from ulpcheck.sweep.specials import overflow_notes, special_outcomes
@@ -33,7 +34,11 @@ _for_life = ExitStack()
 
 def _hold_to_signs(plan: Plan, tally: Tally) -> None:
     """Correct rounding prescribes the sign of every zero."""
-    if "zero-sign" in tally.cells and any(bound.measure == "correct" for bound in plan.rules.bounds):
+    if (
+        "zero-sign" in tally.cells
+        and plan.rules.requires_specials
+        and any(bound.measure == "correct" for bound in plan.rules.bounds)
+    ):
         tally.counts["fatal-sign"] = tally.cells["zero-sign"].count
 
 
@@ -127,7 +132,7 @@ class SideChecks(NamedTuple):
 
 def side_checks(session: Session) -> SideChecks:
     plan, caller = session.plan, session.caller
-    outcomes, notes = special_outcomes(plan, caller), list(overflow_notes(plan, caller))
+    outcomes, notes = special_outcomes(plan, caller), [*plan_notes(plan), *overflow_notes(plan, caller)]
     tally = mixed.mixed_lane_pass(plan, caller, session.scorer)
     tally.state_faults.update(caller.runner.state_faults())
     tally.details, tally.dependencies = session.details, session.dependencies

@@ -19,7 +19,6 @@ from ulpcheck.result import SpecialOutcome
 from ulpcheck.special import SpecialCase
 from ulpcheck.sweep.caller import Caller
 from ulpcheck.sweep.cases import case_of, spell_input
-from ulpcheck.sweep.notes import plan_notes
 from ulpcheck.sweep.plan import Plan
 from ulpcheck.targets.base import Observation
 
@@ -142,8 +141,7 @@ def _failures_with_any_partner(plan: Plan, caller: Caller) -> Iterator[SpecialOu
 
 
 def overflow_notes(plan: Plan, caller: Caller) -> Iterator[str]:
-    """The notes on the plan, and for a cast, which convention the target was seen to follow."""
-    yield from plan_notes(plan)
+    """For a cast: which convention the target was seen to follow."""
     rules, source = plan.rules, plan.rules.arguments[0]
     if (
         rules.definition != "cast"

@@ -93,10 +93,10 @@ def pickled_for_spawning(setup: Setup) -> bytes | None:
     """None where the worker should be forked: when that is safe, or when nothing else can carry the target."""
     if can_fork():
         return None
-    import cloudpickle
+    from ulpcheck import pickling
 
     try:
-        return bytes(cloudpickle.dumps(setup))
+        return pickling.dumps(setup)
     except Exception:
         return None
 

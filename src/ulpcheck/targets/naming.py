@@ -116,9 +116,9 @@ def chosen_function(named: str | None, options: Options) -> str | None:
 
 def arity_of(function: str | None, options: Options) -> int | None:
     if options.reference:
-        from ulpcheck.functions.user import load_reference
+        from ulpcheck.functions.user import Reference
 
-        return int(load_reference(options.reference).arity)
+        return Reference.read(options.reference).arity
     return FUNCTIONS[function].arity if function in FUNCTIONS else None
 
 

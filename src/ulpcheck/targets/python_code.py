@@ -209,11 +209,13 @@ def _is_own(module: ModuleType | None) -> bool:
 def _by_value(function: Callable[..., Any], modules: Sequence[ModuleType]) -> bytes | None:
     import cloudpickle
 
+    from ulpcheck import pickling
+
     added = {each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()}
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(function))
+        return pickling.dumps(function)
     except Exception:
         return None
     finally:
@@ -223,7 +225,7 @@ def _by_value(function: Callable[..., Any], modules: Sequence[ModuleType]) -> by
 
 def pickled(function: Callable[..., Any], label: str) -> Pickled:
     """By value where that can be done: a worker that imported the user's modules would miss what was set in them."""
-    import cloudpickle
+    from ulpcheck import pickling
 
     # From 1.4 on the module mpmath has a class of its own, which pickle does not know.
     if (mpmath := sys.modules.get("mpmath")) and type(mpmath) is not ModuleType:
@@ -237,7 +239,7 @@ def pickled(function: Callable[..., Any], label: str) -> Pickled:
         if payload := _by_value(function, modules):
             return Pickled(payload, digest(payload))
     try:
-        payload = cloudpickle.dumps(function)
+        payload = pickling.dumps(function)
     except Exception as error:
         raise UsageError(
             f"{label} cannot be sent to a worker process ({error}); define it in a file and name it FILE.py:NAME"
