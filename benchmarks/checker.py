@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from ulpcheck.arrays import Columns
-from ulpcheck.formats import BF16, F32
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_plan
+from ulpcheck.checks.sweep.session import Session, run_task
 from ulpcheck.inputs.base import spread
-from ulpcheck.options import Options
-from ulpcheck.sweep.plan import make_plan
-from ulpcheck.sweep.session import Session, run_task
+from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.formats import BF16, F32
 from ulpcheck.targets.base import Runner, Target
 
 TASKS, CHUNK = 40, 1 << 14

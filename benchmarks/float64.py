@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 from measure import CORES, ULPCHECK, measure, row
 
-from ulpcheck.formats import F64
 from ulpcheck.inputs.batch import Listed
-from ulpcheck.oracle.rules import Rules
+from ulpcheck.judge.rules import Rules
+from ulpcheck.numbers.formats import F64
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.sweep.collector import Collector
-from ulpcheck.sweep.tally import Tally
+from ulpcheck.tally.collector import Collector
+from ulpcheck.tally.tally import Tally
 
 # Sizes are uniform in their logarithm, between these, where no result is a constant or the argument itself.
 SIZES = {"exp": (1e-6, 700.0), "log": (1e-6, 1e6), "sin": (1e-6, 1e6), "erf": (1e-6, 6.0)}

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.gpu.compiler import Nvrtc
-from ulpcheck.gpu.device import Buffer, open_device
+from ulpcheck.kernels.cuda.compiler import Nvrtc
+from ulpcheck.kernels.cuda.driver import Buffer, open_device
 from ulpcheck.reports.numbers import error
 
 CONFIGS = Path(__file__).parent.parent / "configs"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ulpcheck.sweep.executor import available_cores
+from ulpcheck.workers.executor import available_cores
 
 CORES = available_cores()
 ULPCHECK = (sys.executable, "-m", "ulpcheck")

@@ -14,7 +14,7 @@ from pathlib import Path
 import gmpy2
 
 import ulpcheck
-from ulpcheck.formats import F64
+from ulpcheck.numbers.formats import F64
 
 PUBLISHED = Path(__file__).with_name("published-glibc.csv")
 MPFR_NAMES = {"tgamma": "gamma"}

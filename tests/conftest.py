@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ulpcheck.result import Result
+from ulpcheck.records.result import Result
 
 
 @pytest.fixture(autouse=True)

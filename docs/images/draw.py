@@ -11,7 +11,7 @@ from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 import ulpcheck
-from ulpcheck.reports.terminal import print_result
+from ulpcheck.reports.terminal.result import print_result
 
 HERE = Path(__file__).resolve().parent
 REPORT = HERE.parents[1] / "reports" / "builtin.html"

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from ulpcheck.gate.baseline import Baseline
-from ulpcheck.result import Result
-from ulpcheck.schema import schema_of
-from ulpcheck.suite import Suite
+from ulpcheck.records.result import Result
+from ulpcheck.records.schema import schema_of
+from ulpcheck.records.suite import Suite
 
 for record in (Result, Suite, Baseline):
     path = Path(__file__).with_name(f"{record.__name__.lower()}.schema.json")

@@ -4,19 +4,19 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ulpcheck.errors import IncompleteError, UlpcheckError, UsageError
-from ulpcheck.fpenv import ProtectedImports
-from ulpcheck.version import __version__
+from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError
+from ulpcheck.support.fpenv import ProtectedImports
+from ulpcheck.support.version import __version__
 
 if TYPE_CHECKING:
     from ulpcheck.api import check, evaluate
-    from ulpcheck.result import Result
+    from ulpcheck.records.result import Result
 
 __all__ = ["IncompleteError", "Result", "UlpcheckError", "UsageError", "__version__", "check", "evaluate"]
 
 sys.meta_path.insert(0, ProtectedImports)
 
-_HOMES = {"check": "ulpcheck.api", "evaluate": "ulpcheck.api", "Result": "ulpcheck.result"}
+_HOMES = {"check": "ulpcheck.api", "evaluate": "ulpcheck.api", "Result": "ulpcheck.records.result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ulpcheck.adapt import plain_options
-from ulpcheck.host_state import checker_state
-from ulpcheck.options import Options
-from ulpcheck.result import Result
-from ulpcheck.sweep.placement import with_target
-from ulpcheck.sweep.plan import make_plan
-from ulpcheck.sweep.run import Progress, dependencies_of, run_plan
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.placement import with_target
+from ulpcheck.checks.plan import make_plan
+from ulpcheck.checks.python_options import plain_options
+from ulpcheck.checks.sweep.run import Progress, dependencies_of, run_plan
+from ulpcheck.records.result import Result
+from ulpcheck.support.host_state import checker_state
 
 TargetLike = str | Callable[..., Any]
 
@@ -61,7 +61,7 @@ def check(
 
 def evaluate(target: TargetLike, x: Any, y: Any = None, *, emulate: str | None = None, **options: Any) -> Any:
     """The target's results for an array, in the target's own dtypes; for frexp, a tuple of two arrays."""
-    from ulpcheck.sweep.evaluate import evaluate_arrays
+    from ulpcheck.checks.evaluate import evaluate_arrays
 
     with checker_state():
         parsed = Options.parse({"emulate": emulate, **options})

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ulpcheck import api
-from ulpcheck.errors import UsageError
-from ulpcheck.host_state import checker_state
+from ulpcheck.records.result import Result
 from ulpcheck.reports import wording
-from ulpcheck.reports.screen import Screen
-from ulpcheck.reports.terminal import add_findings, add_special_cases, add_summary
-from ulpcheck.result import Result
+from ulpcheck.reports.terminal.result import add_findings, add_special_cases, add_summary
+from ulpcheck.reports.terminal.styled_text import Screen
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.host_state import checker_state
 
 __all__ = ["assert_ulp"]
 

@@ -10,9 +10,9 @@ from support import ulpcheck
 
 import ulpcheck as package
 from ulpcheck.cli import progress
-from ulpcheck.formats import F32
 from ulpcheck.functions import FUNCTIONS
-from ulpcheck.inputs.hard import hard_inputs
+from ulpcheck.inputs.hard.one_argument import hard_inputs
+from ulpcheck.numbers.formats import F32
 
 
 def test_help_and_version_load_no_heavy_library():

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from ulpcheck.arrays import bits_dtype
+from ulpcheck.checks.options import Options
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import parse_model
+from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.graph import unsigned
 from ulpcheck.kernels.program import trace
-from ulpcheck.options import Options
-from ulpcheck.targets.emulated import resolve_emulated
-from ulpcheck.targets.fpstate import TargetState
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.targets.emulated.routine import resolve_emulated
 
 
 def outputs(routine, *columns, **options):

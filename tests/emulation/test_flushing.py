@@ -7,9 +7,9 @@ import pytest
 from emulation.harness import apply, bare, bits
 
 from ulpcheck.emulation import ceil, f32, f64, fma, i32, maximum, sqrt, when
-from ulpcheck.formats import F32, F64, power_of_two
-from ulpcheck.kernels.cpu import Kernel
-from ulpcheck.targets import fpstate
+from ulpcheck.kernels.cpu import fpstate
+from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.numbers.formats import F32, F64, power_of_two
 
 MODES = ("nearest", "zero", "up", "down")
 FORMATS = {f32: F32, f64: F64}

@@ -1,7 +1,7 @@
 import pytest
 
 from ulpcheck.emulation.models import KNOBS, MODELS, parse_model
-from ulpcheck.errors import UsageError
+from ulpcheck.support.errors import UsageError
 
 
 @pytest.mark.parametrize("name", MODELS)

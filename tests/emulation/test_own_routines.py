@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from emulation.harness import bits, outputs
 
+from ulpcheck.checks.options import Options
 from ulpcheck.emulation import f64, fma, i32, routine, when
-from ulpcheck.errors import UsageError
-from ulpcheck.kernels.cpu import Kernel
-from ulpcheck.options import Options
-from ulpcheck.targets.emulated import resolve_emulated
+from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.support.errors import UsageError
+from ulpcheck.targets.emulated.routine import resolve_emulated
 
 EXAMPLE = f"{Path(__file__).parents[2] / 'examples' / 'cody_waite_exp.py'}:my_exp"
 HALVE = "from ulpcheck.emulation import routine\n\n@routine()\ndef f(device, x):\n    return x * 0.5\n"

@@ -22,9 +22,9 @@ from ulpcheck.emulation import (
     when,
 )
 from ulpcheck.emulation.division import _h100_steps
-from ulpcheck.formats import BF16, F16, F32
-from ulpcheck.kernels.cpu import Kernel
-from ulpcheck.targets import fpstate
+from ulpcheck.kernels.cpu import fpstate
+from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.numbers.formats import BF16, F16, F32
 
 ONE, INF, QUIET, SIGNALLING = 0x3F800000, 0x7F800000, 0x7FC00011, 0xFF800022
 QUIETED = SIGNALLING | F32.quiet_bit

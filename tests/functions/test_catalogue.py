@@ -15,10 +15,10 @@ from second_opinion import DEFINITIONS, MODES
 from support import need
 
 import ulpcheck
-from ulpcheck.arrays import bits_dtype
-from ulpcheck.formats import F32, F64, find_format
 from ulpcheck.functions import FUNCTIONS
-from ulpcheck.oracle.truth import approximate
+from ulpcheck.judge.exact_value import approximate
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.numbers.formats import F32, F64, find_format
 
 IN_LIBM = sorted(
     {*DEFINITIONS, "floor", "ceil", "trunc", "round", "rint"}

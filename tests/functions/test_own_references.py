@@ -12,12 +12,12 @@ from support import need, ulpcheck
 from table_checks import audit_pieces, undecided_inputs
 
 from ulpcheck import api
-from ulpcheck.errors import IncompleteError, UsageError
-from ulpcheck.formats import F32
 from ulpcheck.functions import user
 from ulpcheck.functions.user import Reference, function_of
-from ulpcheck.oracle.rules import Rules
-from ulpcheck.oracle.truth import approximate
+from ulpcheck.judge.exact_value import approximate
+from ulpcheck.judge.rules import Rules
+from ulpcheck.numbers.formats import F32
+from ulpcheck.support.errors import IncompleteError, UsageError
 
 NAIVE_GELU = "x * (1 + erf(x / sqrt(2))) / 2"
 ROUGH_GELU = """

@@ -3,10 +3,10 @@ from dataclasses import replace
 import made_up
 import pytest
 
-from ulpcheck.errors import UsageError
 from ulpcheck.gate.compare import compare
-from ulpcheck.result import Coverage
-from ulpcheck.suite import Check, joined
+from ulpcheck.records.result import Coverage
+from ulpcheck.records.suite import Check, joined
+from ulpcheck.support.errors import UsageError
 
 OLD = made_up.passing()
 

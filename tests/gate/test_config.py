@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from ulpcheck.errors import UsageError
 from ulpcheck.gate.config import read_config, select
+from ulpcheck.support.errors import UsageError
 
 CHECK = '[[check]]\nname = "tan"\ntarget = "tanf"\n'
 SUITE = """

@@ -9,11 +9,11 @@ import made_up
 import pytest
 
 from ulpcheck import api
-from ulpcheck.errors import IncompleteError, Interrupted, UsageError
 from ulpcheck.gate.config import read_config
 from ulpcheck.gate.plan import Request
 from ulpcheck.gate.runner import Gate
-from ulpcheck.result import Bin, Case, Coverage, Finding, SpecialOutcome
+from ulpcheck.records.result import Bin, Case, Coverage, Finding, SpecialOutcome
+from ulpcheck.support.errors import IncompleteError, Interrupted, UsageError
 
 PROFILES = 'baseline = "baseline.json"\n[profile.quick]\nsamples = 1000\n[profile.full]\nexhaustive = true\n'
 A = '[[check]]\nname = "a"\ntarget = "libm:tanf"\n'

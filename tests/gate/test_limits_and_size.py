@@ -6,10 +6,10 @@ import pytest
 from gate_support import SQRT, write_sqrt
 from support import ulpcheck
 
+from ulpcheck.checks.options import Options
 from ulpcheck.cli.flags import options_from
-from ulpcheck.errors import UsageError
 from ulpcheck.gate.config import read_config
-from ulpcheck.options import Options
+from ulpcheck.support.errors import UsageError
 
 CHECK = '[[check]]\ntarget = "tanf"\n'
 

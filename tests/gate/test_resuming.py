@@ -8,7 +8,7 @@ import pytest
 from gate_support import SQRT, run_gate, write_sqrt
 from support import need
 
-from ulpcheck.errors import UsageError
+from ulpcheck.support.errors import UsageError
 
 PLAN = "[defaults]\nmax-ulp = 1\nsamples = 100\nrange = [1, 2]\njobs = 1\n"
 CRASH = '[[check]]\ntarget = "crash.py:sqrt"\nformat = "f32"\n'

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64, FORMATS, U32, U64
-from ulpcheck.inputs import listed
-from ulpcheck.numerals import parse_bits
+from ulpcheck.inputs.files import read as listed
+from ulpcheck.numbers.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64, FORMATS, U32, U64
+from ulpcheck.numbers.numerals import parse_bits
+from ulpcheck.support.errors import UsageError
 
 FLOATS = [F64, F32, F16, BF16, E4M3FN, E5M2, E8M0, FORMATS["ue4m3"], FORMATS["ue1m7"]]
 properties = settings(max_examples=300, deadline=None, database=None)

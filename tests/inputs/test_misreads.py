@@ -3,9 +3,9 @@
 import pytest
 from support import ulpcheck
 
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import BF16, F16, F32, F64, U32
-from ulpcheck.inputs.listed import read_inputs
+from ulpcheck.inputs.files.read import read_inputs
+from ulpcheck.numbers.formats import BF16, F16, F32, F64, U32
+from ulpcheck.support.errors import UsageError
 
 TWO_DTYPES = "dtype,input,output,tolerance\nnp.float32,0x3fc00000,0x0,1\nnp.float64,0x3ff8000000000000,0x0,1\n"
 

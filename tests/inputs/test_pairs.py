@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from ulpcheck.arrays import bits_dtype, joined, values_of
-from ulpcheck.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64
 from ulpcheck.inputs.all_pairs import AllPairs
 from ulpcheck.inputs.extent import extent_of
-from ulpcheck.inputs.hard_pairs import hard_pairs
+from ulpcheck.inputs.hard.pairs import hard_pairs
 from ulpcheck.inputs.pair_sample import PairSample
 from ulpcheck.inputs.regions import Regions
+from ulpcheck.numbers.arrays import bits_dtype, joined, values_of
+from ulpcheck.numbers.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64
 
 
 def extents(format, first=None, second=None):

@@ -5,12 +5,12 @@ import re
 import pytest
 from support import ulpcheck
 
-from ulpcheck.arrays import columns_of
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import F32
-from ulpcheck.inputs.choose import choose_inputs
-from ulpcheck.options import Options
-from ulpcheck.oracle.rules import Rules
+from ulpcheck.checks.choose_inputs import choose_inputs
+from ulpcheck.checks.options import Options
+from ulpcheck.judge.rules import Rules
+from ulpcheck.numbers.arrays import columns_of
+from ulpcheck.numbers.formats import F32
+from ulpcheck.support.errors import UsageError
 
 
 def choose(arity=1, **options):

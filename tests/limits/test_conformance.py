@@ -9,13 +9,13 @@ from support import need
 from target_support import need_compiler, write
 
 import ulpcheck
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import F16, F32, F64
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_plan, make_rules
 from ulpcheck.limits.specs import SPECS, spec_terms
-from ulpcheck.options import Options
-from ulpcheck.sweep.plan import make_plan, make_rules
-from ulpcheck.targets.opencl_source import library_program
-from ulpcheck.targets.resolve import resolve
+from ulpcheck.numbers.formats import F16, F32, F64
+from ulpcheck.support.errors import UsageError
+from ulpcheck.targets.opencl.source import library_program
+from ulpcheck.targets.registry import resolve
 
 
 def verdict(function, compute, spec, **options):

@@ -10,13 +10,13 @@ import pytest
 from support import need
 
 import ulpcheck
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import BF16, F16, F32, F64
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.limits import specs
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
 from ulpcheck.limits.specs import SPECS, spec_terms
+from ulpcheck.numbers.formats import BF16, F16, F32, F64
+from ulpcheck.support.errors import UsageError
 
 
 def bounds_at(spec, function, format, *arguments):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import ulpcheck
 
+from ulpcheck.records.stored import read_result, read_result_or_suite
 from ulpcheck.reports import write_report
-from ulpcheck.stored import read_result, read_result_or_suite
 
 FROZEN = Path(__file__).parents[1] / "data" / "schema-1"
 

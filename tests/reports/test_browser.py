@@ -6,8 +6,8 @@ import made_up
 import pytest
 from support import need
 
+from ulpcheck.records.suite import joined
 from ulpcheck.reports import write_report
-from ulpcheck.suite import joined
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 

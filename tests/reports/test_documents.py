@@ -9,11 +9,11 @@ import made_up
 import pytest
 from markdown_it import MarkdownIt
 
-from ulpcheck.errors import UsageError
+from ulpcheck.records.result import Bin, Coverage, Region
+from ulpcheck.records.suite import Check, Suite, as_suite, joined
 from ulpcheck.reports import check_report_path, html, junit, markdown, write_report
 from ulpcheck.reports.axis import condensed
-from ulpcheck.result import Bin, Coverage, Region
-from ulpcheck.suite import Check, Suite, as_suite, joined
+from ulpcheck.support.errors import UsageError
 
 AWKWARD = """<img src=x> </pre></code></title> ]]> *a* _b_ [c](d) `e` \\| f|g &amp; $h$ @i #1 {{ 7*7 }} "j" 'k'"""
 

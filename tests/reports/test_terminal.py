@@ -5,10 +5,10 @@ from dataclasses import replace
 import made_up
 import pytest
 
+from ulpcheck.records.result import Bin, Case, Classes, Coverage, Finding, Region, SpecialOutcome
 from ulpcheck.reports import numbers
-from ulpcheck.reports.terminal import print_result
+from ulpcheck.reports.terminal.result import print_result
 from ulpcheck.reports.text import one_line, plain
-from ulpcheck.result import Bin, Case, Classes, Coverage, Finding, Region, SpecialOutcome
 
 
 @pytest.fixture(autouse=True)

@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 from emulation.harness import outputs
 
-from ulpcheck.arrays import bits_dtype
+from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import parse_model
-from ulpcheck.options import Options
+from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.routines import ROUTINES
-from ulpcheck.targets.emulated import resolve_emulated
+from ulpcheck.targets.emulated.routine import resolve_emulated
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "data" / "crc32.json").read_text())
 ROWS = {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from emulation.harness import bits, outputs
 
-from ulpcheck.formats import F32, SCALE_FORMATS
+from ulpcheck.numbers.formats import F32, SCALE_FORMATS
 
 # zlib.crc32 of what upstream's header gives, as 32-bit words: encode on FLOATS, then the other three on BYTES.
 GOLDEN = json.loads((Path(__file__).parent / "scale_format_crc32.json").read_text())

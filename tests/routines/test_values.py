@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from emulation.harness import bits, outputs
 
+from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import MODELS
-from ulpcheck.formats import F16, F32, F64
-from ulpcheck.options import Options
+from ulpcheck.numbers.formats import F16, F32, F64
 from ulpcheck.routines import ROUTINES
 from ulpcheck.routines.exp import powers_of_two
-from ulpcheck.targets.emulated import resolve_emulated
+from ulpcheck.targets.emulated.routine import resolve_emulated
 
 EXP_VALUES = {
     "0x1p0": "0x1.5bf0a8b145769p+1",

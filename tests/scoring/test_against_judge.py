@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 from planted import planted
 
-from ulpcheck.arrays import bits_dtype
-from ulpcheck.claim import Claim
-from ulpcheck.formats import F32, I32, find_format
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_rules
 from ulpcheck.inputs.batch import Listed
-from ulpcheck.inputs.hard import hard_inputs
-from ulpcheck.options import Options
-from ulpcheck.oracle import outcome
-from ulpcheck.oracle.judge import judge
+from ulpcheck.inputs.hard.one_argument import hard_inputs
+from ulpcheck.judge import outcome
+from ulpcheck.judge.judgement import judge
+from ulpcheck.limits.claim import Claim
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.numbers.formats import F32, I32, find_format
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import ABOVE, COLUMN, COUNTS
-from ulpcheck.sweep.plan import make_rules
 
 SETTINGS = [
     ("tan", "f32", "f32", {"max_ulp": 1}),

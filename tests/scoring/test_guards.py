@@ -10,24 +10,24 @@ import numpy as np
 import pytest
 from made_up_enclosures import BOUNDS, SIZES, Case, limit_of, some_cases
 
-from ulpcheck.arrays import bits_dtype
-from ulpcheck.formats import BF16, E4M3FN, F16, F32, F64, power_of_two
-from ulpcheck.kernels.cpu import Kernel
+from ulpcheck.judge import outcome
+from ulpcheck.judge.judgement import assess
+from ulpcheck.judge.rules import Rules
+from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.kernels.graph import f32, f64, u32, unsigned
 from ulpcheck.kernels.program import trace
 from ulpcheck.kernels.values import value_of
 from ulpcheck.limits.model import Bound
-from ulpcheck.oracle import outcome
-from ulpcheck.oracle.form import Enclosure, Estimate, Landing
-from ulpcheck.oracle.judge import assess
-from ulpcheck.oracle.rules import Rules
-from ulpcheck.scoring.careful import score_carefully
-from ulpcheck.scoring.echo import count_echoes
-from ulpcheck.scoring.glance import count_plain_lanes
-from ulpcheck.scoring.quick import score_quickly
-from ulpcheck.scoring.subject import DUE_SPECIAL, Subject
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.numbers.formats import BF16, E4M3FN, F16, F32, F64, power_of_two
+from ulpcheck.scoring.fast_f32 import count_plain_lanes
+from ulpcheck.scoring.fast_f64 import count_plain_lanes as count_plain_wide_lanes
+from ulpcheck.scoring.from_enclosure import score_carefully
+from ulpcheck.scoring.from_estimate import score_quickly
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, Subject
 from ulpcheck.scoring.summary import ABOVE, COLUMN, COUNTS, declare_totals
-from ulpcheck.scoring.wide_glance import count_plain_lanes as count_plain_wide_lanes
+from ulpcheck.scoring.trivial_results import count_echoes
+from ulpcheck.screens.evaluator import Enclosure, Estimate, Landing
 
 FLAGS = {"misrounded": outcome.MISROUNDED, "unscored": outcome.UNSCORED} | outcome.FINDING_FLAGS
 NO_STEPS = [bound for bound in BOUNDS if bound.measure != "steps"]  # Steps make the last tier doubt more.

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from target_support import VECTOR_ABI, X86, build_library, call, floats, need_library, target
 
-from ulpcheck.errors import IncompleteError, UsageError
-from ulpcheck.formats import F32
-from ulpcheck.kernels.native import has_feature
-from ulpcheck.targets import fpstate
-from ulpcheck.targets.abi import Abi
-from ulpcheck.targets.calls import loop_source
+from ulpcheck.kernels.cpu import fpstate
+from ulpcheck.kernels.cpu.native import has_feature
+from ulpcheck.numbers.formats import F32
+from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.targets.native.abi import Abi
+from ulpcheck.targets.native.calls import loop_source
 
 SOURCE = """
 #include <fenv.h>

@@ -6,10 +6,10 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from target_support import target
 
-from ulpcheck.errors import UsageError
 from ulpcheck.functions import FUNCTIONS
-from ulpcheck.targets.abi import read_symbol
+from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.naming import own_name, python_function
+from ulpcheck.targets.native.abi import read_symbol
 from ulpcheck.targets.spelling import parse_spelling
 
 
@@ -156,8 +156,8 @@ def test_resolving_loads_no_foreign_code(tmp_path):
     (tmp_path / "mine.py").write_text("raise SystemExit(7)")
     script = """
 import sys
-from ulpcheck.options import Options
-from ulpcheck.targets.resolve import resolve
+from ulpcheck.checks.options import Options
+from ulpcheck.targets.registry import resolve
 for spelling in ("torch:sinh", "jax.numpy:cbrt", "scipy.special:erf", "opencl:sin", "mine.py:my_tan", "mine:my_tan"):
     resolve(spelling, Options(scheduler="unused"))
 assert not {"torch", "jax", "scipy", "pyopencl", "mine"} & set(sys.modules)

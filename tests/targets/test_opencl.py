@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from target_support import call, floats, in_subprocess, need_opencl, target, write
 
-from ulpcheck.errors import IncompleteError, UsageError
+from ulpcheck.support.errors import IncompleteError, UsageError
 
 SOURCE = """
 #include "k.h" /* A comment

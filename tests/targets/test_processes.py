@@ -11,7 +11,7 @@ import pytest
 from support import ulpcheck
 from target_support import call, floats, need_compiler, target, write
 
-from ulpcheck.targets.array_kinds import likely_kinds
+from ulpcheck.targets.python.arrays import likely_kinds
 
 # The child returns to the caller. Its parent goes on only once the child has ended, and says so.
 FORKING = {

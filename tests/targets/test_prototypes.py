@@ -10,8 +10,8 @@ import pytest
 from support import ulpcheck
 from target_support import X86, build_library, call, floats, need_compiler, need_library, target, write
 
-from ulpcheck.errors import IncompleteError, UsageError
-from ulpcheck.targets import loader
+from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.targets.native import loader
 
 REFERENCES = "def one(x): return abs(x)\ndef two(x, y): return x + y\n"
 
@@ -91,13 +91,13 @@ def test_a_users_own_function_may_borrow_a_name_from_c(tmp_path):
 
 
 def exported(library):
-    from ulpcheck.targets import elf
+    from ulpcheck.targets.native import elf
 
     return elf.exported_functions(loader.file_of(loader.load(library, library)))
 
 
 def test_the_table_has_all_of_libm_as_its_headers_declare_it():
-    from ulpcheck.targets.c_prototypes import find_prototype
+    from ulpcheck.targets.native.c_library import find_prototype
 
     need_compiler()
     start = "#define _GNU_SOURCE\n" + "".join(
@@ -117,7 +117,7 @@ def test_the_table_has_all_of_libm_as_its_headers_declare_it():
 
 
 def test_the_table_has_all_of_sleef():
-    from ulpcheck.targets.abi import read_symbol
+    from ulpcheck.targets.native.abi import read_symbol
 
     need_library("sleef")
     helpers = "Sleef_([cf]inz_)?(current|free|get|malloc|x86)"
@@ -160,7 +160,7 @@ def test_a_file_that_cannot_be_loaded_here_says_what_it_is(tmp_path, change, mes
 
 
 def details_in_a_new_process(spelling):
-    script = "import sys; from ulpcheck.options import Options; from ulpcheck.targets.resolve import resolve\n"
+    script = "import sys; from ulpcheck.checks.options import Options; from ulpcheck.targets.registry import resolve\n"
     script += "print(*resolve(sys.argv[1], Options()).open().details().items(), sep='\\n')"
     done = subprocess.run([sys.executable, "-c", script, spelling], capture_output=True, text=True, check=True)
     return set(done.stdout.splitlines())

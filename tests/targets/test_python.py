@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from target_support import call, floats, in_subprocess, need_module, target, write
 
-from ulpcheck.errors import IncompleteError, UsageError
+from ulpcheck.support.errors import IncompleteError, UsageError
 
 PATTERNS = {
     "f64": np.uint64([0x7FF0000000000001, 1]), "f32": np.uint32([0x7F800001, 1]), "f16": np.uint16([0x7C01, 1]),

@@ -6,8 +6,8 @@ import pytest
 from support import need
 from target_support import X86, call, floats, need_compiler, target, write
 
-from ulpcheck.errors import IncompleteError, UsageError
-from ulpcheck.kernels.native import has_feature
+from ulpcheck.kernels.cpu.native import has_feature
+from ulpcheck.support.errors import IncompleteError, UsageError
 
 C = """
 #include <stddef.h>

@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 import click
 
 from ulpcheck.cli.outputs import Outputs, fill_closed_streams
-from ulpcheck.errors import UlpcheckError, UsageError, unknown
-from ulpcheck.fpenv import reset_environment
-from ulpcheck.signals import interrupt_on_stop_signals
-from ulpcheck.version import __version__
+from ulpcheck.support.errors import UlpcheckError, UsageError, unknown
+from ulpcheck.support.fpenv import reset_environment
+from ulpcheck.support.signals import interrupt_on_stop_signals
+from ulpcheck.support.version import __version__
 
 _COMMANDS = ("run", "explain", "list", "diff", "gate", "compare", "report", "merge")
 

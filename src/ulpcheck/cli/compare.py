@@ -9,7 +9,7 @@ from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from ulpcheck.gate.compare import Comparison
-    from ulpcheck.reports.screen import Screen, Span
+    from ulpcheck.reports.terminal.styled_text import Screen, Span
 
 _STYLES = {"worse": "bold red", "better": "green", "same": "dim"}
 
@@ -20,9 +20,9 @@ _STYLES = {"worse": "bold red", "better": "green", "same": "dim"}
 def command(old_path: str, new_path: str) -> None:
     """Show what got better and what got worse between two results. Exits 1 if anything got worse."""
     from ulpcheck.gate.compare import compare
+    from ulpcheck.records.result import Result
+    from ulpcheck.records.stored import read_result_or_suite
     from ulpcheck.reports import wording
-    from ulpcheck.result import Result
-    from ulpcheck.stored import read_result_or_suite
 
     old, new = read_result_or_suite(old_path), read_result_or_suite(new_path)
     comparisons = compare(old, new)
@@ -36,7 +36,7 @@ def command(old_path: str, new_path: str) -> None:
 
 
 def _show(sides: list[str], comparisons: list["Comparison"], file: TextIO) -> None:
-    from ulpcheck.reports.screen import Screen, badge
+    from ulpcheck.reports.terminal.styled_text import Screen, badge
 
     screen = Screen(file)
     for label, side in zip(("old", "new"), sides, strict=True):

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ulpcheck.errors import UsageError
+from ulpcheck.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from ulpcheck.result import Result
+    from ulpcheck.records.result import Result
 
 Use = tuple[str, str | os.PathLike[str] | None]  # What a file is to the command, as in "the config", and its path.
 
@@ -31,8 +31,8 @@ def files_behind(results: Iterable["Result"]) -> Iterator[Use]:
 def check_destinations(
     json_path: str | None, reports: Sequence[str], read: Iterable[Use], also_written: Iterable[Use] = ()
 ) -> None:
-    from ulpcheck.files import file_identity, require_writable
     from ulpcheck.reports import check_report_path
+    from ulpcheck.support.files import file_identity, require_writable
 
     json_path = None if json_path == "-" else json_path
     for path in reports:

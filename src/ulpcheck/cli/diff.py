@@ -11,10 +11,10 @@ from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
 from ulpcheck.cli.outputs import Outputs
 from ulpcheck.cli.progress import progress_bar
-from ulpcheck.errors import UsageError
+from ulpcheck.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from ulpcheck.sweep.difference import Difference
+    from ulpcheck.checks.diff import Difference
 
 _PER_SIDE = ("rounding", "emulate", "device", "compiler", "cflags", "abi", "platform", "width")
 _INPUT_OPTIONS = ("exhaustive", "range", "samples", "seed", "inputs", "include", "jobs")
@@ -32,7 +32,7 @@ def _for_side(values: dict[str, Any], side: int) -> dict[str, Any]:
 
 def _share_between_devices(targets: tuple[str, str], sides: list[dict[str, Any]]) -> None:
     """With a GPU against an emulation, a model can only be meant for the one, and common flags for the other."""
-    from ulpcheck.targets.resolve import runs_on_gpu
+    from ulpcheck.targets.registry import runs_on_gpu
 
     on_gpu = [runs_on_gpu(target, side["device"]) for target, side in zip(targets, sides, strict=True)]
     if on_gpu[0] != on_gpu[1]:
@@ -53,8 +53,8 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
     An option that says how a target is built or run, such as --emulate, --device or --cflags, applies to both sides
     if given once, and to one side each if given twice. An empty value leaves it out for that side.
     """
-    from ulpcheck.sweep.difference import difference
-    from ulpcheck.targets.resolve import resolve
+    from ulpcheck.checks.diff import difference
+    from ulpcheck.targets.registry import resolve
 
     sides = [_for_side(values, side) for side in (0, 1)]
     _share_between_devices(targets, sides)
@@ -75,7 +75,7 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
 
 def _show(found: "Difference", file: TextIO) -> None:
     from ulpcheck.reports import numbers
-    from ulpcheck.reports.screen import Screen, badge
+    from ulpcheck.reports.terminal.styled_text import Screen, badge
 
     screen = Screen(file)
     scope = f"{found.inputs:,} inputs, {'exhaustive' if found.exhaustive else 'not exhaustive'}"

@@ -11,7 +11,7 @@ from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
 from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
-    from ulpcheck.sweep.explain import Explanation
+    from ulpcheck.checks.explain import Explanation
 
 _JUDGING = ("reference", "overflow", "max-ulp", "max-abs", "max-rel", "limits", "spec", "subnormals")
 
@@ -45,8 +45,8 @@ def command(
     **values: Any,
 ) -> None:
     """Show one input: its bits, the exact value, both neighbours, the result and its error."""
-    from ulpcheck.sweep.explain import Replay, explain
-    from ulpcheck.targets.resolve import resolve
+    from ulpcheck.checks.explain import Replay, explain
+    from ulpcheck.targets.registry import resolve
 
     options = options_from(values)
     check_destinations(json_path, (), files_read(target, options.reference, None))
@@ -61,7 +61,7 @@ def command(
 
 def _show(explanation: "Explanation", file: TextIO) -> None:
     from ulpcheck.reports import numbers
-    from ulpcheck.reports.screen import Screen
+    from ulpcheck.reports.terminal.styled_text import Screen
 
     case, screen = explanation.case, Screen(file)
     screen.line(

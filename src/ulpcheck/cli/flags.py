@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-from ulpcheck.errors import UsageError
-from ulpcheck.options import OPTION_FIELDS, Options, attribute_name, by_option_name
+from ulpcheck.checks.options import OPTION_FIELDS, Options, attribute_name, by_option_name
+from ulpcheck.support.errors import UsageError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _SHAPES: dict[str, dict[str, Any]] = {

@@ -41,12 +41,12 @@ def command(
     checkpoint: str | None,
 ) -> None:
     """Run a suite of checks against their limits and a baseline."""
+    from ulpcheck.checks.options import parse_option
     from ulpcheck.cli.progress import progress_bar
     from ulpcheck.gate.config import read_config
     from ulpcheck.gate.plan import Request
     from ulpcheck.gate.runner import Gate
-    from ulpcheck.options import parse_option
-    from ulpcheck.reports.terminal_suite import SuitePrinter
+    from ulpcheck.reports.terminal.suite import SuitePrinter
     from ulpcheck.reports.text import one_line
 
     config = read_config(Path(config_path))

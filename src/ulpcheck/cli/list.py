@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from ulpcheck.cli.outputs import Outputs
-from ulpcheck.errors import unknown
+from ulpcheck.support.errors import unknown
 
 if TYPE_CHECKING:
-    from ulpcheck.reports.screen import Screen
+    from ulpcheck.reports.terminal.styled_text import Screen
 
 _SHOWN_SCALES = ("ue4m3", "ue5m3")
 
@@ -38,7 +38,7 @@ def _functions(screen: "Screen") -> None:
 
 
 def _formats(screen: "Screen") -> None:
-    from ulpcheck.formats import FORMATS, FloatFormat
+    from ulpcheck.numbers.formats import FORMATS, FloatFormat
 
     rows = [
         [
@@ -111,7 +111,7 @@ def command(topic: str | None) -> None:
 
 
 def _show(topics: list[str], file: TextIO) -> None:
-    from ulpcheck.reports.screen import Screen
+    from ulpcheck.reports.terminal.styled_text import Screen
 
     screen = Screen(file)
     for name in topics:

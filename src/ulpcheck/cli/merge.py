@@ -16,9 +16,9 @@ from ulpcheck.cli.outputs import deliver
 @click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
 def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...]) -> None:
     """Join the shards of one run."""
-    from ulpcheck.stored import read_result
-    from ulpcheck.sweep.merge import merge_shards
-    from ulpcheck.verdict import exit_code
+    from ulpcheck.checks.sweep.merge import merge_shards
+    from ulpcheck.records.stored import read_result
+    from ulpcheck.records.verdict import exit_code
 
     shards = [(part, read_result(part)) for part in parts]
     read = [*((f"the shard {part}", part) for part in parts), *files_behind(shard for _, shard in shards)]

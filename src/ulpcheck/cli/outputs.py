@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from ulpcheck.errors import UsageError
+from ulpcheck.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from ulpcheck.result import Result
-    from ulpcheck.suite import Suite
+    from ulpcheck.records.result import Result
+    from ulpcheck.records.suite import Suite
 
 _STREAMS = {"stdout": "standard output", "stderr": "standard error"}
 
@@ -89,7 +89,7 @@ class Outputs:
         self._to_stream("stderr" if self._json_path == "-" else "stdout", write)
 
     def write_json(self, text: Callable[[], str]) -> None:
-        from ulpcheck.files import write_atomically
+        from ulpcheck.support.files import write_atomically
 
         if self._json_path == "-":
             self._to_stream("stdout", lambda stream: stream.write(text()))
@@ -106,7 +106,7 @@ class Outputs:
 
 
 def deliver(result: "Result", json_path: str | None, reports: Sequence[str]) -> None:
-    from ulpcheck.reports.terminal import print_result
+    from ulpcheck.reports.terminal.result import print_result
 
     with Outputs(json_path) as outputs:
         outputs.show(lambda file: print_result(result, file))

@@ -20,8 +20,8 @@ from ulpcheck.cli.outputs import Outputs
 @click.option("--title", metavar="TEXT", help="The report's heading.")
 def command(results: tuple[str, ...], reports: tuple[str, ...], title: str | None) -> None:
     """Render stored results of runs or gates as HTML, Markdown or JUnit XML."""
-    from ulpcheck.stored import read_result_or_suite
-    from ulpcheck.suite import joined
+    from ulpcheck.records.stored import read_result_or_suite
+    from ulpcheck.records.suite import joined
 
     suite = joined([read_result_or_suite(path) for path in results])
     measured = (check.result for check in suite.checks if check.result is not None)

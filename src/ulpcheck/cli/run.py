@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from ulpcheck.checks.options import OPTION_FIELDS
 from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import options_from, with_options
 from ulpcheck.cli.outputs import aside, deliver
 from ulpcheck.cli.progress import progress_bar
-from ulpcheck.errors import Interrupted
-from ulpcheck.options import OPTION_FIELDS
+from ulpcheck.support.errors import Interrupted
 
 
 @click.command("run", short_help="Measure one target.")
@@ -32,7 +32,7 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
     check_destinations(json_path, reports, read, [("the checkpoint", options.checkpoint)])
 
     from ulpcheck.api import run
-    from ulpcheck.verdict import exit_code
+    from ulpcheck.records.verdict import exit_code
 
     try:
         with progress_bar(Path(target).name) as progress:

@@ -1,7 +1,7 @@
 """What a routine is written with. Its operations, Python's operators included, behave as the device model says."""
 
-from ulpcheck.claim import Claim
 from ulpcheck.emulation.definition import Device, Routine, lookup, routine
+from ulpcheck.functions.special import SpecialCase
 from ulpcheck.kernels.graph import Value, f32, f64, i32, i64, u32, u64
 from ulpcheck.kernels.ops import (
     ceil,
@@ -20,7 +20,7 @@ from ulpcheck.kernels.ops import (
     when,
     where,
 )
-from ulpcheck.special import SpecialCase
+from ulpcheck.limits.claim import Claim
 
 __all__ = [
     "Claim", "Device", "Routine", "SpecialCase", "Value", "ceil", "copysign", "f32", "f64", "floor", "fma", "i32",

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.claim import Claim
 from ulpcheck.emulation.halves import narrow, widen
 from ulpcheck.emulation.models import Model
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
-from ulpcheck.introspection import parameters_of
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Block, Operand, Type, Value, current, f32, i32, u32, unify, unsigned
 from ulpcheck.kernels.program import Program, trace
+from ulpcheck.limits.claim import Claim
+from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.user_python.introspection import parameters_of
 
 STATUS = "status"
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.emulation.models import Model
-from ulpcheck.formats import F32
 from ulpcheck.kernels.graph import Value, f32, i32, u32
 from ulpcheck.kernels.ops import clamp, is_nan, lookup, where
+from ulpcheck.numbers.formats import F32
 
 Arithmetic = Callable[..., Value]  # (op, *operands), with the model's flushing and NaNs.
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ulpcheck.emulation.lowering import exact_program, hopeful_program
 from ulpcheck.emulation.models import Model
-from ulpcheck.formats import Rounding
-from ulpcheck.kernels.cpu import Kernel, Segments
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments
 from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.formats import Rounding
 
 _SEGMENT = 1 << 12  # How many inputs are run again for one doubt.
 

@@ -2,9 +2,9 @@
 
 from ulpcheck.emulation.models import Model
 from ulpcheck.emulation.nans import default_nan, keeps_payload
-from ulpcheck.formats import BF16, F16, F32, FloatFormat, Rounding
 from ulpcheck.kernels.graph import Value, boolean, f32, i32, u16, u32
 from ulpcheck.kernels.ops import maximum, minimum, where
+from ulpcheck.numbers.formats import BF16, F16, F32, FloatFormat, Rounding
 
 _INFINITY = F32.max_bits + 1
 

@@ -12,10 +12,10 @@ from ulpcheck.emulation.flushing import flushed, signed_zero, smallest_normal, w
 from ulpcheck.emulation.integers import count_zeros, shift, to_integer
 from ulpcheck.emulation.models import Model
 from ulpcheck.emulation.nans import bits_of, chosen_nan, converted_nan, format_of
-from ulpcheck.formats import Rounding
 from ulpcheck.kernels.graph import Block, Type, Value, boolean, emit, f32, u32
 from ulpcheck.kernels.ops import high_word, is_nan, lookup, minimum, when, where
 from ulpcheck.kernels.program import Program, trace
+from ulpcheck.numbers.formats import Rounding
 
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "fma", "sqrt", "floor", "ceil", "trunc", "rint"})
 _COMPARISONS = frozenset({"lt", "le", "eq", "ne"})

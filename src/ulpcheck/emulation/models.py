@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple
 
-from ulpcheck.errors import UsageError, unknown
+from ulpcheck.support.errors import UsageError, unknown
 
 Evidence = Literal["hardware", "manual", "assumed", "definition"]
 _SWITCH = {"off": False, "on": True}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ulpcheck.emulation.models import Model
-from ulpcheck.formats import F32, F64, FloatFormat
 from ulpcheck.kernels.graph import Type, Value, f32, u32, u64, unsigned
 from ulpcheck.kernels.ops import high_word, is_nan, low_word, where
+from ulpcheck.numbers.formats import F32, F64, FloatFormat
 
 
 def format_of(type: Type) -> FloatFormat:

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from ulpcheck.cache import digest
 from ulpcheck.emulation.definition import Routine
-from ulpcheck.errors import UsageError
-from ulpcheck.files import decode_text, read_bytes
-from ulpcheck.fpenv import reset_environment
-from ulpcheck.isolation import Answer, isolated
-from ulpcheck.user_modules import import_afresh
+from ulpcheck.support.cache import digest
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.files import decode_text, read_bytes
+from ulpcheck.support.fpenv import reset_environment
+from ulpcheck.support.isolation import Answer, isolated
+from ulpcheck.support.user_python.modules import import_afresh
 
 _MAX_BYTES = 16 << 20
 _PACKAGES = ("ulpcheck.emulation", "ulpcheck.routines")

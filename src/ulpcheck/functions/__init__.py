@@ -1,9 +1,9 @@
 """What is true: each function's definition, domain, range, monotonic stretches and special cases."""
 
-from ulpcheck.errors import unknown
-from ulpcheck.formats import Rounding
 from ulpcheck.functions import activations, binary, discrete, elementary, exact, higher, trigonometric
 from ulpcheck.functions.base import DiscreteFunction, Function
+from ulpcheck.numbers.formats import Rounding
+from ulpcheck.support.errors import unknown
 
 _FAMILIES = (trigonometric, elementary, higher, activations, exact, binary, discrete)
 FUNCTIONS: dict[str, Function | DiscreteFunction] = {each.name: each for family in _FAMILIES for each in family.ALL}

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from ulpcheck.formats import Format, Rounding
+from ulpcheck.functions.special import Flag, SpecialCase
 from ulpcheck.kernels.graph import Value
-from ulpcheck.special import Flag, SpecialCase
+from ulpcheck.numbers.formats import Format, Rounding
 
 INF, NAN = math.inf, math.nan
 Real = Any  # An mpmath.mpf.

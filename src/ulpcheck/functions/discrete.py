@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import cast
 
-from ulpcheck.formats import I32, FloatFormat, Format
 from ulpcheck.functions.base import INF, NAN, DiscreteFunction
 from ulpcheck.kernels.graph import Value, i32, u32, unsigned
 from ulpcheck.kernels.ops import is_nan, leading_zeros, when, where
 from ulpcheck.kernels.values import value_of
+from ulpcheck.numbers.formats import I32, FloatFormat, Format
 
 
 def _frexp(format: Format, bits: int) -> tuple[int, int]:

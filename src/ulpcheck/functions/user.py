@@ -17,14 +17,14 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
-from ulpcheck.errors import IncompleteError, UsageError, unknown
-from ulpcheck.files import read_text
-from ulpcheck.fpenv import reset_environment
 from ulpcheck.functions.base import NAN, Function, Real
-from ulpcheck.functions.guards import OutOfTime, OwnImports, within_seconds
-from ulpcheck.introspection import parameters_of
-from ulpcheck.isolation import flush_output, isolated
-from ulpcheck.user_modules import imports_of, module_digests, own_modules_named_in
+from ulpcheck.support.errors import IncompleteError, UsageError, unknown
+from ulpcheck.support.files import read_text
+from ulpcheck.support.fpenv import reset_environment
+from ulpcheck.support.isolation import flush_output, isolated
+from ulpcheck.support.user_python.guards import OutOfTime, OwnImports, within_seconds
+from ulpcheck.support.user_python.introspection import parameters_of
+from ulpcheck.support.user_python.modules import imports_of, module_digests, own_modules_named_in
 
 _MAX_BYTES = 16 << 20
 _LOAD_PRECISION = 9000  # Constants made at import, such as sqrt(2), must be as good as any later evaluation.

@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ulpcheck.errors import UsageError
-from ulpcheck.files import write_atomically
+from ulpcheck.checks.options import Options, parse_option
 from ulpcheck.gate.figures import Figures, figures_of
-from ulpcheck.options import Options, parse_option
-from ulpcheck.result import SCHEMA, Result
-from ulpcheck.stored import read_json, to_record
+from ulpcheck.records.result import SCHEMA, Result
+from ulpcheck.records.stored import read_json, to_record
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.files import write_atomically
 
 
 @dataclass(kw_only=True)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ulpcheck.errors import IncompleteError, UsageError
-from ulpcheck.files import read_bytes, require_writable, write_atomically, writing
-from ulpcheck.result import SCHEMA, Result
-from ulpcheck.stored import MAX_BYTES, parse_json, to_record
-from ulpcheck.sweep.tally import disagreement
+from ulpcheck.records.result import SCHEMA, Result
+from ulpcheck.records.stored import MAX_BYTES, parse_json, to_record
+from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.support.files import read_bytes, require_writable, write_atomically, writing
+from ulpcheck.tally.tally import disagreement
 
 _KIND = "gate-checkpoint"
 _FIX = "delete it to start again"

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from ulpcheck.errors import UsageError
 from ulpcheck.gate.figures import Change, Trend, changes, figures_of, key_of, newcomers
+from ulpcheck.records.result import Region, Result
+from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers, wording
-from ulpcheck.result import Region, Result
-from ulpcheck.suite import Check, Suite
+from ulpcheck.support.errors import UsageError
 
 _NAMED = 3
 

@@ -12,11 +12,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ulpcheck.errors import UsageError, suggestion, unknown
-from ulpcheck.files import read_text
+from ulpcheck.checks.options import EXCLUSIVE, OPTION_FIELDS, Options, by_option_name, option_name, parse_option
 from ulpcheck.gate.known import KnownFailure, parse_known_failure
-from ulpcheck.options import EXCLUSIVE, OPTION_FIELDS, Options, by_option_name, option_name, parse_option
-from ulpcheck.stored import MAX_DEPTH, deeper_than
+from ulpcheck.records.stored import MAX_DEPTH, deeper_than
+from ulpcheck.support.errors import UsageError, suggestion, unknown
+from ulpcheck.support.files import read_text
 
 MAX_BYTES = 1 << 20
 MAX_CHECKS = 10_000

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ulpcheck.records.result import Input, Result
 from ulpcheck.reports import numbers
-from ulpcheck.result import Input, Result
 
 Trend = Literal["worse", "better", "same"]
 _EXACT_EDGES_UP_TO = 1024  # Counts at other edges of the histogram may come from the screen alone.

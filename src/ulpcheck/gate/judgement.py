@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ulpcheck.arrays import columns_of, joined
-from ulpcheck.formats import FORMATS, Format
+from ulpcheck.checks.choose_inputs import parse_case
 from ulpcheck.gate.baseline import Record, record_of, subject_of
 from ulpcheck.gate.figures import (
     Change,
@@ -20,11 +19,12 @@ from ulpcheck.gate.figures import (
 from ulpcheck.gate.known import objections
 from ulpcheck.gate.plan import Job, has_limit, is_search
 from ulpcheck.gate.ranges import Box
-from ulpcheck.inputs.choose import parse_case
-from ulpcheck.inputs.listed import read_inputs
+from ulpcheck.inputs.files.read import read_inputs
+from ulpcheck.numbers.arrays import columns_of, joined
+from ulpcheck.numbers.formats import FORMATS, Format
+from ulpcheck.records.result import Result
+from ulpcheck.records.suite import Check
 from ulpcheck.reports import numbers, wording
-from ulpcheck.result import Result
-from ulpcheck.suite import Check
 
 _NAMED = 3
 Retry = Callable[[], Result | None]  # Runs the stored worst inputs by themselves, if there are any.

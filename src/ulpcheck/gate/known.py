@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ulpcheck.errors import UsageError, unknown
-from ulpcheck.options import FINDING_KINDS, Options, by_option_name, parse_option
+from ulpcheck.checks.options import FINDING_KINDS, Options, by_option_name, parse_option
+from ulpcheck.records.result import Result
 from ulpcheck.reports import numbers
-from ulpcheck.result import Result
+from ulpcheck.support.errors import UsageError, unknown
 
 _COUNTS = ("misrounded", *FINDING_KINDS, "special-cases", "flags", "errno")
 _KEYS = ("reason", "only", "include", "max-ulp", *_COUNTS)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ulpcheck import api
-from ulpcheck.errors import IncompleteError, UsageError
-from ulpcheck.files import require_writable
-from ulpcheck.formats import Format
+from ulpcheck.checks.options import Options
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
 from ulpcheck.gate.config import Config, Entry, place, select
 from ulpcheck.gate.ranges import Box
-from ulpcheck.options import Options
-from ulpcheck.targets.resolve import resolve
+from ulpcheck.numbers.formats import Format
+from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.support.files import require_writable
+from ulpcheck.targets.registry import resolve
 
 Cases = tuple[tuple[str, ...], ...]  # Inputs, as `include` holds them.
 _NAMED = 3

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from ulpcheck.arrays import Columns, columns_of, picked
-from ulpcheck.formats import Format
-from ulpcheck.inputs.choose import parse_case
+from ulpcheck.checks.choose_inputs import parse_case
 from ulpcheck.inputs.extent import extent_of, within
+from ulpcheck.numbers.arrays import Columns, columns_of, picked
+from ulpcheck.numbers.formats import Format
 
 
 class Box:

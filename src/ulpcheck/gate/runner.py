@@ -11,19 +11,19 @@ from functools import partial
 from pathlib import Path
 
 from ulpcheck import api
-from ulpcheck.cache import digest
-from ulpcheck.errors import IncompleteError, Interrupted, UlpcheckError, UsageError
-from ulpcheck.files import locked, require_writable
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline, write_baseline
 from ulpcheck.gate.checkpoint import Checkpoint
 from ulpcheck.gate.config import Config
 from ulpcheck.gate.judgement import judge
 from ulpcheck.gate.plan import Job, Request, argument_formats, load_baseline, plan_jobs
 from ulpcheck.gate.ranges import Box
+from ulpcheck.records.result import Result
+from ulpcheck.records.suite import Check, Status, Suite, overall_verdict
 from ulpcheck.reports.axis import condensed
 from ulpcheck.reports.numbers import counted
-from ulpcheck.result import Result
-from ulpcheck.suite import Check, Status, Suite, overall_verdict
+from ulpcheck.support.cache import digest
+from ulpcheck.support.errors import IncompleteError, Interrupted, UlpcheckError, UsageError
+from ulpcheck.support.files import locked, require_writable
 
 Progress = Callable[[int, int], None]
 

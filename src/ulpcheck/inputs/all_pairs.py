@@ -6,13 +6,13 @@ from itertools import accumulate, product
 
 import numpy as np
 
-from ulpcheck.arrays import Columns, bits_dtype
-from ulpcheck.cache import digest
 from ulpcheck.inputs.base import InputSet, scrambled, spread, task_size_for
 from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Block, Consecutive
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import cut_at
+from ulpcheck.numbers.arrays import Columns, bits_dtype
+from ulpcheck.support.cache import digest
 
 
 class AllPairs(InputSet):

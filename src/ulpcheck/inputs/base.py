@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Columns
 from ulpcheck.inputs.batch import BATCH_SIZE, Batch
 from ulpcheck.inputs.extent import Extent, within
+from ulpcheck.numbers.arrays import Columns
 
 MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
 _TASKS_WANTED = 64

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits, Columns
+from ulpcheck.numbers.arrays import Bits, Columns
 
 BATCH_SIZE = 1 << 20
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ulpcheck.arrays import Columns, bits_dtype
-from ulpcheck.cache import digest
 from ulpcheck.inputs.base import MAX_TASK_SIZE, InputSet, spread, task_size_for
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.inputs.extent import Extent
+from ulpcheck.numbers.arrays import Columns, bits_dtype
+from ulpcheck.support.cache import digest
 
 _BATCH_SIZE = 1 << 22  # Larger than a sample's: these are scored so fast that the cost of each batch shows.
 _GPU_BATCH_SIZE = 1 << 27  # Fills the largest GPU many times over, and takes 512 MiB of float32 results.

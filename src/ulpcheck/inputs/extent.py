@@ -8,11 +8,11 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits, Columns
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import FloatFormat, Format, IntegerFormat
-from ulpcheck.numerals import Pattern, parse_bits, parse_number, parse_value
-from ulpcheck.options import Interval
+from ulpcheck.checks.options import Interval
+from ulpcheck.numbers.arrays import Bits, Columns
+from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
+from ulpcheck.numbers.numerals import Pattern, parse_bits, parse_number, parse_value
+from ulpcheck.support.errors import UsageError
 
 
 @dataclass(frozen=True)

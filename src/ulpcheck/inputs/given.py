@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Columns, joined, picked
-from ulpcheck.cache import digest
-from ulpcheck.errors import UsageError
 from ulpcheck.inputs.base import InputSet, listed_task_size, spread
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.regions import Regions
+from ulpcheck.numbers.arrays import Columns, joined, picked
+from ulpcheck.support.cache import digest
+from ulpcheck.support.errors import UsageError
 
 
 def distinct(arguments: Columns, regions: Regions) -> Columns:

@@ -6,18 +6,18 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Columns, bits_dtype, joined, picked
-from ulpcheck.cache import digest
-from ulpcheck.formats import FloatFormat
 from ulpcheck.inputs.base import InputSet, listed_task_size, spread
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.given import distinct
-from ulpcheck.inputs.partners import Partners
 from ulpcheck.inputs.portable import Dice, Words
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Sample, Strata, binade_starts, binade_strata, cut_at
-from ulpcheck.oracle.rules import Rules
+from ulpcheck.inputs.second_argument import Partners
+from ulpcheck.judge.rules import Rules
+from ulpcheck.numbers.arrays import Columns, bits_dtype, joined, picked
+from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.support.cache import digest
 
 _MOST_PARTNERS = 1 << 12  # With more for each first argument, the second one leads if it has more values.
 _BATCH_SIZE = 1 << 17

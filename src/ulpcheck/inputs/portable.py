@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import bits_dtype, value_table
-from ulpcheck.formats import F32, F64, FloatFormat
 from ulpcheck.inputs.base import scrambled
+from ulpcheck.numbers.arrays import bits_dtype, value_table
+from ulpcheck.numbers.formats import F32, F64, FloatFormat
 
 Reals = NDArray[np.float64]
 Words = NDArray[np.uint64]

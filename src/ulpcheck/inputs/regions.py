@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits, Columns, bits_dtype
-from ulpcheck.formats import FloatFormat, Format
 from ulpcheck.inputs.batch import Batch, Block
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.numbers.formats import FloatFormat, Format
 
 _GRID_BITS = 5
 

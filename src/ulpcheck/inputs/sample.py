@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits, Columns, bits_dtype
-from ulpcheck.cache import digest
-from ulpcheck.formats import FloatFormat, Format
 from ulpcheck.inputs.base import InputSet, listed_task_size, scrambled, spread
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.given import distinct
 from ulpcheck.inputs.regions import Regions
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.numbers.formats import FloatFormat, Format
+from ulpcheck.support.cache import digest
 
 # Most of float64's binades hold only the tails of a function, so those within 2^+-32 get half of a sample.
 CENTRAL_EXPONENT = 32

@@ -1,8 +1,8 @@
 """Loads bit patterns of any format as lane values."""
 
-from ulpcheck.formats import BF16, F32, F64, FloatFormat
 from ulpcheck.kernels.graph import Value, f32, f64, i32, u32
 from ulpcheck.kernels.ops import where
+from ulpcheck.numbers.formats import BF16, F32, F64, FloatFormat
 
 
 def value_of(bits: Value, format: FloatFormat) -> Value:

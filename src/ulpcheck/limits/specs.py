@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from ulpcheck.errors import unknown
-from ulpcheck.formats import Format
 from ulpcheck.limits.model import Bound, Clause, Limit, Measure, Terms
+from ulpcheck.numbers.formats import Format
+from ulpcheck.support.errors import unknown
 
 _Table = dict[str, Any]
 _DATA: dict[str, _Table] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -4,12 +4,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ulpcheck.errors import UsageError
-from ulpcheck.files import PathLike, require_writable, write_atomically
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.files import PathLike, require_writable, write_atomically
 
 if TYPE_CHECKING:
-    from ulpcheck.result import Result
-    from ulpcheck.suite import Suite
+    from ulpcheck.records.result import Result
+    from ulpcheck.records.suite import Suite
 
 # Each module has `render(suite) -> str`, and is imported only when it is used.
 _RENDERERS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
@@ -30,6 +30,6 @@ def check_report_path(path: PathLike) -> None:
 
 def write_report(result: "Result | Suite", path: PathLike) -> None:
     """Writes HTML, Markdown or JUnit XML, as the file's extension says."""
-    from ulpcheck.suite import as_suite
+    from ulpcheck.records.suite import as_suite
 
     write_atomically(path, import_module(_renderer(path)).render(as_suite(result)))

@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
 
-from ulpcheck.formats import FORMATS, Format, IntegerFormat
+from ulpcheck.numbers.formats import FORMATS, Format, IntegerFormat
+from ulpcheck.records.result import Region, Result
 from ulpcheck.reports.numbers import Bar, arguments
-from ulpcheck.result import Region, Result
 
 Index = tuple[int, ...]
 _Patterns = tuple[tuple[str, ...], ...]

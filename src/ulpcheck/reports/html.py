@@ -8,11 +8,11 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from ulpcheck.records.suite import Suite
 from ulpcheck.reports import numbers, svg, wording
 from ulpcheck.reports.axis import Scale, largest_error
 from ulpcheck.reports.text import plain
-from ulpcheck.suite import Suite
-from ulpcheck.version import __version__
+from ulpcheck.support.version import __version__
 
 _PAGE = Path(__file__).with_name("page")
 

@@ -3,11 +3,11 @@
 import io
 from xml.etree import ElementTree
 
+from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers
-from ulpcheck.reports.screen import Screen
-from ulpcheck.reports.terminal_suite import add_check
+from ulpcheck.reports.terminal.styled_text import Screen
+from ulpcheck.reports.terminal.suite import add_check
 from ulpcheck.reports.text import one_line
-from ulpcheck.suite import Check, Suite
 
 # A known failure is skipped, as pytest reports an expected failure.
 _TAGS = {"fail": "failure", "error": "error", "incomplete": "error", "known-failure": "skipped"}

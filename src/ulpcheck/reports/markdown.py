@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from math import ceil
 
+from ulpcheck.records.result import Case, Result, SpecialOutcome
+from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.axis import bar_length
 from ulpcheck.reports.text import one_line, plain
-from ulpcheck.result import Case, Result, SpecialOutcome
-from ulpcheck.suite import Check, Suite
 
 MAX_LENGTH = 60_000  # GitHub refuses a comment of more than 65,536 characters.
 _MAX_QUOTED = 4000

@@ -3,8 +3,8 @@
 from decimal import ROUND_CEILING, Context, Decimal
 from typing import NamedTuple
 
-from ulpcheck.formats import FORMATS, Format, IntegerFormat
-from ulpcheck.result import Bin, Input
+from ulpcheck.numbers.formats import FORMATS, Format, IntegerFormat
+from ulpcheck.records.result import Bin, Input
 
 _UPWARD = Context(prec=40, rounding=ROUND_CEILING)
 

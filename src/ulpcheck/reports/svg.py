@@ -10,9 +10,9 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
+from ulpcheck.records.result import Result
 from ulpcheck.reports import numbers
 from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, is_over_limit, largest_error, layout_of
-from ulpcheck.result import Result
 
 _COLUMNS, _LEVELS = 512, 200
 _SHADES = 6

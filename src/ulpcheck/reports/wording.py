@@ -3,9 +3,9 @@
 import shlex
 from collections import Counter
 
+from ulpcheck.records.result import Case, Finding, Input, Result, SpecialOutcome
+from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers
-from ulpcheck.result import Case, Finding, Input, Result, SpecialOutcome
-from ulpcheck.suite import Check, Status, Suite
 
 NO_LIMIT = "measured, no limit set"
 _MEANINGS = {

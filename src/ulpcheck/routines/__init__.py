@@ -1,7 +1,7 @@
 """The built-in routines: upstream sources reproduced bit for bit, faults included."""
 
 from ulpcheck.emulation import Routine
-from ulpcheck.formats import SCALE_FORMATS
+from ulpcheck.numbers.formats import SCALE_FORMATS
 from ulpcheck.routines import ctz, exp, frexp, scale_format, tanf
 
 _ALL = (

@@ -5,7 +5,7 @@ Claim: exact, with the width for zero. Measured: it is, for all 2^32 inputs of 3
 
 from ulpcheck.emulation import Claim, Device, SpecialCase, Value, leading_zeros, reverse_bits, routine, u32
 from ulpcheck.kernels.ops import trailing_zeros, where
-from ulpcheck.numerals import Pattern
+from ulpcheck.numbers.numerals import Pattern
 
 
 def _claim(width: int) -> Claim:

@@ -7,8 +7,8 @@ flushes float64 inputs, a float64 subnormal compares equal to zero and comes bac
 import math
 
 from ulpcheck.emulation import Claim, Device, SpecialCase, Value, i32, is_nan, routine, when, where
-from ulpcheck.formats import F32, F64, FloatFormat
 from ulpcheck.kernels.graph import Type
+from ulpcheck.numbers.formats import F32, F64, FloatFormat
 
 _CLAIM = Claim(
     spec="opencl-full",

@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 
 from ulpcheck.emulation import Claim, Device, Routine, SpecialCase, Value, f32, i32, routine, u32, when, where
-from ulpcheck.formats import F32, FloatFormat
-from ulpcheck.numerals import Pattern
+from ulpcheck.numbers.formats import F32, FloatFormat
+from ulpcheck.numbers.numerals import Pattern
 
 
 def _rounded_shift(value: Value, count: Value | int, odd: Value) -> Value:

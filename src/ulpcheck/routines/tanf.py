@@ -13,9 +13,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ulpcheck.emulation import Claim, Device, SpecialCase, Value, f32, fma, i32, lookup, maximum, routine, u32
-from ulpcheck.formats import F32
 from ulpcheck.kernels.ops import when, where, wide_product
-from ulpcheck.numerals import Pattern
+from ulpcheck.numbers.formats import F32
+from ulpcheck.numbers.numerals import Pattern
 
 Pair = tuple[Value, Value]  # High and low parts.
 

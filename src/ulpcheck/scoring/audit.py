@@ -6,16 +6,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from ulpcheck.arrays import Columns
-from ulpcheck.errors import InternalError
-from ulpcheck.formats import power_of_two
-from ulpcheck.kernels.cpu import Kernel
-from ulpcheck.oracle.form import Form, Partition
-from ulpcheck.oracle.forms import HUGE
-from ulpcheck.oracle.rules import Rules
-from ulpcheck.oracle.truth import Exact, narrowing, top_precision
+from ulpcheck.judge.exact_value import Exact, narrowing, top_precision
+from ulpcheck.judge.rules import Rules
+from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.formats import power_of_two
 from ulpcheck.scoring.lanes import Indices, Layout
 from ulpcheck.scoring.programs import AUDITED, audit_program
+from ulpcheck.screens.evaluator import Form, Partition
+from ulpcheck.screens.float32.evaluators import HUGE
+from ulpcheck.support.errors import InternalError
 
 
 class Auditor:

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Bits, Columns
-from ulpcheck.kernels.cpu import Kernel, Segments
-from ulpcheck.oracle.form import Form, Partition
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments
+from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.scoring.summary import COLUMN
+from ulpcheck.screens.evaluator import Form, Partition
 
 Summary = NDArray[np.uint32]  # A line for each segment; see `summary.COLUMN`.
 Indices = NDArray[np.int64]

@@ -10,14 +10,8 @@ from functools import partial, reduce
 from operator import and_, or_
 from typing import cast
 
-from ulpcheck.formats import F64, FloatFormat, Format
 from ulpcheck.functions.base import DiscreteFunction
-from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, u32, unsigned
-from ulpcheck.kernels.program import Program, trace
-from ulpcheck.kernels.values import value_of
-from ulpcheck.oracle.form import Enclosure, Form
-from ulpcheck.oracle.outcome import (
+from ulpcheck.judge.outcome import (
     FATAL,
     NON_MONOTONIC,
     OUT_OF_RANGE,
@@ -28,13 +22,19 @@ from ulpcheck.oracle.outcome import (
     WRONG_CLASS,
     ZERO_SIGN,
 )
-from ulpcheck.oracle.rules import Rules
-from ulpcheck.scoring import echo, shape, wide_glance
-from ulpcheck.scoring.careful import score_carefully
-from ulpcheck.scoring.glance import count_plain_lanes
-from ulpcheck.scoring.quick import score_quickly
-from ulpcheck.scoring.subject import DUE_SPECIAL, Score, Subject, flag, truth
+from ulpcheck.judge.rules import Rules
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value, f64, u32, unsigned
+from ulpcheck.kernels.program import Program, trace
+from ulpcheck.kernels.values import value_of
+from ulpcheck.numbers.formats import F64, FloatFormat, Format
+from ulpcheck.scoring import fast_f64, range_and_order, trivial_results
+from ulpcheck.scoring.fast_f32 import count_plain_lanes
+from ulpcheck.scoring.from_enclosure import score_carefully
+from ulpcheck.scoring.from_estimate import score_quickly
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, Score, Subject, flag, truth
 from ulpcheck.scoring.summary import declare_totals, locate, summarise
+from ulpcheck.screens.evaluator import Enclosure, Form
 
 
 def _bits(program: Program, name: str, format: Format) -> Value:
@@ -74,16 +74,16 @@ def _allow_signalled_nan(subject: Subject, flags: Value) -> Value:
 def _shape_flags(subject: Subject, counts: bool) -> Value:
     """The flags for being out of range or out of order."""
     program, rules = subject.program, subject.rules
-    suspect = outside = shape.out_of_range(subject)
+    suspect = outside = range_and_order.out_of_range(subject)
     if monotonic := bool(rules.real_function.stretches):
         x, previous = _value(program, "x0", rules.arguments[0]), _value(program, "previous r", rules.result)
-        suspect |= shape.may_be_non_monotonic(subject, x, previous)
+        suspect |= range_and_order.may_be_non_monotonic(subject, x, previous)
 
     def examine() -> list[Value]:
         found = {OUT_OF_RANGE: outside}
         if monotonic:
             previous_x = _value(program, "previous x", rules.arguments[0])
-            found[NON_MONOTONIC] = shape.non_monotonic(subject, x, previous_x, previous)
+            found[NON_MONOTONIC] = range_and_order.non_monotonic(subject, x, previous_x, previous)
         for bit, lanes in found.items() if counts else ():
             ops.when(lanes, partial(locate, program, bit, lanes & program.active))
         return [reduce(or_, (flag(lanes, bit) for bit, lanes in found.items()))]
@@ -148,13 +148,13 @@ def _score_real(program: Program, rules: Rules, form: Form, detail: Value) -> No
     _shape_flags(subject, counts=True)
     estimate = form.estimate(program, subject.arguments)
     if rules.result == F64 and rules.rounding == "nearest" and (enclosure := estimate.enclosure()):
-        rest = wide_glance.count_plain_lanes(subject, enclosure, detail | ~program.active)
+        rest = fast_f64.count_plain_lanes(subject, enclosure, detail | ~program.active)
         ops.when(rest, partial(_score_in_full, program, rules, form, detail, rest, enclosure))
     elif estimate.value is None or rules.result == F64 or rules.rounding != "nearest":
         _score_in_full(program, rules, form, detail, truth(True))
-    elif estimate.landing and echo.applies(rules):
+    elif estimate.landing and trivial_results.applies(rules):
         x = _value(program, "x0", rules.arguments[0])
-        rest = echo.count_echoes(subject, estimate.landing, x, detail | ~program.active)
+        rest = trivial_results.count_echoes(subject, estimate.landing, x, detail | ~program.active)
         ops.when(rest, partial(glance, rest), afresh=True)
     else:
         glance(truth(True))

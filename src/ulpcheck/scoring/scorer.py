@@ -10,19 +10,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.arrays import Columns, picked, values_of
-from ulpcheck.formats import FloatFormat
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.regions import Regions
-from ulpcheck.kernels.cpu import Kernel
-from ulpcheck.oracle.form import Form
-from ulpcheck.oracle.judge import Judgement, excuses, judge
-from ulpcheck.oracle.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, level_of
-from ulpcheck.oracle.rules import Rules
-from ulpcheck.oracle.screens import screen_for
+from ulpcheck.judge.judgement import Judgement, excuses, judge
+from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, level_of
+from ulpcheck.judge.rules import Rules
+from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.numbers.arrays import Columns, picked, values_of
+from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.programs import scoring_program, summary_program
 from ulpcheck.scoring.summary import COLUMN
+from ulpcheck.screens.choose import screen_for
+from ulpcheck.screens.evaluator import Form
 
 _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST = 48

@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from ulpcheck.judge import outcome
+from ulpcheck.judge.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT, level_of
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, i32, u32
 from ulpcheck.kernels.program import Program
-from ulpcheck.oracle import outcome
-from ulpcheck.oracle.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT, level_of
-from ulpcheck.scoring.subject import Score
+from ulpcheck.scoring.lane_case import Score
 
 _COUNTED = {"unscored": outcome.UNSCORED, "outside": outcome.OUTSIDE, "undecided": outcome.UNDECIDED}
 _FATAL = {outcome.WRONG_CLASS: "fatal-class", outcome.ZERO_SIGN: "fatal-sign"}

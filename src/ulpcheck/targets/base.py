@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from ulpcheck.arrays import Columns
-from ulpcheck.claim import Claim
-from ulpcheck.formats import Format
-from ulpcheck.special import Flag
+from ulpcheck.functions.special import Flag
+from ulpcheck.limits.claim import Claim
+from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.formats import Format
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from ulpcheck.errors import UsageError
-from ulpcheck.formats import BF16, F16, F32, F64, I32, U32, Format, IntegerFormat, find_format
+from ulpcheck.checks.options import Options
 from ulpcheck.functions import FUNCTIONS, find_function
-from ulpcheck.options import Options
+from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, U32, Format, IntegerFormat, find_format
+from ulpcheck.support.errors import UsageError
 
 # The catalogue's rint takes ties to even in every rounding mode. C's follows the mode, as its nearbyint does.
 _ALIASES = {

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from ulpcheck.errors import UsageError
+from ulpcheck.support.errors import UsageError
 
 Kind = Literal["library", "source", "python", "opencl", "cuda"]
 

@@ -1,0 +1,1 @@
+"""A run's options and its plan, and each job that ulpcheck does with them."""

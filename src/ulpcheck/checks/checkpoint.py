@@ -1,0 +1,60 @@
+"""Saves a run's progress every few seconds, and takes it up again."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from ulpcheck.checks.plan import Plan
+from ulpcheck.records.checksummed import seal, unseal
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.files import require_writable, write_atomically
+
+_KIND = "run checkpoint"
+_SECONDS_BETWEEN = 2.0
+
+
+class Checkpoint:
+    def __init__(self, path: str, plan: Plan) -> None:
+        require_writable(path)
+        self.path = Path(path)
+        self._owner = {
+            "target": plan.target.name,
+            "code": plan.target.fingerprint,
+            "plan": plan.identity,
+            "shard": list(plan.options.shard or (1, 1)),
+        }
+        self._due = 0.0
+        self.failure: str | None = None  # Why the last save failed, if it did.
+
+    def load(self) -> dict[str, Any] | None:
+        """What `save` was last given, or None for a new run."""
+        if not self.path.exists() or not self.path.stat().st_size:
+            return None
+        from ulpcheck.records.stored import read_json
+
+        content = unseal(_KIND, read_json(self.path, _KIND), f"checkpoint {self.path}")
+        theirs, ours = content["owner"], self._owner
+        if (theirs["plan"], theirs["shard"]) != (ours["plan"], ours["shard"]):
+            changed = theirs["target"] == ours["target"] and theirs["code"] != ours["code"]
+            cause = "which has since changed" if changed else "with other options"
+            if theirs["target"] != ours["target"]:
+                cause = f"not {ours['target']}"
+            raise UsageError(
+                f"checkpoint {self.path} is of another run: of {theirs['target']}, {cause}. Delete it to start anew"
+            )
+        progress: dict[str, Any] = content["progress"]
+        return progress
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, progress: dict[str, Any]) -> None:
+        """A full disk must not cost the run that the checkpoint was to protect, so a failure is only noted."""
+        try:
+            write_atomically(self.path, json.dumps(seal(_KIND, {"owner": self._owner, "progress": progress})))
+            self.failure = None
+        except UsageError as error:
+            self.failure = str(error)
+        self._due = time.monotonic() + _SECONDS_BETWEEN

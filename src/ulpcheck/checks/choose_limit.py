@@ -1,0 +1,76 @@
+"""Combines a run's options, a specification and a routine's claim into the terms it is judged by."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ulpcheck.checks.options import Options, RangedLimit
+from ulpcheck.inputs.extent import value_bounds
+from ulpcheck.limits.claim import Claim
+from ulpcheck.limits.model import Bound, Clause, Limit, Measure, Terms
+from ulpcheck.limits.specs import spec_terms
+from ulpcheck.numbers.formats import F64, Format
+from ulpcheck.support.errors import UsageError
+
+_UNITS = {
+    "ulp": "{} ULP",
+    "ulp-opencl": "{} ULP",
+    "steps": "{} steps from the rounded value",
+    "abs": "{} absolute",
+    "rel": "{} relative",
+}
+
+
+def _spell(size: float | str) -> str:
+    return str(size).removesuffix(".0")
+
+
+def spell_range(limit: RangedLimit) -> str:
+    return " by ".join(f"[{low}, {high}]" for low, high in limit.range)
+
+
+def _clause(limit: RangedLimit, measure: Measure, formats: Sequence[Format]) -> tuple[Clause, str]:
+    sizes: dict[Measure, float | None] = {measure: limit.max_ulp, "abs": limit.max_abs, "rel": limit.max_rel}
+    bounds = tuple(Bound(kind, size) for kind, size in sizes.items() if size is not None)
+    description = " or ".join(_UNITS[bound.measure].format(_spell(bound.size)) for bound in bounds)
+    if len(limit.range) > len(formats):
+        raise UsageError("a limit has two ranges, but the function has one argument")
+    conditions = []
+    for name, interval, format in zip("xy", limit.range, formats, strict=False):
+        low, high = value_bounds(interval, format)
+        conditions.append(
+            f"{F64.decode(F64.encode(low, 'up'))!r} <= {name} <= {F64.decode(F64.encode(high, 'down'))!r}"
+        )
+    if conditions:
+        description += f" on {spell_range(limit)}"
+    return Clause(bounds, " and ".join(conditions) or None), description
+
+
+def _own_measure(limit: Limit | None) -> Measure:
+    measures = [bound.measure for clause in (limit.clauses if limit else ()) for bound in clause.bounds]
+    return next((measure for measure in measures if measure in ("ulp-opencl", "steps")), "ulp")
+
+
+def choose_terms(
+    options: Options, claim: Claim, function: str, formats: Sequence[Format], result: Format, variant: str = ""
+) -> Terms:
+    """A --max-* replaces the limit of a spec or a claim and keeps its other rules. Ranged limits add to any."""
+    spec = options.spec or claim.spec
+    terms = spec_terms(spec, function, result, variant) if spec else Terms(None)
+    if not options.spec:
+        terms = replace(terms, flush=terms.flush if claim.flush is None else claim.flush)
+    measure = _own_measure(terms.limit) if options.spec else "ulp"
+    given, limit = RangedLimit((), options.max_ulp, options.max_abs, options.max_rel), terms.limit
+    if given != RangedLimit():
+        clause, description = _clause(given, measure, formats)
+        limit = Limit((clause,), description, f"given, under {options.spec}" if options.spec else "given")
+        terms = replace(terms, definition=terms.definition if measure != "ulp" else "")
+    elif claim.max_ulp is not None and not options.spec:
+        clause, description = _clause(RangedLimit(max_ulp=claim.max_ulp), "ulp", formats)
+        limit = Limit((clause,), description, "the routine's claim")
+    elif spec and limit is None:
+        raise UsageError(f"{spec} sets no limit that can be checked for {function} in {result.name}: {terms.unchecked}")
+    for ranged in options.limits:
+        clause, description = _clause(ranged, measure, formats)
+        old = limit or Limit((), "", "given")
+        limit = Limit((*old.clauses, clause), "; ".join(filter(None, (old.description, description))), old.source)
+    return replace(terms, limit=limit, flush=options.subnormals == "flush" if options.subnormals else terms.flush)

@@ -1,0 +1,75 @@
+"""Runs a target on the caller's own arrays, with no scoring."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.checks.options import Options
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.numbers.formats import Format, IntegerFormat
+from ulpcheck.support.errors import UsageError
+from ulpcheck.targets.base import Target
+from ulpcheck.workers.caller import Callers
+from ulpcheck.workers.executor import Executor
+from ulpcheck.workers.pool import local_executor
+
+_ML_DTYPES = {"bf16": "bfloat16", "e4m3fn": "float8_e4m3fn", "e5m2": "float8_e5m2", "e8m0": "float8_e8m0fnu"}
+
+
+def _dtype(format: Format) -> np.dtype[Any]:
+    """A scale format has no dtype, so its codes stand for themselves."""
+    if isinstance(format, IntegerFormat):
+        return np.dtype(f"{'i' if format.signed else 'u'}{format.width // 8}")
+    if format.name in _ML_DTYPES:
+        import ml_dtypes
+
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _ML_DTYPES[format.name]))
+        return dtype
+    return np.dtype(f"f{format.width // 8}") if format.has_infinity else bits_dtype(format)
+
+
+def _typed(given: Any, format: Format) -> NDArray[Any]:
+    """Python numbers are rounded to the format. An array of another dtype must convert without change."""
+    dtype = _dtype(format)
+    try:
+        with np.errstate(all="ignore"):
+            array = np.asarray(given, None if hasattr(given, "dtype") or dtype.kind not in "iu" else object)
+            converted = array.astype(dtype, copy=False)
+            rounds = dtype.kind not in "iu" and not hasattr(given, "dtype") and array.dtype.kind in "fiu"
+            if array.dtype == dtype or rounds or ((converted.astype(array.dtype) == array) | (array != array)).all():
+                return converted
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise UsageError(f"the target takes {dtype}, which does not hold the values given; convert them first")
+
+
+def call_once(state: Callers, call: tuple[Columns, int, int]) -> Columns:
+    return state.callers[0].call(*call)
+
+
+def lone_executor(target: Target, options: Options) -> Executor:
+    return local_executor(partial(Callers, [target]), [target], 1, 1, options.timeout)
+
+
+def evaluate_arrays(target: Target, options: Options, given: Sequence[Any]) -> Any:
+    if len(given) != len(target.arguments):
+        raise UsageError(f"{target.name} takes {len(target.arguments)} argument(s), not {len(given)}")
+    try:
+        arrays = np.broadcast_arrays(*map(_typed, given, target.arguments))
+    except UsageError:
+        raise
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    arguments: tuple[Bits, ...] = tuple(
+        array.ravel().view(bits_dtype(format)) for array, format in zip(arrays, target.arguments, strict=True)
+    )
+    with lone_executor(target, options) as executor:
+        columns = executor.call(call_once, (arguments, 0, 1))
+    results = [
+        column.view(_dtype(format)).reshape(arrays[0].shape)
+        for column, format in zip(columns, target.results, strict=True)
+    ]
+    return results[0] if len(results) == 1 else tuple(results)

@@ -1,0 +1,1 @@
+"""Finds results that depend on the other lanes of a vector."""

@@ -1,0 +1,282 @@
+"""The options of a run. The command line, gate configs and the Python API all read them through this table."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from ulpcheck.numbers.formats import Overflow, Rounding, find_format
+from ulpcheck.numbers.numerals import parse_count, parse_number, parse_real
+from ulpcheck.support.errors import UsageError, unknown
+
+FINDING_KINDS = (
+    "over-limit", "wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range", "non-monotonic",
+    "lane-dependent", "fp-state",
+)  # fmt: skip
+Interval = tuple[str, str]  # As written: what a number means depends on the format.
+
+
+class RangedLimit(NamedTuple):
+    """A further limit that binds only inputs in `range`, which has one interval for each argument."""
+
+    range: tuple[Interval, ...] = ()
+    max_ulp: float | None = None
+    max_abs: float | None = None
+    max_rel: float | None = None
+
+
+def _text(value: object) -> str:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str) or "\0" in text:
+        raise UsageError(f"expected text, not {value!r}")
+    return text
+
+
+def _numeral(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | Real):
+        raise UsageError(f"expected a number, not {value!r}")
+    if isinstance(value, str | Integral):
+        return str(value)
+    number = float(value)
+    return str(int(number)) if number and number.is_integer() and abs(number) < 2**64 else _exact_spelling(number)
+
+
+def _exact_spelling(number: float) -> str:
+    return repr(number) if not math.isfinite(number) or parse_number(repr(number)) == number else number.hex()
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"expected true or false, not {value!r}")
+    return value
+
+
+def _sequence(value: object, example: str) -> Sequence[Any]:
+    if isinstance(value, str) or not isinstance(value, Sequence):
+        raise UsageError(f"expected a list like {example}, not {value!r}")
+    return value
+
+
+def _choice(*valid: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if _text(value).lower() not in valid:
+            raise unknown("value", _text(value), valid)
+        return _text(value).lower()
+
+    return parse
+
+
+def _count(least: int, most: int = 2**64 - 1) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        count = parse_count(_numeral(value))
+        if not least <= count <= most:
+            raise UsageError(f"must be {f'at least {least}' if count < least else f'at most {most}'}, not {value}")
+        return count
+
+    return parse
+
+
+def _bound(value: object) -> float:
+    number = parse_real(_numeral(value))
+    if number < 0:
+        raise UsageError(f"cannot be negative, as {value} is")
+    return abs(number)
+
+
+def _seconds(value: object) -> float:
+    if _bound(value) == 0:
+        raise UsageError("must be more than 0 seconds")
+    return _bound(value)
+
+
+def _format(value: object) -> str:
+    return find_format(_text(value)).name
+
+
+def _numerals(values: Sequence[object]) -> tuple[str, ...]:
+    spellings = tuple(map(_numeral, values))
+    for spelling in spellings:
+        parse_number(spelling)
+    return spellings
+
+
+def _intervals(value: object) -> tuple[Interval, ...]:
+    items = _sequence(value, "[0, 1]")
+    pairs = items if all(isinstance(item, list | tuple) for item in items) else [items]
+    if len(pairs) > 2 or any(len(pair) != 2 for pair in pairs):
+        raise UsageError("expected LO and HI, once for each argument")
+    return tuple((low, high) for low, high in map(_numerals, pairs))
+
+
+def _cases(value: object) -> tuple[tuple[str, ...], ...]:
+    def arguments(case: object) -> Sequence[object]:
+        return case.split(",") if isinstance(case, str) else case if isinstance(case, list | tuple) else [case]
+
+    return tuple(_numerals(arguments(case)) for case in _sequence(value, '["0x3f800000"]'))
+
+
+def _requirements(value: object) -> tuple[str, ...]:
+    texts = [value] if isinstance(value, str) else _sequence(value, '["non-monotonic"]')
+    kind = _choice(*FINDING_KINDS, "flags", "errno")
+    return tuple(dict.fromkeys(kind(name.strip()) for text in texts for name in _text(text).split(",")))
+
+
+def _ranged_limits(value: object) -> tuple[RangedLimit, ...]:
+    def one(table: object) -> RangedLimit:
+        table = table._asdict() if isinstance(table, RangedLimit) else table
+        if not isinstance(table, Mapping):
+            raise UsageError(f"expected a table like {{ range = [0, 1], max-ulp = 1 }}, not {table!r}")
+        for key in table:
+            if attribute_name(key) not in RangedLimit._fields:
+                raise unknown("key", key, map(option_name, RangedLimit._fields))
+        limit = RangedLimit(*(getattr(Options.parse(table), name) for name in RangedLimit._fields))
+        if limit[1:] == (None, None, None):
+            raise UsageError("each limit needs max-ulp, max-abs or max-rel")
+        return limit
+
+    return tuple(map(one, _sequence(value, "[{ range = [0, 1], max-ulp = 1 }]")))
+
+
+def _device(value: object) -> str:
+    if not re.fullmatch(r"cpu|cuda(:[0-9]{1,3})?", _text(value)):
+        raise unknown("device", _text(value), ("cpu", "cuda", "cuda:1"))
+    return _text(value)
+
+
+def _shard(value: object) -> tuple[int, int]:
+    text = "/".join(map(str, value)) if isinstance(value, list | tuple) else _text(value)
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"expected I/N with I from 1 to N, as in 2/8, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _option(parse: Callable[[object], Any], metavar: str, help: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
+
+
+def option_name(attribute: str) -> str:
+    return attribute.replace("_", "-")
+
+
+def attribute_name(option: str) -> str:
+    return option.replace("-", "_")
+
+
+def by_option_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A table with each key spelled as on the command line. One given twice would silently lose a value."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        name = option_name(key)
+        if table.get(name) is None:
+            table[name] = value
+        elif value is not None:
+            raise UsageError(f"{name} is given twice")
+    return table
+
+
+@dataclass(frozen=True)
+class Options:
+    function: str | None = _option(_text, "NAME", "What the target should compute, if its name does not say.")
+    reference: str | None = _option(_text, "FILE.py:NAME", "Your own mpmath definition, in place of --function.")
+    format: str | None = _option(_format, "FORMAT", "The format of inputs and results, such as f32 or bf16.")
+    to: str | None = _option(_format, "FORMAT", "The format of results, where it differs.")
+    overflow: Overflow | None = _option(
+        _choice("saturate", "nan", "inf"), "saturate|nan|inf", "What a result too large for its format should be."
+    )
+
+    exhaustive: bool = _option(_switch, "", "Run every input, or every input in the range.", False)
+    range: tuple[Interval, ...] = _option(
+        _intervals, "LO HI", "A closed interval of inputs. Give it again for a second argument.", ()
+    )
+    samples: int | None = _option(_count(1, 2**44), "N", "Run a sample of this size, such as 1e8 or 2^28.")
+    seed: int = _option(_count(0), "N", "The seed of a sample or a search.", 0)
+    inputs: str | None = _option(_text, "FILE", "Run the inputs listed in a text or .npy file.")
+    include: tuple[tuple[str, ...], ...] = _option(
+        _cases, "X[,Y]", "Add this input to a sample or a search. Repeatable.", ()
+    )
+    search: float | None = _option(_seconds, "SECONDS", "Search for the worst case for this long.")
+    rounds: int | None = _option(_count(1), "N", "Search for exactly this many rounds, to repeat an earlier search.")
+
+    max_ulp: float | None = _option(_bound, "X", "The limit in ULPs. A result within any one --max-* passes.")
+    max_abs: float | None = _option(_bound, "X", "The limit on absolute error.")
+    max_rel: float | None = _option(_bound, "X", "The limit on relative error.")
+    limits: tuple[RangedLimit, ...] = _option(
+        _ranged_limits, "LO HI KIND=X", "A further limit on an interval, as in `0 1 ulp=0.6`. Repeatable.", ()
+    )
+    max_misrounded: int | None = _option(_count(0), "N", "Fail if more results than this are misrounded.")
+    spec: str | None = _option(_text, "NAME", "Judge by a specification; see `ulpcheck list specs`.")
+    subnormals: str | None = _option(_choice("strict", "flush"), "strict|flush", "Whether flushing is allowed.")
+    require: tuple[str, ...] = _option(
+        _requirements, "KIND[,...]", "Findings that fail the run, such as non-monotonic; also flags and errno.", ()
+    )
+    rounding: Rounding = _option(
+        _choice("nearest", "zero", "up", "down"),
+        "nearest|zero|up|down",
+        "The mode that the target runs in and is judged by.",
+        "nearest",
+    )
+
+    emulate: str | None = _option(_text, "MODEL[,KNOB=VALUE...]", "The device model; see `ulpcheck list models`.")
+    device: str | None = _option(_device, "cpu|cuda[:N]", "The real hardware to run on.")
+    compiler: str | None = _option(_text, "COMMAND", "The compiler for a C or C++ file. Default: $CC or $CXX.")
+    cflags: str | None = _option(_text, "FLAGS", "Flags for building a source file or a GPU kernel.")
+    abi: str | None = _option(
+        _text,
+        "ABI",
+        "How it is called: scalar, batch[:ORDER], bits, sse, avx, avx2, avx512, neon, numpy, torch, jax.",
+    )
+    platform: str | None = _option(_text, "NAME[:DEVICE]", "The OpenCL platform and device, by name or number.")
+    width: int | None = _option(_count(1, 16), "N", "The OpenCL vector width: 1, 2, 3, 4, 8 or 16.")
+
+    jobs: int | None = _option(_count(1, 4096), "N", "How many cores to use. Default: all.")
+    shard: tuple[int, int] | None = _option(_shard, "I/N", "Run shard I of N, counted from 1.")
+    checkpoint: str | None = _option(_text, "FILE", "Save progress there, and resume from it.")
+    scheduler: str | None = _option(_text, "ADDRESS", "Run on a Dask cluster.")
+    timeout: float = _option(_seconds, "SECONDS", "How long one call of the target may take. Default: 20.", 20.0)
+    judge_budget: float = _option(
+        _seconds, "SECONDS", "How much mpmath time to allow for what the screen cannot decide. Default: 300.", 300.0
+    )
+
+    @staticmethod
+    def parse(values: Mapping[str, Any]) -> "Options":
+        """Validates values under either spelling of their names, max-ulp or max_ulp. None means not given."""
+        parsed = by_option_name((key, parse_option(key, value)) for key, value in values.items())
+        options = Options(**{attribute_name(name): value for name, value in parsed.items() if value is not None})
+        for first, second in EXCLUSIVE:
+            if getattr(options, first) and getattr(options, second):
+                raise UsageError(f"--{first} and --{second} cannot be used together")
+        return options
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults, as plain data that `parse` reads back."""
+        changed = (each.name for each in fields(self) if getattr(self, each.name) != each.default)
+        return {option_name(name): _plain(getattr(self, name)) for name in changed}
+
+
+EXCLUSIVE = (
+    ("function", "reference"), ("exhaustive", "samples"), ("exhaustive", "inputs"), ("samples", "inputs"),
+    ("exhaustive", "search"), ("samples", "search"), ("exhaustive", "rounds"), ("samples", "rounds"),
+    ("search", "rounds"),
+)  # fmt: skip
+OPTION_FIELDS = {option_name(each.name): each for each in fields(Options)}
+# How a run is carried out. These never change what it finds.
+EXECUTION_OPTIONS = frozenset({"jobs", "shard", "checkpoint", "scheduler", "timeout", "judge-budget"})
+
+
+def parse_option(name: str, value: object) -> Any:
+    if option_name(name) not in OPTION_FIELDS:
+        raise unknown("option", name, OPTION_FIELDS)
+    try:
+        return None if value is None else OPTION_FIELDS[option_name(name)].metadata["parse"](value)
+    except UsageError as error:
+        raise UsageError(f"{option_name(name)}: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, RangedLimit):
+        return {option_name(name): _plain(part) for name, part in value._asdict().items() if part not in (None, ())}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

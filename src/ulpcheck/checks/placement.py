@@ -1,0 +1,52 @@
+"""Decides whether a check is directed from the caller's own process or from a child."""
+
+import contextlib
+import ctypes
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ulpcheck.checks.options import Options
+from ulpcheck.functions.user import describe_reference
+from ulpcheck.support.fpenv import caller_flushes
+from ulpcheck.support.host_state import checker_state
+from ulpcheck.support.isolation import Answer, Report, isolated
+from ulpcheck.support.user_python.modules import has_own_extension
+from ulpcheck.targets.base import Target
+from ulpcheck.targets.registry import resolve
+from ulpcheck.targets.spelling import parse_spelling
+
+
+def _caller_holds_native_code(target: object) -> bool:
+    """Whether a fork might find the target's compiled code loaded already.
+
+    It would then run an old build, or miss what loading does, such as turning flush-to-zero on.
+    """
+    spelling = parse_spelling(target) if isinstance(target, str) else None
+    if spelling and spelling.kind == "library":
+        with contextlib.suppress(OSError):
+            return bool(ctypes.CDLL(os.path.expanduser(spelling.place), os.RTLD_NOLOAD | os.RTLD_LAZY))
+    return caller_flushes.get() or has_own_extension()
+
+
+def with_target(
+    target: str | Callable[..., Any] | Target,
+    options: Options,
+    work: Callable[[Target, Report], Answer],
+    report: Report | None = None,
+) -> Answer:
+    """Does `work` on the resolved target, with none of the caller's state. A reference is never run in this process."""
+    with checker_state():
+        target = os.fspath(target) if isinstance(target, os.PathLike) else target
+        fresh = _caller_holds_native_code(target)
+        if not isinstance(target, Target) and not (isinstance(target, str) and options.reference):
+            target = resolve(target, options)  # A callable exists only here.
+
+        def resolved_work(report: Report) -> Answer:
+            return work(target if isinstance(target, Target) else resolve(target, options), report)
+
+        if options.reference:
+            return isolated(describe_reference(options.reference), resolved_work, report, fresh)
+        if fresh and isinstance(target, Target) and target.foreign:
+            return isolated(f"the check of {target.name}", resolved_work, report, fresh)
+        return resolved_work(report or (lambda *progress: None))

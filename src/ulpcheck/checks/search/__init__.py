@@ -1,0 +1,1 @@
+"""Searches for the worst case, where the inputs are too many to exhaust."""

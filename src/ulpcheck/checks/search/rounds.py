@@ -1,0 +1,144 @@
+"""Plans the rounds of a search. Each follows from the seed and the sightings of those before, and from nothing else."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ulpcheck.checks.search.boxes import Box, boxes_of
+from ulpcheck.checks.search.strategy import Sighting, Strategy
+from ulpcheck.checks.search.unvisited import Draw, Ledger
+from ulpcheck.inputs.batch import BATCH_SIZE
+from ulpcheck.inputs.search_seeds import SearchInputs
+
+_SMALLEST_ROUND = 1 << 9
+_LARGEST_ROUND = 1 << 28
+_BRISK_UNTIL = 1 << 23
+_LARGEST_TASK = 1 << 19
+_WAVES = 6
+_GENERATION_BITS = range(12, 16)
+_WORTH_OF_A_NEST = 10  # In whole generations. Most nests run dry sooner, but a bred input costs more than a drawn one.
+_LARGEST_BROOD = 1 << 17
+_LEAST_BITS_TO_BREED = 40  # A nest uses up its cell, so only boxes that could never be finished have them.
+
+
+class Task(NamedTuple):
+    """A slice of the opening, or draws from distinct cells, or nests to breed in."""
+
+    number: int = 0
+    listed: range = range(0)
+    draws: Sequence[Draw] = ()
+    nests: Sequence[Draw] = ()
+    generation: int = 0  # The most inputs that a nest has in one.
+
+    @property
+    def size(self) -> int:
+        bred = len(self.nests) * self.generation * _WORTH_OF_A_NEST
+        return len(self.listed) + sum(draw.count for draw in self.draws) + bred
+
+
+class _Claim(NamedTuple):
+    box: Box
+    path: int
+    wanted: int
+
+
+def round_size(inputs_so_far: int) -> int:
+    """A small share of all the rounds before. So a search can stop close to any time, however slow its target is."""
+    share = inputs_so_far // (6 if inputs_so_far < _BRISK_UNTIL else 16)
+    return min(max(share, _SMALLEST_ROUND), _LARGEST_ROUND)
+
+
+def _draw_size(round_size: int) -> int:
+    """A power of two, for 16 draws or more in a small round, and up to 1024 in a large one."""
+    draws = min(max(round_size >> 13, 16), 512)
+    return 1 << max((round_size // draws).bit_length() - 1, 0)
+
+
+class Rounds:
+    def __init__(self, inputs: SearchInputs) -> None:
+        self._opening, self._boxes = inputs.opening, boxes_of(inputs)
+        self._ledger, self._strategy = Ledger(inputs.seed), Strategy(self._boxes, self._opening, inputs.seed)
+        self._listed = 0
+        # A small range is listed whole.
+        self._open_box = self._boxes.count if len(self._opening.inputs[0]) == inputs.size else 0
+
+    def learn(self, sightings: list[Sighting]) -> list[Sighting]:
+        return self._strategy.learn(sightings)
+
+    def _any_open_box(self) -> Box | None:
+        while self._open_box < self._boxes.count:
+            if self._ledger.left(box := self._boxes[self._open_box]):
+                return box
+            self._open_box += 1
+        return None
+
+    def _claims(self, size: int) -> list[_Claim]:
+        each, claims = _draw_size(size), []
+        for point, zoom in islice(self._strategy.wishes(), max(size // each, 1)):
+            box = self._boxes.around(point)
+            claims.append(_Claim(box, path := box.path(point), each))
+            self._ledger.find(box, path, box.depth(zoom), each)
+        return claims
+
+    def _wave(self, claims: list[_Claim]) -> tuple[list[Draw], list[_Claim]]:
+        """One draw from each cell that is claimed, in the order of patterns; and what those draws leave wanting."""
+        by_leaf: dict[int, tuple[Box, list[int], int, int]] = {}
+        for box, path, wanted in claims:
+            if open_box := box if self._ledger.left(box) else self._any_open_box():
+                cells, path = self._ledger.find(open_box, path)
+                by_leaf[cells[-1]] = open_box, cells, path, wanted + by_leaf.get(cells[-1], (0,))[-1]
+        draws, unmet = [], []
+        for box, cells, path, wanted in by_leaf.values():
+            draws.append(draw := self._ledger.draw(box, cells, path, min(wanted, BATCH_SIZE)))
+            unmet += [_Claim(box, path, wanted - draw.count)] * (draw.count < wanted)
+        return _ascending(draws), unmet
+
+    def _broods(self, size: int) -> list[Task]:
+        bits = min((max(size, 0) >> 6).bit_length() - 1, _GENERATION_BITS[-1])
+        if bits not in _GENERATION_BITS or len(self._opening.inputs) > 1:
+            return []
+        nests, generation = [], 1 << bits
+        for point, nest_bits in islice(self._strategy.nests(), size // generation // _WORTH_OF_A_NEST):
+            box = self._boxes.around(point)
+            if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._ledger.left(box):
+                cells, path = self._ledger.find(box, box.path(point), depth := box.lengths[0] - nest_bits, generation)
+                if len(cells) > depth and self._ledger.left_in(cells) >= 4 * generation:
+                    nests.append(self._ledger.draw(box, cells, path, None))
+        nests, step = _ascending(nests), max(min(len(nests) // 4, _LARGEST_BROOD // generation), 1)
+        return [Task(nests=nests[start:][:step], generation=generation) for start in range(0, len(nests), step)]
+
+    def next_round(self, inputs_so_far: int) -> list[Task]:
+        """Empty once no input is left."""
+        size, opening, drawing = round_size(inputs_so_far), self._opening, self._any_open_box() is not None
+        task_size = min(size // (4 if size < 1 << 16 else 8), _LARGEST_TASK)
+        stop = min(max(self._listed, opening.given) + (size // 2 if drawing else size), len(opening.inputs[0]))
+        listed, self._listed = range(self._listed, stop), stop
+        step = min(max(task_size, len(listed) // 8), BATCH_SIZE)
+        tasks = [Task(listed=listed[start:][:step]) for start in range(0, len(listed), step)]
+        tasks += self._broods((size - len(listed)) * 2 // 3) if drawing else []
+        claims = self._claims(max(size - sum(task.size for task in tasks), size // 4)) if drawing else []
+        for _ in range(_WAVES):
+            draws, claims = self._wave(claims)
+            tasks += [Task(draws=batch) for batch in _batched(draws, task_size)]
+            if sum(claim.wanted for claim in claims) < size // 8:
+                break
+        # The largest go first, so that the workers end together.
+        tasks.sort(key=lambda task: -task.size)
+        return [task._replace(number=number) for number, task in enumerate(tasks)]
+
+
+def _ascending(draws: list[Draw]) -> list[Draw]:
+    return sorted(draws, key=lambda draw: (draw.box.number, f"{draw.path:064b}"[::-1]))
+
+
+def _batched(draws: list[Draw], size: int) -> Iterator[list[Draw]]:
+    batch: list[Draw] = []
+    total = 0
+    for draw in draws:
+        if batch and total + draw.count // 2 > size:
+            yield batch
+            batch, total = [], 0
+        batch.append(draw)
+        total += draw.count
+    if batch:
+        yield batch

@@ -1,0 +1,129 @@
+"""Carries out a search: round after round, until the time or the rounds are spent."""
+
+import math
+from dataclasses import replace
+from time import monotonic
+from typing import Any, cast
+
+from ulpcheck.checks.choose_inputs import hard_cases
+from ulpcheck.checks.plan import Plan
+from ulpcheck.checks.search.rounds import Rounds, Task, round_size
+from ulpcheck.checks.search.search_worker import search_task
+from ulpcheck.checks.search.strategy import Sighting
+from ulpcheck.checks.sweep.record import blank_result, command_of
+from ulpcheck.checks.sweep.run import Progress, Run, uninterrupted
+from ulpcheck.checks.sweep.session import SideChecks
+from ulpcheck.inputs.search_seeds import SearchInputs
+from ulpcheck.records.result import Result
+from ulpcheck.support.errors import UsageError
+from ulpcheck.workers.executor import Executor
+
+# A round is begun if this share of it is expected to fit, so a search ends a little early more often than late.
+_SHARE_THAT_MUST_FIT = 0.75
+_ROUNDS_FORESEEN = 1 << 9
+
+
+def _spelled(sightings: list[Sighting]) -> str:
+    return ";".join(" ".join(f"{number:x}" for number in (score, zoom, *point)) for score, point, zoom in sightings)
+
+
+def _sightings(text: str) -> list[Sighting]:
+    rows = ([int(word, 16) for word in each.split()] for each in text.split(";") if each)
+    return [Sighting(score, tuple(point), zoom) for score, zoom, *point in rows]
+
+
+class Search(Run):
+    """Its state is what each round saw. Planning is repeatable, so a resumed search plans those rounds again."""
+
+    def __init__(self, plan: Plan, progress: Progress | None) -> None:
+        self._started, self._options = monotonic(), plan.options
+        self._history: list[tuple[int, str]] = []  # For each whole round: the inputs so far, and what it taught.
+        self._seen: list[Sighting] = []  # In the tasks that are done of the round after those.
+        self._pace: list[float] = []  # The seconds of the last rounds.
+        # Without its length in the plan, a checkpoint serves a longer search too. That length also bounds the judge.
+        options = replace(plan.options, search=None, rounds=None, judge_budget=math.inf)
+        inputs = cast(SearchInputs, plan.inputs)
+        if plan.target.takes_vectors:
+            inputs = inputs.for_mixed_lanes(hard_cases(plan.rules))
+        super().__init__(replace(plan, options=options, inputs=inputs), progress)
+        self.result = blank_result(plan)
+        if self._options.rounds and self._rounds_begun > self._options.rounds:
+            raise UsageError(
+                f"checkpoint {options.checkpoint} is already in round {self._rounds_begun}; "
+                "ask for that many --rounds or more, or delete it to start anew"
+            )
+        self._rounds = Rounds(inputs)
+        self._inputs_before = 0  # Of the whole rounds.
+        for inputs_after, sightings in self._history:
+            self._rounds.next_round(self._inputs_before)
+            self._rounds.learn(_sightings(sightings))
+            self._inputs_before = inputs_after
+
+    @property
+    def _seconds(self) -> float:
+        return monotonic() - self._started
+
+    @property
+    def _rounds_begun(self) -> int:
+        return len(self._history) + bool(self.done)
+
+    def saved(self) -> dict[str, Any]:
+        own = {"history": self._history, "seen": _spelled(self._seen), "pace": self._pace, "seconds": self._seconds}
+        return super().saved() | own
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        super().restore(saved)
+        self._history, self._seen = saved["history"], _sightings(saved["seen"])
+        self._pace = saved["pace"]
+        self._started -= saved["seconds"]
+
+    def _wants_another_round(self) -> bool:
+        if self.done or not self._history:
+            return True
+        if self._options.search is None:
+            return len(self._history) < (self._options.rounds or 0)
+        # The lesser of two, since one round may have paid for a table or a compilation.
+        return self._seconds + _SHARE_THAT_MUST_FIT * min(self._pace, default=0) < self._options.search
+
+    def _expected_inputs(self) -> int:
+        done = self.tally.counts["inputs"]
+        expected = self._inputs_before
+        if self._options.search:
+            expected = int(done * min(self._options.search / max(self._seconds, 1e-9), self.plan.inputs.size))
+        for _ in range(len(self._history), min(self._options.rounds or 0, len(self._history) + _ROUNDS_FORESEEN)):
+            expected += round_size(expected)
+        return max(min(expected, self.plan.inputs.size), done)
+
+    def _play(self, executor: Executor, tasks: list[Task | None]) -> None:
+        for task, answer in executor.map(search_task, tasks):
+            if isinstance(answer, SideChecks):
+                self.add_side_checks(answer)
+            elif task is not None:
+                with uninterrupted():
+                    self._seen += answer[1]
+                    self.add(task.number, answer[0])
+                self.progress(self.tally.counts["inputs"], self._expected_inputs())
+
+    def sweep(self, executor: Executor) -> None:
+        side_checks: list[Task | None] = [None]
+        while self._wants_another_round() and (tasks := self._rounds.next_round(self._inputs_before)):
+            began = self._seconds
+            self._play(executor, [*side_checks, *(task for task in tasks if task.number not in self.done)])
+            with uninterrupted():
+                self._inputs_before = self.tally.counts["inputs"]
+                self._history.append((self._inputs_before, _spelled(self._rounds.learn(self._seen))))
+                self._seen, self.done = [], set()
+            self._pace = [] if side_checks else [*self._pace[-1:], self._seconds - began]
+            side_checks = []
+        self._play(executor, side_checks)
+        self.progress(self.tally.counts["inputs"], self.tally.counts["inputs"])
+
+    def finish(self, seconds: float, workers: int) -> Result:
+        coverage, inputs = self.result.coverage, self.tally.counts["inputs"]
+        coverage.rounds = self._rounds_begun
+        coverage.planned = self._expected_inputs() if coverage.interrupted else inputs
+        repeat = replace(self._options, search=None, rounds=max(self._rounds_begun, 1))
+        self.result.command = command_of(self.result.target, repeat)
+        result = super().finish(seconds, workers)
+        coverage.exhaustive = inputs == self.plan.inputs.size
+        return result

@@ -1,0 +1,1 @@
+"""Runs and scores a set of inputs that is fixed in advance."""

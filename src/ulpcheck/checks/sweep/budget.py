@@ -1,0 +1,107 @@
+"""The judge's budget: a run that would take too long says so, and never guesses."""
+
+import time
+
+import numpy as np
+
+from ulpcheck.checks.plan import Plan
+from ulpcheck.functions.base import Function
+from ulpcheck.judge.cases import describe_input
+from ulpcheck.judge.exact_value import final, top_precision
+from ulpcheck.numbers.arrays import Columns, picked, values_of
+from ulpcheck.screens.evaluator import Screen
+from ulpcheck.support.errors import IncompleteError
+
+_SURVEY_SIZE = 1024
+_SPENT_BEFORE_FORECAST = 5.0
+_JUDGE_SECONDS = 5e-5  # The least that the judge adds to an evaluation.
+_TIMED_INPUTS = 16
+_TIMING_SECONDS = 2.0
+_EVALUATIONS_A_BINADE = 12  # At the top precision, or as many cheaper ones as cost the same.
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.2g} seconds" if seconds < 10 else f"{seconds:.0f} seconds"
+
+
+def _refusal(plan: Plan, count: float, where: str, seconds: float) -> IncompleteError:
+    return IncompleteError(
+        f"{plan.rules.function.name} cannot be tabulated closely enough to decide about {count:,.0f} inputs {where}; "
+        f"mpmath would need about {_duration(seconds)} of processor time for them, and the budget is "
+        f"{_duration(plan.options.judge_budget)}. Narrow the --range, take fewer --samples, or raise --judge-budget"
+    )
+
+
+def _where(plan: Plan, inputs: Columns) -> str:
+    formats, values = plan.rules.arguments, values_of(inputs[0], plan.rules.arguments[0])
+    ranges = []
+    for side in (values < 0, values >= 0):
+        if side.any():
+            ends = np.flatnonzero(side)[np.argsort(values[side], kind="stable")[[0, -1]]]
+            low, high = (describe_input(formats, [int(column[end]) for column in inputs]) for end in ends)
+            ranges.append(f"from {low} to {high}")
+    return " and ".join(ranges) or "that are NaN"
+
+
+def require(plan: Plan, undecided: Columns, count: float, seconds: float) -> None:
+    """Refuses to spend `seconds` on `count` inputs, of which `undecided` are some or all."""
+    if seconds > plan.options.judge_budget:
+        raise _refusal(plan, count, _where(plan, undecided), seconds)
+
+
+def survey(plan: Plan, screen: Screen, seconds_each: float) -> None:
+    """Looks over the whole run once the judge has much to do, so that a hopeless one stops at once."""
+    if not plan.rules.real_function.trusted or plan.rules.function.arity > 1:
+        probes = plan.inputs.probes(_SURVEY_SIZE)
+        lost = screen.gives_up(probes)
+        count = plan.inputs.size * float(lost.mean())
+        require(plan, picked(probes, lost), count, count * seconds_each)
+
+
+def _seconds_each(plan: Plan) -> float:
+    """What one evaluation costs at the top precision, leaving out the first, which fills mpmath's caches."""
+    rules, costs = plan.rules, list[float]()
+    probes = zip(*map(values_of, plan.inputs.probes(_TIMED_INPUTS), rules.arguments), strict=True)
+    for arguments in probes:
+        started = time.perf_counter()
+        final(rules.real_function, list(map(float, arguments)), top_precision(*rules.float_formats))
+        costs.append(time.perf_counter() - started)
+        if len(costs) > 2 and sum(costs) > _TIMING_SECONDS:
+            break
+    # Without the dearest, one pause of the machine does not count either.
+    return (sum(costs) - max(costs)) / (len(costs) - 1) if len(costs) > 1 else 0.0
+
+
+def preview(plan: Plan, screen: Screen) -> None:
+    """Before any work on a user's reference, refuses one that is too slow to tabulate or too rough for tables."""
+    function, format = plan.rules.function, plan.rules.arguments[0]
+    if not isinstance(function, Function) or function.trusted or function.arity > 1:
+        return
+    seconds_each, probes = _seconds_each(plan), plan.inputs.probes(_SURVEY_SIZE)
+    values = values_of(probes[0], format)
+    binades = len(np.unique(2 * np.frexp(values[np.isfinite(values)])[1] + np.signbit(values[np.isfinite(values)])))
+    evaluations = binades * (_EVALUATIONS_A_BINADE if format.width <= 32 else 1)  # float64's pieces span many.
+    if (seconds := evaluations * seconds_each) > plan.options.judge_budget:
+        raise IncompleteError(
+            f"{function.name} takes {seconds_each:.2g} s a call, so tabulating it {_where(plan, probes)} would need "
+            f"about {_duration(seconds)} of processor time, and the budget is {_duration(plan.options.judge_budget)}. "
+            "Narrow the --range, make the reference faster, or raise --judge-budget"
+        )
+    if plan.inputs.size * (seconds_each + _JUDGE_SECONDS) > plan.options.judge_budget:
+        survey(plan, screen, seconds_each + _JUDGE_SECONDS)
+
+
+def project(plan: Plan, spent: float, judged: int, share_done: float) -> None:
+    """Stops a run whose judging so far, carried on at that rate, would be over the budget."""
+    if (
+        spent > min(_SPENT_BEFORE_FORECAST, plan.options.judge_budget)
+        and spent / share_done > plan.options.judge_budget
+    ):
+        extent = plan.inputs.extents[0]
+        ends = extent.ends or (extent.runs[0][0], extent.runs[-1][1])
+        where = "spread from {} to {}".format(*map(extent.format.hex, ends))
+        if judged:
+            raise _refusal(plan, judged / share_done, where, spent / share_done)

@@ -1,0 +1,94 @@
+"""Fills the cache for a sweep on a GPU, on every core. Its one worker would take seconds over what these share."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+
+from ulpcheck.checks.plan import Plan
+from ulpcheck.functions.base import Function
+from ulpcheck.inputs.base import MAX_TASK_SIZE
+from ulpcheck.inputs.batch import Batch, Consecutive
+from ulpcheck.inputs.exhaustive import Exhaustive
+from ulpcheck.kernels.cuda.driver import open_device
+from ulpcheck.kernels.cuda.launch import own_code
+from ulpcheck.kernels.cuda.segments import to_cuda_kernel
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.scoring.audit import Auditor
+from ulpcheck.scoring.lanes import Lanes
+from ulpcheck.scoring.programs import scoring_program
+from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.screens.float32.tables import source_digest
+from ulpcheck.support.cache import cached, digest
+from ulpcheck.targets.cuda.base import DeviceTarget
+from ulpcheck.workers.caller import Caller
+from ulpcheck.workers.executor import available_cores
+from ulpcheck.workers.gpu_batches import COUNTED
+from ulpcheck.workers.last_call import Recorder
+from ulpcheck.workers.pool import Pool
+
+_WORTHWHILE = 1 << 28
+_MOST_HELPERS = 16
+
+
+def _scorer(plan: Plan, recorder: Recorder | None) -> Scorer:
+    return Scorer(plan.rules, plan.scratch)
+
+
+def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:
+    """Returns an input for each form that the batch uses."""
+    partition = scorer.screen.partition(batch)
+    return dict(zip(partition.form_of.tolist(), batch.take(partition.starts)[0].tolist(), strict=True))
+
+
+def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
+    """Builds one kernel of an input's form: the CPU's scorer, the audit, or the scorer for an architecture."""
+    (purpose, batch), rules = job, scorer.rules
+    layout = scorer.layout(batch, 1)
+    if purpose == "cpu":
+        results = tuple(np.zeros(1, bits_dtype(format)) for format in rules.results)
+        scorer.screen_batch(Lanes.unordered(batch.columns(), results), layout)
+    elif purpose == "audit":
+        Auditor(rules).audit(batch.columns(), np.zeros(1, np.int64), layout.partition)
+    else:
+        program = scoring_program(rules, layout.by_form()[0][0], layout.partition.rows.shape[1])
+        own_code(to_cuda_kernel(program, COUNTED), purpose)
+
+
+def _fill(plan: Plan, caller: Caller, helpers: int) -> bytes:
+    binades = Exhaustive(plan.inputs.extents[0], batch_size=MAX_TASK_SIZE)
+    dtype = bits_dtype(plan.rules.arguments[0])
+    batches = [batch for task in range(binades.task_count) for batch in binades.batches(task)]
+    examples: dict[int, int] = {}
+    architecture = ""
+    # The helpers are forked at the first job, before this process opens the GPU.
+    with Pool(partial(_scorer, plan), [plan.target], helpers, plan.options.timeout) as pool:
+        for _, found in pool.map(_tabulate, batches):
+            examples |= found
+            architecture = architecture or caller.runner.details()["architecture"]  # Soon tells of a missing GPU.
+        purposes = "cpu", architecture, "audit"
+        jobs = [(purpose, Consecutive(first, 1, dtype)) for purpose in purposes for first in examples.values()]
+        list(pool.map(_compile, jobs))
+    return b""
+
+
+def prepare(plan: Plan, caller: Caller, scorer: Callable[[], Scorer]) -> None:
+    """It can only save time: whatever it leaves out is built when it is needed."""
+    function, inputs, options = plan.rules.function, plan.inputs, plan.options
+    helpers = min(options.jobs or available_cores(), _MOST_HELPERS)
+    large = isinstance(inputs, Exhaustive) and inputs.size >= _WORTHWHILE and inputs.extents[0].format.width <= 32
+    alone = helpers == 1 or options.scheduler or options.shard
+    if not isinstance(plan.target, DeviceTarget) or not large or alone or not isinstance(function, Function):
+        return
+    if function.trusted:
+        cached(
+            "prepared", digest(source_digest(), repr(plan.rules), inputs.identity), lambda: _fill(plan, caller, helpers)
+        )
+    else:
+        _fill(plan, caller, helpers)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(open_device, plan.target.ordinal)  # If that fails, it does so again when the target is opened.
+        for task in range(inputs.task_count):
+            for batch in inputs.batches(task):
+                scorer().screen.partition(batch)  # Reads the tables while the driver starts.

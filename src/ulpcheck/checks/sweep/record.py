@@ -1,0 +1,119 @@
+"""What a result says of its plan and its machine, before any input has run."""
+
+import os
+import platform
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import llvmlite
+import mpmath
+import numpy as np
+
+from ulpcheck.checks.options import EXECUTION_OPTIONS, Options
+from ulpcheck.checks.plan import Plan
+from ulpcheck.functions.base import Function
+from ulpcheck.judge.exact_value import top_precision
+from ulpcheck.kernels.cpu.native import host
+from ulpcheck.limits.model import Limit
+from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.records.result import Coverage, LimitRecord, OracleRecord, Result
+from ulpcheck.support.version import __version__
+
+ULP_DEFINITION = "|result - exact| / ulp(exact), where ulp(y) = 2^(clamp(floor(log2 |y|), emin, emax) - p + 1)"
+
+
+def environment() -> dict[str, str]:
+    return {
+        "ulpcheck": __version__,
+        "python": platform.python_version(),
+        "mpmath": mpmath.__version__,
+        "numpy": np.__version__,
+        "llvmlite": llvmlite.__version__,
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": host()[1],
+        "cores": str(os.cpu_count()),
+    }
+
+
+def _words(name: str, value: Any) -> Iterator[str]:
+    if name == "range":
+        for interval in value:
+            yield from ("--range", *interval)
+    elif name == "limits":
+        for limit in value:
+            ends = [",".join(side) for side in zip(*limit.get("range", [("-inf", "inf")]), strict=True)]
+            yield from (
+                "--limit",
+                *ends,
+                ",".join(f"{key[4:]}={size!r}" for key, size in limit.items() if key != "range"),
+            )
+    elif name == "include":
+        yield from (f"--include={','.join(case)}" for case in value)
+    elif value is True:
+        yield f"--{name}"
+    else:
+        text = (
+            ",".join(value)
+            if isinstance(value, list)
+            else str(value).removesuffix(".0" if isinstance(value, float) else "")
+        )
+        yield from (f"--{name}={text}",) if text.startswith("-") else (f"--{name}", text)
+
+
+def _deciding(options: Options) -> dict[str, Any]:
+    return {name: value for name, value in options.given().items() if name not in EXECUTION_OPTIONS}
+
+
+def command_of(target: str, options: Options) -> str:
+    words = [word for name, value in _deciding(options).items() for word in _words(name, value)]
+    return shlex.join(["ulpcheck", "run", target, *words])
+
+
+def record_options(result: Result, options: Options) -> None:
+    result.options, result.command = _deciding(options), command_of(result.target, options)
+
+
+def _limit_record(limit: Limit) -> LimitRecord:
+    bounds = [bound for clause in limit.clauses for bound in clause.bounds]
+    line = None
+    if len(bounds) == 1 and limit.clauses[0].domain is None and not isinstance(bounds[0].size, str):
+        line = {"ulp": bounds[0].size, "ulp-opencl": bounds[0].size, "correct": 0.5}.get(bounds[0].measure)
+    return LimitRecord(limit.description, limit.source, line)
+
+
+def blank_result(plan: Plan) -> Result:
+    rules, inputs, options = plan.rules, plan.inputs, plan.options
+    limited = any(extent.ends for extent in inputs.extents)
+    ranges = [list(map(each.format.hex, each.ends)) if each.ends else [] for each in inputs.extents if limited]
+    shard = list(options.shard) if options.shard else None
+    assumptions = []
+    if isinstance(rules.function, Function) and not rules.function.trusted:
+        assumptions.append(
+            f"Where the reference still lands on zero, an anchor or a tie at {top_precision(*rules.float_formats)} "
+            "bits, that value is taken as exact, and such a zero may have either sign."
+        )
+    result = Result(
+        target=plan.target.name,
+        function=rules.function.name,
+        format=rules.arguments[0].name,
+        result_format=rules.results[0].name,
+        verdict="incomplete",
+        coverage=Coverage(False, 0, inputs.kind, inputs.size, ranges, inputs.seed, inputs.identity, shard),
+        limit=_limit_record(rules.limit) if rules.limit else None,
+        max_ulp=None,
+        misrounded=0,
+        worst=[],
+        histogram=[],
+        special_cases=[],
+        findings=[],
+        ulp_definition=ULP_DEFINITION + (f". The limit is judged by: {plan.definition}" if plan.definition else ""),
+        rounding=rules.rounding,
+        subnormals="flush" if rules.flush else "strict",
+        overflow=rules.overflow if isinstance(rules.results[0], FloatFormat) else None,
+        target_details=dict(plan.target.details),
+        oracle=OracleRecord(assumptions=assumptions),
+        environment=environment(),
+    )
+    record_options(result, options)
+    return result

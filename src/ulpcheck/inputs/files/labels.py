@@ -1,0 +1,65 @@
+"""Tells from the words in a text of inputs what would be misread: a case taken for a title, or a row for a case."""
+
+import re
+from contextlib import suppress
+
+from ulpcheck.numbers.formats import FloatFormat, Format, find_format
+from ulpcheck.numbers.numerals import is_bit_pattern
+from ulpcheck.support.errors import UsageError
+
+_NUMBER = r"[-+]?(?>0x[0-9a-f.]+(?:p[-+]?[0-9]+)?|[0-9]*\.?[0-9]++\.?(?:e[-+]?[0-9]+)?|inf(?:inity)?|s?nan)[flu]?"
+_ARGUMENT = r"(?:op[0-9]|[xy][0-9]?|in|input|arg\w*)"
+_CONSTANT = r"(?:np|numpy|math)\.(?:inf|nan|pi|e)|pi|qnan|(?:FLT|DBL|HUGE)_\w+|M_(?:E|(?:[12]|PI|LN|LOG|SQRT)\w*)"
+_CASES_IN_WORDS = [
+    # x = 1.5, or func=sinf op1=3fc00000 result=3f7f5bd5
+    rf"^(?:\w++=\S++\s++)*{_ARGUMENT}\s*[=:]\s*(?:{_NUMBER}|[0-9a-f]{{8}}[0-9a-f.]*)\s*(?:$|[,;(]|\s\w+\s*[=:])",
+    rf"=\s*\{{[\s{{]*+{_NUMBER}\s*[,}}]",  # float cases[] = {1.5,
+    rf"\[[\s(]*+{_NUMBER}\s*,(?:[^\[\]]*,)?$",  # cases = [1.5,
+    rf"^[a-z_][\w.]++\({_NUMBER}(?:,\s*{_NUMBER})?\)",  # sin(1.5)
+    rf"\s{_NUMBER}\s+[-=]>\s",  # sin01 sin 1.5 -> 0.997
+    rf"^(?:{_CONSTANT})(?:[*/][0-9.]+)?[,;]?$",  # M_PI/2
+]
+_SUMMARY = re.compile(r"(?:(?:grand |sub-?)?totals?|summe|gesamt|(?P<function>sum|average|mean))(?: ?\(.*\))? ?:?")
+_FORMAT_COLUMN = re.compile(r"(?!out|res|ret|dst|dest|expected).*(?:type|format|fmt|precision)")
+_WIDER_FORMAT = re.compile(r"(?:float|binary|fp?)(?:80|96|128)|long ?double|complex[0-9]+")
+
+
+def could_be_a_case(line: str) -> bool:
+    """Whether a line that begins with a word is a case in some other notation, and so no title."""
+    return any(re.search(pattern, line.strip(), re.IGNORECASE) for pattern in _CASES_IN_WORDS)
+
+
+def _names_other_format(label: str, format: Format) -> bool:
+    name = label.rpartition(".")[2]  # As in np.float32.
+    with suppress(UsageError):
+        named = find_format(name.replace("fp", "f").removeprefix("float8_"))
+        return isinstance(named, FloatFormat) and named != format
+    return bool(_WIDER_FORMAT.fullmatch(name))
+
+
+class Labels:
+    """Checks the cells of a table that hold no argument."""
+
+    def __init__(self, names: list[str], format: Format) -> None:
+        self._format = format
+        self._format_columns = [index for index, name in enumerate(names) if _FORMAT_COLUMN.fullmatch(name)]
+        self._harmless_formats: set[str] = set()
+        self._first_row: list[str] = []
+
+    def check(self, fields: list[str], numerals: list[str]) -> None:
+        self._first_row = self._first_row or fields
+        for field in fields:
+            # "sum" may name the function instead, and then the first row has it too.
+            if (summary := _SUMMARY.fullmatch(field.lower())) and not (
+                summary["function"] and field in self._first_row
+            ):
+                raise UsageError(f"{field[:40]!r} marks a summary of other rows, and no case; delete or rename it")
+        for label in (fields[index] for index in self._format_columns if index < len(fields)):
+            if label in self._harmless_formats or not any(map(is_bit_pattern, numerals)):
+                continue
+            if _names_other_format(label.lower(), self._format):
+                raise UsageError(
+                    f"its bit patterns are of {label[:40]!r}, and the target takes {self._format.name}; "
+                    f"list only the rows for {self._format.name}"
+                )
+            self._harmless_formats.add(label)

@@ -1,0 +1,95 @@
+"""Reads inputs from a .npy file: floats as values, and unsigned integers of the format's size as bit patterns."""
+
+import io
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.inputs.files.values import exact_bits, round_values
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.numbers.formats import F16, F32, F64, FloatFormat, Format, IntegerFormat
+from ulpcheck.support.errors import UsageError
+
+MAGIC = b"\x93NUMPY"
+_MAX_HEADER = 16 << 10
+_BLOCK = 1 << 16
+_FLOATS = {2: F16, 4: F32, 8: F64}
+
+
+def _load(data: bytes, max_values: int) -> NDArray[Any]:
+    """The header is checked against the file before anything is allocated, and nothing is unpickled."""
+    # ml_dtypes saves e5m2 under a name that NumPy cannot read back.
+    header = io.BytesIO(data[:_MAX_HEADER].replace(b"'descr': '<f1'", b"'descr': '|V1'", 1))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            version = np.lib.format.read_magic(header)
+            read = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+            shape, fortran_order, dtype = read(header)
+    except Exception:  # The header is Python source, and its parsers raise errors of many kinds.
+        raise UsageError("its .npy header is damaged") from None
+    count = math.prod(shape)
+    if dtype.hasobject or dtype.names or dtype.shape or dtype.kind not in "fuiV" or not 0 < dtype.itemsize <= 8:
+        raise UsageError(f"it holds {str(dtype)[:60]}; save an array of float16, float32, float64 or bit patterns")
+    if count > max_values:
+        raise UsageError(f"it has more than the limit of {max_values:,} values")
+    if min(shape, default=0) < 0 or count * dtype.itemsize != len(data) - header.tell():
+        raise UsageError("its size is not the one that its header gives; it is cut short, or holds several arrays")
+    flat = np.frombuffer(data, dtype, count, header.tell())
+    try:
+        return flat.reshape(shape, order="F" if fortran_order else "C") if count else flat
+    except (ValueError, TypeError):
+        raise UsageError("its .npy header is damaged") from None
+
+
+def _rounded(column: NDArray[Any], format: FloatFormat) -> Bits:
+    bits = np.empty(len(column), bits_dtype(format))
+    for start in range(0, len(column), _BLOCK):
+        with np.errstate(invalid="ignore"):
+            values = column[start : start + _BLOCK].astype(np.float64)
+        bits[start : start + _BLOCK], _, doubtful = round_values(values, format)
+        for index in np.flatnonzero(doubtful).tolist():
+            value = float(values[index])
+            try:
+                sign = "-" if value != value and math.copysign(1.0, value) < 0 else ""
+                bits[start + index] = exact_bits(sign + value.hex(), format)
+            except UsageError:
+                raise UsageError(f"index {start + index}: {value} is outside the range of {format.name}") from None
+    return bits
+
+
+def _bits(column: NDArray[Any], format: Format) -> Bits:
+    kind, size, storage = column.dtype.kind, column.dtype.itemsize, bits_dtype(format)
+    if isinstance(format, IntegerFormat) and kind in "iu":
+        least = -(1 << (format.width - 1)) if format.signed else 0
+        outside = (column < least) | (column > least + (1 << format.width) - 1)
+        bits = column.astype(storage)
+    elif isinstance(format, FloatFormat) and kind == "f" and _FLOATS[size] != format:
+        return _rounded(column, format)
+    elif (
+        isinstance(format, FloatFormat)
+        and size == storage.itemsize
+        and (kind in "fu" or (kind == "V" and format != F16))
+    ):
+        bits = column.view(storage.newbyteorder(">" if column.dtype.str[0] == ">" else "<")).astype(storage)
+        outside = bits > (1 << format.width) - 1
+    else:
+        wanted = "integers" if isinstance(format, IntegerFormat) else f"values as floats, or bit patterns as {storage}"
+        raise UsageError(f"an array of {column.dtype.name} is ambiguous for {format.name}; save {wanted}")
+    if outside.any():
+        raise UsageError(f"index {outside.argmax()}: {column[outside.argmax()]} does not fit {format.name}")
+    return bits
+
+
+def read_array(data: bytes, formats: tuple[Format, ...], max_cases: int) -> Columns:
+    arity = len(formats)
+    array = _load(data, max_cases * arity)
+    if arity > 1 and array.size and array.shape[-1:] != (arity,):
+        if array.ndim != 2 or len(array) != arity:
+            raise UsageError(f"its shape is {array.shape}; a function of {arity} arguments needs (N, {arity})")
+        array = array.T
+    cases = array.reshape(-1, arity)
+    return tuple(_bits(cases[:, position], format) for position, format in enumerate(formats))

@@ -1,0 +1,1 @@
+"""Inputs that are built to be hard, from the mathematics alone."""

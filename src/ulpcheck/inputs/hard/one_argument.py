@@ -1,0 +1,147 @@
+"""Inputs of one argument that are built to be hard, from the mathematics alone."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
+
+import mpmath
+import numpy as np
+
+from ulpcheck.functions.base import DiscreteFunction, Function, Stretch
+from ulpcheck.inputs.base import scrambled
+from ulpcheck.inputs.sample import binade_starts
+from ulpcheck.judge.exact_value import approximate
+from ulpcheck.numbers.arrays import Bits, bits_dtype
+from ulpcheck.numbers.formats import FloatFormat, Format, power_of_two
+from ulpcheck.screens.float32.tables import source_digest
+from ulpcheck.support.cache import cached
+
+_LEADING_TURNS = 64
+_MAX_MIDPOINTS = 1 << 17
+_ORDINARY = (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 10.0)
+
+
+def _nearest_to_multiples(step: Fraction, lowest: int, highest: int) -> Iterator[int]:
+    """Integers m in [lowest, highest) for which m * step is nearest to an integer, by its continued fraction."""
+    numerator, denominator = (step % 1).numerator, (step % 1).denominator
+    before, current = 0, 1
+    while numerator and (following := denominator // numerator * current + before) < highest:
+        before, current = current, following
+        numerator, denominator = denominator % numerator, numerator
+    for base in (current, before or 1):
+        first = -(-lowest // base) * base
+        near = (first + offset for offset in (0, base, before, -before, current, -current))
+        yield from (multiple for multiple in near if lowest <= multiple < highest)
+
+
+def near_right_angles(format: FloatFormat) -> Iterator[int]:
+    """In every binade, the floats that come nearest to a multiple of pi/2."""
+    mantissa, exponent = mpmath.libmp.mpf_pi(format.emax + 4 * format.precision + 64)[1:3]
+    right_angle, lowest = int(mantissa) * power_of_two(exponent - 1), 1 << format.mantissa_bits
+    for binade in range(max(format.emin, 0), format.emax + 1):
+        for multiple in _nearest_to_multiples(
+            power_of_two(binade - format.mantissa_bits) / right_angle, lowest, 2 * lowest
+        ):
+            yield ((binade + format.bias) << format.mantissa_bits) + multiple - lowest
+
+
+def _crossing(function: Function, format: FloatFormat, stretch: Stretch, value: Fraction) -> int | None:
+    """The ordinal at which a monotonic stretch passes `value`, by bisection."""
+
+    def past(ordinal: int) -> bool:
+        y = approximate(function, [format.decode(format.from_ordinal(ordinal))], 2 * format.precision + 20)
+        return (y > value) == stretch.rising
+
+    ends = (
+        max(stretch.low, function.domain[0], -format.max_value * format.signed),
+        min(stretch.high, function.domain[1]),
+    )
+    low = format.ordinal(format.encode(min(ends[0], format.max_value), "up"))
+    high = format.ordinal(format.encode(min(ends[1], format.max_value), "down"))
+    if low >= high or past(low) or not past(high):
+        return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if past(middle) else (middle, high)
+    return high
+
+
+def thresholds(function: Function, format: FloatFormat, result: FloatFormat) -> Iterator[int]:
+    """Where the result overflows, nearly does, turns subnormal, vanishes, or settles on an asymptote."""
+    top, step = Fraction(result.max_value), power_of_two(-result.precision - 1)
+    sizes = [top, top * 3 / 4, top / 2, *(power_of_two(result.emin - drop) for drop in (0, result.precision))]
+    values = [sign * size for size in sizes for sign in (1, -1)]
+    values += [Fraction(end) * (1 - step) for end in function.bounds if math.isfinite(end) and end]
+    for stretch in function.stretches:
+        for value in values:
+            if function.bounds[0] < value < function.bounds[1]:
+                ordinal = _crossing(function, format, stretch, value)
+                yield from () if ordinal is None else (format.from_ordinal(ordinal),)
+
+
+def _midpoints(format: FloatFormat, result: FloatFormat) -> list[int]:
+    """Every midpoint of a narrow result format, or an even spread of a wide one's; and the one before overflow."""
+    stride = -(-result.max_bits // _MAX_MIDPOINTS) | 1
+    codes = np.append(np.arange(0, result.max_bits, stride), result.max_bits).tolist()
+    values = (result.decode(code) for code in codes)
+    halves = (
+        value + math.ldexp(0.5, max(math.frexp(value or math.ulp(0.0))[1] - 1, result.emin) - result.mantissa_bits)
+        for value in values
+    )
+    if format.width >= 32:
+        with np.errstate(over="ignore"):
+            patterns: list[int] = np.array(list(halves), f"f{format.width // 8}").view(bits_dtype(format)).tolist()
+        return patterns
+    return [format.encode(half) for half in halves]
+
+
+def centres_of(function: Function, format: FloatFormat, result: Format) -> list[int]:
+    """The patterns at which the function changes its behaviour, or a routine is likely to change its method."""
+    values = [
+        *_ORDINARY,
+        *function.landmarks,
+        *function.domain,
+        *(x for case in function.special_cases() for x in case.arguments if isinstance(x, float)),
+    ]
+    centres: list[int] = []
+    if function.turns:
+        values += [function.turns.spacing * quarter / 4 for quarter in range(1, 4 * _LEADING_TURNS)]
+        centres += near_right_angles(format) if function.turns.spacing == math.pi else ()
+    if function.exactly or (function.turns and function.turns.spacing == 1):
+        values += [2.0**power + half for power in range(format.precision) for half in (-0.5, 0.5, 1.5)]
+    if isinstance(result, FloatFormat):
+        centres += thresholds(function, format, result)
+        if function.name == "cast" and result.precision < format.precision:
+            centres += _midpoints(format, result)
+    return centres + [format.encode(abs(value)) for value in values if math.isfinite(value)]
+
+
+def _lowest_set_bits(width: int) -> Bits:
+    """Every position of the lowest set bit, with random bits above it."""
+    noise = scrambled(np.arange(width << 10, dtype=np.uint64), 0) | np.uint64(1)
+    return noise << (np.arange(width << 10, dtype=np.uint64) % np.uint64(width))
+
+
+def _build(function: Function | DiscreteFunction, format: Format, result: Format) -> Bits:
+    centres = np.array(binade_starts(format), np.uint64)
+    if not isinstance(format, FloatFormat):
+        return np.unique(
+            np.concatenate([centres, centres - np.uint64(1), _lowest_set_bits(format.width)]).astype(bits_dtype(format))
+        )
+    own = centres_of(function, format, result) if isinstance(function, Function) else []
+    centres = np.append(centres, np.array([format.nan_bits, *own], np.uint64)) & np.uint64(format.magnitude_mask)
+    around = np.concatenate([centres - np.uint64(1), centres, centres + np.uint64(1)]) & np.uint64(
+        format.magnitude_mask
+    )
+    return np.unique(np.append(around, around | np.uint64(format.sign_bit)).astype(bits_dtype(format)))
+
+
+@cache
+def hard_inputs(function: Function | DiscreteFunction, format: Format, result: Format) -> Bits:
+    """Zeros, the edges of every binade, special values, thresholds and landmarks, with both neighbours and signs."""
+    if isinstance(function, Function) and not function.trusted:
+        return _build(function, format, result)
+    with open(__file__, "rb") as own_source:
+        key = f"{source_digest()} {own_source.read()!r} {function.name} {format.name} {result.name}"
+    return np.frombuffer(cached("hard", key, lambda: _build(function, format, result).tobytes()), bits_dtype(format))

@@ -1,0 +1,99 @@
+"""Pairs of arguments that are built to be hard, from the mathematics alone."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from ulpcheck.inputs.given import distinct
+from ulpcheck.inputs.portable import Reals, log2, patterns_near
+from ulpcheck.inputs.regions import Regions
+from ulpcheck.numbers.arrays import Columns, bits_dtype, joined
+from ulpcheck.numbers.formats import FloatFormat
+
+Pair = tuple[float, float]
+_ORDINARY = (0.1, 0.25, 1 / 3, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 10.0)
+
+
+def _special_values(format: FloatFormat) -> list[int]:
+    """The edges of each class, those of the range in which a square fits, and the last odd and fractional values."""
+    one, normal, whole = format.encode(1.0), 1 << format.mantissa_bits, 2.0**format.mantissa_bits
+    values = [*_ORDINARY, whole - 0.5, whole + 1, 2 * whole - 1, 2 * whole, 2.0**31, 2.0**32, 2.0**63, 2.0**64]
+    values += [2.0 ** (format.emin // 2), 2.0 ** ((format.emax + 1) // 2), 2.0**format.emax]
+    edges = [0, 1, 2, 3, normal - 1, normal, normal + 1, one - 1, one + 1, format.max_bits - 1, format.max_bits]
+    magnitudes = {*edges, format.max_bits + 1, format.nan_bits, *map(format.encode, values)}
+    return sorted({bits & format.magnitude_mask | sign for bits in magnitudes for sign in (0, format.sign_bit)})
+
+
+def _odd_numbers(bits: int) -> list[int]:
+    """The smallest odd numbers, and the largest of this many bits."""
+    return sorted({*range(3, min(1 << bits, 32), 2), *range(max((1 << bits) - 31, 3), 1 << bits, 2)})
+
+
+def _exact_powers(format: FloatFormat, result: FloatFormat) -> Iterator[Pair]:
+    """Exact results, and exact ties, which have one bit more."""
+    for power in range(2, result.precision):
+        for root in _odd_numbers(-(-(result.precision + 1) // power)):
+            yield from ((root, power), (-root, power), (root / 16, power), (root**2, power / 2), (root**4, power / 4))
+    for exponent in (*range(-8, 9), *range(result.emin - result.precision - 2, result.emin + 2), result.emax + 1):
+        yield from ((2.0, exponent), (-2.0, exponent), (0.5, -exponent), (4.0, exponent / 2), (10.0, exponent))
+
+
+def _threshold_powers(format: FloatFormat, result: FloatFormat) -> tuple[Reals, Reals]:
+    """Bases at every distance from 1, with exponents at which the result overflows, turns subnormal and vanishes."""
+    near_one = [1 + side * 2.0**-bit for bit in range(1, format.precision) for side in (1, -1, 0.75 * (bit < 20))]
+    bases = np.array([base for base in (*_ORDINARY, *near_one) if base != 1])
+    ends = (result.emax + 1, result.emin, result.emin - result.precision)
+    return np.tile(bases, len(ends)), np.concatenate([end / log2(bases) for end in ends])
+
+
+def _right_triangles(result: FloatFormat) -> Iterator[Pair]:
+    """Legs with a whole hypotenuse: short ones, and ones of about the precision's length, among which are ties."""
+    longest = math.isqrt(1 << result.precision)
+    for large in (*range(2, 8), *range(longest * 7 // 8, longest * 7 // 8 + 4), *range(longest - 4, longest)):
+        for small in {1, 2, *(large * share // 16 + odd for share in (5, 6, 7, 8) for odd in (0, 1))}:
+            yield large**2 - small**2, 2 * large * small
+
+
+def _exact_quotients(result: FloatFormat) -> Iterator[Pair]:
+    odd = _odd_numbers(result.precision // 2)[::3]
+    return ((quotient * divisor, divisor) for quotient, divisor in product(odd, odd))
+
+
+def _at_every_scale(pairs: list[Pair], format: FloatFormat) -> tuple[Reals, Reals]:
+    """Each pair as it is, in units of the smallest subnormal, and with its larger value in the top binade."""
+    first, second = np.array(pairs + [pair[::-1] for pair in pairs], np.float64).reshape(-1, 2).T
+    lengths = np.frexp(np.maximum(first, second))[1]
+    shifts = (0, -lengths, format.emin - format.mantissa_bits, format.emax + 1 - lengths)
+    return np.concatenate([np.ldexp(first, by) for by in shifts]), np.concatenate(
+        [np.ldexp(second, by) for by in shifts]
+    )
+
+
+def _values(function: str, format: FloatFormat, result: FloatFormat) -> Iterator[tuple[Reals, Reals]]:
+    if function == "pow":
+        bases, exponents = np.array(list(_exact_powers(format, result)), np.float64).T
+        yield bases, exponents
+        yield _threshold_powers(format, result)
+        return
+    ratios = [(1.0, 2.0**gap) for gap in range(format.precision + 3)]
+    yield _at_every_scale([*ratios, *_right_triangles(result), *_exact_quotients(result)], format)
+    # Quotients that are subnormal, among them the ties; and a hypotenuse at the edge of overflow.
+    odd, halvings = np.array(list(product((1, 3, 5, 7), range(1, 5))), np.int32).T
+    yield np.ldexp(odd.astype(np.float64), format.emin - format.mantissa_bits), np.ldexp(1.0, halvings)
+    cosines = np.arange(1, 32) / 32
+    yield format.max_value * cosines, format.max_value * np.sqrt(1 - cosines * cosines)
+
+
+@cache
+def hard_pairs(function: str, format: FloatFormat, result: FloatFormat) -> Columns:
+    """Every pair of special values; and exact results, ties and thresholds, with the second argument's neighbours."""
+    first, second = np.array(list(product(_special_values(format), repeat=2)), np.uint64).T
+    parts: list[Columns] = [(first, second)]
+    for values in _values(function, format, result):
+        first, second = (patterns_near(column, format) for column in values)
+        parts += [(first, (second + np.uint64(step) - np.uint64(1))) for step in range(3)]
+    mask = np.uint64(format.magnitude_mask | format.sign_bit)
+    return distinct(tuple((column & mask).astype(bits_dtype(format)) for column in joined(*parts)), Regions(format, 2))

@@ -1,0 +1,185 @@
+"""The judge: scores one result in exact arithmetic. Every fast path is tested against it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+from ulpcheck.functions.base import DiscreteFunction
+from ulpcheck.judge import outcome
+from ulpcheck.judge.exact_value import Exact, narrowing, top_precision
+from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OUTSIDE, OVER_LIMIT, UNSCORED, WRONG_CLASS, ZERO_SIGN
+from ulpcheck.judge.rules import Rules
+from ulpcheck.limits.model import Bound
+from ulpcheck.numbers.formats import FloatFormat, Format, Rounding, power_of_two
+
+# The measures that widen what may be flushed. Zero is within an absolute bound or not, whatever the device does.
+FLUSH_MEASURES = ("ulp", "ulp-opencl", "steps", "rel")
+GAP_BELOW_MEASURES = ("ulp-opencl", "overflow")  # At an exact power of two, their ULP is the gap below it.
+_UP_DOWN: tuple[Rounding, ...] = ("up", "down")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    expected: tuple[int, ...]
+    flags: int
+    error: float | None = None  # In ULPs, if the result is scored.
+    exact: Exact | None = None
+
+    @property
+    def key(self) -> int:
+        return outcome.key_of_error(self.error or 0.0)
+
+
+def judge(rules: Rules, arguments: Sequence[int], results: Sequence[int]) -> Judgement:
+    """Scores the result patterns that a target gave for these argument patterns."""
+    judgement = _judge_as_given(rules, arguments, results)
+    if rules.flush and judgement.flags & outcome.INCORRECT and not judgement.flags & FLUSHED:
+        for zeroed in flushed_variants(rules, arguments):
+            values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, zeroed, strict=True)]
+            if excuses(_judge_as_given(rules, zeroed, results).flags, rules.has_limit_at(values)):
+                return replace(judgement, flags=FLUSHED | UNSCORED | (judgement.flags & OUTSIDE), error=None)
+    return judgement
+
+
+def flushed_variants(rules: Rules, arguments: Sequence[int]) -> list[tuple[int, ...]]:
+    """The arguments with one or more subnormals replaced by a zero of either sign."""
+    choices = [
+        (bits, 0, format.sign_bit) if isinstance(format, FloatFormat) and format.is_subnormal(bits) else (bits,)
+        for format, bits in zip(rules.arguments, arguments, strict=True)
+    ]
+    return list(product(*choices))[1:]
+
+
+def excuses(flags: Any, limited: Any) -> Any:
+    """Whether a result with these flags conforms at flushed arguments: OpenCL's rules 3 and 4. For arrays too."""
+    held_to_limit = limited & (flags & OUTSIDE == 0)
+    return (flags & (OVER_LIMIT | WRONG_CLASS) == 0) & ((flags & MISROUNDED == 0) | held_to_limit)
+
+
+def _is_signalling(format: Format, bits: int) -> bool:
+    return isinstance(format, FloatFormat) and format.is_nan(bits) and bits & format.quiet_bit != format.quiet_bit
+
+
+def _judge_as_given(rules: Rules, arguments: Sequence[int], results: Sequence[int]) -> Judgement:
+    function = rules.function
+    if isinstance(function, DiscreteFunction):
+        return _judge_discrete(rules, function, arguments[0], results)
+    values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, arguments, strict=True)]
+    returned = rules.result.decode(results[0])
+    # IEEE 754 gives pow(1, NaN) and hypot(inf, NaN) a value only for a quiet NaN, and C leaves the other kind open.
+    if returned != returned and any(map(_is_signalling, rules.arguments, arguments)):
+        return assess(rules, values, math.nan, results[0])
+    for y, radius in narrowing(function, values, top_precision(*rules.float_formats)):
+        if radius == 0:
+            break
+        # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
+        if math.isfinite(returned) and abs(Fraction(returned) - Fraction(y)) < radius * 2**40:
+            continue
+        low, high = (assess(rules, values, y + offset, results[0]) for offset in (-radius, radius))
+        if (low.expected, low.flags, low.key) == (high.expected, high.flags, high.key):
+            return replace(low, exact=y)
+    return assess(rules, values, y, results[0])
+
+
+def _judge_discrete(rules: Rules, function: DiscreteFunction, argument: int, results: Sequence[int]) -> Judgement:
+    def same(format: Format, given: int, due: int) -> bool:
+        if given == due or not isinstance(format, FloatFormat):
+            return given == due
+        both_zero = format.decode(given) == format.decode(due) == 0
+        return (format.is_nan(given) and format.is_nan(due)) or (both_zero and not rules.requires_specials)
+
+    values = [float(rules.arguments[0].decode(argument))]
+    expected = tuple(
+        results[position] if rules.is_unspecified(position, values) else due
+        for position, due in enumerate(function.expect(rules.arguments[0], argument))
+    )
+    flags = UNSCORED if all(map(same, rules.results, results, expected)) else UNSCORED | WRONG_CLASS | FATAL
+    return Judgement(expected, _as_promised(rules, flags, rules.is_promised_at(values)))
+
+
+def _as_promised(rules: Rules, flags: int, promised: bool) -> int:
+    """Takes away what would fail the run, where the specification does not ask for it."""
+    if flags & ZERO_SIGN and not rules.requires_specials:
+        flags &= ~FATAL
+    return flags if promised else flags & ~(OVER_LIMIT | FATAL) | OUTSIDE
+
+
+def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> Judgement:
+    """Scores a result against a value that is known exactly."""
+    format, function = rules.result, rules.real_function
+    due = format.encode(y, rules.rounding, rules.overflow)
+    promised = rules.is_promised_at(arguments) and (rules.requires_specials or format.is_finite(due))
+
+    def verdict(flags: int, error: Fraction | None = None) -> Judgement:
+        flags = _as_promised(rules, flags, promised)
+        if error is None:
+            return Judgement((due,), flags | UNSCORED, None, y)
+        return Judgement((due,), flags, outcome.to_float(min(error, Fraction(outcome.ERROR_CAP))), y)
+
+    if format.is_nan(due) or format.is_nan(result):
+        quiet_enough = not rules.quiet_nan or result & format.quiet_bit == format.quiet_bit
+        return verdict(0 if format.is_nan(due) and format.is_nan(result) and quiet_enough else WRONG_CLASS | FATAL)
+    infinite = isinstance(y, float) and math.isinf(y)
+    if result == due and (infinite or format.rounded_magnitude(Fraction(y), rules.rounding) > format.max_bits):
+        return verdict(0, Fraction(0) if format.is_finite(due) else None)
+    if infinite:
+        return verdict(WRONG_CLASS | FATAL)
+
+    value = Fraction(y) if format.has_zero else max(Fraction(y), power_of_two(format.emin))
+    returned = format.decode(result)
+    # mpmath has no -0, so a user's definition cannot say which zero is due.
+    correct = result == due or (returned == 0 and value == 0 and not function.trusted)
+    if not correct and returned == 0 and rules.flush and _may_flush(rules, arguments, value):
+        return verdict(FLUSHED)
+    if not correct and returned == 0 and format.decode(due) == 0:
+        return verdict(ZERO_SIGN | (FATAL if value == 0 and function.signs_prescribed else 0))
+
+    stand_in = (
+        Fraction(returned) if math.isfinite(returned) else power_of_two(format.emax + 1) * (1 if returned > 0 else -1)
+    )
+    distance = abs(stand_in - value)
+
+    def within(bound: Bound, size: float) -> bool:
+        match bound.measure:
+            case "correct":
+                return correct
+            case "neighbour":
+                return any(format.decode(format.encode(value, mode, rules.overflow)) == returned for mode in _UP_DOWN)
+            case "steps":
+                return abs(format.ordinal(result) - format.ordinal(due)) <= size
+            case "equal":
+                return returned == size
+            case "overflow":
+                infinite = math.isinf(returned) and (returned > 0) == (value > 0)
+                return infinite and (Fraction(format.max_value) - abs(value)) / _unit(format, bound, value) < size
+        if not math.isfinite(size):
+            return size > 0
+        allowed = Fraction(size) * _unit(format, bound, value)
+        return distance < allowed if bound.strict else distance <= allowed
+
+    flags = (0 if correct else MISROUNDED) | (0 if rules.meets_limit(arguments, within) else OVER_LIMIT)
+    if math.isinf(returned) and format.is_finite(due):
+        flags |= outcome.EARLY_OVERFLOW
+    return verdict(flags, distance / format.ulp(value))
+
+
+def _unit(format: FloatFormat, bound: Bound, value: Fraction) -> Fraction:
+    """What a bound of size 1 allows."""
+    if bound.measure in ("abs", "rel"):
+        return abs(value) if bound.measure == "rel" else Fraction(1)
+    exponent = format.exponent(value)
+    gap_below = bound.measure in GAP_BELOW_MEASURES and exponent > format.emin and abs(value) == power_of_two(exponent)
+    return format.ulp(value) / (2 if gap_below else 1)
+
+
+def _may_flush(rules: Rules, arguments: Sequence[float], value: Fraction) -> bool:
+    """OpenCL's rule 2: a result within the limit is subnormal before rounding."""
+    excess = abs(value) - power_of_two(rules.result.emin)
+
+    def reaches(bound: Bound, size: float) -> bool:
+        return bound.measure in FLUSH_MEASURES and excess / _unit(rules.result, bound, value) < size
+
+    return value != 0 and (excess < 0 or (rules.has_limit_at(arguments) and rules.meets_limit(arguments, reaches)))

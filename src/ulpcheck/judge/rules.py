@@ -1,0 +1,80 @@
+"""Everything that decides how a result is scored."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
+from typing import Any, cast
+
+from ulpcheck.functions import find_function
+from ulpcheck.functions.base import DiscreteFunction, Function
+from ulpcheck.functions.user import Reference, function_of
+from ulpcheck.limits.expression import evaluate
+from ulpcheck.limits.model import Bound, Limit
+from ulpcheck.numbers.formats import FloatFormat, Format, Overflow, Rounding
+
+
+@dataclass(frozen=True)
+class Rules:
+    definition: str | Reference  # A name from the catalogue, or the user's own.
+    arguments: tuple[Format, ...]
+    results: tuple[Format, ...]
+    rounding: Rounding = "nearest"
+    overflow: Overflow = "inf"
+    limit: Limit | None = None
+    flush: bool = False
+    quiet_nan: bool = False
+    domain: str | None = None  # Outside it nothing is promised.
+    requires_specials: bool = True  # If not, nothing is promised where an argument or the result due is not finite.
+    requires_unspecified: bool = False  # If so, a result that C leaves unspecified must be the catalogue's.
+
+    @property
+    def function(self) -> Function | DiscreteFunction:
+        return find_function(self.definition) if isinstance(self.definition, str) else function_of(self.definition)
+
+    @property
+    def real_function(self) -> Function:
+        return cast(Function, self.function)
+
+    @property
+    def result(self) -> FloatFormat:
+        """The format of a real function's result."""
+        return cast(FloatFormat, self.results[0])
+
+    @property
+    def float_formats(self) -> list[FloatFormat]:
+        return [format for format in self.arguments + self.results if isinstance(format, FloatFormat)]
+
+    @property
+    def bounds(self) -> list[Bound]:
+        return [bound for clause in (self.limit.clauses if self.limit else ()) for bound in clause.bounds]
+
+    def is_promised_at(self, arguments: Sequence[Any]) -> Any:
+        """Whether anything is promised for these arguments, which are floats or lane values."""
+        promised = self.domain is None or evaluate(self.domain, arguments)
+        for argument in () if self.requires_specials else arguments:
+            promised &= abs(argument) < math.inf
+        return promised
+
+    def is_unspecified(self, position: int, arguments: Sequence[Any]) -> Any:
+        """Whether any value will do for this result of a discrete function."""
+        condition = cast(DiscreteFunction, self.function).unspecified.get(position)
+        return condition is not None and not self.requires_unspecified and evaluate(condition, arguments)
+
+    def meets_limit(self, arguments: Sequence[Any], within: Callable[[Bound, Any], Any]) -> Any:
+        """Applies the limit's clauses, given whether a result is within one bound of a given size.
+
+        The arguments and the answers are Python floats and bools for the judge, and lane values for a kernel.
+        """
+        verdicts = [True]
+        for clause in self.limit.clauses if self.limit else ():
+            sizes = [
+                evaluate(each.size, arguments) if isinstance(each.size, str) else each.size for each in clause.bounds
+            ]
+            passes = reduce(or_, map(within, clause.bounds, sizes))
+            verdicts.append(passes | (evaluate(clause.domain, arguments) ^ True) if clause.domain else passes)
+        return reduce(and_, verdicts)
+
+    def has_limit_at(self, arguments: Sequence[Any]) -> Any:
+        return self.meets_limit(arguments, lambda bound, size: False) ^ True

@@ -1,0 +1,1 @@
+"""Compiles lane programs to SIMD code for this CPU, and runs them."""

@@ -1,0 +1,91 @@
+"""The checker's own kernels on a GPU: lane programs, and two that move bit patterns."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.kernels.cpu.kernel import Segments
+from ulpcheck.kernels.cuda.compiler import BuildFailure, Nvrtc, build_cached
+from ulpcheck.kernels.cuda.driver import Buffer, Device
+from ulpcheck.kernels.cuda.segments import ENTRY, THREADS, to_cuda_kernel
+from ulpcheck.kernels.program import Program
+from ulpcheck.support.errors import InternalError
+
+_MOVER_THREADS = 256
+_MOVERS = """
+#define FOR_EACH_TYPE(DO) DO(1, unsigned char) DO(2, unsigned short) DO(4, unsigned) DO(8, unsigned long long)
+#define EACH(at) for (unsigned at = blockIdx.x * blockDim.x + threadIdx.x; at < count; at += gridDim.x * blockDim.x)
+#define MOVERS(SIZE, T) \\
+  extern "C" __global__ void count##SIZE(unsigned count, T *to, unsigned long long first) { \\
+    EACH(at) to[at] = first + at; \\
+  } \\
+  extern "C" __global__ void gather##SIZE(unsigned count, T *to, const T *from, const int *indices) { \\
+    EACH(at) to[at] = from[indices[at]]; \\
+  }
+FOR_EACH_TYPE(MOVERS)
+"""
+_MOVER_NAMES = [f"{name}{size}" for name in ("count", "gather") for size in (1, 2, 4, 8)]
+
+
+def own_code(source: str, architecture: str) -> bytes:
+    try:
+        return build_cached(Nvrtc(), source, architecture)
+    except BuildFailure as failure:
+        raise InternalError(f"a kernel of ulpcheck's own did not build for {architecture}: {failure}") from None
+
+
+class Kernels:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._loaded: dict[tuple[int, str], tuple[Program, Any]] = {}  # Holds each program, so that its id stays its.
+        self._segments, self._rows, self._indices, self._answer = (Buffer(device) for _ in range(4))
+
+    @cached_property
+    def _movers(self) -> dict[str, Any]:
+        kernels = self.device.load(own_code(_MOVERS, self.device.architecture), *_MOVER_NAMES)
+        return dict(zip(_MOVER_NAMES, kernels, strict=True))
+
+    def _move(self, name: str, count: int, *arguments: int) -> None:
+        self.device.launch(self._movers[name], -(-count // (8 * _MOVER_THREADS)), _MOVER_THREADS, count, *arguments)
+
+    def count_from(self, first: int, count: int, address: int, item_size: int) -> None:
+        self._move(f"count{item_size}", count, address, first)
+
+    def gather(self, address: int, dtype: np.dtype[Any], indices: NDArray[np.int64]) -> NDArray[Any]:
+        """Elements of a device array, on the host."""
+        found = np.empty(len(indices), dtype)
+        if len(found):
+            landing, positions = self._answer.reserve(found.nbytes), self._indices.holding(indices.astype(np.int32))
+            self._move(f"gather{dtype.itemsize}", len(found), landing, address, positions)
+            self.device.download(landing, found)
+        return found
+
+    def summarise(
+        self,
+        program: Program,
+        segments: Segments,
+        rows: NDArray[np.float64],
+        arrays: Mapping[str, int],
+        known: Mapping[str, str],
+        first: int,
+    ) -> NDArray[np.uint32]:
+        """A program's totals for each segment. See `to_cuda_kernel` for `known` and `first`."""
+        device, key = self.device, (id(program), repr(known))
+        if key not in self._loaded:
+            (kernel,) = device.load(own_code(to_cuda_kernel(program, known), device.architecture), ENTRY)
+            self._loaded[key] = program, kernel
+        summary = np.empty((len(segments), len(program.totals)), np.uint32)
+        addresses = {**arrays, "rows": self._rows.holding(rows), "summary": self._answer.reserve(summary.nbytes)}
+        pointers = [0 if name in known else addresses[name] for name in program.arrays]
+        table = self._segments.holding(segments.astype(np.int64, copy=False))
+        device.launch(self._loaded[key][1], len(segments), THREADS, table, first, *pointers, *program.parameters)
+        device.download(addresses["summary"], summary)
+        return summary
+
+
+@cache
+def kernels_on(device: Device) -> Kernels:
+    return Kernels(device)

@@ -1,0 +1,234 @@
+"""Number formats as data, with exact rounding and spelling. Values travel as bit patterns."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+from ulpcheck.support.errors import unknown
+
+Rounding = Literal["nearest", "zero", "up", "down"]
+Overflow = Literal["inf", "nan", "saturate"]
+
+
+@dataclass(frozen=True)
+class IntegerFormat:
+    name: str
+    width: int
+    signed: bool
+
+    @property
+    def storage_bits(self) -> int:
+        return self.width
+
+    def decode(self, bits: int) -> int:
+        return bits - (1 << self.width) if self.signed and bits >> (self.width - 1) else bits
+
+    def encode(self, value: int) -> int:
+        return value & ((1 << self.width) - 1)
+
+    def hex(self, bits: int) -> str:
+        return f"0x{bits:0{self.width // 4}x}"
+
+    def decimal(self, bits: int) -> str:
+        return str(self.decode(bits))
+
+    def hex_float(self, bits: int) -> str:
+        return self.decimal(bits)
+
+
+@dataclass(frozen=True)
+class FloatFormat:
+    """A binary floating-point format. One without infinities has a single NaN magnitude: all ones."""
+
+    name: str
+    exponent_bits: int
+    mantissa_bits: int
+    signed: bool = True
+    has_infinity: bool = True
+    has_zero: bool = True  # Without zero there are no subnormals either.
+
+    @cached_property
+    def width(self) -> int:
+        return self.signed + self.exponent_bits + self.mantissa_bits
+
+    @property
+    def storage_bits(self) -> int:
+        return max(self.width, 8)
+
+    @cached_property
+    def precision(self) -> int:
+        return self.mantissa_bits + 1
+
+    @cached_property
+    def bias(self) -> int:
+        return (1 << (self.exponent_bits - 1)) - 1
+
+    @cached_property
+    def emin(self) -> int:
+        return int(self.has_zero) - self.bias
+
+    @cached_property
+    def emax(self) -> int:
+        return max((self.max_bits >> self.mantissa_bits) - self.bias, self.emin)
+
+    @cached_property
+    def sign_bit(self) -> int:
+        return 1 << (self.width - 1) if self.signed else 0
+
+    @cached_property
+    def magnitude_mask(self) -> int:
+        return (1 << (self.exponent_bits + self.mantissa_bits)) - 1
+
+    @cached_property
+    def max_bits(self) -> int:
+        """The largest finite value. Infinity, where there is one, is the next pattern."""
+        return self.magnitude_mask - (1 << self.mantissa_bits if self.has_infinity else 1)
+
+    @cached_property
+    def quiet_bit(self) -> int:
+        return 1 << (self.mantissa_bits - 1) if self.has_infinity else 0
+
+    @cached_property
+    def nan_bits(self) -> int:
+        return (self.max_bits + 1) | self.quiet_bit
+
+    @cached_property
+    def max_value(self) -> float:
+        return self.decode(self.max_bits)
+
+    @property
+    def default_overflow(self) -> Overflow:
+        if self.has_infinity:
+            return "inf"
+        return "saturate" if self.has_zero and not self.signed else "nan"
+
+    def is_nan(self, bits: int) -> bool:
+        return bits & self.magnitude_mask > self.max_bits + self.has_infinity or bits >> self.width != 0
+
+    def is_finite(self, bits: int) -> bool:
+        return bits & self.magnitude_mask <= self.max_bits and bits >> self.width == 0
+
+    def is_subnormal(self, bits: int) -> bool:
+        return self.has_zero and 0 < bits & self.magnitude_mask < 1 << self.mantissa_bits and self.is_finite(bits)
+
+    def ordinal(self, bits: int) -> int:
+        """The number of steps from zero, with its sign. Both zeros are 0."""
+        return -(bits & self.magnitude_mask) if bits & self.sign_bit else bits
+
+    def from_ordinal(self, ordinal: int) -> int:
+        return ordinal if ordinal >= 0 else self.sign_bit | -ordinal
+
+    def decode(self, bits: int) -> float:
+        """The exact value: every format here fits in a Python float."""
+        if self.is_nan(bits):
+            return math.nan
+        field, mantissa = divmod(bits & self.magnitude_mask, 1 << self.mantissa_bits)
+        if not self.is_finite(bits):
+            value = math.inf
+        elif field == 0 and self.has_zero:
+            value = math.ldexp(mantissa, self.emin - self.mantissa_bits)
+        else:
+            value = math.ldexp(mantissa + (1 << self.mantissa_bits), field - self.bias - self.mantissa_bits)
+        return -value if bits & self.sign_bit else value
+
+    def exponent(self, value: Fraction) -> int:
+        """floor(log2 |value|), held within the format's exponents."""
+        return self.emin if value == 0 else min(max(floor_log2(value), self.emin), self.emax)
+
+    def ulp(self, value: Fraction) -> Fraction:
+        return power_of_two(self.exponent(value) - self.mantissa_bits)
+
+    def rounded_magnitude(self, value: Fraction, rounding: Rounding) -> int:
+        """The pattern of |value| after one rounding. It exceeds `max_bits` when the value overflows."""
+        exponent = self.exponent(value)
+        shift = self.mantissa_bits - exponent
+        divisor = value.denominator << max(-shift, 0)
+        steps, rest = divmod(abs(value.numerator) << max(shift, 0), divisor)
+        if rounding == "nearest":
+            steps += 2 * rest > divisor or (2 * rest == divisor and steps % 2 == 1)
+        elif rounding == ("down" if value < 0 else "up"):
+            steps += rest != 0
+        return max(steps + ((exponent + self.bias - 1) << self.mantissa_bits), 0)
+
+    def encode(self, value: Fraction | float, rounding: Rounding = "nearest", overflow: Overflow | None = None) -> int:
+        """The pattern due for an exact value, rounded once."""
+        overflow = overflow or self.default_overflow
+        if value != value or (not self.signed and (value < 0 or value == math.inf)):
+            return self.nan_bits
+        negative = value < 0 or (value == 0 and math.copysign(1.0, value) < 0)
+        sign = self.sign_bit if negative else 0
+        if not (isinstance(value, float) and math.isinf(value)):
+            magnitude = self.rounded_magnitude(Fraction(value), rounding)
+            if magnitude <= self.max_bits:
+                return sign | magnitude
+            if rounding in ("zero", "up" if negative else "down"):
+                return sign | self.max_bits
+        return {"inf": sign | (self.max_bits + 1), "nan": self.nan_bits, "saturate": sign | self.max_bits}[overflow]
+
+    def hex(self, bits: int) -> str:
+        """The bit pattern at the format's full width."""
+        return f"0x{bits:0{self.storage_bits // 4}x}"
+
+    def hex_float(self, bits: int) -> str:
+        """The value as C's %a writes it, as in 0x1.8p+3."""
+        return re.sub(r"\.?0*p", "p", self.decode(bits).hex())
+
+    def decimal(self, bits: int) -> str:
+        """The shortest decimal that reads back as this pattern; six digits at least, where the value has them."""
+        value = self.decode(bits)
+        if not math.isfinite(value) or value == 0:
+            return f"{value:g}"
+        spellings = (f"{value:.{digits}g}" for digits in range(6, 18))
+        return next(text for text in spellings if self.encode(Fraction(text)) == bits)
+
+
+Format = FloatFormat | IntegerFormat
+
+
+def power_of_two(exponent: int) -> Fraction:
+    return Fraction(1 << exponent) if exponent >= 0 else Fraction(1, 1 << -exponent)
+
+
+def floor_log2(value: Fraction) -> int:
+    numerator, denominator = abs(value.numerator), value.denominator
+    guess = numerator.bit_length() - denominator.bit_length()
+    return guess - (numerator << max(-guess, 0) < denominator << max(guess, 0))
+
+
+def scale_format(exponent_bits: int, mantissa_bits: int) -> FloatFormat:
+    """An unsigned block-scale format, such as ue4m3."""
+    name = f"ue{exponent_bits}m{mantissa_bits}"
+    return FloatFormat(name, exponent_bits, mantissa_bits, signed=False, has_infinity=False)
+
+
+F64 = FloatFormat("f64", 11, 52)
+F32 = FloatFormat("f32", 8, 23)
+F16 = FloatFormat("f16", 5, 10)
+BF16 = FloatFormat("bf16", 8, 7)
+E4M3FN = FloatFormat("e4m3fn", 4, 3, has_infinity=False)
+E5M2 = FloatFormat("e5m2", 5, 2)
+E8M0 = FloatFormat("e8m0", 8, 0, signed=False, has_infinity=False, has_zero=False)
+I32 = IntegerFormat("i32", 32, signed=True)
+U32 = IntegerFormat("u32", 32, signed=False)
+U64 = IntegerFormat("u64", 64, signed=False)
+
+SCALE_FORMATS = tuple(scale_format(e, m) for e in range(1, 9) for m in range(9 - e))
+_ALL: tuple[Format, ...] = (F64, F32, F16, BF16, E4M3FN, E5M2, E8M0, *SCALE_FORMATS, I32, U32, U64)
+FORMATS: dict[str, Format] = {each.name: each for each in _ALL}
+_ALIASES = {
+    "float64": "f64", "double": "f64", "binary64": "f64",
+    "float32": "f32", "float": "f32", "binary32": "f32",
+    "float16": "f16", "half": "f16", "binary16": "f16",
+    "bfloat16": "bf16",
+}  # fmt: skip
+
+
+def find_format(name: str) -> Format:
+    spelling = name.strip().lower()
+    try:
+        return FORMATS[_ALIASES.get(spelling, spelling)]
+    except KeyError:
+        raise unknown("format", name, FORMATS) from None

@@ -1,1 +1,0 @@
-"""Turns a function into fast screens, and judges single results exactly."""

@@ -1,0 +1,1 @@
+"""What is stored: results and suites, their verdicts and their schema."""

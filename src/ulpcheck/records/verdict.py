@@ -1,0 +1,66 @@
+"""Applies a run's requirements to what it found."""
+
+from collections.abc import Mapping, Sequence
+
+from ulpcheck.records.result import Result
+
+_PHRASES = {
+    "over-limit": "over the limit",
+    "wrong-class": "of the wrong class",
+    "zero-sign": "with the wrong sign of zero",
+    "early-overflow": "infinite where a finite one is due",
+    "flushed": "flushed to zero",
+    "out-of-range": "outside the function's range",
+    "non-monotonic": "out of monotonic order",
+    "lane-dependent": "dependent on other lanes",
+}
+
+
+def _results(count: int) -> str:
+    return f"{count:,} result{'' if count == 1 else 's'}"
+
+
+def _signal_reasons(result: Result, require: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The failures of required flags and errno, and what was required but could not be seen."""
+    failures, gaps = [], []
+    for name in (name for name in ("flags", "errno") if name in require):
+        checks = {case.name: case.flags_ok if name == "flags" else case.errno_ok for case in result.special_cases}
+        if wrong := [case for case, ok in checks.items() if ok is False]:
+            failures.append(f"wrong {name} for {', '.join(wrong)}")
+        elif not any(checks.values()):
+            gaps.append(f"{name} required but not observed: that takes a C target and a special case in range")
+    return failures, gaps
+
+
+def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int) -> None:
+    """`fatal` counts, by kind, the wrong classes and zero signs that break a promise."""
+    require, ceiling = result.options.get("require", []), result.options.get("max-misrounded")
+    failures = []
+    for finding in result.findings:
+        count = finding.count if finding.kind in ("over-limit", *require) else fatal.get(finding.kind, 0)
+        finding.fails = count > 0
+        if finding.fails:
+            failures.append(f"{_results(count)} {_PHRASES[finding.kind]}" if finding.kind in _PHRASES else finding.note)
+    if wrong := [case.name for case in result.special_cases if not case.ok]:
+        failures.append(f"special case{'' if len(wrong) == 1 else 's'} failed: {', '.join(wrong)}")
+    if ceiling is not None and result.misrounded > ceiling:
+        failures.append(f"{_results(result.misrounded)} misrounded, and at most {ceiling:,} may be")
+    coverage, gaps = result.coverage, []
+    if coverage.interrupted:
+        gaps.append(f"interrupted after {coverage.inputs:,} of {coverage.planned:,} inputs")
+    elif coverage.shard:
+        gaps.append("shard {} of {}: join them with `ulpcheck merge`".format(*coverage.shard))
+    elif not promised_inputs:
+        gaps.append("nothing was checked: the specification promises nothing for any of these inputs")
+    wrong_signals, unobserved = _signal_reasons(result, require)
+    failures, gaps = failures + wrong_signals, gaps or unobserved
+    result.reasons = failures + gaps
+    result.verdict = "incomplete" if coverage.interrupted else "fail" if failures else "incomplete" if gaps else "pass"
+
+
+def exit_code(result: Result) -> int:
+    if result.coverage.interrupted:
+        return 130
+    if result.verdict == "incomplete":
+        return 0 if result.coverage.shard else 3
+    return int(result.verdict == "fail")

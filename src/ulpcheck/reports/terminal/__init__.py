@@ -1,0 +1,1 @@
+"""Results and suites, for a person at a terminal."""

@@ -1,0 +1,158 @@
+"""The first tier: counts the lanes that are plain at a glance, in as few operations as can be, and passes on the rest.
+
+It serves rounding to nearest. A lane is plain when y is in the normal range, its bound is at most 2^-22 ULP, and the
+error is clear of every edge and of the limit. `error` is the word (see `words`) of an upper bound on the error, less
+a constant; at 0.5 ULP one unit of it is 2^-21 ULP, so the true error's word is at most two below.
+"""
+
+from typing import Any
+
+from ulpcheck.judge.outcome import EDGES, OVER_LIMIT, level_of
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value, f64, i32, u32
+from ulpcheck.limits.expression import evaluate
+from ulpcheck.limits.model import Bound
+from ulpcheck.scoring.lane_case import Subject, truth
+from ulpcheck.scoring.summary import ABOVE, count_edges, locate
+from ulpcheck.scoring.words import EXPONENT, MAGNITUDE, between, word
+from ulpcheck.screens.evaluator import Estimate
+
+_BOUND_BITS = 45  # A plain lane's bound is under 2^-45 of y's binade.
+_SLACK = 16  # Units of `error` that cover the bound for errors from _SMALL up.
+_SMALL = 2.0**-4
+_LARGE = 0.62  # Just under the second edge: most routines seldom pass it, so what concerns only those is skipped.
+_MANTISSA = 0xFFFFF
+
+
+class _Glance:
+    def __init__(self, subject: Subject, estimate: Estimate, y: Value, set_aside: Value) -> None:
+        self.subject, self.estimate, self.y, self.set_aside = subject, estimate, y, set_aside
+        self.program, self.rules, self.format = subject.program, subject.rules, subject.rules.result
+        self.origin = level_of(2.0**self.format.mantissa_bits)
+        distance = abs(f64(subject.returned) - y)
+        self.distance = distance if estimate.bound is None else distance + estimate.bound
+        self.signed_size = word(y)
+        self.size = self.signed_size & MAGNITUDE
+        self.error = word(self.distance) - (self.size & EXPONENT)
+        # Beside an anchor the estimate is on the true side of every edge. An exact value may be on the edge itself.
+        self.beside = estimate.bound > abs(y) * 2.0**-48 if estimate.one_sided and estimate.bound is not None else None
+
+    def _at(self, ulps: float) -> int:
+        return level_of(ulps) - self.origin
+
+    def _level(self, error: Value, plain: Value) -> Value:
+        level = ops.maximum(error + (self.origin + 1), 1)
+        if self.estimate.may_be_exact:
+            plain &= self.distance != 0
+        return ops.where(plain, level, 0).view(u32)
+
+    def _tight(self, binade: Value) -> Value:
+        if self.estimate.bound is None or self.estimate.tight:
+            return truth(True)
+        return word(self.estimate.bound) & MAGNITUDE < binade - (_BOUND_BITS << 20)
+
+    def _threshold(self, bound: Bound, size: Value, binade: Value) -> Value:
+        """An `error` under which a result is within the bound, but for the slack."""
+        match bound.measure:
+            case "abs":
+                return word(size) - binade
+            case "rel":  # A normal y is at least 2^(p-1) ULPs; a smaller one is never plain under this measure.
+                return ops.where(binade > self.size, self._at(_SMALL), word(size) - level_of(1.0))
+            case "correct" | "neighbour":
+                return i32(self._at(0.5) + _SLACK)
+            case "equal" | "overflow":  # No error is small enough to show that.
+                return i32(self._at(_SMALL))
+            case "steps":  # Below a power of two the steps are half as long.
+                # They halve again in each lower binade, so at most half a binade is allowed here.
+                size = ops.clamp(ops.floor(size) * 0.5, 0.5 + 2.0**-17, 2.0 ** (self.format.mantissa_bits - 1))
+            case "ulp-opencl" if self.estimate.may_be_exact:
+                size = ops.where(self.size & _MANTISSA == 0, ops.minimum(size, ops.maximum(size * 0.5, 0.49)), size)
+        return word(size) - self.origin
+
+    def _within_limit(self, error: Value, binade: Value) -> Value:
+        def within(bound: Bound, size: Any) -> Value:
+            threshold = self._threshold(bound, self.subject.size(bound, size), binade)
+            return ops.maximum(error, self._at(_SMALL)) < threshold - _SLACK
+
+        return truth(self.rules.meets_limit(self.subject.arguments, within))
+
+    def _plain_limit(self) -> Bound | None:
+        """The limit, if it is one number of ULPs everywhere."""
+        bounds = self.rules.bounds
+        constant = len(bounds) == 1 and bounds[0].measure.startswith("ulp") and not isinstance(bounds[0].size, str)
+        everywhere = self.rules.limit and not self.rules.limit.clauses[0].domain
+        return bounds[0] if constant and everywhere and float(bounds[0].size) >= 0.5 else None
+
+    def _unless_beside(self, doubt: Value) -> Value:
+        return doubt if self.beside is None else doubt & ~(self.beside & (self.error < self._at(2.0**26)))
+
+    def _count_large(self, doubt: Value, limit: Bound | None) -> list[Value]:
+        error, program = self.error, self.program
+        doubt |= ~(abs(self.subject.returned) < float("inf"))
+        doubt |= self._unless_beside((error & 0x3FFFC == 0) & (error >= self._at(_LARGE)))
+        # Beside a power of two the ULP itself is in doubt. An error under 4 is then beside an edge as well.
+        doubt |= self._unless_beside(((self.size + 1) & _MANTISSA < 2) & (error >= self._at(3.75)))
+        if self.estimate.one_sided:
+            doubt |= self.subject.is_off_grid(self.y)
+        if self.rules.flush:
+            doubt |= self.subject.returned == 0
+        if limit:
+            threshold = word(self.subject.size(limit, float(limit.size))) - self.origin
+            near = between(error - threshold, -1, 4)
+            doubt |= self._unless_beside(near) if float(limit.size) * 8 % 1 == 0 and float(limit.size) < 2**16 else near
+            over = (error >= threshold) & ~doubt
+            ops.when(over, lambda: locate(program, OVER_LIMIT, over, self._level(error, over)))
+        count_edges(program, ops.where(doubt, 0, error + (self.origin + 1)), first=1)
+        return [doubt]
+
+    def _count_extremes(self, extreme: Value, passed_on: Value) -> list[Value]:
+        """Correct results outside the normal range. Returns the lanes that are still to be passed on."""
+        format, rules, returned = self.format, self.rules, self.subject.returned
+        negative, smallest = self.signed_size < 0, level_of(2.0**format.emin)
+        same_sign = ~(negative ^ ops.sign_set(returned))
+        error = word(self.distance) - smallest
+        small = (self.size < smallest) & same_sign & (error < self._at(0.49)) & format.has_zero
+        if self.estimate.bound is not None:
+            small &= (self.estimate.bound < abs(self.y)) | (self.estimate.bound == 0)
+        small &= self._within_limit(error, i32(smallest)) & self._tight(i32(smallest))
+
+        due = self.subject.due_beyond(negative, returned.type)
+        beyond = between(self.size, level_of(2.0 ** (format.emax + 2)), EXPONENT) & self._tight(self.size)
+        nan_due = ops.is_nan(self.y) | (beyond & ops.is_nan(due))
+        if not format.signed:
+            nan_due |= (self.y < 0) & self._tight(self.size)
+        special = (
+            (beyond & (returned == due)) | (nan_due & self.subject.is_acceptable_nan())
+        ) & rules.requires_specials
+
+        usable = extreme & ~self.set_aside
+        self.program.count("unscored", usable & special & ~(abs(returned) < float("inf")))
+        self.program.greatest("peak", self._level(error, usable & small))
+        return [passed_on & ~(usable & (small | special))]
+
+    def count(self) -> Value:
+        format, program, error, limit = self.format, self.program, self.error, self._plain_limit()
+        # From just over the smallest normal, so that the binade is not in doubt, to just under the largest value.
+        lowest = level_of(2.0**format.emin) + 1
+        sizes = lowest, max(level_of(format.max_value) - 2, lowest)
+        extreme = ~between(self.size if format.signed else self.signed_size, *sizes)
+        at_half = self._unless_beside(between(error, self._at(0.5), self._at(0.5) + 4))
+        doubt = self.set_aside | extreme | at_half | ~self._tight(self.size & EXPONENT)
+        large = error >= self._at(_LARGE if not limit or float(limit.size) >= EDGES[1] else 0.49)
+        if not limit:
+            doubt |= ~self._within_limit(error, self.size & EXPONENT)
+        elif limit.measure == "ulp-opencl" and self.estimate.may_be_exact:
+            doubt |= large & self._unless_beside(self.size & _MANTISSA == 0)
+        (doubt,) = ops.when(large, lambda: self._count_large(doubt | ~large, limit), [doubt])
+        misrounded = (error >= self._at(0.5)) & ~doubt
+        program.count("misrounded", misrounded)
+        program.count(ABOVE[0], misrounded)
+        program.greatest("peak", self._level(error, ~doubt))
+        return ops.when(extreme, lambda: self._count_extremes(extreme, doubt), [doubt])[0]
+
+
+def count_plain_lanes(subject: Subject, estimate: Estimate, value: Value, set_aside: Value) -> Value:
+    """Adds the plain lanes to the totals, and returns the others, among them those `set_aside`."""
+    if subject.rules.domain:
+        set_aside |= ~truth(evaluate(subject.rules.domain, subject.arguments))
+    return _Glance(subject, estimate, value, set_aside).count()

@@ -1,0 +1,62 @@
+"""What the scoring tiers are given, and what they give back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from ulpcheck.judge.rules import Rules
+from ulpcheck.kernels.graph import Operand, Type, Value, boolean, f64, u32
+from ulpcheck.kernels.ops import where
+from ulpcheck.kernels.program import Program
+from ulpcheck.limits.model import Bound
+
+DUE_SPECIAL = 1 << 15  # Passed from a tier to the kernel and no further: the result due is not finite.
+
+
+class Score(NamedTuple):
+    level: Value  # u32: at least the error's level (see `outcome.level_of`); 0 if the result is not scored.
+    flags: Value  # u32
+
+
+@dataclass
+class Subject:
+    """One lane's arguments and result."""
+
+    program: Program
+    rules: Rules
+    arguments: Sequence[Value]  # f64
+    bits: Value  # The result's pattern,
+    returned: Value  # and its value: f32, or f64 for a float64 result.
+    _sizes: dict[Bound, Value] = field(default_factory=dict)
+
+    def size(self, bound: Bound, size: Operand) -> Value:
+        """A bound's size as lanes. A constant stays out of the code, so that a new limit needs no new kernel."""
+        if isinstance(size, Value):
+            return size
+        if bound not in self._sizes:
+            self._sizes[bound] = self.program.parameter(size, f64)
+        return self._sizes[bound]
+
+    def due_beyond(self, negative: Value, type: Type, magnitude: Fraction | float = Fraction(1 << 2000)) -> Value:
+        """The result due for an exact value of this sign that is far too large, or infinite."""
+        rules, format = self.rules, self.rules.result
+        dues = (format.encode(sign * magnitude, rules.rounding, rules.overflow) for sign in (-1, 1))
+        return where(negative, *(type(format.decode(bits)) for bits in dues))
+
+    def is_off_grid(self, y: Value) -> Value:
+        """Whether the result is so far below y that it can put a threshold into the gap of a one-sided estimate."""
+        return (self.returned != 0) & (abs(f64(self.returned)) < abs(y) * 2.0**-16)
+
+    def is_acceptable_nan(self) -> Value:
+        quiet_bit = self.rules.result.quiet_bit
+        nan = self.returned != self.returned
+        return nan & (self.bits & quiet_bit == quiet_bit) if self.rules.quiet_nan else nan
+
+
+def flag(condition: Value | bool, flags: int) -> Value:
+    return where(condition, u32(flags), 0)
+
+
+def truth(condition: Value | bool) -> Value:
+    return boolean(condition)

@@ -1,0 +1,91 @@
+"""What a result says beside its error: whether it is in the function's range, and in order with its predecessor."""
+
+from fractions import Fraction
+from math import isfinite
+
+from ulpcheck.functions.base import Stretch, Turns
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value, f64, unsigned
+from ulpcheck.numbers.formats import F32, F64, FloatFormat, Rounding
+from ulpcheck.scoring.lane_case import Subject, truth
+
+# x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are on neither side.
+_TURN_MARGIN = 2.0**-28
+_LAST_TURN = 2.0**22
+
+
+def _rounded(subject: Subject, value: float, format: FloatFormat, rounding: Rounding, like: Value) -> Value:
+    if isfinite(value) and value:
+        rounded = format.decode(format.encode(Fraction(value), rounding))
+        value = rounded if rounded == rounded else value
+    return subject.program.parameter(value, like.type)
+
+
+def out_of_range(subject: Subject) -> Value:
+    """The range is rounded outward, so that no correct result is outside it in any mode."""
+    format, returned = subject.rules.result, subject.returned
+    low, high = subject.rules.real_function.bounds
+    outside = truth(False)
+    if isfinite(low):
+        outside |= returned < _rounded(subject, low, format, "down", returned)
+    if isfinite(high):
+        outside |= returned > _rounded(subject, high, format, "up", returned)
+    return outside
+
+
+def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Value) -> Value:
+    first = ops.floor(ops.fma(f64(low), 1 / turns.spacing, turns.phase - _TURN_MARGIN))
+    last = ops.floor(ops.fma(f64(high), 1 / turns.spacing, turns.phase + _TURN_MARGIN))
+    even = ops.floor(first * 0.5) == first * 0.5
+    against = ops.where(even, fell if turns.even_rising else rose, fell if turns.odd_rising else rose)
+    return against & (first == last)
+
+
+def non_monotonic(subject: Subject, x: Value, previous_x: Value, previous: Value) -> Value:
+    function, returned = subject.rules.real_function, subject.returned
+    ascending = x > previous_x
+    descending = x < previous_x
+    larger, smaller = returned > previous, returned < previous
+    rose = (ascending & larger) | (descending & smaller)
+    fell = (ascending & smaller) | (descending & larger)
+    low, high = ops.minimum(x, previous_x), ops.maximum(x, previous_x)
+    format = F64 if x.type == f64 else F32
+
+    def against(stretch: Stretch) -> Value:
+        wrong = fell if stretch.rising else rose
+        if isfinite(stretch.low):
+            wrong &= low >= _rounded(subject, stretch.low, format, "up", x)
+        if isfinite(stretch.high):
+            wrong &= high <= _rounded(subject, stretch.high, format, "down", x)
+        return wrong
+
+    broken = truth(False)
+    for stretch in function.stretches:
+        broken |= against(stretch)
+    if turns := function.turns:
+        # The listed stretches reach at least half a spacing from zero.
+        periodic = (abs(x) > turns.spacing / 2) & (abs(x) < _LAST_TURN * turns.spacing)
+        (broken,) = ops.when(periodic, lambda: [broken | _against_turns(turns, low, high, rose, fell)], [broken])
+    return broken
+
+
+def may_be_non_monotonic(subject: Subject, x: Value, previous: Value) -> Value:
+    """A cheap test that misses nothing. Patterns ascend, so x falls from lane to lane where it is negative."""
+    function, bits = subject.rules.real_function, unsigned(x.type.bits)
+    change = subject.returned - previous
+    if change.type != x.type:
+        return change != 0
+    change = (change.view(bits) ^ (x.view(bits) & (1 << bits.bits - 1))).view(x.type)
+    suspect, turns = truth(False), function.turns
+    if turns:
+        reach = abs(x) < _LAST_TURN * turns.spacing
+        if turns.even_rising and turns.odd_rising:
+            return reach & (change < 0)
+        suspect = reach & (abs(x) > turns.spacing / 2)
+    for stretch in function.stretches:
+        against = change < 0 if stretch.rising else change > 0
+        for end, mode, inside in ((stretch.low, "up", x.__ge__), (stretch.high, "down", x.__le__)):
+            if isfinite(end):
+                against &= inside(_rounded(subject, end, F64 if x.type == f64 else F32, mode, x))  # type: ignore[arg-type]
+        suspect |= against
+    return suspect

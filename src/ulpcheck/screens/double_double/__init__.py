@@ -1,0 +1,1 @@
+"""Screens in double-double arithmetic, for float64 and for several arguments."""

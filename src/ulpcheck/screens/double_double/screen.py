@@ -1,0 +1,179 @@
+"""The screens for one argument, where it or the result is float64."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.functions.base import Function
+from ulpcheck.kernels.graph import Value
+from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.arrays import Bits, Columns, values_of
+from ulpcheck.numbers.formats import F64, FloatFormat
+from ulpcheck.screens.double_double import piece
+from ulpcheck.screens.double_double.elementary import FORMULAS
+from ulpcheck.screens.double_double.enclose import with_points
+from ulpcheck.screens.double_double.higher import recipe_for
+from ulpcheck.screens.double_double.model import Row, Span, model, row_of
+from ulpcheck.screens.double_double.piece import Kind
+from ulpcheck.screens.double_double.values import Values
+from ulpcheck.screens.evaluator import Direct, Enclosure, Estimate, Form, Partition, SortedInputs
+from ulpcheck.screens.float32.tables import source_digest
+from ulpcheck.support.cache import cached
+
+_BINADE = 1 << F64.mantissa_bits
+_SMALLEST_SPAN = 128  # Fewer inputs hold too few distinct nodes.
+_PIECES_A_BINADE = 512  # A user's function that needs more is left to the judge.
+# A user's function may do anything between nodes, so no piece spans more than one binade near 1, or 64 elsewhere.
+_CENTRE = range(F64.encode(2.0**-31), F64.encode(2.0**33))
+_WIDEST = 64 * _BINADE
+
+Positions = Callable[[Bits], NDArray[np.int64]]
+
+
+@dataclass(frozen=True)
+class Unary:
+    function: Function
+
+    def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
+        function, (x,) = self.function, arguments
+
+        def compute() -> Enclosure:
+            if has_formula(function):
+                return FORMULAS[function.name](x)
+            mirrored = program.row(piece.MIRRORED) != 0
+            return recipe_for(function).formula(x, mirrored, partial(piece.evaluate, program, x))
+
+        return Estimate(None, None, lambda: with_points(function, x, compute))
+
+
+def has_formula(function: Function) -> bool:
+    return function.trusted and function.name in FORMULAS
+
+
+class _Leaf(NamedTuple):
+    """Consecutive patterns with one row, or with none yet and the span of the model that they fall in."""
+
+    first: int
+    stop: int
+    row: Row | None
+    span: Span = Span(0, 0)
+    mirrored: bool = False
+
+
+class Models:
+    """Bisects the axis into pieces, only where inputs fall. A span's fate depends on nothing but the span."""
+
+    def __init__(self, function: Function, format: FloatFormat, scratch: Path | None) -> None:
+        self._function, self._format, self._scratch = function, format, scratch
+        self._values = Values(function)
+        self._forms: list[Form] = [Unary(function), Direct()]
+        self._attempts: dict[Span, Row | None] = {}
+        self._adopt(self._first_leaves())
+
+    def _first_leaves(self) -> Iterator[_Leaf]:
+        zones = recipe_for(self._function).zones()
+        spans = [Span(F64.encode(zone.near), F64.encode(zone.far)) for zone in zones]
+        leaves = [
+            _Leaf(*span, None, spans[0] if zone.mirrored else span, zone.mirrored)
+            for zone, span in zip(zones, spans, strict=True)
+        ]
+        listed = {F64.encode(point) for point, _ in self._function.points}
+        for pattern in set(map(F64.encode, (0.0, -0.0, math.inf, -math.inf))) - listed:
+            leaves.append(_Leaf(pattern, pattern + 1, row_of(Kind.UNKNOWN)))
+        # The formula needs no model in the gaps.
+        reached = 0
+        for leaf in sorted(leaves, key=lambda leaf: leaf.first):
+            yield from [_Leaf(reached, leaf.first, row_of(Kind.CONSTANT)), leaf][reached == leaf.first :]
+            reached = leaf.stop
+        yield _Leaf(reached, 1 << 64, row_of(Kind.CONSTANT))
+
+    def _adopt(self, leaves: Iterator[_Leaf]) -> None:
+        self._leaves = list(leaves)
+        self._firsts = np.array([leaf.first for leaf in self._leaves], np.uint64)
+        self._pending = np.array([leaf.row is None for leaf in self._leaves])
+        self._rows = np.array([row_of(Kind.UNKNOWN) if leaf.row is None else leaf.row for leaf in self._leaves])
+        self._rows[:, piece.MIRRORED] = [leaf.mirrored for leaf in self._leaves]
+
+    def _attempt(self, span: Span) -> Row | None:
+        """Cached as tables are: a user's only in this run's `scratch`."""
+
+        def build() -> bytes:
+            row = model(self._values, span)
+            return b"" if row is None else row.astype("<f8").tobytes()
+
+        if span not in self._attempts:
+            function, root = self._function, None if self._function.trusted else self._scratch
+            key = f"{source_digest()} {function.name} {span}"
+            data = cached(f"models/{function.name}", key, build, root) if function.trusted or root else build()
+            self._attempts[span] = np.frombuffer(data, "<f8") if data else None
+        return self._attempts[span]
+
+    def _is_hopeless(self, span: Span) -> bool:
+        """Whether small spans fail too, near both ends and the middle. Within a binade, asks at every eighth level."""
+        if self._function.trusted or (span.size < _BINADE and span.size.bit_length() % 8 != 5):
+            return False
+        reach = min(span.size, _BINADE)
+        size, spare = reach // _PIECES_A_BINADE, span.size - reach
+        starts = (
+            span.first + offset // reach * reach + size * slot
+            for offset, slot in ((0, 70), (spare // 2, 293), (spare, 439))
+        )
+        return size >= _SMALLEST_SPAN and all(self._attempt(Span(start, start + size)) is None for start in starts)
+
+    def _row(self, span: Span) -> Row | None:
+        """None if the span must be halved."""
+        if span.size < _SMALLEST_SPAN:
+            return row_of(Kind.UNKNOWN)
+        if not self._function.trusted and span.size > _BINADE:
+            first = span.first & F64.magnitude_mask
+            if span.size > _WIDEST or (first < _CENTRE.stop and first + span.size > _CENTRE.start):
+                return None
+        row = self._attempt(span)
+        return row_of(Kind.UNKNOWN) if row is None and self._is_hopeless(span) else row
+
+    def _grown(self, leaf: _Leaf, positions: Positions) -> Iterator[_Leaf]:
+        if leaf.row is not None or not np.diff(positions(np.array(leaf[:2], np.uint64)))[0]:
+            yield leaf
+        elif (row := self._row(leaf.span)) is not None:
+            yield leaf._replace(row=row)
+        else:
+            offset = F64.sign_bit * leaf.mirrored
+            for half in leaf.span.halves():
+                first, stop = max(leaf.first, half.first + offset), min(leaf.stop, half.stop + offset)
+                if first < stop:
+                    yield from self._grown(_Leaf(first, stop, None, half, leaf.mirrored), positions)
+
+    def _widened(self, column: Bits) -> Bits:
+        """The float64 patterns of the same values, in the same order."""
+        if self._format == F64:
+            return column
+        magnitudes = np.abs(values_of(column, self._format)).view(np.uint64)
+        return np.where(column & self._format.sign_bit != 0, magnitudes | np.uint64(F64.sign_bit), magnitudes)
+
+    def _partition(self, positions: Positions, length: int) -> Partition:
+        starts = positions(self._firsts)
+        used = np.flatnonzero(starts < np.append(starts[1:], length))
+        if self._pending[used].any():
+            self._adopt(grown for leaf in self._leaves for grown in self._grown(leaf, positions))
+            return self._partition(positions, length)
+        rows = self._rows[used]
+        return Partition(starts[used], self._forms, (rows[:, piece.KIND] == Kind.UNKNOWN).astype(np.int64), rows)
+
+    def partition(self, inputs: SortedInputs) -> Partition:
+        if self._format == F64:
+            return self._partition(inputs.positions, len(inputs))
+        return self._partition(self._widened(inputs.columns()[0]).searchsorted, len(inputs))
+
+    def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
+        patterns = self._widened(arguments[0])
+        self._partition(np.sort(patterns).searchsorted, len(patterns))
+        lost: NDArray[np.bool_] = (
+            self._rows[self._firsts.searchsorted(patterns, "right") - 1, piece.KIND] == Kind.UNKNOWN
+        )
+        return lost

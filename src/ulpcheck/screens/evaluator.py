@@ -1,0 +1,113 @@
+"""The contract between a screen, which says where a function's value lies, and the kernel that scores against it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.kernels.graph import Value
+from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.arrays import Bits, Columns
+
+
+class Enclosure(NamedTuple):
+    """The exact value is within `bound` of anchor + residual, all three times 2^shift. All are f64 lanes.
+
+    The anchor alone carries a NaN, an exact infinity or the sign of an exact zero. A bound of 0 means that the sum is
+    exact; any other must be at least 2^-50 |residual|, which pays for the scorer's own roundings.
+    """
+
+    anchor: Value
+    residual: Value
+    bound: Value
+    shift: Value | None = None  # An integer.
+
+
+class Landing(NamedTuple):
+    """A float32 that the value is within 2^-45 of, or rounds to by overflow or underflow. All are uniform f64 lanes."""
+
+    usable: Value  # 0 or 1.
+    factor: Value  # If not 0, the landing is x / factor, and this is a power of two of at least 1.
+    constant: Value  # The landing otherwise.
+    side: Value  # 0 if the value is the landing itself.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A form's answer: one float64 within `bound` of the exact value, and a way to do better where that fails."""
+
+    value: Value | None  # None: go straight to `refine`, as a float64 result always must.
+    bound: Value | None  # None: `value` is exact. Unless 0, it has 2^-54 |value| to spare for the scorer's roundings.
+    refine: Callable[[], Enclosure] | None = None  # None: there is nothing better than the value and its bound.
+    may_be_exact: bool = False  # Whether the bound is 0 in some lanes.
+    # The exact value lies beside an anchor, and may be between the interval and that anchor; see `forms.Anchored`.
+    one_sided: bool = False
+    landing: Landing | None = None
+    tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.
+
+    def enclosure(self) -> Enclosure | None:
+        """None if nothing is known, and the judge must decide."""
+        if self.refine:
+            return self.refine()
+        if self.value is None:
+            return None
+        zero = self.value.type(0.0)
+        return Enclosure(self.value, zero, zero if self.bound is None else self.bound)
+
+
+class Form(Hashable, Protocol):
+    """One way to compute a function in a kernel. It is hashable, since each is compiled once."""
+
+    def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
+        """`arguments` are f64 lanes. What varies from part to part comes from `program.row`."""
+
+
+class Partition(NamedTuple):
+    """A batch cut into consecutive parts, each with a form and a row of constants."""
+
+    starts: NDArray[np.int64]  # Strictly ascending, from 0.
+    forms: Sequence[Form]
+    form_of: NDArray[np.int64]  # For each part, an index into `forms`.
+    rows: NDArray[np.float64]  # One for each part. A screen's rows always have the same width.
+
+
+class SortedInputs(Protocol):
+    """A batch as a screen sees it. Inputs of one argument ascend by bit pattern."""
+
+    def __len__(self) -> int: ...
+
+    def columns(self) -> Columns: ...
+
+    def positions(self, patterns: Bits) -> NDArray[np.int64]:
+        """For one argument: how many inputs lie below each pattern."""
+
+
+class Screen(Protocol):
+    def partition(self, inputs: SortedInputs) -> Partition: ...
+
+    def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
+        """A quick guess at which of these inputs would be left to the judge wholesale."""
+
+
+@dataclass(frozen=True)
+class Direct:
+    """Leaves every input to the judge."""
+
+    def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
+        return Estimate(None, None)
+
+
+@dataclass(frozen=True)
+class SingleForm:
+    """A screen that treats all inputs alike."""
+
+    form: Form
+
+    def partition(self, inputs: SortedInputs) -> Partition:
+        first = np.zeros(1, np.int64)
+        return Partition(first, [self.form], first, np.zeros((1, 1)))
+
+    def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
+        return np.full(len(arguments[0]), self.form == Direct())

@@ -1,0 +1,1 @@
+"""Screens for one argument of at most 32 bits: tables and formulas in float64."""

@@ -1,0 +1,102 @@
+"""Finds where a user's reference may have a feature too narrow for a fit's samples to meet.
+
+Such a feature needs a comparison, a rounding to a whole number, or an intermediate value that passes through zero. So
+the reference is watched as it runs, and where two inputs take different courses, bisection finds the neighbours between
+which the course changes. The model is then checked there too.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice, pairwise
+from types import FrameType
+from typing import Any
+
+import mpmath
+
+from ulpcheck.functions.base import Function
+from ulpcheck.judge.exact_value import approximate
+from ulpcheck.screens.float32.pieces import BINADE, Span
+
+_PARTS = 4
+_ORDINARY_PARTS = 32  # Of a binade within 2^8 of 1, where most features are.
+_MOST_SEAMS = 16  # In one part. More that leave the fit unharmed are the length of a series, or rounding noise.
+_REACH = (1 << 3, 1 << 7, 1 << 11, 1 << 15)  # A feature may be flat at its very centre.
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_part_of_formula(frame: FrameType) -> bool:
+    """The user's own code is, and so are the two functions of mpmath that take a centre and a width."""
+    return _package(frame) not in ("mpmath", "ulpcheck") or frame.f_code.co_name in ("npdf", "ncdf")
+
+
+def _sign(value: Any) -> object:
+    if parts := getattr(value, "_mpf_", None):
+        return parts[0] if parts[1] else parts
+    return value if isinstance(value, int) else type(value)
+
+
+def _order(frame: FrameType) -> object:
+    """Equality is nearly always false, but which side is larger changes where it holds."""
+    first, second = (frame.f_locals.get(name) for name in frame.f_code.co_varnames[:2])
+    comparable = all(isinstance(each, int | float | mpmath.mpf) for each in (first, second))
+    return comparable and first < second  # type: ignore[operator]
+
+
+def course(function: Function, x: float) -> list[object]:
+    """For each step of the reference that mpmath carried out: where it stands, and the sign or truth of its result."""
+    steps: list[object] = []
+
+    def watch(frame: FrameType, event: str, result: Any) -> None:
+        if event != "return" or not (caller := frame.f_back):
+            return
+        name = frame.f_code.co_name
+        if name == "mpf_round_int":  # Under floor, ceil, nint and frac.
+            steps.append(result)
+        elif _package(frame) == "mpmath" and _is_part_of_formula(caller):
+            steps.append((caller.f_lasti, _sign(result), name in ("__eq__", "__ne__") and _order(frame)))
+
+    before = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        approximate(function, [x], 96 + 3 * abs(math.frexp(x)[1]))
+    finally:
+        # A profiler written in C cannot be put back through this call.
+        sys.setprofile(before if callable(before) else None)
+    return steps
+
+
+def _posts(span: Span) -> list[int]:
+    ordinary = abs(math.frexp(span.value(0))[1]) <= 8
+    parts = max(_ORDINARY_PARTS * span.size // BINADE * ordinary, _PARTS)
+    return [(span.size - 1) * part // parts for part in range(parts + 1)]
+
+
+def changes_course(function: Function, span: Span) -> bool:
+    return any(one != other for one, other in pairwise(course(function, span.value(post)) for post in _posts(span)))
+
+
+def seam_marks(function: Function, span: Span) -> tuple[int, ...]:
+    """The indices of the span's inputs that lie beside a change of course."""
+
+    @cache
+    def course_at(index: int) -> list[object]:
+        return course(function, span.value(index))
+
+    def seams(low: int, high: int) -> Iterator[int]:
+        if course_at(low) == course_at(high):
+            return
+        if high - low == 1:
+            yield high
+        else:
+            yield from seams(low, (low + high) // 2)
+            yield from seams((low + high) // 2, high)
+
+    found = (seam for low, high in pairwise(_posts(span)) for seam in islice(seams(low, high), _MOST_SEAMS))
+    offsets = (-1, 0, *_REACH, *(-offset for offset in _REACH))
+    marks = {seam + offset for seam in found for offset in offsets}
+    return tuple(sorted(mark for mark in marks if 0 <= mark < span.size))

@@ -1,0 +1,33 @@
+"""The functions that need more than tables, and where to find each one's formula."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ulpcheck.functions.base import Function
+from ulpcheck.screens.evaluator import Form
+from ulpcheck.screens.float32.bessel_asymptotic import Wave
+from ulpcheck.screens.float32.circular import Circular, HalfTurns
+from ulpcheck.screens.float32.pieces import Piece
+from ulpcheck.screens.float32.quadratic import Quadratic
+from ulpcheck.screens.float32.reflection import ReflectedGamma, ReflectedLogGamma
+
+
+class Formula(Protocol):
+    def pieces(self, binade: int) -> list[Piece] | None:
+        """The pieces of a float32 binade, or None to have it tabulated as for any function."""
+
+    def forms(self) -> Sequence[Form]:
+        """The forms of the kinds FORMULA, FORMULA + 1 and so on."""
+
+
+_FORMULAS: dict[str, Formula] = {
+    **{name: Circular(name) for name in ("sin", "cos", "tan")},
+    **{name: HalfTurns(name) for name in ("sinpi", "cospi", "tanpi")},
+    **{f"{letter}{order}": Wave(order, letter == "y") for letter in "jy" for order in (0, 1)},
+    "tgamma": ReflectedGamma(),
+    "lgamma": ReflectedLogGamma(),
+}
+
+
+def formula_for(function: Function) -> Formula | None:
+    return _FORMULAS.get(function.name) if function.trusted else Quadratic()

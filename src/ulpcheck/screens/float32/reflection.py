@@ -1,0 +1,118 @@
+"""Formulas for tgamma and lgamma at negative x, where the poles are too many to tabulate around.
+
+gamma(x) = R(x) / sin(pi x), and R(x) = pi / gamma(1 - x) is smooth, so a piece tabulates R or its logarithm.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import mpmath
+
+from ulpcheck.functions.base import Function, Real
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value, f64, i32, u64
+from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.formats import F32
+from ulpcheck.screens.evaluator import Estimate, Form
+from ulpcheck.screens.float32 import evaluators
+from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns
+from ulpcheck.screens.float32.evaluators import ROUNDER
+from ulpcheck.screens.float32.fit import fit
+from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, constant_piece, polynomial_row
+from ulpcheck.screens.float32.tabulate import bisect
+from ulpcheck.screens.float32.values import Values
+
+_NEGATIVE = 0x100
+_TOLERANCE = 2.0**-50
+# From x = -48 down, R is under 2^-201 and the sine over 2^-17, so gamma is too small to need more than its sign.
+_VANISHED = -48.0
+_STAND_IN = 2.0**-200
+_SINE_ERROR = 12 * 2.0**-53  # 11 from the series, as in circular.py, and the reduction is exact.
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ATANH_SERIES = [2 / (2 * k + 1) for k in range(11)]
+
+
+def _pieces(binade: int, at_poles: float, model: Callable[[Span], Piece | None]) -> list[Piece] | None:
+    exponent, whole = binade - _NEGATIVE - F32.bias, Span(binade * BINADE, BINADE)
+    if not -1 <= exponent <= F32.emax:
+        return None
+    return bisect(whole, model) if exponent < F32.mantissa_bits else [constant_piece(whole, at_poles)]
+
+
+def _fitter(define: Callable[[Real], Real], floor: float) -> Callable[[Span], Piece | None]:
+    """Fits to a tolerance that is relative to the value, or to `floor` where that is larger."""
+    values = Values(Function("smooth part", define))
+
+    def model(span: Span) -> Piece | None:
+        samples = values.sampled(span)
+        fitted = fit(span.size, samples)
+        tight = fitted.bound < _TOLERANCE * max(max(abs(float(each)) for each in samples), floor)
+        return Piece(span.first, evaluators.FORMULA, polynomial_row(span, fitted)) if tight else None
+
+    return model
+
+
+def _sine(x: Value) -> Value:
+    """sin(pi x) for |x| < 2^23."""
+    rounded = x + ROUNDER
+    return flip_if_odd(sine_of_half_turns(x - (rounded - ROUNDER)), rounded)
+
+
+def _log(value: Value) -> Value:
+    """For a value of at most 1; within 2^-53 (2 |log| + 2).
+
+    The mantissa m is within a factor of root 2 of 1, so s = (m - 1) / (m + 1) is under 0.172 and log m = 2 atanh s
+    under 0.35. That takes two roundings from s and two from the series, and the terms left out are under 2^-60.
+    """
+    offset = value.view(u64) - _ROOT_HALF_BITS
+    exponent = f64(ops.high_word(offset).view(i32) >> 20)
+    mantissa = ((offset & (2**52 - 1)) + _ROOT_HALF_BITS).view(f64)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    return ops.fma(exponent, math.log(2), ratio * ops.polynomial(ratio * ratio, _ATANH_SERIES))
+
+
+@dataclass(frozen=True)
+class ReflectedGamma:
+    def pieces(self, binade: int) -> list[Piece] | None:
+        fitted = _fitter(lambda x: mpmath.pi / mpmath.gamma(1 - x), 0.0)
+
+        def model(span: Span) -> Piece | None:
+            if span.value(0) > _VANISHED:
+                return fitted(span)
+            row = {evaluators.COEFFICIENTS: _STAND_IN, evaluators.BOUND: _STAND_IN * (1 - 2.0**-40)}
+            return Piece(span.first, evaluators.FORMULA, row)
+
+        return _pieces(binade, math.nan, model)
+
+    def forms(self) -> Sequence[Form]:
+        return [self]
+
+    def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
+        (x,) = arguments
+        sine = _sine(x)
+        inverse = ops.where(sine == 0, math.nan, 1.0 / sine)
+        value = evaluators.tabulated(program, x) * inverse
+        # The reciprocal and the product round once each.
+        bound = ops.fma(abs(value), _SINE_ERROR + 2.0**-52, abs(inverse) * program.row(evaluators.BOUND))
+        return Estimate(value, ops.where(sine == 0, 0.0, bound))
+
+
+@dataclass(frozen=True)
+class ReflectedLogGamma:
+    def pieces(self, binade: int) -> list[Piece] | None:
+        return _pieces(binade, math.inf, _fitter(lambda x: mpmath.ln(mpmath.pi) - mpmath.loggamma(1 - x), 1.0))
+
+    def forms(self) -> Sequence[Form]:
+        return [self]
+
+    def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
+        (x,) = arguments
+        sine = abs(_sine(x))
+        logarithm = _log(sine)
+        value = evaluators.tabulated(program, x) - logarithm
+        # The sine's relative error is an absolute one in its logarithm. Then come that function's own and the sum's.
+        bound = ops.fma(
+            ops.fma(abs(logarithm), 2.0, abs(value)) + 2.0, 2.0**-53, program.row(evaluators.BOUND) + _SINE_ERROR
+        )
+        return Estimate(ops.where(sine == 0, math.inf, value), ops.where(sine == 0, 0.0, bound), may_be_exact=True)

@@ -1,0 +1,1 @@
+"""Loads and runs a user's Python: a target, a reference or a file of routines."""

@@ -1,1 +1,0 @@
-"""Runs the tasks of a plan, scores them and merges their tallies."""

@@ -1,0 +1,1 @@
+"""What a run has found so far, in a form that merges in any order."""

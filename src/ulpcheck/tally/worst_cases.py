@@ -1,0 +1,116 @@
+"""Finds the worst cases of a batch exactly, judging only the few lanes that could be among them."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ulpcheck.judge.cases import case_of, patterns_of
+from ulpcheck.judge.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, key_of, key_of_error, level_of
+from ulpcheck.numbers.arrays import Columns, picked
+from ulpcheck.records.result import Case
+from ulpcheck.scoring.lanes import Indices, Summary
+from ulpcheck.scoring.scorer import Detail, Scorer
+from ulpcheck.scoring.summary import COLUMN
+
+_OVER = 1 << 31
+_TIGHTEN_AFTER = 32  # Segments looked into in one batch.
+Rank = tuple[int, tuple[int, ...]]  # Lower is worse.
+
+
+class Ranking:
+    """An order of cases: over the limit first, if `by_limit`; then by error; then by input."""
+
+    def __init__(self, kept: int, by_limit: bool) -> None:
+        self.kept, self.bonus = kept, _OVER * by_limit
+
+    def of_case(self, case: Case) -> Rank:
+        return -(key_of_error(case.ulp or 0.0) + self.bonus * case.over_limit), patterns_of(case.input)
+
+    def of_lanes(self, level: Summary, flags: Summary) -> Indices:
+        """Higher is worse, and -1 is not scored."""
+        return np.where(flags & UNSCORED != 0, -1, key_of(level) + self.bonus * (flags & OVER_LIMIT != 0))
+
+    def leaders(self, cases: Iterable[Case]) -> list[Case]:
+        """The worst few, each input once."""
+        by_input: dict[tuple[int, ...], Case] = {}
+        for case in sorted(cases, key=lambda case: (self.of_case(case), case.batch is not None, case.output)):
+            by_input.setdefault(patterns_of(case.input), case)
+        return list(by_input.values())[: self.kept]
+
+
+WORST = Ranking(10, by_limit=True)
+LARGEST = Ranking(1, by_limit=False)  # Differs where a limit is not the same number of ULPs everywhere.
+
+
+def _last_level_below(key: int) -> int:
+    error = float(error_at(key))
+    return key - 2 if error > 1 else level_of(error - KEY_STEP) if error else -1
+
+
+class Podium:
+    def __init__(self, scorer: Scorer, ranking: Ranking) -> None:
+        self._scorer, self._ranking = scorer, ranking
+        self._leaders: list[Case] = []
+        self._bar: Rank | None = None  # What a case must beat, once the podium is full.
+        self._beaten_levels = -1  # No level up to this one reaches the bar.
+
+    def newcomers(
+        self,
+        summary: Summary,
+        peaks: Indices,
+        firsts: Columns,
+        details: Callable[[Indices], Iterable[Detail]],
+        tightened: Callable[[Indices], Summary],
+    ) -> list[Case]:
+        """The batch's cases that beat those of all earlier batches. `peaks` is -1 where nothing is scored."""
+        over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
+        if peaks.max() + (bonus if bonus and over.any() else 0) <= self._beaten_levels:
+            return []
+        ranks = np.where(peaks < 0, -1, self._ranks(summary))
+        found, at_once = [], 1
+        while len(chosen := self._contenders(ranks, firsts)[:at_once]):
+            for detail in details(chosen):
+                found += self._judge(detail)
+            ranks[chosen], at_once = -1, at_once * 2
+            # The quick tiers' peaks are a little high, so where errors tie, every such segment would be looked into.
+            if at_once == _TIGHTEN_AFTER and len(chosen := self._contenders(ranks, firsts)):
+                tight = tightened(chosen)
+                decided = tight[:, COLUMN["undecided"]] == 0
+                ranks[chosen[decided]] = np.minimum(ranks[chosen], self._ranks(tight))[decided]
+        return found
+
+    def _ranks(self, summary: Summary) -> Indices:
+        """An upper bound on the ranks in each segment."""
+        over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
+        ranks: Indices = key_of(summary[:, COLUMN["peak"]])
+        return np.where(over, key_of(summary[:, COLUMN["peak over"]]) + bonus, ranks) if bonus else ranks
+
+    def _contenders(self, ranks: Indices, arguments: Columns) -> Indices:
+        """Those that could beat the bar, the likeliest first, given an upper bound on each one's rank."""
+        alive = ranks >= 0
+        if self._bar:
+            earlier = np.zeros(len(ranks), bool)
+            for column, bits in zip(arguments[::-1], self._bar[1][::-1], strict=True):
+                earlier = (column < bits) | ((column == bits) & earlier)
+            alive = (ranks > -self._bar[0]) | ((ranks == -self._bar[0]) & earlier)
+        chosen = np.flatnonzero(alive)
+        return chosen[np.lexsort((*picked(arguments[::-1], chosen), -ranks[chosen]))]
+
+    def _judge(self, detail: Detail) -> list[Case]:
+        ranking, ranks, found = self._ranking, self._ranking.of_lanes(detail.level, detail.flags), []
+        for lane in self._contenders(ranks, detail.lanes.arguments):
+            arguments, results = detail.lanes.case(lane)
+            if self._bar and (-int(ranks[lane]), arguments) >= self._bar:
+                break
+            case = case_of(self._scorer.rules, arguments, results, self._scorer.judge(arguments, results))
+            if self._bar is None or ranking.of_case(case) < self._bar:
+                found.append(case)
+                self._admit(case)
+        return found
+
+    def _admit(self, case: Case) -> None:
+        self._leaders = self._ranking.leaders([*self._leaders, case])
+        if len(self._leaders) == self._ranking.kept:
+            self._bar = self._ranking.of_case(self._leaders[-1])
+            bonus, key = divmod(-self._bar[0], _OVER)
+            self._beaten_levels = bonus * _OVER + _last_level_below(key)

@@ -1,0 +1,121 @@
+"""A target that is CUDA C++: the kernel that calls it on every input, and its runner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ulpcheck.kernels.cuda.compiler import BuildFailure, Compiler, build_cached
+from ulpcheck.kernels.cuda.driver import Device, open_device
+from ulpcheck.kernels.cuda.writer import c_type
+from ulpcheck.kernels.graph import unsigned
+from ulpcheck.numbers.arrays import columns_of
+from ulpcheck.numbers.formats import Format
+from ulpcheck.targets.base import Observation
+from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget
+from ulpcheck.targets.native.compiler import build_error
+
+ENTRY = "ulpcheck_kernel"
+_THREADS, _STEPS = 256, 16
+
+# Every thread of a block calls the target, past the end with the last input, since it may vote or shuffle in its warp.
+# Without arrays the inputs count up from `first`. Either way the compiler cannot know them, and so folds nothing.
+_KERNEL = """
+template <bool plain> static __device__ __forceinline__ void ulpcheck_step({parameters}, unsigned at) {{
+  {declarations}
+  for (unsigned lane = 0; lane < {lanes}; ++lane) {{
+    const unsigned from = plain ? at + lane : min(at + lane, count - 1);
+    {loads}
+  }}
+  {call}
+  for (unsigned lane = 0; lane < {lanes}; ++lane)
+    if (plain || at + lane < count) {{ {stores} }}
+}}
+extern "C" __global__ void __launch_bounds__({threads}) {entry}({parameters}) {{
+  const unsigned step = blockDim.x * {lanes}, start = blockIdx.x * step * {steps}, own = threadIdx.x * {lanes};
+  if (!from0 && start + step * {steps} <= count) {{
+#pragma unroll 4
+    for (unsigned done = 0; done < {steps}; ++done) ulpcheck_step<true>({names}, start + own + done * step);
+  }} else {{
+#pragma unroll 1
+    for (unsigned at = start; at < min(start + step * {steps}, count); at += step)
+      ulpcheck_step<false>({names}, at + own);
+  }}
+}}
+"""
+
+
+def bits_type(format: Format) -> str:
+    return c_type(unsigned(format.storage_bits))
+
+
+def calling_kernel(arguments: Sequence[Format], results: Sequence[Format], call: str, lanes: int = 1) -> str:
+    """`call` reads the arrays ulpcheck_x0, ulpcheck_x1 of `lanes` patterns, and writes ulpcheck_r0, ulpcheck_r1."""
+    inputs, outputs = (list(enumerate(map(bits_type, formats))) for formats in (arguments, results))
+    parameters = {"count": "unsigned", "first": "unsigned long long"}
+    parameters |= {f"from{place}": f"const {type} *" for place, type in inputs}
+    parameters |= {f"to{place}": f"{type} *" for place, type in outputs}
+    columns = [(f"x{place}", type) for place, type in inputs] + [(f"r{place}", type) for place, type in outputs]
+    return _KERNEL.format(
+        entry=ENTRY,
+        threads=_THREADS,
+        steps=_STEPS,
+        lanes=lanes,
+        parameters=", ".join(f"{type} {name}" for name, type in parameters.items()),
+        names=", ".join(parameters),
+        declarations=" ".join(f"{type} ulpcheck_{name}[{lanes}] = {{}};" for name, type in columns),
+        loads=" ".join(
+            f"ulpcheck_x{place}[lane] = plain || !from0 ? first + from : from{place}[from];" for place, _ in inputs
+        ),
+        call=call,
+        stores=" ".join(f"to{place}[at + lane] = ulpcheck_r{place}[lane];" for place, _ in outputs),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelTarget(DeviceTarget):
+    """It is built in the worker, which alone knows the GPU's architecture."""
+
+    compiler: Compiler
+    source: str = field(repr=False)
+    lanes: int = 1
+    headers: bool = False  # Whether it includes any.
+    own_files: bool = False  # Whether those may be the user's, which no cache key covers.
+    status: "KernelTarget | None" = None  # Gives a routine's status in place of its results.
+
+    def build(self, architecture: str) -> bytes:
+        try:
+            if self.own_files:
+                return self.compiler.build(self.source, architecture, self.headers)
+            return build_cached(self.compiler, self.source, architecture, self.headers)
+        except BuildFailure as failure:
+            raise build_error(self.name, str(failure)) from None
+
+    def open(self) -> DeviceRunner:
+        return _KernelRunner(self, open_device(self.ordinal))
+
+
+class _KernelRunner(DeviceRunner):
+    def __init__(self, target: KernelTarget, device: Device) -> None:
+        super().__init__(target, device)
+        self._per_block, self._compiler = _THREADS * _STEPS * target.lanes, target.compiler.version
+        self._kernel: Any = device.load(target.build(device.architecture), ENTRY)[0]
+        self._status = target.status and target.status.open()
+
+    def _launch(self, count: int, *arguments: int) -> None:
+        self.device.launch(self._kernel, -(-count // self._per_block), _THREADS, count, *arguments)
+
+    def launch(self, count: int, arguments: Sequence[int], results: Sequence[int]) -> None:
+        self._launch(count, 0, *arguments, *results)
+
+    def launch_from(self, first: int, count: int, results: Sequence[int]) -> None:
+        self._launch(count, first, 0, *results)
+
+    def observe(self, arguments: tuple[int, ...]) -> Observation:
+        if not self._status:
+            return Observation()
+        (status,) = columns_of([(0,)], self._status.target.results)
+        self._status.run(columns_of([arguments], self.target.arguments), (status,))
+        return Observation(status=int(status.view("i4")[0]))
+
+    def details(self) -> dict[str, str]:
+        return super().details() | {"compiler": self._compiler}

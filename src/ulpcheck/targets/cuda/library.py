@@ -1,0 +1,74 @@
+"""What the names of CUDA's functions, intrinsics and PTX instructions say."""
+
+import re
+
+from ulpcheck.checks.options import Options
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.limits.claim import Claim
+from ulpcheck.numbers.formats import F16, F32, find_format
+from ulpcheck.support.errors import UsageError
+from ulpcheck.targets.naming import Guess, c_name
+
+# To suggest for a name that is not there.
+NAMES = [f"{name}f" for name in FUNCTIONS] + [f"__{name}f" for name in ("sin", "cos", "tan", "tanh", "exp", "log")]
+_ROUNDINGS = {"rn": "nearest", "rz": "zero", "ru": "up", "rp": "up", "rd": "down", "rm": "down"}
+_ROUNDING = re.compile(r"[_.](r[nzudpm])\b")
+_SHORT_NAMES = {"ex2": "exp2", "lg2": "log2", "fdivide": "div", "fdividef": "div"}
+_INSTRUCTION = re.compile(r"([a-z0-9]+)(?:\.[a-z]+)*\.(f32|f64|f16|bf16)")
+_REGISTERS = {"f32": ("float", "f"), "f64": ("double", "d"), "f16": ("unsigned short", "h")}
+_REGISTERS["bf16"] = _REGISTERS["f16"]
+_HALF_HEADERS = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"
+
+
+def guess(name: str) -> Guess:
+    if instruction := _INSTRUCTION.fullmatch(name):
+        named = c_name(_SHORT_NAMES.get(instruction[1], instruction[1]))
+        return Guess(named.function if named else None, find_format(instruction[2]))
+    stem = re.sub(r"^__|_(r[nzud]|approx)$", "", name)
+    if named := c_name(_SHORT_NAMES.get(stem, stem)):
+        return Guess(named.function, F32) if stem in _SHORT_NAMES else named
+    prefixed = re.fullmatch(r"(h2|h|f|d)(.+)", stem)
+    if prefixed and (named := c_name(prefixed[2])):
+        return Guess(named.function, F16 if prefixed[1][0] == "h" else None)
+    return Guess()
+
+
+def is_conversion(name: str) -> bool:
+    return bool(
+        re.search(r"(?i)cast|cvt|convert|(^|_)to_|_from_|[a-z6]2+(b?float|half|double|fp8)|^__(nv_|half$)", name)
+    )
+
+
+def claim(name: str) -> Claim:
+    """The constructors of the 8-bit types saturate."""
+    return Claim(overflow="saturate") if re.fullmatch(r"__nv_fp8_e\dm\d", name) else Claim()
+
+
+def _instruction(name: str) -> str:
+    if not (match := _INSTRUCTION.fullmatch(name)):
+        raise UsageError(f"cuda:{name} is not a PTX instruction on f32, f64, f16 or bf16, such as tanh.approx.f32")
+    (type, register), arity = _REGISTERS[match[2]], 2 if match[1] == "div" else 1
+    own = {"f16": "__half", "bf16": "__nv_bfloat16"}.get(match[2], type)
+    inputs = ", ".join(f'"{register}"(*({type} *)&x{place})' for place in range(arity))
+    operands = ", ".join(f"%{place}" for place in range(arity + 1))
+    return (
+        f"{_HALF_HEADERS * (own != type)}static __device__ {own} ulpcheck_instruction("
+        f"{', '.join(f'{own} x{place}' for place in range(arity))}) {{\n"
+        f'  {own} y;\n  asm("{name} {operands};" : "={register}"(*({type} *)&y) : {inputs});\n  return y;\n}}\n'
+    )
+
+
+def source_of(name: str, options: Options) -> tuple[str, str]:
+    """What must stand before a call, and the name to call. A header is included only if needed, as it takes time."""
+    stated = _ROUNDING.search(name)
+    if options.rounding not in ("nearest", stated and _ROUNDINGS[stated[1]]):
+        raise UsageError(
+            f"--rounding {options.rounding} cannot apply to cuda:{name}: a GPU has no rounding mode to set, "
+            "only functions that name theirs, such as __fsqrt_ru"
+        )
+    if "." in name:
+        return _instruction(name), "ulpcheck_instruction"
+    if "fp8" in name or options.format in ("e4m3fn", "e5m2"):
+        return _HALF_HEADERS + "#include <cuda_fp8.h>\n", name
+    halves = re.search(r"^(__)?h(?!ypot)|half|bfloat", name) or options.format in ("f16", "bf16")
+    return _HALF_HEADERS if halves else "", name

@@ -1,0 +1,105 @@
+"""Has the compiler describe a device function's type, as numbers in the PTX that it makes."""
+
+import re
+from typing import NamedTuple
+
+from ulpcheck.support.errors import IncompleteError
+from ulpcheck.targets.native.prototype import CType, Element, Form, Prototype
+
+
+class DeviceType(NamedTuple):
+    name: str
+    element: Element
+    element_size: int
+    lanes: int = 1
+    format: str | None = None  # Of a type that the prototype reader sees as an integer.
+
+
+_STRUCTS = [
+    DeviceType("__half", Element.F16, 2), DeviceType("__half2", Element.F16, 2, 2),
+    DeviceType("__nv_bfloat16", Element.BF16, 2), DeviceType("__nv_bfloat162", Element.BF16, 2, 2),
+    DeviceType("__nv_fp8_e4m3", Element.UNSIGNED, 1, format="e4m3fn"),
+    DeviceType("__nv_fp8_e5m2", Element.UNSIGNED, 1, format="e5m2"),
+    DeviceType("__nv_fp8_e8m0", Element.UNSIGNED, 1, format="e8m0"),
+]  # fmt: skip
+_INTEGERS = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
+TYPES = [
+    DeviceType("", Element.OTHER, 1), DeviceType("void", Element.VOID, 1),
+    DeviceType("float", Element.F32, 4), *(DeviceType(f"float{lanes}", Element.F32, 4, lanes) for lanes in (2, 4)),
+    DeviceType("double", Element.F64, 8), DeviceType("double2", Element.F64, 8, 2),
+    DeviceType("bool", Element.UNSIGNED, 1), DeviceType("char", Element.UNSIGNED, 1), *_STRUCTS,
+    *(DeviceType(f"signed {name}", Element.SIGNED, size) for name, size in _INTEGERS.items()),
+    *(DeviceType(f"unsigned {name}", Element.UNSIGNED, size) for name, size in _INTEGERS.items()),
+]  # fmt: skip
+_DECLARATIONS = "".join(f"struct {type.name};\n" for type in _STRUCTS)
+_CODES = "".join(
+    f"template <> struct type<{type.name}> {{ enum {{ code = {code}, form = 0 }}; }};\n"
+    for code, type in enumerate(TYPES)
+    if code
+)
+_MAX_PARAMETERS = 3
+# The forms are those of `Form`. A reference that can be written counts as a pointer, and has 4 added.
+_PROBE = f"""
+{_DECLARATIONS}
+namespace ulpcheck_probe {{
+template <class T> struct type {{ enum {{ code = 0, form = 0 }}; }};
+{_CODES}
+template <class T> struct type<const T> : type<T> {{}};
+template <class T> struct type<T *> {{ enum {{ code = type<T>::code, form = 1 }}; }};
+template <class T> struct type<const T *> {{ enum {{ code = type<T>::code, form = 2 }}; }};
+template <class T> struct type<const T &> {{ enum {{ code = type<T>::code, form = 3 }}; }};
+template <class T> struct type<T &> {{ enum {{ code = type<T>::code, form = 5 }}; }};
+template <int at, class... T> struct nth {{ enum {{ value = 1 }}; }};
+template <class T, class... U> struct nth<0, T, U...> {{ enum {{ value = 1 + type<T>::code * 8 + type<T>::form }}; }};
+template <int at, class T, class... U> struct nth<at, T, U...> : nth<at - 1, U...> {{}};
+template <class F> struct signature;
+template <class R, class... A> struct signature<R (*)(A...)> {{
+  enum {{ count = 1 + sizeof...(A) }};
+  template <int at> using part = nth<at, R, A...>;
+}};
+template <class R, class... A> __device__ signature<R (*)(A...)> of(R (*)(A...));
+template <class T> __device__ T some();
+}}
+"""
+_DESCRIPTION = re.compile(rb"ulpcheck_type\[[0-9]+\] = \{([0-9, ]+)\}")
+
+
+class Part(NamedTuple):
+    """A result or a parameter."""
+
+    type: DeviceType
+    form: Form
+    by_address: bool
+
+    @property
+    def c_type(self) -> CType:
+        """A vector is described as one lane, since it is passed like any other value."""
+        return CType(self.form, self.type.element, self.type.element_size, self.type.element_size)
+
+
+def prototype_of(parts: list[Part]) -> Prototype:
+    return Prototype(parts[0].c_type, tuple(part.c_type for part in parts[1:]))
+
+
+def probe(name: str, argument_types: list[str] | None = None) -> str:
+    """Describes the function, or what overloads, templates, macros and constructors make of a call with these types."""
+    if argument_types is None:
+        signature = f"decltype(ulpcheck_probe::of({name}))"
+    else:
+        call = f"{name}({', '.join(f'ulpcheck_probe::some<{type}>()' for type in argument_types)})"
+        signature = f"ulpcheck_probe::signature<decltype({call}) (*)({', '.join(argument_types)})>"
+    parts = ", ".join(f"ulpcheck_probe::S::part<{at}>::value" for at in range(1 + _MAX_PARAMETERS))
+    return (
+        f"{_PROBE}namespace ulpcheck_probe {{ typedef {signature} S; }}\n"
+        f"__device__ unsigned char ulpcheck_type[] = {{ulpcheck_probe::S::count, {parts}}};\n"
+    )
+
+
+def read_parts(ptx: bytes) -> list[Part]:
+    """The result, then the parameters. Empty for a function with more parameters than any target has."""
+    match = _DESCRIPTION.search(ptx)
+    if match is None:
+        raise IncompleteError("the compiler left out the description of the function's type; see --cflags")
+    count, *values = map(int, match[1].split(b","))
+    pairs = [divmod(value - 1, 8) for value in values[:count]] if count <= len(values) else []
+    return [Part(TYPES[code], Form(form % 4), form in (1, 2)) for code, form in pairs]

@@ -1,0 +1,56 @@
+"""A routine written on the device primitives, compiled for the real hardware."""
+
+import shlex
+from dataclasses import replace
+
+from ulpcheck.checks.options import Options
+from ulpcheck.emulation.definition import STATUS, argument_name, result_name
+from ulpcheck.kernels.cuda.compiler import Nvrtc
+from ulpcheck.kernels.cuda.writer import to_cuda_function
+from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.formats import I32, Format
+from ulpcheck.support.cache import digest
+from ulpcheck.support.errors import UsageError
+from ulpcheck.targets.cuda.kernel import KernelTarget, bits_type, calling_kernel
+from ulpcheck.targets.emulated.routine import EmulatedTarget, resolve_emulated
+from ulpcheck.targets.native.compiler import split_flags
+
+
+def _source(routine: EmulatedTarget, program: Program, results: dict[str, Format]) -> str:
+    parameters = [f"{bits_type(format)} {argument_name(place)}" for place, format in enumerate(routine.arguments)]
+    parameters += [f"{bits_type(format)} &{name}" for name, format in results.items()]
+    passed = [f"ulpcheck_x{place}[0]" for place in range(len(routine.arguments))]
+    passed += [f"ulpcheck_r{place}[0]" for place in range(len(results))]
+    function = to_cuda_function(program, "routine", parameters, routine.rounding)
+    return function + calling_kernel(routine.arguments, list(results.values()), f"routine::lane({', '.join(passed)});")
+
+
+def resolve_routine(target: object, options: Options, ordinal: int) -> KernelTarget | None:
+    """None for a target that is not a routine."""
+    routine = resolve_emulated(target, replace(options, emulate="nvidia"))
+    if routine is None:
+        return None
+    flags = split_flags(options.cflags or "", "cflags")
+    if any(flag.lstrip("-").startswith("include") for flag in flags):
+        raise UsageError(f"cflags: {routine.name} is written on the device primitives, and includes no file")
+    # The routine itself says which products are fused.
+    if not any(flag.lstrip("-").startswith("fmad") for flag in flags):
+        flags.append("--fmad=false")
+    results = {result_name(place): format for place, format in enumerate(routine.results)}
+    source = _source(routine, routine.native, results)
+    built = KernelTarget(
+        name=routine.name,
+        function=routine.function,
+        arguments=routine.arguments,
+        results=routine.results,
+        claim=routine.claim,
+        details={"flags": shlex.join(flags)},
+        fingerprint=digest(source, *flags),
+        ordinal=ordinal,
+        compiler=Nvrtc(tuple(flags)),
+        source=source,
+    )
+    if STATUS not in routine.native_status.arrays:
+        return built
+    status = _source(routine, routine.native_status, {STATUS: I32})
+    return replace(built, status=replace(built, results=(I32,), source=status))

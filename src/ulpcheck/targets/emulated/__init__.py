@@ -1,0 +1,1 @@
+"""Routines that run under a device model."""

@@ -1,0 +1,169 @@
+"""A function in a C or C++ file, built on the spot."""
+
+import ctypes
+import os
+import platform
+import re
+import shlex
+from dataclasses import dataclass, field
+
+from ulpcheck.checks.options import Options
+from ulpcheck.kernels.cpu.fpstate import TargetState
+from ulpcheck.numbers.formats import Rounding
+from ulpcheck.support.cache import digest
+from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
+from ulpcheck.support.files import read_text
+from ulpcheck.targets.base import Runner, Target
+from ulpcheck.targets.naming import arity_of, chosen_function, own_name
+from ulpcheck.targets.native import loader
+from ulpcheck.targets.native.abi import Abi, require_features
+from ulpcheck.targets.native.calls import compiled_runner
+from ulpcheck.targets.native.compiler import Compiler, build_error
+from ulpcheck.targets.native.parameters import read_signature
+from ulpcheck.targets.native.prototype import (
+    ENTRY,
+    Declaration,
+    c_probe,
+    cxx_probe,
+    defined_names,
+    find_declaration,
+    named_parameters,
+    read_prototype,
+)
+from ulpcheck.targets.spelling import CXX_SUFFIXES, Spelling
+
+MAX_SOURCE_BYTES = 64 << 20
+_C_TYPES = {"f32": "float", "f64": "double", "f16": "_Float16", "bf16": "__bf16"}
+_FEATURES = ("sse4.1", "avx", "avx2", "fma", "fma4", "f16c", "avx512f", "avx512dq", "avx512bw", "avx512fp16")
+_FEATURE_MACROS = {f"__{name.upper().replace('.', '_')}__": name for name in _FEATURES} | {"__ARM_FEATURE_SVE": "sve"}
+_CALLER = "ulpcheck_caller"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceTarget(Target):
+    abi: Abi
+    rounding: Rounding
+    machine: str
+    library: bytes = field(repr=False)
+
+    def open(self) -> Runner:
+        if self.machine != _machine():
+            raise IncompleteError(f"{self.name} was built for {self.machine}, and this worker is {_machine()}")
+        require_features(self.name, self.abi.features)
+        state = TargetState(self.rounding)
+        with state.loading(digest(self.library)):
+            library = loader.load_content(self.library, self.name)
+            address = ctypes.CFUNCTYPE(ctypes.c_void_p)((ENTRY, library))()
+        if not address:
+            raise IncompleteError(f"{self.name} is a null pointer")
+        if os.path.basename(loader.file_at(address)).startswith(("libm.", "libm-", "libsystem_m.")):
+            place, _, name = self.name.rpartition(":")
+            raise UsageError(f"{place} does not define {name}; for the C library's, write libm:{name}")
+        return compiled_runner(self, self.abi, address, state, loader.library_details(library))
+
+
+def _machine() -> str:
+    return f"{platform.system()} {platform.machine()}"
+
+
+class _Build:
+    """One function of one file, and what the preprocessor says of it."""
+
+    def __init__(self, spelling: Spelling, options: Options) -> None:
+        path = os.path.expanduser(spelling.place)
+        self._text = read_text(path, "source file", MAX_SOURCE_BYTES)
+        self._spelling, self._options, self._cxx = spelling, options, path.endswith(CXX_SUFFIXES)
+        if not self._cxx and not spelling.name.isidentifier():
+            raise UsageError(f"{spelling.name} is a C++ name, but {spelling.place} is built as C")
+        self.compiler = Compiler(path, self._cxx, options)
+        word = spelling.name.partition("<")[0].rpartition("::")[2]
+        questions = _FEATURE_MACROS | {word: "macro"}
+        probe = "".join(f'#ifdef {macro}\nulpcheck_has "{name}"\n#endif\n' for macro, name in questions.items())
+        code, _, expansion = self.compiler.preprocess(f"{probe}ulpcheck_name {word}").partition("ulpcheck_name")
+        self._answers = re.findall(r'ulpcheck_has "(.*)"', code)
+        self.features = tuple(name for name in self._answers if name != "macro")
+        self.declaration = find_declaration(code, next(iter(expansion.split()), word), any_scope=self._cxx)
+
+    def parameters(self) -> dict[str, str]:
+        return named_parameters(self.declaration.parameters) if self.declaration else {}
+
+    def library(self) -> bytes:
+        name = self._spelling.name
+        if self._cxx or self.declaration:
+            probe = cxx_probe(name) if self._cxx else c_probe(name, self.parameters())
+            built = self.compiler.build(probe)
+            if isinstance(built, bytes):
+                return built
+            self.compiler.require_sound()
+            if self.compiler.accepts(probe)[0]:
+                raise build_error(self._spelling.place, built)
+            if not self._cxx:
+                raise UsageError(f"cannot read the prototype of {name}; wrap it in a function with a plain one")
+        else:
+            self.compiler.require_sound()
+        return self._through_caller()
+
+    def _through_caller(self) -> bytes:
+        """Overloads, templates and macros have no one address, so a function of the wanted format calls them."""
+        place, name, options = self._spelling.place, self._spelling.name, self._options
+        arity = arity_of(chosen_function(own_name(name).function, options), options) or 1
+        type = _C_TYPES.get(options.format or "f32", "float")
+        parameters = {f"ulpcheck_{index}": f"{type} ulpcheck_{index}" for index in range(arity)}
+        result = f"__typeof__({name}({', '.join([f'*({type} *)8'] * arity)}))"
+        caller = f"static {result} {_CALLER}({', '.join(parameters.values())})"
+        caller += f" {{ return {name}({', '.join(parameters)}); }}"
+        callable, complaint = self.compiler.accepts(caller) if self._cxx or "macro" in self._answers else (False, "")
+        if not callable:
+            if self.declaration and self.declaration.defined and name.isidentifier():
+                hint = "If it is in a namespace or a class, give its whole name, as in ns::" + name + "."
+            else:
+                names = defined_names(self._text)
+                hint = suggestion(name, names) if names else ""
+            reason = next((line.partition("error: ")[2] for line in complaint.splitlines() if "error: " in line), "")
+            raise UsageError(
+                f"{place} has no function {name} to call{f' ({reason})' if reason else ''}. {hint}".strip()
+            )
+        if options.format not in _C_TYPES:
+            raise UsageError(f"{name} is a macro, a template or overloaded; choose its type with --format f32 or f64")
+        built = self.compiler.build(caller + (cxx_probe(_CALLER) if self._cxx else c_probe(_CALLER, parameters)))
+        if isinstance(built, str):
+            raise build_error(place, built)
+        prototype = read_prototype(built)
+        if not options.to and prototype.result != prototype.parameters[0] and not prototype.result.is_integer:
+            raise UsageError(f"{name} returns another type when it is given {options.format}; say which with --to")
+        return built
+
+    def require_registers(self, abi: Abi) -> None:
+        """Without their instruction set, a compiler passes wide vectors in memory, in ways that vary."""
+        if abi.name not in ("avx", "avx512") or abi.features[0] in self.features:
+            return
+        head = (self.declaration or Declaration("", [], False)).head
+        targeted = re.search(r"target_*\s*\(", head) or re.search(r"#\s*pragma\s+GCC\s+target", self._text)
+        if self.compiler.is_clang or not targeted:
+            flag = "-mavx512f" if abi.name == "avx512" else "-mavx2"
+            raise UsageError(f"{self._spelling.name} takes {abi.name.upper()} vectors; add {flag} to --cflags")
+
+
+def resolve_source(spelling: Spelling, options: Options) -> Target:
+    build = _Build(spelling, options)
+    library = build.library()
+    shape, abi = read_signature(spelling.name, read_prototype(library), list(build.parameters()), options)
+    build.require_registers(abi)
+    abi = abi._replace(features=tuple(dict.fromkeys(abi.features + build.features)))
+    if not options.scheduler:
+        require_features(str(spelling), abi.features)
+    details = {
+        "compiler": build.compiler.version,
+        "flags": shlex.join(build.compiler.command[1:] + build.compiler.flags),
+    }
+    return SourceTarget(
+        name=str(spelling),
+        **shape._asdict(),
+        takes_vectors=abi.takes_vectors,
+        details=details | abi.details(),
+        fingerprint=digest(library, repr(abi)),
+        abi=abi,
+        rounding=options.rounding,
+        machine=_machine(),
+        library=library,
+    )

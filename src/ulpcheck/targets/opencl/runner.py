@@ -1,0 +1,214 @@
+"""A function of OpenCL's library or of a .cl file, run on an OpenCL device."""
+
+import importlib.util
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.checks.options import Options
+from ulpcheck.kernels.cpu.fpstate import TargetState
+from ulpcheck.numbers.arrays import Columns, bits_dtype
+from ulpcheck.support.cache import digest
+from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
+from ulpcheck.targets.base import Runner, Target
+from ulpcheck.targets.native.calls import call_exposing_gaps, unwritten
+from ulpcheck.targets.native.compiler import build_error, split_flags
+from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, Program, file_program, library_program, read_with_includes
+from ulpcheck.targets.spelling import Spelling
+
+_MISSING_EXTRA = 'OpenCL targets need PyOpenCL; in a clone of ulpcheck, run: pip install ".[opencl]"'
+_GROUP = 64  # One size for every launch, because some drivers compile again for each.
+_MAX_ITEMS = 1 << 15  # In one launch. PoCL also compiles again for a grid above 65,535.
+_NO_FUNCTION = "(?:undeclared identifier|implicit declaration of function|no matching function for call to) '{}'"
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenclTarget(Target):
+    program: Program = field(repr=False)
+    flags: tuple[str, ...]
+    platform: str | None
+    cpu_only: bool
+
+    def open(self) -> Runner:
+        # The workers already use every core.
+        os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "1")
+        os.environ.setdefault("POCL_CPU_MAX_CU_COUNT", "1")
+        state = TargetState()
+        with state.loading(f"opencl {self.platform}"):
+            try:
+                cl = import_module("pyopencl")
+            except ImportError as error:
+                raise IncompleteError(f"{_MISSING_EXTRA} ({error})") from None
+            try:
+                return _OpenclRunner(self, cl, _device(cl, self.platform, self.cpu_only), state)
+            except cl.Error as error:
+                raise IncompleteError(f"OpenCL could not set up {self.name}: {error}") from None
+
+
+def _choose(kind: str, wanted: str, choices: Sequence[Any], aliases: Sequence[str]) -> Any:
+    if wanted.isascii() and wanted.isdigit() and len(wanted) < 5:
+        matches = list(choices[int(wanted) : int(wanted) + 1])
+    else:
+        pairs = zip(choices, aliases, strict=True)
+        matches = [each for each, alias in pairs if wanted.lower() in f"{each.name} {alias}".lower()]
+    if not matches:
+        listed = "; ".join(f"{index}: {each.name.strip()}" for index, each in enumerate(choices)) or "none"
+        raise IncompleteError(f"there is no OpenCL {kind} {wanted!r}. This machine has {listed}")
+    return matches[0]
+
+
+def _devices(cl: Any, platform: Any) -> list[Any]:
+    try:
+        return list(platform.get_devices())
+    except cl.Error:
+        return []
+
+
+def _device(cl: Any, spelling: str | None, cpu_only: bool) -> Any:
+    """The device named, else the first GPU, else the first device."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        raise IncompleteError("no OpenCL platform is installed; PoCL provides one for the CPU") from None
+    platform, _, device = (spelling or "").partition(":")
+    if platform:
+        platforms = [_choose("platform", platform, platforms, [f"{each.vendor} {each.version}" for each in platforms])]
+    devices = [each for platform in platforms for each in _devices(cl, platform)]
+    devices = [each for each in devices if not cpu_only or each.type & cl.device_type.CPU]
+    if device:
+        return _choose("device", device, devices, [cl.device_type.to_string(each.type, "%d") for each in devices])
+    if not devices:
+        raise IncompleteError(f"OpenCL finds no {'CPU ' * cpu_only}device on {platforms[0].name}")
+    return max(devices, key=lambda each: bool(each.type & cl.device_type.GPU))
+
+
+def _quoted(flag: str) -> str:
+    """A driver gets its options as one string, in which double quotes hold a folder or a macro's value together."""
+    return re.sub(r"\A(-I|-D[^=]*=|)(.*\s.*)", r'\1"\2"', flag, flags=re.DOTALL) if re.search(r"\s", flag) else flag
+
+
+class _OpenclRunner(Runner):
+    def __init__(self, target: OpenclTarget, cl: Any, device: Any, state: TargetState) -> None:
+        self._target, self._cl, self._device, self._state = target, cl, device, state
+        for extension in target.program.extensions:
+            if extension not in device.extensions.split():
+                raise IncompleteError(f"{target.name} needs {extension}, which {device.name.strip()} does not have")
+        context = cl.Context([device])
+        self._queue = cl.CommandQueue(context)
+        self._kernel = cl.Kernel(self._build(context), target.program.kernel)
+        limit = self._kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+        fixed = self._kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, device)[0]
+        self._group = fixed or min(_GROUP, limit)
+        self._chunk = _MAX_ITEMS // self._group * self._group * target.program.width
+        self._arrays = [np.empty(self._chunk, bits_dtype(format)) for format in target.arguments + target.results]
+        self._buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, array.nbytes) for array in self._arrays]
+        # Drivers finish compiling at the first launch, which must not count against a call's time limit.
+        self._launch(self._group * target.program.width, 0)
+
+    def _build(self, context: Any) -> Any:
+        program = self._cl.Program(context, self._target.program.source)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return program.build(list(map(_quoted, self._target.flags)), cache_dir=False)
+        except self._cl.Error as error:
+            raise self._build_failure(str(error)) from None
+
+    def _build_failure(self, message: str) -> UlpcheckError:
+        place, _, name = self._target.name.rpartition(":")
+        log = re.sub(r"\A.*?Build on <[^\n]*>:\n|\n\(options: .*\Z", "", message, flags=re.DOTALL)
+        errors = [line for line in log.splitlines() if "error" in line]
+        if errors and re.search(r"\bulpcheck:\d", errors[0]):  # The file itself is sound.
+            takes = ", ".join(format.name for format in self._target.arguments)
+            if re.search(_NO_FUNCTION.format(name), log):
+                return UsageError(f"{'OpenCL' if place == 'opencl' else place} has no function {name}({takes})")
+            if MISMATCH in log:
+                return UsageError(
+                    f"{name} does not return {self._target.results[0].name}; see --format, --to and --width"
+                )
+        return build_error(self._target.name, log)
+
+    def run(self, arguments: Columns, results: Columns) -> None:
+        call_exposing_gaps(self._run, arguments, results, self._target)
+
+    def _run(self, arguments: Columns, results: Columns, filler: int) -> None:
+        width = self._target.program.width
+        for start in range(0, len(results[0]), self._chunk):
+            count = min(len(results[0]) - start, self._chunk)
+            length = count + -count % (self._group * width)
+            last = (count - 1) // width * width  # The last vector, and the group, are filled with repeats of it.
+            for column, array in zip(arguments, self._arrays, strict=False):
+                array[:count] = column[start : start + count]
+                array[last:length] = np.resize(array[last:count], length - last)
+            try:
+                with self._state:
+                    self._launch(length, filler)
+            except self._cl.Error as error:
+                raise IncompleteError(f"{self._target.name} failed on {self._device.name.strip()}: {error}") from None
+            for column, array in zip(results, self._arrays[len(arguments) :], strict=True):
+                column[start : start + count] = array[:count]
+
+    def _launch(self, length: int, filler: int) -> None:
+        cl, queue, target, arity = self._cl, self._queue, self._target, len(self._target.arguments)
+        pairs = [(buffer, array[:length]) for buffer, array in zip(self._buffers, self._arrays, strict=True)]
+        for (_, array), pattern in zip(pairs[arity:], (filler, *map(unwritten, target.results[1:])), strict=True):
+            array[:] = pattern
+        # An event waits for its copy when it is dropped, so they are kept until the end.
+        copies = [cl.enqueue_copy(queue, buffer, array, is_blocking=False) for buffer, array in pairs]
+        items, buffers = length // target.program.width, {"in": self._buffers[:arity], "out": self._buffers[arity:]}
+        roles = target.program.parameters
+        self._kernel.set_args(
+            *(buffers[role].pop(0) if role in buffers else np.dtype(role).type(items) for role in roles)
+        )
+        launch = cl.enqueue_nd_range_kernel(queue, self._kernel, (items,), (self._group,))
+        for buffer, array in pairs[arity:]:
+            cl.enqueue_copy(queue, array, buffer)
+        cl.wait_for_events([*copies, launch])
+
+    def state_faults(self) -> list[str]:
+        return self._state.faults()
+
+    def details(self) -> dict[str, str]:
+        device = self._device
+        found = {"platform": device.platform.version, "device": device.name, "driver": device.driver_version,
+                 "compiler": device.opencl_c_version}  # fmt: skip
+        return {key: " ".join(value.split()) for key, value in found.items()}
+
+
+def _include_folders(flags: list[str]) -> list[Path]:
+    pairs = zip(flags, [*flags[1:], ""], strict=False)
+    return [Path(flag[2:] or following) for flag, following in pairs if flag.startswith("-I")]
+
+
+def resolve_opencl(spelling: Spelling, options: Options) -> Target:
+    if options.width not in (None, *WIDTHS):
+        raise unknown("width", str(options.width), map(str, WIDTHS))
+    flags = split_flags(options.cflags or "", "cflags")
+    if spelling.place == "opencl":
+        program = library_program(spelling.name, options)
+    else:
+        source = read_with_includes(Path(spelling.place).expanduser(), _include_folders(flags))
+        program = file_program(spelling.place, spelling.name, source, options)
+    if options.rounding != program.rounding:
+        mode = f"use --rounding {program.rounding}" if program.rounding != "nearest" else "it rounds to nearest"
+        raise UsageError(f"--rounding {options.rounding} cannot apply to {spelling}, since OpenCL has no modes; {mode}")
+    if not options.scheduler and importlib.util.find_spec("pyopencl") is None:
+        raise IncompleteError(_MISSING_EXTRA)
+    return OpenclTarget(
+        name=str(spelling),
+        **program.shape._asdict(),
+        takes_vectors=True,  # Even scalar work-items share SIMD registers.
+        details={"width": str(program.width)} | ({"flags": options.cflags} if options.cflags else {}),
+        fingerprint=digest(re.sub(r"(?m)^#line .*", "", program.source), program.kernel, *flags),
+        program=program,
+        flags=tuple(flags),
+        platform=options.platform,
+        cpu_only=options.device == "cpu",
+    )

@@ -1,0 +1,122 @@
+"""Calls a target, under the flight recorder when it is foreign."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+
+import numpy as np
+
+from ulpcheck.inputs.batch import Batch
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, columns_of
+from ulpcheck.numbers.formats import Format
+from ulpcheck.scoring.lanes import Evaluated, Lanes
+from ulpcheck.targets.base import Observation, Runner, Target
+from ulpcheck.targets.cuda.base import DeviceRunner
+from ulpcheck.workers.gpu_batches import DeviceSweep
+from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, Recorder
+
+_ALIGNMENT = 64
+_MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
+_BEFORE = np.array([-1])
+SPAN = 0  # As a call's stride: its arguments are the first and the last of consecutive ones.
+
+
+def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bits:
+    """An array that starts `offset` elements past a 64-byte boundary."""
+    dtype = bits_dtype(format)
+    raw = np.zeros((offset + length * stride) * dtype.itemsize + 2 * _MARGIN + _ALIGNMENT, np.uint8)
+    start = _MARGIN + -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + (offset + length * stride) * dtype.itemsize].view(dtype)[offset::stride]
+
+
+class Caller:
+    def __init__(self, target: Target, recorder: Recorder | None = None, side: int = 0) -> None:
+        self.target, self._side = target, side
+        self._recorder = recorder if target.foreign else None
+        self._buffers: list[Bits] = []
+        self._last: tuple[int, int] | None = None
+
+    def recorded(self, state: int, call: Call | None = None) -> AbstractContextManager[None]:
+        return self._recorder.during(state, call) if self._recorder else nullcontext()
+
+    @cached_property
+    def runner(self) -> Runner:
+        with self.recorded(LOADING):
+            return self.target.open()
+
+    def _run(self, arguments: Columns, results: Columns, offset: int = 0, stride: int = 1) -> None:
+        runner, length = self.runner, len(arguments[0])
+        step = CALL_SIZE if self.target.foreign else max(length, 1)
+        for start in range(0, length, step):
+            part, out = (tuple(column[start : start + step] for column in side) for side in (arguments, results))
+            with self.recorded(CALLING, Call(self._side, part, offset, stride)):
+                runner.run(part, out)
+
+    def call(self, arguments: Columns, offset: int = 0, stride: int = 1) -> Columns:
+        """The results lie at `offset` modulo 5, so that an offset can misalign both sides, or either alone."""
+        length, target = len(arguments[0]), self.target
+        placed = tuple(aligned(length, format, offset, stride) for format in target.arguments)
+        results = tuple(aligned(length, format, offset % 5, stride) for format in target.results)
+        for column, argument in zip(placed, arguments, strict=True):
+            column[:] = argument
+        self._run(placed, results, offset, stride)
+        return tuple(map(np.ascontiguousarray, results))
+
+    def alone(self, arguments: Sequence[int]) -> tuple[int, ...]:
+        return tuple(int(column[0]) for column in self.call(columns_of([arguments], self.target.arguments)))
+
+    def observe(self, arguments: tuple[int, ...]) -> Observation:
+        runner = self.runner
+        with self.recorded(CALLING, Call(self._side, columns_of([arguments], self.target.arguments), 0, 1)):
+            return runner.observe(arguments)
+
+    def evaluate(self, batch: Batch) -> Evaluated:
+        """Runs a batch. What it returns is good until the next one."""
+        if self._on_device:
+            return self._on_device.evaluate(batch, self._predecessor(batch)[1] if batch.continues else None)
+        return self.evaluate_on_host(batch)
+
+    @cached_property
+    def _on_device(self) -> DeviceSweep | None:
+        def recording(arguments: Columns, span: bool) -> AbstractContextManager[None]:
+            return self.recorded(CALLING, Call(self._side, arguments, 0, SPAN if span else 1))
+
+        return DeviceSweep(self.runner, recording) if isinstance(self.runner, DeviceRunner) else None
+
+    def take_gpu_seconds(self) -> float | None:
+        """The time in kernels since this was last asked. None on a CPU."""
+        return self.runner.device.take_seconds() if isinstance(self.runner, DeviceRunner) else None
+
+    def _predecessor(self, batch: Batch) -> tuple[int, int]:
+        """The input before the batch, and its result."""
+        before = int(batch.take(_BEFORE)[0][0])
+        if self._last and self._last[0] == before and not self.target.takes_vectors:
+            return self._last  # A scalar target has just given what a separate call would.
+        return before, self.alone((before,))[0]
+
+    def evaluate_on_host(self, batch: Batch, with_predecessor: bool = True) -> Lanes:
+        length, arity = len(batch), len(self.target.arguments)
+        if not self._buffers or len(self._buffers[0]) <= length:
+            # One element before each boundary holds the predecessor.
+            formats = self.target.arguments + self.target.results
+            self._buffers = [aligned(length + 1, each, _ALIGNMENT * 8 // each.storage_bits - 1) for each in formats]
+        columns = tuple(buffer[1 : length + 1] for buffer in self._buffers)
+        batch.fill(columns[:arity])
+        if self._on_device:
+            self._on_device.evaluate(batch, None).download(columns[arity:])
+        else:
+            self._run(columns[:arity], columns[arity:])
+        inputs, outputs = self._buffers[0], self._buffers[arity]
+        if batch.continues and with_predecessor:
+            inputs[0], outputs[0] = self._predecessor(batch)
+        else:
+            inputs[0], outputs[0] = inputs[1], outputs[1]
+        self._last = int(inputs[length]), int(outputs[length])
+        return Lanes(columns[:arity], columns[arity:], inputs[:length], outputs[:length])
+
+
+class Callers:
+    """The least that a worker holds: a caller for each target."""
+
+    def __init__(self, targets: Sequence[Target], recorder: Recorder | None) -> None:
+        self.callers = [Caller(target, recorder, side) for side, target in enumerate(targets)]

@@ -1,0 +1,145 @@
+"""Runs a batch on a GPU and leaves it there. Only summaries, and the few lanes that need a closer look, come back."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.inputs.base import spread
+from ulpcheck.inputs.batch import Batch, Consecutive
+from ulpcheck.judge.cases import describe_input
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments
+from ulpcheck.kernels.cuda.driver import Buffer
+from ulpcheck.kernels.cuda.launch import kernels_on
+from ulpcheck.kernels.cuda.segments import READ_AHEAD, SEGMENT_SIZE
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, columns_of
+from ulpcheck.numbers.formats import Format
+from ulpcheck.scoring.lanes import Indices, Lanes, Summary
+from ulpcheck.scoring.summary import COLUMN, COUNTS
+from ulpcheck.support.errors import InternalError
+from ulpcheck.targets.cuda.base import DeviceRunner
+from ulpcheck.workers.last_call import CALL_SIZE
+
+_AUDITED_SEGMENTS = 2  # Of each form in each batch.
+_MARGIN = 256  # Before each array: keeps it aligned, and its last element holds the first lane's predecessor.
+WITHOUT_DETAIL = {"detail": "0", "level": "0", "flags": "0"}
+# A first lane with no predecessor has its own result for one, and then it does not matter which input that is given.
+COUNTED = WITHOUT_DETAIL | {"x0": "first + at", "previous x": "first + at - 1"}
+# Notes the arguments of a call, or with `span` the first and last of consecutive ones.
+Recording = Callable[[Columns, bool], AbstractContextManager[None]]
+
+
+def _size(format: Format) -> int:
+    return format.storage_bits // 8
+
+
+@dataclass(frozen=True)
+class DeviceLanes:
+    """Consecutive arguments are never stored: a kernel works each out from its index."""
+
+    runner: DeviceRunner
+    batch: Batch
+    arguments: list[int]  # Addresses.
+    results: list[int]
+    careful: bool = False
+    segment_size = SEGMENT_SIZE
+
+    def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
+        target = self.runner.target
+        arrays = {f"x{place}": address for place, address in enumerate(self.arguments)}
+        arrays |= {f"r{place}": address for place, address in enumerate(self.results)}
+        arrays["previous r"] = self.results[0] - _size(target.results[0])
+        if isinstance(self.batch, Consecutive):
+            known, first = COUNTED, self.batch.first
+        else:
+            known, first = WITHOUT_DETAIL, 0
+            arrays["previous x"] = self.arguments[0] - _size(target.arguments[0])
+        known = known | {"detail": str(int(self.careful))}
+        summary = kernels_on(self.runner.device).summarise(kernel.program, segments, rows, arrays, known, first)
+        for audited in spread(_AUDITED_SEGMENTS, len(segments), first).tolist():
+            self._audit(kernel, segments[audited].tolist(), rows, summary[audited])
+        return summary
+
+    def _audit(self, kernel: Kernel, segment: list[int], rows: NDArray[np.float64], claimed: Summary) -> None:
+        """Scores a segment again on the CPU, since every GPU and compiler has its own way with the corners."""
+        start, stop, row = segment
+        lanes = self._between(start, stop)
+        (due,) = lanes.summarise(kernel, np.array([[0, stop - start, row]]), rows)
+        decided = not due[COLUMN["undecided"]] and not claimed[COLUMN["undecided"]]
+        if decided and (due != claimed)[: len(COUNTS)].any():
+            where = describe_input(self.runner.target.arguments, lanes.case(0)[0])
+            raise InternalError(
+                f"the GPU and the CPU scored the results from input {where} differently; please report this"
+            )
+
+    def _between(self, start: int, stop: int) -> Lanes:
+        results = tuple(np.empty(stop - start + 1, bits_dtype(format)) for format in self.runner.target.results)
+        for address, column in zip(self.results, results, strict=True):
+            self.runner.device.download(address + (start - 1) * column.itemsize, column)
+        return self._lanes(np.arange(start, stop), tuple(column[1:] for column in results), results[0][:-1])
+
+    def _lanes(self, indices: Indices, results: Columns, previous: Bits) -> Lanes:
+        before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
+        return Lanes(self.batch.take(indices), results, self.batch.take(before)[0], previous)
+
+    def carefully(self) -> "DeviceLanes":
+        return replace(self, careful=True)
+
+    def take(self, indices: Indices) -> Lanes:
+        if len(indices) and (np.diff(indices) == 1).all():
+            return self._between(int(indices[0]), int(indices[-1]) + 1)
+        gather, dtypes = kernels_on(self.runner.device).gather, list(map(bits_dtype, self.runner.target.results))
+        first, previous = np.split(gather(self.results[0], dtypes[0], np.concatenate((indices, indices - 1))), 2)
+        others = (gather(address, dtype, indices) for address, dtype in zip(self.results[1:], dtypes[1:], strict=True))
+        return self._lanes(indices, (first, *others), previous)
+
+    def download(self, results: Columns) -> None:
+        for address, column in zip(self.results, results, strict=True):
+            self.runner.device.download(address, column)
+
+
+class DeviceSweep:
+    def __init__(self, runner: DeviceRunner, recording: Recording) -> None:
+        self._runner, self._device, self._target, self._recording = runner, runner.device, runner.target, recording
+        self._arguments, self._results = (
+            [(Buffer(runner.device), _size(format)) for format in formats]
+            for formats in (self._target.arguments, self._target.results)
+        )
+
+    def evaluate(self, batch: Batch, predecessor: int | None) -> DeviceLanes:
+        """`predecessor` is the result for the input before the batch. What this returns is good until the next call."""
+        device, count = self._device, len(batch)
+        device.make_current()
+        results = [buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._results]
+        arguments = []
+        if isinstance(batch, Consecutive):
+            with self._recording(batch.take(np.array([0, count - 1])), True):
+                self._runner.launch_from(batch.first, count, results)
+                device.wait()
+        else:
+            arguments = [
+                buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._arguments
+            ]
+            self._run_listed(batch.columns(), arguments, results)
+        size = self._results[0][1]
+        if predecessor is None:
+            device.copy(results[0] - size, results[0], size)
+        else:
+            device.upload(results[0] - size, columns_of([(predecessor,)], self._target.results[:1])[0])
+        return DeviceLanes(self._runner, batch, arguments, results)
+
+    def _run_listed(self, columns: Columns, arguments: list[int], results: list[int]) -> None:
+        for address, column in zip(arguments, columns, strict=True):
+            self._device.upload(address, column)
+        self._device.upload(arguments[0] - columns[0].itemsize, columns[0][:1])
+        for start in range(0, len(columns[0]), CALL_SIZE):
+            part = tuple(column[start : start + CALL_SIZE] for column in columns)
+            inputs, outputs = (
+                [address + start * size for address, (_, size) in zip(addresses, buffers, strict=True)]
+                for addresses, buffers in ((arguments, self._arguments), (results, self._results))
+            )
+            with self._recording(part, False):
+                self._runner.launch(len(part[0]), inputs, outputs)
+                self._device.wait()

@@ -1,0 +1,164 @@
+"""Worker processes on this machine, and the search for the input that made one crash or hang."""
+
+import pickle
+import signal
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from multiprocessing.connection import wait
+from typing import Any
+
+from ulpcheck.inputs.batch import Consecutive
+from ulpcheck.judge.cases import describe_input
+from ulpcheck.support.errors import IncompleteError, TargetFault
+from ulpcheck.targets.base import Target
+from ulpcheck.targets.cuda.base import DeviceTarget
+from ulpcheck.workers.caller import SPAN
+from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
+from ulpcheck.workers.last_call import CALL_SIZE, CALLING, IDLE, LOADING, Call
+from ulpcheck.workers.process import Worker, can_fork, pickled_for_spawning
+
+_POLL_SECONDS = 0.2
+_LOADING_ALLOWANCE = 3  # Times the timeout of a call.
+_PROBE_SECONDS = 2.0
+_PROBE_SIZES = (256, 1)
+_WORKERS_ON_A_GPU = 4  # Each takes about half a gigabyte of it.
+_SMALL_MESSAGE = 1 << 14  # Cannot fill the pipe, so it may be sent while the worker is busy.
+
+
+class _Lost(Exception):
+    """A worker died or hung, or lost its GPU to a fault."""
+
+    def __init__(self, worker: Worker, hung: bool, fault: TargetFault | None = None) -> None:
+        self.state, status, self.hung = worker.recorder.state, worker.end(), hung
+        self.call = worker.recorder.last_call() if self.state == CALLING else None
+        self.how = f"exited with status {status}"
+        if status < 0:
+            name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
+            self.how = f"crashed with {name} ({signal.strsignal(-status)})"
+        if fault:
+            self.how = str(fault)
+
+
+def _length(call: Call) -> int:
+    return int(call.arguments[0][1]) - int(call.arguments[0][0]) + 1 if call.stride == SPAN else len(call.arguments[0])
+
+
+def _probe(state: Any, job: tuple[Call, int]) -> None:
+    call, size = job
+    caller = state.callers[call.side]
+    for start in range(0, _length(call), size):
+        if call.stride == SPAN:
+            first, dtype = int(call.arguments[0][0]), call.arguments[0].dtype
+            caller.call(Consecutive(first + start, min(size, _length(call) - start), dtype).columns())
+        else:
+            caller.call(tuple(column[start : start + size] for column in call.arguments), call.offset, call.stride)
+
+
+class Pool(Executor):
+    def __init__(self, setup: Setup, targets: Sequence[Target], workers: int, timeout: float) -> None:
+        self.workers, self._setup, self._targets, self._timeout = workers, setup, targets, timeout
+        self._pickled = pickled_for_spawning(setup)
+        self._alive: list[Worker] = []
+
+    def close(self) -> None:
+        while self._alive:
+            self._alive.pop().end()
+
+    def map(self, job: Job[Argument, Answer], arguments: Iterable[Argument]) -> Iterator[tuple[Argument, Answer]]:
+        try:
+            yield from self._map(job, arguments, self._timeout)
+        except _Lost as lost:
+            raise IncompleteError(self._explain(lost)) from None
+
+    def _taker(self, size: int) -> Worker | None:
+        """The worker to get the next job. A second one waits in each pipe, so that no worker waits for this process."""
+        idlest = min(self._alive, key=lambda worker: len(worker.pending), default=None)
+        if (idlest is None or idlest.pending) and len(self._alive) < self.workers:
+            idlest = Worker(self._setup, self._pickled)
+            self._alive.append(idlest)
+        return idlest if idlest and len(idlest.pending) < (2 if size < _SMALL_MESSAGE else 1) else None
+
+    def _map(self, job: Job[Any, Any], arguments: Iterable[Any], timeout: float) -> Iterator[tuple[Any, Any]]:
+        messages = ((argument, pickle.dumps((job, argument))) for argument in arguments)
+        upcoming = next(messages, None)
+        try:
+            while True:
+                while upcoming and (worker := self._taker(len(upcoming[1]))):
+                    worker.pending.append(upcoming[0])
+                    try:
+                        worker.send(upcoming[1])
+                    except OSError:
+                        raise _Lost(worker, hung=False) from None
+                    upcoming = next(messages, None)
+                busy = [worker for worker in self._alive if worker.pending]
+                if not busy:
+                    return
+                yield from self._answers(busy, timeout)
+        finally:
+            if any(worker.pending for worker in self._alive):
+                self.close()
+
+    def _answers(self, busy: Sequence[Worker], timeout: float) -> Iterator[tuple[Any, Any]]:
+        ready = wait([worker.connection for worker in busy], _POLL_SECONDS)
+        for worker in busy:
+            if worker.connection in ready:
+                try:
+                    answer, error = worker.connection.recv()
+                except (EOFError, OSError):
+                    raise _Lost(worker, hung=False) from None
+                if isinstance(error, TargetFault):
+                    raise _Lost(worker, hung=False, fault=error)
+                if error:
+                    raise error
+                yield worker.pending.pop(0), answer
+            elif worker.has_died():
+                raise _Lost(worker, hung=False)
+            elif (state := worker.recorder.state) != IDLE:
+                allowed = self._timeout * _LOADING_ALLOWANCE if state == LOADING else timeout
+                if worker.recorder.seconds > allowed:
+                    raise _Lost(worker, hung=True)
+
+    def _narrow(self, call: Call, hung: bool) -> Call:
+        """The smallest part of a fatal call that is fatal too."""
+        for size in (CALL_SIZE, *_PROBE_SIZES):
+            if size < _length(call):
+                try:
+                    list(
+                        self._map(_probe, [(call, size)], min(self._timeout, _PROBE_SECONDS) if hung else self._timeout)
+                    )
+                except _Lost as again:
+                    call = again.call or call
+        return call
+
+    def _explain(self, lost: _Lost) -> str:
+        self.close()
+        names = " or ".join(dict.fromkeys(target.name for target in self._targets))
+        if lost.state == LOADING:
+            slow = f"did not load within {self._timeout * _LOADING_ALLOWANCE:g} s; raise --timeout if it needs longer"
+            return f"{names} {slow if lost.hung else f'{lost.how} while loading'}"
+        if lost.call is None:
+            return f"a worker {lost.how} between calls of {names}: it was killed, or the target overwrote memory"
+        call, target = self._narrow(lost.call, lost.hung), self._targets[lost.call.side]
+        cases = list(zip(*(column.tolist() for column in call.arguments), strict=True))
+        what = f"hung (no answer in {self._timeout:g} s; see --timeout)" if lost.hung else lost.how
+        if _length(call) == 1:
+            return f"{target.name} {what} on input {describe_input(target.arguments, cases[0])}"
+        if len(cases) <= _PROBE_SIZES[0] and call.stride != SPAN:
+            listed = " ".join(",".join(map(target.arguments[0].hex, case)) for case in cases)
+        else:
+            listed = " to ".join(describe_input(target.arguments, case) for case in chain(cases[:1], cases[-1:]))
+        return (
+            f"{target.name} {what} on a call of {_length(call):,} inputs "
+            f"(offset {call.offset}, stride {call.stride or 1}), though on none of them alone: {listed}"
+        )
+
+
+def local_executor(setup: Setup, targets: Sequence[Target], inputs: int, jobs: int | None, timeout: float) -> Executor:
+    """Processes for foreign code, and wherever there is enough work to pay for starting them."""
+    workers = 1 if inputs <= 1 << 12 else jobs or available_cores()
+    if any(isinstance(target, DeviceTarget) for target in targets):
+        # One worker keeps a GPU busy in a sweep. A comparison has work for the host's cores too.
+        workers = 1 if len(targets) == 1 else min(workers, jobs or _WORKERS_ON_A_GPU)
+    if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (18 if can_fork() else 24)):
+        return Inline(setup)
+    return Pool(setup, targets, workers, timeout)

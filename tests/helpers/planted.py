@@ -1,0 +1,55 @@
+"""A target that returns whatever a test plants, through the same path as a built-in routine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_plan
+from ulpcheck.checks.sweep.run import run_plan
+from ulpcheck.numbers.formats import F32
+from ulpcheck.targets.base import Runner, Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planted(Target):
+    compute: Callable  # From arrays of argument patterns to an array of result patterns.
+
+    def open(self):
+        return _Runner(self.compute)
+
+
+class _Runner(Runner):
+    def __init__(self, compute):
+        self.compute = compute
+
+    def run(self, arguments, results):
+        results[0][:] = self.compute(*arguments)
+
+
+def planted(function, compute, source=F32, result=None, **fields):
+    fields = {"foreign": False} | fields
+    return Planted(
+        name="planted", function=function, arguments=(source,), results=(result or source,), compute=compute, **fields
+    )
+
+
+def run(target, **options):
+    options = Options.parse(options)
+    return run_plan(make_plan(target, options))
+
+
+def via_float64(function):
+    """Patterns to patterns through a float64 function: correctly rounded but for a few inputs in a billion."""
+
+    def compute(bits):
+        with np.errstate(all="ignore"):
+            return function(bits.view(np.float32).astype(np.float64)).astype(np.float32).view(np.uint32)
+
+    return compute
+
+
+def figures(result):
+    """All of a result that must not depend on how it was run."""
+    return {key: value for key, value in result.to_dict().items() if key not in ("timing", "environment")}

@@ -1,0 +1,115 @@
+"""Holds the screens for float64 and for two arguments to the scalar judge."""
+
+import math
+import random
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+from planted import planted
+
+from ulpcheck.checks.choose_inputs import hard_cases
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_rules
+from ulpcheck.inputs.batch import Listed
+from ulpcheck.judge import outcome
+from ulpcheck.judge.judgement import judge
+from ulpcheck.judge.rules import Rules
+from ulpcheck.numbers.arrays import columns_of, joined, picked
+from ulpcheck.numbers.formats import find_format
+from ulpcheck.scoring.audit import Auditor
+from ulpcheck.scoring.lanes import Lanes
+from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.scoring.summary import ABOVE, COLUMN
+
+SPECIAL = (0.0, -0.0, math.inf, -math.inf, math.nan, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, 5e-324)
+
+
+def rules_for(function, source="f64", result=None, **options) -> Rules:
+    formats = (find_format(source),) * (2 if function in ("pow", "atan2", "hypot", "div") else 1)
+    target = planted(function, None, formats[0], find_format(result or source))
+    return make_rules(type(target)(**vars(target) | {"arguments": formats}), Options.parse(options))[0]
+
+
+def some_value(format, generator):
+    """From all patterns, from the binades near 1, from beside short numbers, or itself short."""
+    sign = generator.choice((-1, 1))
+    match generator.randrange(5):
+        case 0:
+            return generator.getrandbits(format.width)
+        case 1:
+            return format.encode(sign * 2 ** generator.uniform(-60, 11))
+        case 2:
+            return format.encode(sign * generator.uniform(0, generator.choice((1, 8, 80))))
+        case 3:
+            return format.encode(sign * generator.randrange(1, 64) / 2 ** generator.randrange(5))
+    offset = Fraction(generator.uniform(-1, 1)) / 2 ** generator.randrange(format.precision)
+    return format.encode(sign * generator.choice((1, 1, 2, 3)) * (1 + offset))
+
+
+def some_inputs(rules, count, *given):
+    """Seeded, special and hard inputs and those given as values, in the order that a batch has."""
+    generator, formats = random.Random(repr(rules.definition)), rules.arguments
+    cases = [[some_value(format, generator) for format in formats] for _ in range(count)]
+    specials = [(x,) for x in SPECIAL] if len(formats) == 1 else []
+    cases += [[format.encode(x) for format, x in zip(formats, case, strict=True)] for case in (*specials, *given)]
+    hard = hard_cases(rules)
+    columns = joined(columns_of(cases, formats), picked(hard, generator.sample(range(len(hard[0])), count // 2)))
+    return picked(columns, Scorer(rules).regions.ordered(columns))
+
+
+def some_results(format, due, generator):
+    """The result due, those 1 and 2 steps from it, one many steps away, and a wild one."""
+    near = [due + step for step in (0, 1, -1, generator.choice((2, -2)), generator.choice((5, -1024, 1 << 30)))]
+    wild = (0, format.sign_bit, format.nan_bits, format.max_bits, format.max_bits + 1, due ^ format.sign_bit)
+    wild += (format.encode(1.0), generator.getrandbits(format.width))
+    return [bits % (1 << format.width) for bits in (*near, generator.choice(wild))]
+
+
+def check_bounds(rules, arguments, spoken_for=0.8):
+    """The audit raises if an enclosure misses the value."""
+    partition = Scorer(rules).screen.partition(Listed(arguments))
+    assert Auditor(rules).audit(arguments, np.arange(len(arguments[0])), partition) > spoken_for * len(arguments[0])
+
+
+def check_scores(rules, arguments, undecided_share=0.05):
+    """Plants errors, and requires the judge's word on each from every tier, which must mostly do without it."""
+    generator, scorer = random.Random(1), Scorer(rules)
+    cases = [
+        (x, (r,))
+        for x in zip(*(column.tolist() for column in arguments), strict=True)
+        for r in some_results(rules.result, judge(rules, x, [0]).expected[0], generator)
+    ]
+    arguments, results = map(columns_of, zip(*cases, strict=True), (rules.arguments, rules.results))
+    levels, flags = scorer.score(arguments, results)
+    lone = scorer.screen_batch(Lanes.unordered(arguments, results), scorer.layout(Listed(arguments), 1))
+    for case, level, flag, line in zip(cases, levels, flags, lone, strict=True):
+        judgement = scorer.judge(*case)
+        where = f"{[hex(bits) for part in case for bits in part]}: {judgement.flags:#b}, {judgement.error}"
+        assert flag & ~np.uint32(outcome.SHAPE) == judgement.flags, where
+        assert judgement.key <= outcome.key_of(level), where
+        assert outcome.error_at(level) <= (judgement.error or 0) * 1.001 + 2.0**-10, where
+        if not line[COLUMN["undecided"]] and not rules.flush:
+            assert +Counter({name: line[COLUMN[name]] for name in _TALLIED}) == _counts_of(judgement), where
+            assert judgement.key <= outcome.key_of(line[COLUMN["peak"]]), where
+    assert lone[:, COLUMN["undecided"]].sum() <= undecided_share * len(cases)
+
+
+_FLAGGED = {"misrounded": outcome.MISROUNDED, "unscored": outcome.UNSCORED, "outside": outcome.OUTSIDE}
+_FLAGGED |= {name: flag for name, flag in outcome.FINDING_FLAGS.items() if not flag & outcome.SHAPE}
+_TALLIED = [*_FLAGGED, *ABOVE]
+
+
+def _counts_of(judgement):
+    above = (name for name, edge in zip(ABOVE, outcome.EDGES, strict=True) if (judgement.error or 0) > edge)
+    return Counter([*above, *(name for name, flag in _FLAGGED.items() if judgement.flags & flag)])
+
+
+def left_to_the_judge(rules, arguments):
+    """How many correctly rounded results the kernels cannot score."""
+    cases = zip(*(column.tolist() for column in arguments), strict=True)
+    results = columns_of([judge(rules, x, [0]).expected for x in cases], rules.results)
+    scorer = Scorer(rules)
+    summary = scorer.screen_batch(Lanes.unordered(arguments, results), scorer.layout(Listed(arguments), 8192))
+    assert summary[:, COLUMN["misrounded"]].sum() == 0
+    return summary[:, COLUMN["undecided"]].sum()

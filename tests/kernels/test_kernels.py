@@ -1,0 +1,58 @@
+import re
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+from planted import planted
+
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_rules
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.kernels.cpu.llvm import to_llvm
+from ulpcheck.kernels.graph import f32, f64, u32
+from ulpcheck.kernels.program import trace
+from ulpcheck.scoring.programs import scoring_program
+from ulpcheck.screens.float32.circular import Circular
+from ulpcheck.screens.float32.evaluators import ROW_WIDTH
+
+
+def root_of_the_large(program):
+    x = program.load("x", f32)
+    (y,) = ops.when(x > 20, lambda: [ops.sqrt(f64(x))], [f64(x) * program.row(0)])
+    program.store("y", y)
+    program.count("large", (x > 20) & program.active)
+    program.least("first", ops.where((x > 20) & program.active, program.index, u32(-1)))
+
+
+@pytest.mark.parametrize("cut", [0, 1, 17, 32, 36])
+def test_segments_of_any_length_touch_only_their_own_lanes(cut):
+    x, y, summary = np.arange(40, dtype=np.float32), np.full(40, -1.0), np.zeros((2, 2), np.uint32)
+    segments = np.array([[0, cut, 0], [cut, 37, 1]])
+    Kernel(trace(root_of_the_large, 1)).run(
+        segments, {"x": x, "y": y, "rows": np.array([2.0, 3.0]), "summary": summary}
+    )
+    assert y.tolist() == [n**0.5 if n > 20 else n * (2 if n < cut else 3) for n in range(37)] + [-1] * 3
+    assert (summary[:, 0].sum(), summary[:, 1].min()) == (16, 21)
+
+
+def test_branching_on_a_lane_value_says_what_to_use():
+    with pytest.raises(TypeError, match="use where"):
+        trace(lambda program: bool(program.load("x", f32) > 0))
+
+
+@pytest.mark.parametrize(
+    "triple, cpu, lanes, fused_vector",
+    [
+        ("x86_64-unknown-linux-gnu", "haswell", 16, r"vfmadd\d+pd\s.*ymm"),
+        ("aarch64-unknown-linux-gnu", "generic", 8, r"fmla\s+v\d+\.2d"),
+    ],
+)
+def test_the_scorer_is_vector_code_on_both_architectures(triple, cpu, lanes, fused_vector):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    rules, _ = make_rules(planted("tan", None), Options(max_ulp=1))
+    module = llvm.parse_assembly(to_llvm(scoring_program(rules, Circular("tan"), ROW_WIDTH), lanes))
+    assembly = llvm.Target.from_triple(triple).create_target_machine(cpu).emit_assembly(module)
+    assert re.search(fused_vector, assembly)
+    assert not re.search(r"vfmadd\d+sd|\bfmadd\s+d", assembly)
