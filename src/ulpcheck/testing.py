@@ -8,7 +8,7 @@ from ulpcheck import api
 from ulpcheck.records.result import Result
 from ulpcheck.reports import wording
 from ulpcheck.reports.terminal.result import add_findings, add_special_cases, add_summary
-from ulpcheck.reports.terminal.styled_text import Screen
+from ulpcheck.reports.terminal.styled_text import StyledText
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.host_state import checker_state
 
@@ -31,14 +31,14 @@ def assert_ulp(target: str | Callable[..., Any], max_ulp: float | None, **option
 
 @checker_state()
 def _explanation(result: Result) -> str:
-    screen = Screen(io.StringIO())
-    screen.line(f"{result.target}: {result.reasons[0] if result.reasons else result.verdict}")
-    add_summary(screen, result)
+    out = StyledText(io.StringIO())
+    out.line(f"{result.target}: {result.reasons[0] if result.reasons else result.verdict}")
+    add_summary(out, result)
     if result.worst:
-        screen.heading("Worst cases")
+        out.heading("Worst cases")
         for case in result.worst:
-            screen.line("  ", wording.case_line(case, result))
+            out.line("  ", wording.case_line(case, result))
     if not all(special.ok for special in result.special_cases):
-        add_special_cases(screen, result)
-    add_findings(screen, result, [finding for finding in result.findings if finding.fails])
-    return screen.text()
+        add_special_cases(out, result)
+    add_findings(out, result, [finding for finding in result.findings if finding.fails])
+    return out.text()

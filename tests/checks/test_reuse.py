@@ -12,7 +12,7 @@ import ulpcheck
 from ulpcheck import UsageError, api
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.sweep.merge import merge_shards
-from ulpcheck.records.checksummed import seal
+from ulpcheck.records.checksummed import with_checksum
 from ulpcheck.support.errors import Interrupted
 
 SMALL = {"range": (1, 1.001), "exhaustive": True, "max_ulp": 1, "jobs": 1}
@@ -132,7 +132,7 @@ def without_dependencies(sealed, *tallies):
     for tally in tallies:
         tally.pop("dependencies", None)
         tally.pop("unverified", None)
-    return seal(sealed["kind"], sealed["content"])
+    return with_checksum(sealed["kind"], sealed["content"])
 
 
 def test_shards_with_different_helpers_are_not_merged_and_old_shards_are_with_a_note():

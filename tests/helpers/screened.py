@@ -83,12 +83,12 @@ def check_scores(rules, arguments, undecided_share=0.05):
     arguments, results = map(columns_of, zip(*cases, strict=True), (rules.arguments, rules.results))
     levels, flags = scorer.score(arguments, results)
     lone = scorer.screen_batch(Lanes.unordered(arguments, results), scorer.layout(Listed(arguments), 1))
-    for case, level, flag, line in zip(cases, levels, flags, lone, strict=True):
+    for case, error_code, flag, line in zip(cases, levels, flags, lone, strict=True):
         judgement = scorer.judge(*case)
         where = f"{[hex(bits) for part in case for bits in part]}: {judgement.flags:#b}, {judgement.error}"
         assert flag & ~np.uint32(outcome.SHAPE) == judgement.flags, where
-        assert judgement.key <= outcome.key_of(level), where
-        assert outcome.error_at(level) <= (judgement.error or 0) * 1.001 + 2.0**-10, where
+        assert judgement.key <= outcome.key_of(error_code), where
+        assert outcome.error_at(error_code) <= (judgement.error or 0) * 1.001 + 2.0**-10, where
         if not line[COLUMN["undecided"]] and not rules.flush:
             assert +Counter({name: line[COLUMN[name]] for name in _TALLIED}) == _counts_of(judgement), where
             assert judgement.key <= outcome.key_of(line[COLUMN["peak"]]), where

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ulpcheck.inputs.extent import extent_of
-from ulpcheck.judge.outcome import key_of, key_of_error, level_of
+from ulpcheck.judge.outcome import error_code_of, key_of, key_of_error
 from ulpcheck.numbers.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64, FORMATS, FloatFormat, find_format
 from ulpcheck.numbers.numerals import parse_bits, parse_count, parse_number
 from ulpcheck.support.errors import UsageError
@@ -103,4 +103,4 @@ def test_a_range_holds_the_values_between_its_ends(name, ends):
 @seeded
 @given(st.floats(0, 2.0**1000))
 def test_both_ranking_keys_agree(error):
-    assert key_of(level_of(error)) == key_of_error(error)
+    assert key_of(error_code_of(error)) == key_of_error(error)

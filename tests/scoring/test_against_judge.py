@@ -113,10 +113,10 @@ def compare(function, source, result, options, count):
     levels, flags = scorer.score(*columns)
     lone = scorer.screen_batch(lanes, scorer.layout(batch, 1))
     undecided = 0
-    for (x, r), judgement, level, flag, line in zip(cases, judgements, levels, flags, lone, strict=True):
+    for (x, r), judgement, error_code, flag, line in zip(cases, judgements, levels, flags, lone, strict=True):
         where = f"x={x:#x} r={r:#x}: {judgement.flags:#b}, {judgement.error}"
         assert flag & ~np.uint32(outcome.SHAPE) == judgement.flags, where
-        assert judgement.key <= outcome.key_of(level) <= judgement.key + 2 or judgement.error < 1, where
+        assert judgement.key <= outcome.key_of(error_code) <= judgement.key + 2 or judgement.error < 1, where
         undecided += int(line[COLUMN["undecided"]])
         if not line[COLUMN["undecided"]] and not (rules.flush and rules.arguments[0].is_subnormal(x)):
             counted = Counter({name: int(line[COLUMN[name]]) for name in COUNTS if name != "out-of-range"})

@@ -22,12 +22,12 @@ from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.numbers.formats import BF16, E4M3FN, F16, F32, F64, power_of_two
 from ulpcheck.scoring.fast_f32 import count_plain_lanes
 from ulpcheck.scoring.fast_f64 import count_plain_lanes as count_plain_wide_lanes
-from ulpcheck.scoring.from_enclosure import score_carefully
-from ulpcheck.scoring.from_estimate import score_quickly
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, Subject
+from ulpcheck.scoring.from_enclosure import score_from_enclosure
+from ulpcheck.scoring.from_estimate import score_from_estimate
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase
 from ulpcheck.scoring.summary import ABOVE, COLUMN, COUNTS, declare_totals
-from ulpcheck.scoring.trivial_results import count_echoes
-from ulpcheck.screens.evaluator import Enclosure, Estimate, Landing
+from ulpcheck.scoring.trivial_results import count_trivial_results
+from ulpcheck.screens.evaluator import Enclosure, Estimate, TrivialResult
 
 FLAGS = {"misrounded": outcome.MISROUNDED, "unscored": outcome.UNSCORED} | outcome.FINDING_FLAGS
 NO_STEPS = [bound for bound in BOUNDS if bound.measure != "steps"]  # Steps make the last tier doubt more.
@@ -62,14 +62,14 @@ def run(rules, cases, tier, **columns):
     def body(program):
         bits = program.load("result", unsigned(rules.result.storage_bits))
         arguments = [program.load(name, f64) for name in "xy"]
-        passed_on, *score = tier(Subject(program, rules, arguments, bits, value_of(bits, rules.result)))
-        for name, value in zip(("passed on", "level", "flags"), (u32(passed_on), *score), strict=False):
+        passed_on, *score = tier(LaneCase(program, rules, arguments, bits, value_of(bits, rules.result)))
+        for name, value in zip(("passed on", "error_code", "flags"), (u32(passed_on), *score), strict=False):
             program.store(name, value)
 
     columns |= {name: [getattr(case, name) for case in cases] for name in Case._fields[3:]}
     columns |= dict(zip("xy", zip(*(case.arguments for case in cases), strict=True), strict=True))
     arrays = {name: np.array(column, np.float64) for name, column in columns.items()}
-    arrays |= {name: np.zeros(len(cases), np.uint32) for name in ("passed on", "level", "flags")}
+    arrays |= {name: np.zeros(len(cases), np.uint32) for name in ("passed on", "error_code", "flags")}
     arrays["result"] = np.array([case.result for case in cases], bits_dtype(rules.result))
     arrays["summary"] = np.zeros((len(cases), len(COLUMN)), np.uint32)
     Kernel(trace(body), registers=1).run(np.array([(lane, lane + 1, 0) for lane in range(len(cases))]), arrays)
@@ -84,9 +84,9 @@ def edges_under(error):
 def check_totals(rules, cases, tier, **columns):
     """For the tiers that count plain lanes and keep no score."""
 
-    def counting(subject):
-        declare_totals(subject.program)
-        return [tier(subject, ~subject.program.active)]
+    def counting(lane):
+        declare_totals(lane.program)
+        return [tier(lane, ~lane.program.active)]
 
     arrays = run(rules, cases, counting, **columns)
     for case, passed_on, line in zip(cases, arrays["passed on"], arrays["summary"].tolist(), strict=True):
@@ -104,12 +104,12 @@ def check_totals(rules, cases, tier, **columns):
 def check_scores(rules, cases, tier, last_exact_edge):
     arrays = run(rules, cases, tier)
     for lane in np.flatnonzero(arrays["passed on"] == 0):
-        case, level = cases[lane], arrays["level"][lane]
+        case, error_code = cases[lane], arrays["error_code"][lane]
         due = assess(rules, case.arguments, case.exact, case.result)
         assert int(arrays["flags"][lane]) & ~DUE_SPECIAL == due.flags, (case, due)
-        assert due.key <= outcome.key_of(level), (case, due)
+        assert due.key <= outcome.key_of(error_code), (case, due)
         if (due.error or 0) <= last_exact_edge:
-            assert edges_under(outcome.error_at(level)) == edges_under(due.error or 0), (case, due)
+            assert edges_under(outcome.error_at(error_code)) == edges_under(due.error or 0), (case, due)
 
 
 NEAREST = [(rules_for(F32), 3000), (rules_for(F16, NO_STEPS, flush=True), 1500), (rules_for(E4M3FN), 500)]
@@ -133,9 +133,9 @@ CONSTANT += [(rules_for(F32, []), 500), (rules_for(F16, [Bound("steps", 4000)]),
 @pytest.mark.parametrize("one_sided", [False, True])
 @pytest.mark.parametrize(("rules", "count"), NEAREST + CONSTANT, ids=named)
 def test_glance(rules, count, one_sided):
-    def tier(subject, set_aside):
-        estimate = estimate_of(subject.program, one_sided)
-        return count_plain_lanes(subject, estimate, estimate.value, set_aside)
+    def tier(lane, set_aside):
+        estimate = estimate_of(lane.program, one_sided)
+        return count_plain_lanes(lane, estimate, estimate.value, set_aside)
 
     check_totals(rules, cases_for(rules, count // (1 + one_sided), one_sided), tier)
 
@@ -143,8 +143,8 @@ def test_glance(rules, count, one_sided):
 def test_wide_glance():
     rules, count = WIDE[0]
 
-    def tier(subject, set_aside):
-        return count_plain_wide_lanes(subject, enclosure_of(subject.program, F64), set_aside)
+    def tier(lane, set_aside):
+        return count_plain_wide_lanes(lane, enclosure_of(lane.program, F64), set_aside)
 
     check_totals(rules, cases_for(rules, count, False), tier)
 
@@ -152,9 +152,9 @@ def test_wide_glance():
 @pytest.mark.parametrize("one_sided", [False, True])
 @pytest.mark.parametrize(("rules", "count"), [*NEAREST, *DIRECTED, CONSTANT[2]], ids=named)
 def test_quick(rules, count, one_sided):
-    def tier(subject):
-        estimate = estimate_of(subject.program, one_sided)
-        score, unsure = score_quickly(subject, estimate, estimate.value)
+    def tier(lane):
+        estimate = estimate_of(lane.program, one_sided)
+        score, unsure = score_from_estimate(lane, estimate, estimate.value)
         return unsure, *score
 
     check_scores(rules, cases_for(rules, count // (1 + one_sided), one_sided), tier, math.inf)
@@ -162,8 +162,8 @@ def test_quick(rules, count, one_sided):
 
 @pytest.mark.parametrize(("rules", "count"), NEAREST + DIRECTED + WIDE, ids=named)
 def test_careful(rules, count):
-    def tier(subject):
-        score = score_carefully(subject, enclosure_of(subject.program, rules.result))
+    def tier(lane):
+        score = score_from_enclosure(lane, enclosure_of(lane.program, rules.result))
         return score.flags == outcome.UNDECIDED, *score
 
     # Past 2^10 it may count an error just under an edge as above it.
@@ -188,16 +188,16 @@ def landings(format):
 def test_echo(format):
     rules, cases, columns = rules_for(format), [], []
     sizes = (*SIZES[:2], 2.0**-50, 2.0**-22, 1)
-    for (exact, x, landing), place, size in itertools.product(landings(format), range(len(BOUNDS)), sizes):
+    for (exact, x, trivial_result), place, size in itertools.product(landings(format), range(len(BOUNDS)), sizes):
         due = format.encode(exact)
         for result in (due, due ^ 1, due ^ format.sign_bit, format.encode(1.0)):
             cases.append(Case((float(place), size), exact, result, *[0.0] * 6))
-            columns.append((x, *landing))
+            columns.append((x, *trivial_result))
 
-    def tier(subject, set_aside):
-        x, *landing = (subject.program.load(name, f64) for name in ("argument", *Landing._fields))
-        return count_echoes(subject, Landing(*landing), f32(x), set_aside)
+    def tier(lane, set_aside):
+        x, *trivial_result = (lane.program.load(name, f64) for name in ("argument", *TrivialResult._fields))
+        return count_trivial_results(lane, TrivialResult(*trivial_result), f32(x), set_aside)
 
     check_totals(
-        rules, cases, tier, **dict(zip(("argument", *Landing._fields), zip(*columns, strict=True), strict=True))
+        rules, cases, tier, **dict(zip(("argument", *TrivialResult._fields), zip(*columns, strict=True), strict=True))
     )

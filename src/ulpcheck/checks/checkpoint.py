@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.checks.plan import Plan
-from ulpcheck.records.checksummed import seal, unseal
+from ulpcheck.records.checksummed import verified, with_checksum
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import require_writable, write_atomically
 
@@ -33,7 +33,7 @@ class Checkpoint:
             return None
         from ulpcheck.records.stored import read_json
 
-        content = unseal(_KIND, read_json(self.path, _KIND), f"checkpoint {self.path}")
+        content = verified(_KIND, read_json(self.path, _KIND), f"checkpoint {self.path}")
         theirs, ours = content["owner"], self._owner
         if (theirs["plan"], theirs["shard"]) != (ours["plan"], ours["shard"]):
             changed = theirs["target"] == ours["target"] and theirs["code"] != ours["code"]
@@ -53,7 +53,7 @@ class Checkpoint:
     def save(self, progress: dict[str, Any]) -> None:
         """A full disk must not cost the run that the checkpoint was to protect, so a failure is only noted."""
         try:
-            write_atomically(self.path, json.dumps(seal(_KIND, {"owner": self._owner, "progress": progress})))
+            write_atomically(self.path, json.dumps(with_checksum(_KIND, {"owner": self._owner, "progress": progress})))
             self.failure = None
         except UsageError as error:
             self.failure = str(error)

@@ -22,7 +22,7 @@ from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 
 DEFAULT_SAMPLES = 1 << 22
-_OPENING_SAMPLES = (1 << 17, 1 << 18)  # Of a search, for one argument and for two.
+_SEED_SAMPLES = (1 << 17, 1 << 18)  # Of a search, for one argument and for two.
 MAX_EXHAUSTIVE = 1 << 44  # About a day on a large machine.
 
 
@@ -103,7 +103,7 @@ def _input_set(
                 "a search cannot be cut into shards, as each round needs all of the one before; "
                 "use --jobs or --scheduler, or give each machine its own --seed"
             )
-        sample = _sample(rules, extents, _OPENING_SAMPLES[len(extents) - 1], options.seed)
+        sample = _sample(rules, extents, _SEED_SAMPLES[len(extents) - 1], options.seed)
         return SearchInputs(rules, sample, options.seed, listed, joined(included, special))
     if options.inputs:
         return Given(extents, listed, included, options.inputs)

@@ -25,7 +25,7 @@ from ulpcheck.tally.figures import INTERVALS
 from ulpcheck.tally.finding_intervals import FIRST, LAST, RESULTS, Cells, least_shift, rows_of_lanes
 from ulpcheck.targets.base import Target
 from ulpcheck.workers.caller import Callers
-from ulpcheck.workers.last_call import Recorder
+from ulpcheck.workers.last_call import LastCall
 from ulpcheck.workers.pool import local_executor
 
 _STEP_EDGES = (0, 1, 2, 4, 16, 256, 65536)
@@ -75,8 +75,8 @@ class _Part:
 
 
 class _Sides(Callers):
-    def __init__(self, targets: Sequence[Target], inputs: InputSet, recorder: Recorder | None) -> None:
-        super().__init__(targets, recorder)
+    def __init__(self, targets: Sequence[Target], inputs: InputSet, last_call: LastCall | None) -> None:
+        super().__init__(targets, last_call)
         self.inputs, self.seen = inputs, _Part()
 
 

@@ -9,7 +9,7 @@ from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from ulpcheck.gate.compare import Comparison
-    from ulpcheck.reports.terminal.styled_text import Screen, Span
+    from ulpcheck.reports.terminal.styled_text import Styled, StyledText
 
 _STYLES = {"worse": "bold red", "better": "green", "same": "dim"}
 
@@ -36,26 +36,26 @@ def command(old_path: str, new_path: str) -> None:
 
 
 def _show(sides: list[str], comparisons: list["Comparison"], file: TextIO) -> None:
-    from ulpcheck.reports.terminal.styled_text import Screen, badge
+    from ulpcheck.reports.terminal.styled_text import StyledText, badge
 
-    screen = Screen(file)
+    out = StyledText(file)
     for label, side in zip(("old", "new"), sides, strict=True):
-        screen.paragraph(side, (f"{label}  ", "dim"))
+        out.paragraph(side, (f"{label}  ", "dim"))
     for comparison in comparisons:
         if comparison.trend != "same" or len(comparisons) == 1:
-            _add_comparison(screen, comparison)
+            _add_comparison(out, comparison)
     trends = [comparison.trend for comparison in comparisons]
     overall = next(trend for trend in _STYLES if trend in trends)
     tally = ", ".join(f"{trends.count(trend)} {trend}" for trend in _STYLES) if len(trends) > 1 else ""
-    screen.line()
-    screen.line(badge("fail" if overall == "worse" else "pass", overall.upper()), " ", tally)
-    screen.show()
+    out.line()
+    out.line(badge("fail" if overall == "worse" else "pass", overall.upper()), " ", tally)
+    out.show()
 
 
-def _add_comparison(screen: "Screen", comparison: "Comparison") -> None:
-    screen.heading(comparison.name)
-    rows: list[list[Span | str]] = [[(title, "dim") for title in ("", "old", "new", "")]]
+def _add_comparison(out: "StyledText", comparison: "Comparison") -> None:
+    out.heading(comparison.name)
+    rows: list[list[Styled | str]] = [[(title, "dim") for title in ("", "old", "new", "")]]
     rows += [[each.figure, each.old, each.new, (each.trend, _STYLES[each.trend])] for each in comparison.changes]
-    screen.table(rows, "<>><")
+    out.table(rows, "<>><")
     for remark in comparison.remarks:
-        screen.paragraph(remark)
+        out.paragraph(remark)

@@ -75,35 +75,35 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
 
 def _show(found: "Difference", file: TextIO) -> None:
     from ulpcheck.reports import numbers
-    from ulpcheck.reports.terminal.styled_text import Screen, badge
+    from ulpcheck.reports.terminal.styled_text import StyledText, badge
 
-    screen = Screen(file)
+    out = StyledText(file)
     scope = f"{found.inputs:,} inputs, {'exhaustive' if found.exhaustive else 'not exhaustive'}"
     if found.differing:
-        screen.line(badge("fail", "DIFFERENT"), f" on {found.differing:,} of {scope}")
+        out.line(badge("fail", "DIFFERENT"), f" on {found.differing:,} of {scope}")
     else:
-        screen.line(badge("pass", "IDENTICAL"), f" on {scope}")
-    screen.paragraph(found.left, ("  left   ", "dim"))
-    screen.paragraph(found.right, ("  right  ", "dim"))
+        out.line(badge("pass", "IDENTICAL"), f" on {scope}")
+    out.paragraph(found.left, ("  left   ", "dim"))
+    out.paragraph(found.right, ("  right  ", "dim"))
     for note in found.notes:
-        screen.paragraph(note, ("  note   ", "dim"))
+        out.paragraph(note, ("  note   ", "dim"))
     if found.differing:
-        screen.heading("By how much")
-        screen.table([(kind, f"{count:,}") for kind, count in found.by_kind.items()], "<>")
+        out.heading("By how much")
+        out.table([(kind, f"{count:,}") for kind, count in found.by_kind.items()], "<>")
     if found.largest and found.max_steps:
-        screen.heading("Farthest apart", numbers.counted(found.max_steps, "step"))
-        screen.line(("  input  ", "dim"), numbers.both(found.largest.input, found.format))
-        screen.line(("  left   ", "dim"), numbers.both(found.largest.left, found.result_format))
-        screen.line(("  right  ", "dim"), numbers.both(found.largest.right, found.result_format))
+        out.heading("Farthest apart", numbers.counted(found.max_steps, "step"))
+        out.line(("  input  ", "dim"), numbers.both(found.largest.input, found.format))
+        out.line(("  left   ", "dim"), numbers.both(found.largest.left, found.result_format))
+        out.line(("  right  ", "dim"), numbers.both(found.largest.right, found.result_format))
     if found.intervals:
-        screen.heading("Where", "with both results at each interval's first input")
+        out.heading("Where", "with both results at each interval's first input")
         pairs = list(zip(found.intervals, found.examples, strict=True))[:_INTERVALS_SHOWN]
-        screen.table(
+        out.table(
             [
                 (numbers.interval(*ends), numbers.decimals(ends[0], found.format), each.left, each.right)
                 for ends, each in pairs
             ]
         )
         if len(found.intervals) > len(pairs):
-            screen.line((f"  and {len(found.intervals) - len(pairs)} more; --json lists them", "dim"))
-    screen.show()
+            out.line((f"  and {len(found.intervals) - len(pairs)} more; --json lists them", "dim"))
+    out.show()

@@ -61,18 +61,18 @@ def command(
 
 def _show(explanation: "Explanation", file: TextIO) -> None:
     from ulpcheck.reports import numbers
-    from ulpcheck.reports.terminal.styled_text import Screen
+    from ulpcheck.reports.terminal.styled_text import StyledText
 
-    case, screen = explanation.case, Screen(file)
-    screen.line(
+    case, out = explanation.case, StyledText(file)
+    out.line(
         (explanation.target, "bold"), f" as {explanation.function}({numbers.decimals(case.input, explanation.format)})"
     )
-    screen.line()
+    out.line()
     rows = [("input", *numbers.spell(each, explanation.format)) for each in numbers.arguments(case.input)]
     patterns = {"below": explanation.below, "above": explanation.above, "correct": case.expected, "result": case.output}
     rows += [(name, *numbers.spell(bits, explanation.result_format)) for name, bits in patterns.items() if bits]
-    screen.table([((name, "dim"), *spelling) for name, *spelling in rows])
-    screen.line()
+    out.table([((name, "dim"), *spelling) for name, *spelling in rows])
+    out.line()
     error = "not scored" if case.ulp is None else f"{numbers.error(case.ulp)} ULP"
     outcome = "correctly rounded" if explanation.outcome == "correct" and case.ulp else explanation.outcome
     within = "over" if case.over_limit else "within"
@@ -84,5 +84,5 @@ def _show(explanation: "Explanation", file: TextIO) -> None:
         "note": case.note,
         "verdict": "this input would fail a run" if explanation.fails else "",
     }
-    screen.table([((name, "dim"), text) for name, text in facts.items() if text])
-    screen.show()
+    out.table([((name, "dim"), text) for name, text in facts.items() if text])
+    out.show()

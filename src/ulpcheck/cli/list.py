@@ -9,7 +9,7 @@ from ulpcheck.cli.outputs import Outputs
 from ulpcheck.support.errors import unknown
 
 if TYPE_CHECKING:
-    from ulpcheck.reports.terminal.styled_text import Screen
+    from ulpcheck.reports.terminal.styled_text import StyledText
 
 _SHOWN_SCALES = ("ue4m3", "ue5m3")
 
@@ -18,26 +18,24 @@ def _is_shown(name: str) -> bool:
     return "ue" not in name or name.endswith(_SHOWN_SCALES)
 
 
-def _routines(screen: "Screen") -> None:
+def _routines(out: "StyledText") -> None:
     from ulpcheck.routines import ROUTINES
 
     width = max(map(len, ROUTINES))
     for name, routine in ROUTINES.items():
         if _is_shown(name):
-            screen.paragraph(routine.summary, (f"  {name:{width}}  ", "bold"))
-    screen.paragraph("The scale routines exist as ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
+            out.paragraph(routine.summary, (f"  {name:{width}}  ", "bold"))
+    out.paragraph("The scale routines exist as ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
 
 
-def _functions(screen: "Screen") -> None:
+def _functions(out: "StyledText") -> None:
     from ulpcheck.functions import FUNCTIONS
 
     for arity, label in ((1, "one argument   "), (2, "two arguments  ")):
-        screen.paragraph(
-            " ".join(name for name, each in FUNCTIONS.items() if each.arity == arity), (f"  {label}", "bold")
-        )
+        out.paragraph(" ".join(name for name, each in FUNCTIONS.items() if each.arity == arity), (f"  {label}", "bold"))
 
 
-def _formats(screen: "Screen") -> None:
+def _formats(out: "StyledText") -> None:
     from ulpcheck.numbers.formats import FORMATS, FloatFormat
 
     rows = [
@@ -52,13 +50,13 @@ def _formats(screen: "Screen") -> None:
         for name, each in FORMATS.items()
         if isinstance(each, FloatFormat) and _is_shown(name)
     ]
-    screen.table(
+    out.table(
         [[(title, "dim") for title in ("", "bits", "precision", "exponents", "largest", "overflow")], *rows], "<>>"
     )
-    screen.paragraph("Also ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
+    out.paragraph("Also ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
 
 
-def _models(screen: "Screen") -> None:
+def _models(out: "StyledText") -> None:
     from ulpcheck.emulation.models import KNOBS, MODELS, SHORTHANDS
 
     headings = {
@@ -68,7 +66,7 @@ def _models(screen: "Screen") -> None:
         "definition": "by definition",
     }
     for name, preset in MODELS.items():
-        screen.paragraph(preset.summary, (f"  {name}  ", "bold"))
+        out.paragraph(preset.summary, (f"  {name}  ", "bold"))
         for evidence, heading in headings.items():
             knobs = [
                 f"{knob}={value}"
@@ -76,22 +74,22 @@ def _models(screen: "Screen") -> None:
                 if preset.evidence[knob] == evidence
             ]
             if knobs:
-                screen.paragraph(" ".join(knobs), (f"    {heading:21}", "dim"))
-    screen.heading("Knobs", "as in --emulate nvidia,ftz=on")
+                out.paragraph(" ".join(knobs), (f"    {heading:21}", "dim"))
+    out.heading("Knobs", "as in --emulate nvidia,ftz=on")
     for name, knob in KNOBS.items():
-        screen.paragraph(f"{'|'.join(knob.values)}. {knob.help}", (f"  {name:15}", "bold"))
+        out.paragraph(f"{'|'.join(knob.values)}. {knob.help}", (f"  {name:15}", "bold"))
     for name, members in SHORTHANDS.items():
-        screen.paragraph(f"off|on. Sets {' and '.join(members)}.", (f"  {name:15}", "bold"))
+        out.paragraph(f"off|on. Sets {' and '.join(members)}.", (f"  {name:15}", "bold"))
 
 
-def _specs(screen: "Screen") -> None:
+def _specs(out: "StyledText") -> None:
     from ulpcheck.limits.specs import SPECS
 
     for name, summary in SPECS.items():
-        screen.paragraph(summary, (f"  {name:{max(map(len, SPECS))}}  ", "bold"))
+        out.paragraph(summary, (f"  {name:{max(map(len, SPECS))}}  ", "bold"))
 
 
-_TOPICS: dict[str, Callable[["Screen"], None]] = {
+_TOPICS: dict[str, Callable[["StyledText"], None]] = {
     "routines": _routines,
     "functions": _functions,
     "formats": _formats,
@@ -111,11 +109,11 @@ def command(topic: str | None) -> None:
 
 
 def _show(topics: list[str], file: TextIO) -> None:
-    from ulpcheck.reports.terminal.styled_text import Screen
+    from ulpcheck.reports.terminal.styled_text import StyledText
 
-    screen = Screen(file)
+    out = StyledText(file)
     for name in topics:
-        screen.heading(name.capitalize())
-        _TOPICS[name](screen)
-    del screen.lines[0]
-    screen.show()
+        out.heading(name.capitalize())
+        _TOPICS[name](out)
+    del out.lines[0]
+    out.show()

@@ -13,7 +13,7 @@ from ulpcheck.inputs.given import distinct
 from ulpcheck.inputs.portable import Dice, Words
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Sample, Strata, binade_starts, binade_strata, cut_at
-from ulpcheck.inputs.second_argument import Partners
+from ulpcheck.inputs.second_argument import SecondArgument
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, bits_dtype, joined, picked
 from ulpcheck.numbers.formats import FloatFormat
@@ -83,7 +83,7 @@ class PairSample(InputSet):
         self._row = max(-(-count // sizes[lead]), least_row)
         strata = leading_strata(function, extents[lead], lead)
         self._leaders = Sample(extents[lead], -(-count // self._row), seed, np.zeros(0, self._dtype), strata)
-        self._partners = Partners(function, format, formats[-1], extents[1 - lead], 1 - lead)
+        self._partners = SecondArgument(function, format, formats[-1], extents[1 - lead], 1 - lead)
         self._rows_per_task = max(listed_task_size(self._leaders.size * self._row, _BATCH_SIZE) // self._row, 1)
         self.task_count = -(-self._leaders.size // self._rows_per_task)
 

@@ -25,7 +25,7 @@ _NEIGHBOURS = 4
 _MIXED = 256
 
 
-class Opening(NamedTuple):
+class Seeds(NamedTuple):
     """Distinct inputs, the most promising first."""
 
     inputs: Columns
@@ -87,7 +87,7 @@ class SearchInputs(InputSet):
         return (landmarks,), (_with_neighbours(wave_crossings(function, format), format, 0),)
 
     @cached_property
-    def opening(self) -> Opening:
+    def seeds(self) -> Seeds:
         landmarks, hard = self._from_mathematics()
         sample = (batch.columns() for task in range(self._sample.task_count) for batch in self._sample.batches(task))
         tiers = [picked(tier, self._sample.admits(tier)) for tier in (self._given, landmarks, joined(hard, *sample))]
@@ -97,4 +97,4 @@ class SearchInputs(InputSet):
         shuffled = scrambled(np.arange(len(order), dtype=np.uint64), self.seed) >> np.uint64(2)
         order = order[np.argsort(tier_of[order].astype(np.uint64) << np.uint64(62) | shuffled, kind="stable")]
         given, with_landmarks = tier_of[order].searchsorted([1, 2]).tolist()
-        return Opening(picked(inputs, order), given, with_landmarks)
+        return Seeds(picked(inputs, order), given, with_landmarks)

@@ -13,7 +13,7 @@ from ulpcheck.numbers.formats import FloatFormat
 
 
 @dataclass(frozen=True)
-class Partners:
+class SecondArgument:
     function: str  # Any but pow, atan2 and div gets the styles that suit every function.
     format: FloatFormat
     result: FloatFormat

@@ -38,27 +38,27 @@ ERROR_CAP = 2.0**1000
 KEY_STEP = 2.0**-20
 
 
-def level_of(error: float) -> int:
+def error_code_of(error: float) -> int:
     """An error's level: its float64 rounded up to the upper word, which keeps 21 significant bits and the order."""
     bits: int = struct.unpack("<Q", struct.pack("<d", error))[0]
     return (bits + 0xFFFFFFFF) >> 32
 
 
-def error_at(level: Any) -> Any:
+def error_at(error_code: Any) -> Any:
     """The error at a level, or at an array of levels."""
-    return (np.asarray(level, np.uint64) << np.uint64(32)).view(np.float64)
+    return (np.asarray(error_code, np.uint64) << np.uint64(32)).view(np.float64)
 
 
-def key_of(level: Any) -> Any:
+def key_of(error_code: Any) -> Any:
     """The level at which errors rank: rounded up to a multiple of 2^-20, and to 20 significant bits above 1."""
-    error = np.minimum(error_at(level), 2.0)
+    error = np.minimum(error_at(error_code), 2.0)
     stepped = np.asarray(np.ceil(error / KEY_STEP) * KEY_STEP).view(np.int64) >> 32
-    return np.where(error <= 1, stepped, (np.asarray(level, np.int64) + 1) & ~1)
+    return np.where(error <= 1, stepped, (np.asarray(error_code, np.int64) + 1) & ~1)
 
 
 def key_of_error(error: float) -> int:
     """`key_of(level_of(error))`, without NumPy's overhead."""
-    return level_of(math.ceil(error / KEY_STEP) * KEY_STEP) if error <= 1 else (level_of(error) + 1) & ~1
+    return error_code_of(math.ceil(error / KEY_STEP) * KEY_STEP) if error <= 1 else (error_code_of(error) + 1) & ~1
 
 
 def to_float(error: Fraction) -> float:

@@ -13,11 +13,11 @@ def _checksum(content: dict[str, Any]) -> str:
     return digest(json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True))
 
 
-def seal(kind: str, content: dict[str, Any]) -> dict[str, Any]:
+def with_checksum(kind: str, content: dict[str, Any]) -> dict[str, Any]:
     return {"schema": SCHEMA, "kind": kind, "content": content, "checksum": _checksum(content)}
 
 
-def unseal(kind: str, sealed: object, source: str) -> dict[str, Any]:
+def verified(kind: str, sealed: object, source: str) -> dict[str, Any]:
     if not isinstance(sealed, dict) or sealed.get("kind") != kind:
         raise UsageError(f"{source} is not a {kind} of ulpcheck")
     if sealed.get("schema") != SCHEMA:

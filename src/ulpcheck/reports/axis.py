@@ -104,7 +104,7 @@ def condensed(result: Result) -> list[Region]:
     ]
 
 
-class Layout:
+class ChartLayout:
     """Where a list of regions lies. It has an axis for each argument, or none if the list is empty."""
 
     def __init__(self, format: Format, corners: _Patterns, ranges: _Patterns) -> None:
@@ -151,10 +151,10 @@ class Layout:
         return self._captions[sizes, index]
 
 
-_shared_layout = lru_cache(32)(Layout)  # Most checks of a suite have the same regions.
+_shared_layout = lru_cache(32)(ChartLayout)  # Most checks of a suite have the same regions.
 
 
-def layout_of(result: Result) -> Layout:
+def layout_of(result: Result) -> ChartLayout:
     corners = tuple((*arguments(region.first), *arguments(region.last)) for region in result.by_binade)
     return _shared_layout(FORMATS[result.format], corners, tuple(map(tuple, result.coverage.range)))
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers
-from ulpcheck.reports.terminal.styled_text import Screen
+from ulpcheck.reports.terminal.styled_text import StyledText
 from ulpcheck.reports.terminal.suite import add_check
 from ulpcheck.reports.text import one_line
 
@@ -37,13 +37,13 @@ def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
     case = ElementTree.Element(
         "testcase", name=one_line(check.name), classname=one_line(suite.title), time=f"{_seconds(check):.3f}"
     )
-    screen = Screen(io.StringIO())
-    add_check(screen, check)
+    out = StyledText(io.StringIO())
+    add_check(out, check)
     if tag := _TAGS.get(check.status):
         summary = "; ".join(reason.partition("\n")[0] for reason in check.reasons or check.notes) or check.status
         if check.status == "fail" and check.result is not None and check.result.worst:
             summary += f"; the worst input is {numbers.bits(check.result.worst[0].input)}"
-        ElementTree.SubElement(case, tag, message=one_line(summary)).text = screen.text()
+        ElementTree.SubElement(case, tag, message=one_line(summary)).text = out.text()
     else:
-        ElementTree.SubElement(case, "system-out").text = screen.text()
+        ElementTree.SubElement(case, "system-out").text = out.text()
     return case

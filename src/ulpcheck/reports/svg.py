@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from ulpcheck.records.result import Result
 from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, Layout, Scale, bar_length, is_over_limit, largest_error, layout_of
+from ulpcheck.reports.axis import Axis, Cell, ChartLayout, Scale, bar_length, is_over_limit, largest_error, layout_of
 
 _COLUMNS, _LEVELS = 512, 200
 _SHADES = 6
@@ -60,7 +60,7 @@ def error_by_input(result: Result, bands: int) -> Markup:
     return (_profile if len(layout.axes) == 1 else _heat_map)(result, layout, bands)
 
 
-def _profile(result: Result, layout: Layout, bands: int) -> Markup:
+def _profile(result: Result, layout: ChartLayout, bands: int) -> Markup:
     (axis,) = layout.axes
     limit = result.limit.max_ulp if result.limit else None
     scale = Scale(min(max(largest_error(result), limit or 0) * 1.15, 1e308))
@@ -144,7 +144,7 @@ def _worst_mark(result: Result, x: float, height: float) -> str:
     )
 
 
-def _hover(result: Result, layout: Layout, sizes: tuple[int, ...]) -> str:
+def _hover(result: Result, layout: ChartLayout, sizes: tuple[int, ...]) -> str:
     """Invisible bands, each titled with the figures of the regions in it."""
     grid = layout.cells(result.by_binade, sizes)
     rows = sizes[1] if len(sizes) > 1 else 1
@@ -162,7 +162,7 @@ def _summary(caption: str, cell: Cell) -> str:
     return "\n".join(lines + [f"{count:,} {name}" for name, count in counts.items() if count])
 
 
-def _heat_map(result: Result, layout: Layout, bands: int) -> Markup:
+def _heat_map(result: Result, layout: ChartLayout, bands: int) -> Markup:
     across, up = layout.axes
     scale, side = Scale(largest_error(result)), 64 if bands >= 64 else 20
     grid = layout.cells(result.by_binade, (side, side))

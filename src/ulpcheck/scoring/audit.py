@@ -13,7 +13,7 @@ from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import power_of_two
 from ulpcheck.scoring.lanes import Indices, Layout
 from ulpcheck.scoring.programs import AUDITED, audit_program
-from ulpcheck.screens.evaluator import Form, Partition
+from ulpcheck.screens.evaluator import Evaluator, Partition
 from ulpcheck.screens.float32.evaluators import HUGE
 from ulpcheck.support.errors import InternalError
 
@@ -21,7 +21,7 @@ from ulpcheck.support.errors import InternalError
 class Auditor:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._kernels: dict[Form, Kernel] = {}
+        self._kernels: dict[Evaluator, Kernel] = {}
 
     def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
         """Audits the inputs at these positions of a partitioned batch. Returns how many the screen spoke of."""
@@ -31,10 +31,12 @@ class Auditor:
         )
         said = np.empty((len(AUDITED), len(lanes)))
         arrays = dict(zip(AUDITED, said, strict=True)) | {f"x{place}": column for place, column in enumerate(arguments)}
-        for form, chosen in layout.by_form():
-            if form not in self._kernels:
-                self._kernels[form] = Kernel(audit_program(self._rules, form, partition.rows.shape[1]), registers=1)
-            self._kernels[form].run(layout.segments[chosen], arrays | {"rows": partition.rows})
+        for evaluator, chosen in layout.by_evaluator():
+            if evaluator not in self._kernels:
+                self._kernels[evaluator] = Kernel(
+                    audit_program(self._rules, evaluator, partition.rows.shape[1]), registers=1
+                )
+            self._kernels[evaluator].run(layout.segments[chosen], arrays | {"rows": partition.rows})
         cases = zip(*(column.tolist() for column in arguments), strict=True)
         return sum(self._check(case, *claims) for case, claims in zip(cases, said.T.tolist(), strict=True))
 

@@ -7,12 +7,12 @@ a constant; at 0.5 ULP one unit of it is 2^-21 ULP, so the true error's word is 
 
 from typing import Any
 
-from ulpcheck.judge.outcome import EDGES, OVER_LIMIT, level_of
+from ulpcheck.judge.outcome import EDGES, OVER_LIMIT, error_code_of
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u32
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import Subject, truth
+from ulpcheck.scoring.lane_case import LaneCase, truth
 from ulpcheck.scoring.summary import ABOVE, count_edges, locate
 from ulpcheck.scoring.words import EXPONENT, MAGNITUDE, between, word
 from ulpcheck.screens.evaluator import Estimate
@@ -24,12 +24,12 @@ _LARGE = 0.62  # Just under the second edge: most routines seldom pass it, so wh
 _MANTISSA = 0xFFFFF
 
 
-class _Glance:
-    def __init__(self, subject: Subject, estimate: Estimate, y: Value, set_aside: Value) -> None:
-        self.subject, self.estimate, self.y, self.set_aside = subject, estimate, y, set_aside
-        self.program, self.rules, self.format = subject.program, subject.rules, subject.rules.result
-        self.origin = level_of(2.0**self.format.mantissa_bits)
-        distance = abs(f64(subject.returned) - y)
+class _FastF32:
+    def __init__(self, lane: LaneCase, estimate: Estimate, y: Value, set_aside: Value) -> None:
+        self.lane, self.estimate, self.y, self.set_aside = lane, estimate, y, set_aside
+        self.program, self.rules, self.format = lane.program, lane.rules, lane.rules.result
+        self.origin = error_code_of(2.0**self.format.mantissa_bits)
+        distance = abs(f64(lane.returned) - y)
         self.distance = distance if estimate.bound is None else distance + estimate.bound
         self.signed_size = word(y)
         self.size = self.signed_size & MAGNITUDE
@@ -38,13 +38,13 @@ class _Glance:
         self.beside = estimate.bound > abs(y) * 2.0**-48 if estimate.one_sided and estimate.bound is not None else None
 
     def _at(self, ulps: float) -> int:
-        return level_of(ulps) - self.origin
+        return error_code_of(ulps) - self.origin
 
-    def _level(self, error: Value, plain: Value) -> Value:
-        level = ops.maximum(error + (self.origin + 1), 1)
+    def _error_code(self, error: Value, plain: Value) -> Value:
+        error_code = ops.maximum(error + (self.origin + 1), 1)
         if self.estimate.may_be_exact:
             plain &= self.distance != 0
-        return ops.where(plain, level, 0).view(u32)
+        return ops.where(plain, error_code, 0).view(u32)
 
     def _tight(self, binade: Value) -> Value:
         if self.estimate.bound is None or self.estimate.tight:
@@ -57,7 +57,7 @@ class _Glance:
             case "abs":
                 return word(size) - binade
             case "rel":  # A normal y is at least 2^(p-1) ULPs; a smaller one is never plain under this measure.
-                return ops.where(binade > self.size, self._at(_SMALL), word(size) - level_of(1.0))
+                return ops.where(binade > self.size, self._at(_SMALL), word(size) - error_code_of(1.0))
             case "correct" | "neighbour":
                 return i32(self._at(0.5) + _SLACK)
             case "equal" | "overflow":  # No error is small enough to show that.
@@ -71,10 +71,10 @@ class _Glance:
 
     def _within_limit(self, error: Value, binade: Value) -> Value:
         def within(bound: Bound, size: Any) -> Value:
-            threshold = self._threshold(bound, self.subject.size(bound, size), binade)
+            threshold = self._threshold(bound, self.lane.size(bound, size), binade)
             return ops.maximum(error, self._at(_SMALL)) < threshold - _SLACK
 
-        return truth(self.rules.meets_limit(self.subject.arguments, within))
+        return truth(self.rules.meets_limit(self.lane.arguments, within))
 
     def _plain_limit(self) -> Bound | None:
         """The limit, if it is one number of ULPs everywhere."""
@@ -88,27 +88,27 @@ class _Glance:
 
     def _count_large(self, doubt: Value, limit: Bound | None) -> list[Value]:
         error, program = self.error, self.program
-        doubt |= ~(abs(self.subject.returned) < float("inf"))
+        doubt |= ~(abs(self.lane.returned) < float("inf"))
         doubt |= self._unless_beside((error & 0x3FFFC == 0) & (error >= self._at(_LARGE)))
         # Beside a power of two the ULP itself is in doubt. An error under 4 is then beside an edge as well.
         doubt |= self._unless_beside(((self.size + 1) & _MANTISSA < 2) & (error >= self._at(3.75)))
         if self.estimate.one_sided:
-            doubt |= self.subject.is_off_grid(self.y)
+            doubt |= self.lane.is_off_grid(self.y)
         if self.rules.flush:
-            doubt |= self.subject.returned == 0
+            doubt |= self.lane.returned == 0
         if limit:
-            threshold = word(self.subject.size(limit, float(limit.size))) - self.origin
+            threshold = word(self.lane.size(limit, float(limit.size))) - self.origin
             near = between(error - threshold, -1, 4)
             doubt |= self._unless_beside(near) if float(limit.size) * 8 % 1 == 0 and float(limit.size) < 2**16 else near
             over = (error >= threshold) & ~doubt
-            ops.when(over, lambda: locate(program, OVER_LIMIT, over, self._level(error, over)))
+            ops.when(over, lambda: locate(program, OVER_LIMIT, over, self._error_code(error, over)))
         count_edges(program, ops.where(doubt, 0, error + (self.origin + 1)), first=1)
         return [doubt]
 
     def _count_extremes(self, extreme: Value, passed_on: Value) -> list[Value]:
         """Correct results outside the normal range. Returns the lanes that are still to be passed on."""
-        format, rules, returned = self.format, self.rules, self.subject.returned
-        negative, smallest = self.signed_size < 0, level_of(2.0**format.emin)
+        format, rules, returned = self.format, self.rules, self.lane.returned
+        negative, smallest = self.signed_size < 0, error_code_of(2.0**format.emin)
         same_sign = ~(negative ^ ops.sign_set(returned))
         error = word(self.distance) - smallest
         small = (self.size < smallest) & same_sign & (error < self._at(0.49)) & format.has_zero
@@ -116,25 +116,23 @@ class _Glance:
             small &= (self.estimate.bound < abs(self.y)) | (self.estimate.bound == 0)
         small &= self._within_limit(error, i32(smallest)) & self._tight(i32(smallest))
 
-        due = self.subject.due_beyond(negative, returned.type)
-        beyond = between(self.size, level_of(2.0 ** (format.emax + 2)), EXPONENT) & self._tight(self.size)
+        due = self.lane.due_beyond(negative, returned.type)
+        beyond = between(self.size, error_code_of(2.0 ** (format.emax + 2)), EXPONENT) & self._tight(self.size)
         nan_due = ops.is_nan(self.y) | (beyond & ops.is_nan(due))
         if not format.signed:
             nan_due |= (self.y < 0) & self._tight(self.size)
-        special = (
-            (beyond & (returned == due)) | (nan_due & self.subject.is_acceptable_nan())
-        ) & rules.requires_specials
+        special = ((beyond & (returned == due)) | (nan_due & self.lane.is_acceptable_nan())) & rules.requires_specials
 
         usable = extreme & ~self.set_aside
         self.program.count("unscored", usable & special & ~(abs(returned) < float("inf")))
-        self.program.greatest("peak", self._level(error, usable & small))
+        self.program.greatest("peak", self._error_code(error, usable & small))
         return [passed_on & ~(usable & (small | special))]
 
     def count(self) -> Value:
         format, program, error, limit = self.format, self.program, self.error, self._plain_limit()
         # From just over the smallest normal, so that the binade is not in doubt, to just under the largest value.
-        lowest = level_of(2.0**format.emin) + 1
-        sizes = lowest, max(level_of(format.max_value) - 2, lowest)
+        lowest = error_code_of(2.0**format.emin) + 1
+        sizes = lowest, max(error_code_of(format.max_value) - 2, lowest)
         extreme = ~between(self.size if format.signed else self.signed_size, *sizes)
         at_half = self._unless_beside(between(error, self._at(0.5), self._at(0.5) + 4))
         doubt = self.set_aside | extreme | at_half | ~self._tight(self.size & EXPONENT)
@@ -147,12 +145,12 @@ class _Glance:
         misrounded = (error >= self._at(0.5)) & ~doubt
         program.count("misrounded", misrounded)
         program.count(ABOVE[0], misrounded)
-        program.greatest("peak", self._level(error, ~doubt))
+        program.greatest("peak", self._error_code(error, ~doubt))
         return ops.when(extreme, lambda: self._count_extremes(extreme, doubt), [doubt])[0]
 
 
-def count_plain_lanes(subject: Subject, estimate: Estimate, value: Value, set_aside: Value) -> Value:
+def count_plain_lanes(lane: LaneCase, estimate: Estimate, value: Value, set_aside: Value) -> Value:
     """Adds the plain lanes to the totals, and returns the others, among them those `set_aside`."""
-    if subject.rules.domain:
-        set_aside |= ~truth(evaluate(subject.rules.domain, subject.arguments))
-    return _Glance(subject, estimate, value, set_aside).count()
+    if lane.rules.domain:
+        set_aside |= ~truth(evaluate(lane.rules.domain, lane.arguments))
+    return _FastF32(lane, estimate, value, set_aside).count()

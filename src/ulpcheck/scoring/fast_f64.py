@@ -7,12 +7,12 @@ error, known to lie between `least` and `most` ULPs, is clear of every edge and 
 import math
 from typing import Any
 
-from ulpcheck.judge.outcome import EDGES, level_of
+from ulpcheck.judge.outcome import EDGES, error_code_of
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, u32, u64
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import Subject, truth
+from ulpcheck.scoring.lane_case import LaneCase, truth
 from ulpcheck.scoring.summary import count_edges
 from ulpcheck.scoring.words import word
 from ulpcheck.screens.evaluator import Enclosure
@@ -38,9 +38,9 @@ def _allowance(bound: Bound, size: Value, per_ulp: Value) -> Value:
     return size  # OpenCL's measure differs only at a power of two, which is not plain.
 
 
-def count_plain_lanes(subject: Subject, enclosure: Enclosure, set_aside: Value) -> Value:
+def count_plain_lanes(lane: LaneCase, enclosure: Enclosure, set_aside: Value) -> Value:
     """Adds the plain lanes to the totals, and returns the others, among them those `set_aside`."""
-    program, rules, (anchor, residual, bound, shift) = subject.program, subject.rules, enclosure
+    program, rules, (anchor, residual, bound, shift) = lane.program, lane.rules, enclosure
     shift = f64(0.0) if shift is None else shift
     total = anchor + residual
     size, binade = abs(total), (total.view(u64) & _BINADE).view(f64)
@@ -51,24 +51,24 @@ def count_plain_lanes(subject: Subject, enclosure: Enclosure, set_aside: Value) 
 
     # A result that is not within a factor of 2 of the anchor is past the last edge that is looked at here. For any
     # other the first difference is exact, and the second and the sums with the bound each round once.
-    distance = abs(ops.fma(subject.returned, unshift, -anchor) - residual)
+    distance = abs(ops.fma(lane.returned, unshift, -anchor) - residual)
     most = ops.fma(distance, 1 + 2.0**-50, bound) * per_ulp
     least = ops.fma(distance, 1 - 2.0**-50, -bound) * per_ulp
     # Edges have three significant bits. Comparisons with NaN fail, so a NaN result is not plain.
     plain &= (most < 0.5) | ((most < 1.25 * EDGES[-1]) & ((word(most) ^ word(least)) >> 18 == 0))
 
     def within(bound: Bound, size: Any) -> Value:
-        return most < _allowance(bound, subject.size(bound, size), per_ulp * unshift)
+        return most < _allowance(bound, lane.size(bound, size), per_ulp * unshift)
 
-    plain &= truth(rules.meets_limit(subject.arguments, within))
+    plain &= truth(rules.meets_limit(lane.arguments, within))
     if rules.domain:
-        plain &= truth(evaluate(rules.domain, subject.arguments))
-    for argument in () if rules.requires_specials else subject.arguments:
+        plain &= truth(evaluate(rules.domain, lane.arguments))
+    for argument in () if rules.requires_specials else lane.arguments:
         plain &= abs(argument) < math.inf
 
-    level = ops.where(plain & (most > 0), word(most) + 1, 0)
-    misrounded = level > level_of(0.5)
+    error_code = ops.where(plain & (most > 0), word(most) + 1, 0)
+    misrounded = error_code > error_code_of(0.5)
     program.count("misrounded", misrounded)
-    program.greatest("peak", level.view(u32))
-    ops.when(misrounded, lambda: count_edges(program, level))
+    program.greatest("peak", error_code.view(u32))
+    ops.when(misrounded, lambda: count_edges(program, error_code))
     return ~plain

@@ -13,7 +13,7 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, f64, i32, u32, u64
 from ulpcheck.limits.model import Bound
 from ulpcheck.numbers.formats import F64
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, Score, Subject, flag, truth
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag, truth
 from ulpcheck.screens.evaluator import Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
@@ -51,9 +51,9 @@ def _is_odd(whole: Value) -> Value:
     return ops.rint(whole * 0.5) != whole * 0.5
 
 
-class _Careful:
-    def __init__(self, subject: Subject, enclosure: Enclosure) -> None:
-        self.subject, self.rules, self.format = subject, subject.rules, subject.rules.result
+class _FromEnclosure:
+    def __init__(self, lane: LaneCase, enclosure: Enclosure) -> None:
+        self.lane, self.rules, self.format = lane, lane.rules, lane.rules.result
         self.wide = enclosure.shift is not None or F64 in self.rules.float_formats
         anchor, residual, bound, shift = enclosure
         self.total = anchor + residual
@@ -96,7 +96,7 @@ class _Careful:
             self.inexact &= ~under
         self.value = self.anchor + self.residual
 
-        self.returned = f64(subject.returned)
+        self.returned = f64(lane.returned)
         self.infinite = abs(self.returned) == math.inf
         stand_in = self._scale(ops.copysign(2.0**self.format.emax, self.returned), self.to_ulps + 1)
         self.result = ops.where(self.infinite, stand_in, self._scale(self.returned, self.to_ulps)) * self.sign
@@ -201,9 +201,9 @@ class _Careful:
 
     def _meets(self, test: Any) -> tuple[Value, Value]:
         """Applies the limit to a test that gives (surely, possibly)."""
-        subject = self.subject
+        lane = self.lane
         surely, possibly = (
-            truth(self.rules.meets_limit(subject.arguments, lambda b, size, i=i: test(b, subject.size(b, size))[i]))  # type: ignore[misc]
+            truth(self.rules.meets_limit(lane.arguments, lambda b, size, i=i: test(b, lane.size(b, size))[i]))  # type: ignore[misc]
             for i in (0, 1)
         )
         return surely, possibly
@@ -221,20 +221,20 @@ class _Careful:
             doubt = self._in_doubt(margin, allowance * 2.0**-51)
             return (margin < 0) & ~doubt, (margin < 0) | doubt
 
-        limited = self.rules.has_limit_at(self.subject.arguments)
+        limited = self.rules.has_limit_at(self.lane.arguments)
         surely, possibly = (reach & limited for reach in self._meets(reaches))
         doubt, nonzero = self._in_doubt(excess), self.total != 0
         return (surely | ((excess < 0) & ~doubt)) & nonzero, (possibly | (excess < 0) | doubt) & nonzero
 
-    def _level(self) -> tuple[Value, Value]:
+    def _error_code(self) -> tuple[Value, Value]:
         """An upper bound on the error's level, and whether the histogram's bin is in doubt."""
         step = _nearest_with(self.error + self.bound, 32)
-        level = ops.high_word(step) + u32(self._margin(step) + self.bound > 0)
+        error_code = ops.high_word(step) + u32(self._margin(step) + self.bound > 0)
         edge = ops.maximum(_nearest_with(self.error, 50), 0.5)
         # Edges are an eighth of themselves apart, so a bound under 1/32 of one reaches no other.
         doubt = (self._in_doubt(self._margin(edge)) & (edge <= _LAST_EXACT_EDGE)) | (self.bound * 32 > edge)
         doubt &= self.error - self.bound <= 2 * outcome.EDGES[-1]
-        return ops.minimum(level, outcome.level_of(outcome.ERROR_CAP)), doubt
+        return ops.minimum(error_code, outcome.error_code_of(outcome.ERROR_CAP)), doubt
 
     def score(self) -> Score:
         format, rules, function = self.format, self.rules, self.rules.real_function
@@ -243,8 +243,8 @@ class _Careful:
         overflows = ((self.due > self._largest()) & in_top_binade) | exact_infinity
         beyond = ops.where(
             exact_infinity,
-            self.subject.due_beyond(self.negative, f64, math.inf),
-            self.subject.due_beyond(self.negative, f64),
+            self.lane.due_beyond(self.negative, f64, math.inf),
+            self.lane.due_beyond(self.negative, f64),
         )
         nan_due = ops.is_nan(self.total) | (overflows & ops.is_nan(beyond))
         if not format.signed:
@@ -260,7 +260,7 @@ class _Careful:
         correct = on_value & ~wrong_zero
         steps = self._steps(beyond, overflows)
         within, may_be_within = self._meets(lambda bound, size: self._within(bound, size, correct, steps))
-        level, bin_in_doubt = self._level()
+        error_code, bin_in_doubt = self._error_code()
         flags = flag(~correct, MISROUNDED) | flag(~within, OVER_LIMIT)
         flags |= flag(self.infinite & ~due_special, outcome.EARLY_OVERFLOW)
 
@@ -282,13 +282,13 @@ class _Careful:
         wrong_class = ops.is_nan(self.returned) | nan_due | (exact_infinity & ~overflowed)
         flags = ops.where(overflowed, flag(self.infinite, UNSCORED), flags)
         flags = ops.where(
-            wrong_class, flag(~(nan_due & self.subject.is_acceptable_nan()), WRONG_CLASS | FATAL) | UNSCORED, flags
+            wrong_class, flag(~(nan_due & self.lane.is_acceptable_nan()), WRONG_CLASS | FATAL) | UNSCORED, flags
         )
         settled = unscored | overflowed | wrong_class
         undecided = (doubt | (scored_doubt & ~settled)) & (abs(self.total) < math.inf)
         flags = ops.where(undecided, UNDECIDED, flags | flag(due_special, DUE_SPECIAL))
-        return Score(ops.where(settled | undecided, 0, level), flags)
+        return Score(ops.where(settled | undecided, 0, error_code), flags)
 
 
-def score_carefully(subject: Subject, enclosure: Enclosure | None) -> Score:
-    return Score(u32(0), u32(UNDECIDED)) if enclosure is None else _Careful(subject, enclosure).score()
+def score_from_enclosure(lane: LaneCase, enclosure: Enclosure | None) -> Score:
+    return Score(u32(0), u32(UNDECIDED)) if enclosure is None else _FromEnclosure(lane, enclosure).score()

@@ -11,18 +11,18 @@ from ulpcheck.judge.outcome import (
     UNSCORED,
     WRONG_CLASS,
     ZERO_SIGN,
-    level_of,
+    error_code_of,
 )
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, u32
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, Score, Subject, flag, truth
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag, truth
 from ulpcheck.scoring.words import EXPONENT, MAGNITUDE, word, word_above
 from ulpcheck.screens.evaluator import Estimate
 
-_HALF, _ONE = level_of(0.5), level_of(1.0)
-_PAST_EDGES = level_of(EDGES[-1] * 1.25)
-_NOTHING = level_of(2.0**-800)  # Above the word that stands for an error of zero.
+_HALF, _ONE = error_code_of(0.5), error_code_of(1.0)
+_PAST_EDGES = error_code_of(EDGES[-1] * 1.25)
+_NOTHING = error_code_of(2.0**-800)  # Above the word that stands for an error of zero.
 _PAD = 2.0**-50  # Covers the rounding of r - y and of the sum with the bound, and keeps the ends strict.
 
 
@@ -30,24 +30,24 @@ def _differ_above(first: Value, second: Value, bits: int) -> Value:
     return (first ^ second) >> bits != 0
 
 
-class _Quick:
-    def __init__(self, subject: Subject, estimate: Estimate, y: Value) -> None:
-        self.subject, self.estimate, self.y = subject, estimate, y
-        self.rules, self.format = subject.rules, subject.rules.result
+class _FromEstimate:
+    def __init__(self, lane: LaneCase, estimate: Estimate, y: Value) -> None:
+        self.lane, self.estimate, self.y = lane, estimate, y
+        self.rules, self.format = lane.rules, lane.rules.result
         self.bound = f64(0.0) if estimate.bound is None else estimate.bound
         self.magnitude = abs(y)
-        gap = ops.where(subject.is_off_grid(y), self.bound * 0.125, 0.0) if estimate.one_sided else None
+        gap = ops.where(lane.is_off_grid(y), self.bound * 0.125, 0.0) if estimate.one_sided else None
         exact = estimate.bound is None
         self.most_y = word(self.magnitude if exact else self.magnitude + self.bound)
         self.least_y = word(self.magnitude if exact else self.magnitude - self.bound)
-        self.binade = ops.maximum(self.most_y & EXPONENT, level_of(2.0**self.format.emin))
+        self.binade = ops.maximum(self.most_y & EXPONENT, error_code_of(2.0**self.format.emin))
         # The binade is in doubt, or among the subnormals the sign.
         self.straddles = _differ_above(self.most_y, self.least_y, 20) & (
             (self.most_y >= self.binade) | (self.least_y <= 0)
         )
-        self.ulp = self.binade - level_of(2.0**self.format.mantissa_bits)
+        self.ulp = self.binade - error_code_of(2.0**self.format.mantissa_bits)
 
-        self.difference = f64(subject.returned) - y
+        self.difference = f64(lane.returned) - y
         reach = self.bound if gap is None else self.bound + gap
         self.most = ops.fma(abs(self.difference), 1 + _PAD, reach)
         self.least = ops.fma(abs(self.difference), 1 - _PAD, -reach)
@@ -65,7 +65,7 @@ class _Quick:
         negative = ops.sign_set(ops.high_word(self.y))
         wrong_side = {"up": below, "down": ~below, "zero": ~(below ^ negative)}[self.rules.rounding]
         # Under a power of two the values lie closer, so one of them can be within an ULP and still not be the next.
-        stepped_down = (word(abs(f64(self.subject.returned))) < self.binade) & (self.most_y >= self.binade)
+        stepped_down = (word(abs(f64(self.lane.returned))) < self.binade) & (self.most_y >= self.binade)
         wrong = (wrong_side | (self.upper >= _ONE) | stepped_down) & ~self.perfect
         return wrong, (word(self.least) <= 0) & ~self.perfect
 
@@ -79,7 +79,7 @@ class _Quick:
         if bound.measure == "correct":
             return correct, correct
         if bound.measure == "equal":
-            equal = f64(self.subject.returned) == size
+            equal = f64(self.lane.returned) == size
             return equal, equal
         if bound.measure == "overflow":  # An infinity where a number is due goes on to the last tier.
             return truth(False), truth(False)
@@ -111,43 +111,45 @@ class _Quick:
 
         def meets(certainty: int) -> Value:
             def within(bound: Bound, size: Any) -> Value:
-                return self._within(bound, self.subject.size(bound, size))[certainty]
+                return self._within(bound, self.lane.size(bound, size))[certainty]
 
-            return truth(self.rules.meets_limit(self.subject.arguments, within))
+            return truth(self.rules.meets_limit(self.lane.arguments, within))
 
         surely, possibly = meets(0), meets(1)
         return ~possibly, possibly & ~surely
 
     def score(self) -> tuple[Score, Value]:
-        format, returned = self.format, self.subject.returned
+        format, returned = self.format, self.lane.returned
         over, limit_in_doubt = self._limit()
-        level = ops.where(self.perfect, 0, ops.maximum(self.upper, 0) + 1).view(u32)
+        error_code = ops.where(self.perfect, 0, ops.maximum(self.upper, 0) + 1).view(u32)
         flags = flag(self.misrounded, MISROUNDED) | flag(over, OVER_LIMIT)
         at_edge = _differ_above(self.upper, self.lower, 18) & (self.upper >= _HALF) & (self.lower < _PAST_EDGES)
         unsure = at_edge | self.straddles | self.side_in_doubt | limit_in_doubt
         if not format.has_zero:
             unsure |= self.most_y < self.binade
         # The largest value's own word is rounded down, so that every y that could overflow is counted in.
-        large = (self.most_y & MAGNITUDE) >= level_of(format.max_value) - 1
+        large = (self.most_y & MAGNITUDE) >= error_code_of(format.max_value) - 1
         unusual = large | (self.upper >= _PAST_EDGES) | (returned == 0) | ~(abs(returned) < float("inf"))
         if not format.signed:
             unusual |= ops.sign_set(ops.high_word(self.y))
-        level, flags, unsure = ops.when(
-            unusual, lambda: self._unusual(Score(level, flags), unsure, large), (level, flags, unsure)
+        error_code, flags, unsure = ops.when(
+            unusual, lambda: self._unusual(Score(error_code, flags), unsure, large), (error_code, flags, unsure)
         )
-        return Score(level, flags), unsure
+        return Score(error_code, flags), unsure
 
     def _unusual(self, plain: Score, unsure: Value, large: Value) -> tuple[Value, Value, Value]:
         """NaNs, overflows, zeros and vast errors: what whole ranges of inputs give, and must not be slow."""
-        format, rules, returned, y = self.format, self.rules, self.subject.returned, self.y
-        level, flags = plain
+        format, rules, returned, y = self.format, self.rules, self.lane.returned, self.y
+        error_code, flags = plain
         negative = ops.sign_set(ops.high_word(y))
         same_sign = ~(negative ^ ops.sign_set(returned))
 
         # A far larger result of the same sign is a little less than itself away, however little.
         ceiling = word_above(abs(f64(returned)))
         dominant = same_sign & (ceiling > self.most_y + (1 << 20))
-        level = ops.where(dominant, ops.minimum(level, ops.maximum(ceiling - self.ulp, 1).view(u32)), level)
+        error_code = ops.where(
+            dominant, ops.minimum(error_code, ops.maximum(ceiling - self.ulp, 1).view(u32)), error_code
+        )
 
         zero = (returned == 0) & ~self.misrounded & ~same_sign & format.signed
         exact_zero = y == 0
@@ -155,25 +157,23 @@ class _Quick:
             zero &= ~exact_zero
         fatal = FATAL if rules.real_function.signs_prescribed else 0
         zero_flags = ops.where(exact_zero, u32(ZERO_SIGN | fatal), FLUSHED if rules.flush else ZERO_SIGN) | UNSCORED
-        level, flags = ops.where(zero, 0, level), ops.where(zero, zero_flags, flags)
+        error_code, flags = ops.where(zero, 0, error_code), ops.where(zero, zero_flags, flags)
         unsure |= large | (abs(returned) == float("inf")) | ((returned == 0) & self.misrounded & rules.flush)
 
-        due = self.subject.due_beyond(negative, returned.type)
-        beyond = (self.least_y >= level_of(2.0 ** (format.emax + 1))) & (self.most_y.view(u32) < EXPONENT)
+        due = self.lane.due_beyond(negative, returned.type)
+        beyond = (self.least_y >= error_code_of(2.0 ** (format.emax + 1))) & (self.most_y.view(u32) < EXPONENT)
         nan_due = ops.is_nan(y) | (beyond & ops.is_nan(due))
         if not format.signed:
             nan_due |= (y < 0) & ~self.straddles
         overflowed = beyond & (returned == due)
         about_nan = nan_due | (ops.is_nan(returned) & ~large & ~self.straddles)
-        nan_flags = flag(~(nan_due & self.subject.is_acceptable_nan()), WRONG_CLASS | FATAL) | flag(
-            nan_due, DUE_SPECIAL
-        )
+        nan_flags = flag(~(nan_due & self.lane.is_acceptable_nan()), WRONG_CLASS | FATAL) | flag(nan_due, DUE_SPECIAL)
         flags = ops.where(overflowed, flag(abs(returned) == float("inf"), UNSCORED | DUE_SPECIAL), flags)
         flags = ops.where(about_nan, nan_flags | UNSCORED, flags)
         settled = overflowed | about_nan
-        return ops.where(settled, 0, level), flags, (unsure | ops.is_nan(returned)) & ~settled
+        return ops.where(settled, 0, error_code), flags, (unsure | ops.is_nan(returned)) & ~settled
 
 
-def score_quickly(subject: Subject, estimate: Estimate, value: Value) -> tuple[Score, Value]:
+def score_from_estimate(lane: LaneCase, estimate: Estimate, value: Value) -> tuple[Score, Value]:
     """The score, and the lanes in which it means nothing."""
-    return _Quick(subject, estimate, value).score()
+    return _FromEstimate(lane, estimate, value).score()

@@ -15,12 +15,12 @@ DUE_SPECIAL = 1 << 15  # Passed from a tier to the kernel and no further: the re
 
 
 class Score(NamedTuple):
-    level: Value  # u32: at least the error's level (see `outcome.level_of`); 0 if the result is not scored.
+    error_code: Value  # u32: at least the error's level (see `outcome.level_of`); 0 if the result is not scored.
     flags: Value  # u32
 
 
 @dataclass
-class Subject:
+class LaneCase:
     """One lane's arguments and result."""
 
     program: Program

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments
 from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.scoring.summary import COLUMN
-from ulpcheck.screens.evaluator import Form, Partition
+from ulpcheck.screens.evaluator import Evaluator, Partition
 
 Summary = NDArray[np.uint32]  # A line for each segment; see `summary.COLUMN`.
 Indices = NDArray[np.int64]
@@ -31,7 +31,7 @@ class Evaluated(Protocol):
         """These lanes, on the host."""
 
 
-_NO_DETAIL = {"detail": np.zeros(1, np.uint32), "level": np.zeros(0, np.uint32), "flags": np.zeros(0, np.uint32)}
+_NO_DETAIL = {"detail": np.zeros(1, np.uint32), "error_code": np.zeros(0, np.uint32), "flags": np.zeros(0, np.uint32)}
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Lanes:
         detail = _NO_DETAIL
         if self.careful:
             unread = np.empty(len(self), np.uint32)
-            detail = {"detail": np.ones(1, np.uint32), "level": unread, "flags": unread}
+            detail = {"detail": np.ones(1, np.uint32), "error_code": unread, "flags": unread}
         kernel.run(segments, self.arrays() | detail | {"rows": rows, "summary": summary})
         return summary
 
@@ -94,13 +94,13 @@ class Layout:
         parts = partition.starts.searchsorted(starts, "right") - 1
         return Layout(np.array((starts, stops, parts)).T[starts < stops], partition)
 
-    def by_form(self) -> list[tuple[Form, Indices | slice]]:
+    def by_evaluator(self) -> list[tuple[Evaluator, Indices | slice]]:
         """Each form in use, with its segments."""
-        kinds = self.partition.form_of[self.segments[:, 2]]
+        kinds = self.partition.evaluator_of[self.segments[:, 2]]
         used = np.flatnonzero(np.bincount(kinds)).tolist()
         if len(used) == 1:
-            return [(self.partition.forms[used[0]], slice(None))]
-        return [(self.partition.forms[kind], np.flatnonzero(kinds == kind)) for kind in used]
+            return [(self.partition.evaluators[used[0]], slice(None))]
+        return [(self.partition.evaluators[kind], np.flatnonzero(kinds == kind)) for kind in used]
 
     def packed(self, chosen: Indices) -> tuple["Layout", Indices]:
         """The chosen segments laid end to end, and the lanes that they came from."""

@@ -30,11 +30,11 @@ from ulpcheck.kernels.values import value_of
 from ulpcheck.numbers.formats import F64, FloatFormat, Format
 from ulpcheck.scoring import fast_f64, range_and_order, trivial_results
 from ulpcheck.scoring.fast_f32 import count_plain_lanes
-from ulpcheck.scoring.from_enclosure import score_carefully
-from ulpcheck.scoring.from_estimate import score_quickly
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, Score, Subject, flag, truth
+from ulpcheck.scoring.from_enclosure import score_from_enclosure
+from ulpcheck.scoring.from_estimate import score_from_estimate
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag, truth
 from ulpcheck.scoring.summary import declare_totals, locate, summarise
-from ulpcheck.screens.evaluator import Enclosure, Form
+from ulpcheck.screens.evaluator import Enclosure, Evaluator
 
 
 def _bits(program: Program, name: str, format: Format) -> Value:
@@ -62,28 +62,28 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
     return flags & ~DUE_SPECIAL
 
 
-def _allow_signalled_nan(subject: Subject, flags: Value) -> Value:
+def _allow_signalled_nan(lane: LaneCase, flags: Value) -> Value:
     """After a signalling NaN, a NaN is right even where a quiet one would give a number, as in pow(1, NaN)."""
     signalled = truth(False)
-    for position, (format, value) in enumerate(zip(subject.rules.float_formats, subject.arguments, strict=False)):
-        bits = _bits(subject.program, f"x{position}", format)
+    for position, (format, value) in enumerate(zip(lane.rules.float_formats, lane.arguments, strict=False)):
+        bits = _bits(lane.program, f"x{position}", format)
         signalled |= ops.is_nan(value) & (bits & format.quiet_bit != format.quiet_bit)
-    return ops.where(signalled & subject.is_acceptable_nan(), UNSCORED | DUE_SPECIAL, flags)
+    return ops.where(signalled & lane.is_acceptable_nan(), UNSCORED | DUE_SPECIAL, flags)
 
 
-def _shape_flags(subject: Subject, counts: bool) -> Value:
+def _shape_flags(lane: LaneCase, counts: bool) -> Value:
     """The flags for being out of range or out of order."""
-    program, rules = subject.program, subject.rules
-    suspect = outside = range_and_order.out_of_range(subject)
+    program, rules = lane.program, lane.rules
+    suspect = outside = range_and_order.out_of_range(lane)
     if monotonic := bool(rules.real_function.stretches):
         x, previous = _value(program, "x0", rules.arguments[0]), _value(program, "previous r", rules.result)
-        suspect |= range_and_order.may_be_non_monotonic(subject, x, previous)
+        suspect |= range_and_order.may_be_non_monotonic(lane, x, previous)
 
     def examine() -> list[Value]:
         found = {OUT_OF_RANGE: outside}
         if monotonic:
             previous_x = _value(program, "previous x", rules.arguments[0])
-            found[NON_MONOTONIC] = range_and_order.non_monotonic(subject, x, previous_x, previous)
+            found[NON_MONOTONIC] = range_and_order.non_monotonic(lane, x, previous_x, previous)
         for bit, lanes in found.items() if counts else ():
             ops.when(lanes, partial(locate, program, bit, lanes & program.active))
         return [reduce(or_, (flag(lanes, bit) for bit, lanes in found.items()))]
@@ -94,15 +94,15 @@ def _shape_flags(subject: Subject, counts: bool) -> Value:
 def _store(program: Program, detail: Value, compute: Callable[[], Score]) -> None:
     def store() -> list[Value]:
         score = compute()
-        program.store("level", score.level)
+        program.store("error_code", score.error_code)
         program.store("flags", score.flags)
         return []
 
     ops.when(detail, store, rare=True)
 
 
-def _subject(program: Program, rules: Rules) -> Subject:
-    return Subject(
+def _lane_case(program: Program, rules: Rules) -> LaneCase:
+    return LaneCase(
         program,
         rules,
         _arguments(program, rules),
@@ -112,52 +112,50 @@ def _subject(program: Program, rules: Rules) -> Subject:
 
 
 def _score_in_full(
-    program: Program, rules: Rules, form: Form, detail: Value, lanes: Value, known: Enclosure | None = None
+    program: Program, rules: Rules, evaluator: Evaluator, detail: Value, lanes: Value, known: Enclosure | None = None
 ) -> list[Value]:
     def carefully() -> Score:
-        subject = _subject(program, rules)
-        return score_carefully(subject, known or form.estimate(program, subject.arguments).enclosure())
+        lane = _lane_case(program, rules)
+        return score_from_enclosure(lane, known or evaluator.estimate(program, lane.arguments).enclosure())
 
-    subject = _subject(program, rules)
-    estimate = form.estimate(program, subject.arguments)
+    lane = _lane_case(program, rules)
+    estimate = evaluator.estimate(program, lane.arguments)
     if estimate.value is None or rules.result == F64:
-        level, flags = carefully()
+        error_code, flags = carefully()
     else:
-        score, unsure = score_quickly(subject, estimate, estimate.value)
-        level, flags = ops.when((unsure & lanes) | detail, carefully, score, rare=True, afresh=True)
+        score, unsure = score_from_estimate(lane, estimate, estimate.value)
+        error_code, flags = ops.when((unsure & lanes) | detail, carefully, score, rare=True, afresh=True)
     if len(rules.arguments) > 1:
-        flags = _allow_signalled_nan(subject, flags)
-    score = Score(level, _apply_promise(rules, subject.arguments, flags))
-    _store(program, detail, lambda: Score(score.level, score.flags | _shape_flags(subject, counts=False)))
+        flags = _allow_signalled_nan(lane, flags)
+    score = Score(error_code, _apply_promise(rules, lane.arguments, flags))
+    _store(program, detail, lambda: Score(score.error_code, score.flags | _shape_flags(lane, counts=False)))
     return summarise(program, score, lanes & program.active)
 
 
-def _score_real(program: Program, rules: Rules, form: Form, detail: Value) -> None:
+def _score_real(program: Program, rules: Rules, evaluator: Evaluator, detail: Value) -> None:
     """Each tier counts what it can, and the next one runs only for a vector with lanes left."""
 
-    def glance(lanes: Value) -> list[Value]:
-        subject = _subject(program, rules)
-        estimate = form.estimate(program, subject.arguments)
-        rest = lanes & count_plain_lanes(
-            subject, estimate, cast(Value, estimate.value), ~lanes | detail | ~program.active
-        )
-        ops.when(rest, partial(_score_in_full, program, rules, form, detail, rest), rare=True, afresh=True)
+    def fast_tier(lanes: Value) -> list[Value]:
+        lane = _lane_case(program, rules)
+        estimate = evaluator.estimate(program, lane.arguments)
+        rest = lanes & count_plain_lanes(lane, estimate, cast(Value, estimate.value), ~lanes | detail | ~program.active)
+        ops.when(rest, partial(_score_in_full, program, rules, evaluator, detail, rest), rare=True, afresh=True)
         return []
 
-    subject = _subject(program, rules)
-    _shape_flags(subject, counts=True)
-    estimate = form.estimate(program, subject.arguments)
+    lane = _lane_case(program, rules)
+    _shape_flags(lane, counts=True)
+    estimate = evaluator.estimate(program, lane.arguments)
     if rules.result == F64 and rules.rounding == "nearest" and (enclosure := estimate.enclosure()):
-        rest = fast_f64.count_plain_lanes(subject, enclosure, detail | ~program.active)
-        ops.when(rest, partial(_score_in_full, program, rules, form, detail, rest, enclosure))
+        rest = fast_f64.count_plain_lanes(lane, enclosure, detail | ~program.active)
+        ops.when(rest, partial(_score_in_full, program, rules, evaluator, detail, rest, enclosure))
     elif estimate.value is None or rules.result == F64 or rules.rounding != "nearest":
-        _score_in_full(program, rules, form, detail, truth(True))
-    elif estimate.landing and trivial_results.applies(rules):
+        _score_in_full(program, rules, evaluator, detail, truth(True))
+    elif estimate.trivial_result and trivial_results.applies(rules):
         x = _value(program, "x0", rules.arguments[0])
-        rest = trivial_results.count_echoes(subject, estimate.landing, x, detail | ~program.active)
-        ops.when(rest, partial(glance, rest), afresh=True)
+        rest = trivial_results.count_trivial_results(lane, estimate.trivial_result, x, detail | ~program.active)
+        ops.when(rest, partial(fast_tier, rest), afresh=True)
     else:
-        glance(truth(True))
+        fast_tier(truth(True))
 
 
 def _other_zero(bits: Value, format: Format) -> Value:
@@ -185,14 +183,14 @@ def _score_discrete(program: Program, rules: Rules, function: DiscreteFunction, 
     ops.when(flags != 0, lambda: summarise(program, Score(u32(0), flags), program.active), rare=True)
 
 
-def scoring_program(rules: Rules, form: Form, row_width: int) -> Program:
+def scoring_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Program:
     def body(program: Program) -> None:
         declare_totals(program)
         function, detail = rules.function, program.scalar("detail", u32) != 0
         if isinstance(function, DiscreteFunction):
             _score_discrete(program, rules, function, detail)
         else:
-            _score_real(program, rules, form, detail)
+            _score_real(program, rules, evaluator, detail)
 
     return trace(body, row_width)
 
@@ -202,7 +200,7 @@ def summary_program() -> Program:
 
     def body(program: Program) -> None:
         declare_totals(program)
-        summarise(program, Score(program.load("level", u32), program.load("flags", u32)), program.active)
+        summarise(program, Score(program.load("error_code", u32), program.load("flags", u32)), program.active)
 
     return trace(body)
 
@@ -210,11 +208,11 @@ def summary_program() -> Program:
 AUDITED = ("anchor", "residual", "bound", "shift", "estimate", "estimate bound")
 
 
-def audit_program(rules: Rules, form: Form, row_width: int) -> Program:
+def audit_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Program:
     """Stores what the form says of each input. A bound of NaN means that it says nothing."""
 
     def body(program: Program) -> None:
-        estimate = form.estimate(program, _arguments(program, rules))
+        estimate = evaluator.estimate(program, _arguments(program, rules))
         zero, nothing = f64(0.0), f64(math.nan)
         enclosure = estimate.enclosure() or (zero, zero, nothing, None)
         quick = (zero, nothing) if estimate.value is None else (estimate.value, estimate.bound)

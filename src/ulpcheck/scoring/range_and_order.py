@@ -7,29 +7,29 @@ from ulpcheck.functions.base import Stretch, Turns
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, unsigned
 from ulpcheck.numbers.formats import F32, F64, FloatFormat, Rounding
-from ulpcheck.scoring.lane_case import Subject, truth
+from ulpcheck.scoring.lane_case import LaneCase, truth
 
 # x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are on neither side.
 _TURN_MARGIN = 2.0**-28
 _LAST_TURN = 2.0**22
 
 
-def _rounded(subject: Subject, value: float, format: FloatFormat, rounding: Rounding, like: Value) -> Value:
+def _rounded(lane: LaneCase, value: float, format: FloatFormat, rounding: Rounding, like: Value) -> Value:
     if isfinite(value) and value:
         rounded = format.decode(format.encode(Fraction(value), rounding))
         value = rounded if rounded == rounded else value
-    return subject.program.parameter(value, like.type)
+    return lane.program.parameter(value, like.type)
 
 
-def out_of_range(subject: Subject) -> Value:
+def out_of_range(lane: LaneCase) -> Value:
     """The range is rounded outward, so that no correct result is outside it in any mode."""
-    format, returned = subject.rules.result, subject.returned
-    low, high = subject.rules.real_function.bounds
+    format, returned = lane.rules.result, lane.returned
+    low, high = lane.rules.real_function.bounds
     outside = truth(False)
     if isfinite(low):
-        outside |= returned < _rounded(subject, low, format, "down", returned)
+        outside |= returned < _rounded(lane, low, format, "down", returned)
     if isfinite(high):
-        outside |= returned > _rounded(subject, high, format, "up", returned)
+        outside |= returned > _rounded(lane, high, format, "up", returned)
     return outside
 
 
@@ -41,8 +41,8 @@ def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Val
     return against & (first == last)
 
 
-def non_monotonic(subject: Subject, x: Value, previous_x: Value, previous: Value) -> Value:
-    function, returned = subject.rules.real_function, subject.returned
+def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) -> Value:
+    function, returned = lane.rules.real_function, lane.returned
     ascending = x > previous_x
     descending = x < previous_x
     larger, smaller = returned > previous, returned < previous
@@ -54,9 +54,9 @@ def non_monotonic(subject: Subject, x: Value, previous_x: Value, previous: Value
     def against(stretch: Stretch) -> Value:
         wrong = fell if stretch.rising else rose
         if isfinite(stretch.low):
-            wrong &= low >= _rounded(subject, stretch.low, format, "up", x)
+            wrong &= low >= _rounded(lane, stretch.low, format, "up", x)
         if isfinite(stretch.high):
-            wrong &= high <= _rounded(subject, stretch.high, format, "down", x)
+            wrong &= high <= _rounded(lane, stretch.high, format, "down", x)
         return wrong
 
     broken = truth(False)
@@ -69,10 +69,10 @@ def non_monotonic(subject: Subject, x: Value, previous_x: Value, previous: Value
     return broken
 
 
-def may_be_non_monotonic(subject: Subject, x: Value, previous: Value) -> Value:
+def may_be_non_monotonic(lane: LaneCase, x: Value, previous: Value) -> Value:
     """A cheap test that misses nothing. Patterns ascend, so x falls from lane to lane where it is negative."""
-    function, bits = subject.rules.real_function, unsigned(x.type.bits)
-    change = subject.returned - previous
+    function, bits = lane.rules.real_function, unsigned(x.type.bits)
+    change = lane.returned - previous
     if change.type != x.type:
         return change != 0
     change = (change.view(bits) ^ (x.view(bits) & (1 << bits.bits - 1))).view(x.type)
@@ -86,6 +86,6 @@ def may_be_non_monotonic(subject: Subject, x: Value, previous: Value) -> Value:
         against = change < 0 if stretch.rising else change > 0
         for end, mode, inside in ((stretch.low, "up", x.__ge__), (stretch.high, "down", x.__le__)):
             if isfinite(end):
-                against &= inside(_rounded(subject, end, F64 if x.type == f64 else F32, mode, x))  # type: ignore[arg-type]
+                against &= inside(_rounded(lane, end, F64 if x.type == f64 else F32, mode, x))  # type: ignore[arg-type]
         suspect |= against
     return suspect

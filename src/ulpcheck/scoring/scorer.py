@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.judgement import Judgement, excuses, judge
-from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, level_of
+from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.numbers.arrays import Columns, picked, values_of
@@ -22,16 +22,16 @@ from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.programs import scoring_program, summary_program
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
-from ulpcheck.screens.evaluator import Form
+from ulpcheck.screens.evaluator import Evaluator
 
 _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST = 48
 
 
 @lru_cache(maxsize=128)
-def _scoring_kernel(rules: Rules, form: Form, row_width: int) -> Kernel:
+def _scoring_kernel(rules: Rules, evaluator: Evaluator, row_width: int) -> Kernel:
     """Tracing takes longer than a small run, and a gate's checks mostly share their rules."""
-    return Kernel(scoring_program(rules, form, row_width))
+    return Kernel(scoring_program(rules, evaluator, row_width))
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Detail:
 
     lanes: Lanes
     layout: Layout
-    level: NDArray[np.uint32]
+    error_code: NDArray[np.uint32]
     flags: NDArray[np.uint32]
     judged: int
 
@@ -54,7 +54,7 @@ class Scorer:
         self.regions = Regions(rules.arguments[0], len(rules.arguments))
         self.judge_seconds = 0.0
         self._forecast = forecast
-        self._kernels: dict[Form, Kernel] = {}
+        self._kernels: dict[Evaluator, Kernel] = {}
         self._judgements: dict[tuple[tuple[int, ...], tuple[int, ...]], Judgement] = {}
 
     def judge(self, arguments: tuple[int, ...], results: tuple[int, ...]) -> Judgement:
@@ -66,10 +66,10 @@ class Scorer:
             self.judge_seconds += time.process_time() - started
         return self._judgements[arguments, results]
 
-    def _kernel(self, form: Form, layout: Layout) -> Kernel:
-        if form not in self._kernels:
-            self._kernels[form] = _scoring_kernel(self.rules, form, layout.partition.rows.shape[1])
-        return self._kernels[form]
+    def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
+        if evaluator not in self._kernels:
+            self._kernels[evaluator] = _scoring_kernel(self.rules, evaluator, layout.partition.rows.shape[1])
+        return self._kernels[evaluator]
 
     @cached_property
     def _summary_kernel(self) -> Kernel:
@@ -82,9 +82,9 @@ class Scorer:
     def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:
         """The kernels' summary, in which undecided lanes are only counted as such."""
         summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
-        for form, chosen in layout.by_form():
+        for evaluator, chosen in layout.by_evaluator():
             summary[chosen] = evaluated.summarise(
-                self._kernel(form, layout), layout.segments[chosen], layout.partition.rows
+                self._kernel(evaluator, layout), layout.segments[chosen], layout.partition.rows
             )
         return summary
 
@@ -98,7 +98,7 @@ class Scorer:
     def summarise(self, detail: Detail) -> Summary:
         summary = np.empty((len(detail.layout.segments), len(COLUMN)), np.uint32)
         self._summary_kernel.run(
-            detail.layout.segments, {"level": detail.level, "flags": detail.flags, "summary": summary}
+            detail.layout.segments, {"error_code": detail.error_code, "flags": detail.flags, "summary": summary}
         )
         return summary
 
@@ -111,16 +111,16 @@ class Scorer:
         detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size))
         if self.rules.flush and not as_given:
             self._excuse_flushed_arguments(detail)
-        level, flags = np.empty_like(detail.level), np.empty_like(detail.flags)
-        level[order], flags[order] = detail.level, detail.flags
-        return level, flags
+        error_code, flags = np.empty_like(detail.error_code), np.empty_like(detail.flags)
+        error_code[order], flags[order] = detail.error_code, detail.flags
+        return error_code, flags
 
     def _as_given(self, lanes: Lanes, layout: Layout) -> Detail:
-        level, flags = np.empty(len(lanes), np.uint32), np.empty(len(lanes), np.uint32)
+        error_code, flags = np.empty(len(lanes), np.uint32), np.empty(len(lanes), np.uint32)
         summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
-        arrays = {"detail": np.ones(1, np.uint32), "level": level, "flags": flags, "summary": summary}
-        for form, chosen in layout.by_form():
-            self._kernel(form, layout).run(
+        arrays = {"detail": np.ones(1, np.uint32), "error_code": error_code, "flags": flags, "summary": summary}
+        for evaluator, chosen in layout.by_evaluator():
+            self._kernel(evaluator, layout).run(
                 layout.segments[chosen], lanes.arrays() | arrays | {"rows": layout.partition.rows}
             )
         undecided, spent = np.flatnonzero(flags & UNDECIDED != 0), self.judge_seconds
@@ -128,8 +128,8 @@ class Scorer:
             if done == _CALLS_BEFORE_FORECAST and self._forecast:
                 self._forecast(lanes.take(undecided), (self.judge_seconds - spent) / done)
             judgement = self.judge(*lanes.case(lane))
-            level[lane], flags[lane] = level_of(judgement.error or 0.0), flags[lane] & SHAPE | judgement.flags
-        return Detail(lanes, layout, level, flags, len(undecided))
+            error_code[lane], flags[lane] = error_code_of(judgement.error or 0.0), flags[lane] & SHAPE | judgement.flags
+        return Detail(lanes, layout, error_code, flags, len(undecided))
 
     def _excuse_flushed_arguments(self, detail: Detail) -> None:
         """OpenCL's rules 3 and 4: scores again with subnormal arguments made zero, as the judge does."""
@@ -154,5 +154,5 @@ class Scorer:
             with np.errstate(all="ignore"):
                 limited = rules.has_limit_at([values_of(column, format) for column in arguments])
             excused = chosen[excuses(self.score(arguments, lanes.results, as_given=True)[1], limited)]
-            detail.level[excused] = 0
+            detail.error_code[excused] = 0
             flags[excused] = flags[excused] & (SHAPE | OUTSIDE) | (FLUSHED | UNSCORED)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ulpcheck.judge import outcome
-from ulpcheck.judge.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT, level_of
+from ulpcheck.judge.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT, error_code_of
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, i32, u32
 from ulpcheck.kernels.program import Program
@@ -26,29 +26,29 @@ def declare_totals(program: Program) -> None:
     program.totals.update(dict.fromkeys(COUNTS, "count") | _EXTREMES)
 
 
-def count_edges(program: Program, level: Value, first: int = 0) -> list[Value]:
+def count_edges(program: Program, error_code: Value, first: int = 0) -> list[Value]:
     end = next(end for end in _GROUP_ENDS if end > first)
     for edge in range(first, end):
-        above = level.view(i32) > level_of(EDGES[edge])
+        above = error_code.view(i32) > error_code_of(EDGES[edge])
         program.count(ABOVE[edge], above)
     if end < len(EDGES):
-        ops.when(above, partial(count_edges, program, level, end))
+        ops.when(above, partial(count_edges, program, error_code, end))
     return []
 
 
-def locate(program: Program, flag: int, found: Value, level: Value | None = None) -> list[Value]:
+def locate(program: Program, flag: int, found: Value, error_code: Value | None = None) -> list[Value]:
     kind = _KINDS[flag]
     program.count(kind, found)
     program.least(f"first {kind}", program.index | ops.where(found, 0, u32(-1)))
     program.greatest(f"last {kind}", ops.where(found, program.index, 0))
-    if flag == OVER_LIMIT and level is not None:
-        program.greatest("peak over", ops.where(found, level, 0))
+    if flag == OVER_LIMIT and error_code is not None:
+        program.greatest("peak over", ops.where(found, error_code, 0))
     return []
 
 
 def summarise(program: Program, score: Score, counted: Value) -> list[Value]:
     """Adds the scores of the `counted` lanes."""
-    level, flags = (ops.where(counted, part, 0) for part in score)
+    error_code, flags = (ops.where(counted, part, 0) for part in score)
 
     def has(mask: int) -> Value:
         return flags & mask != 0
@@ -56,7 +56,7 @@ def summarise(program: Program, score: Score, counted: Value) -> list[Value]:
     def count_finding(flag: int) -> list[Value]:
         if flag in _FATAL:
             program.count(_FATAL[flag], has(flag) & has(outcome.FATAL))
-        return locate(program, flag, has(flag), level)
+        return locate(program, flag, has(flag), error_code)
 
     def count_findings() -> list[Value]:
         for flag in _KINDS:
@@ -69,8 +69,8 @@ def summarise(program: Program, score: Score, counted: Value) -> list[Value]:
         ops.when(has(sum(_KINDS)), count_findings)
         return []
 
-    program.greatest("peak", level)
+    program.greatest("peak", error_code)
     program.count("misrounded", has(MISROUNDED))
-    ops.when(level.view(i32) > level_of(EDGES[0]), partial(count_edges, program, level))
+    ops.when(error_code.view(i32) > error_code_of(EDGES[0]), partial(count_edges, program, error_code))
     ops.when(has(~MISROUNDED), count_unusual)
     return []

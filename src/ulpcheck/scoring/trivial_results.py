@@ -5,14 +5,14 @@ That is about half of all float32 inputs: the tiny ones, the tails, overflow, an
 
 from typing import Any
 
-from ulpcheck.judge.outcome import level_of
+from ulpcheck.judge.outcome import error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f32, i32, u32
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import Subject, truth
+from ulpcheck.scoring.lane_case import LaneCase, truth
 from ulpcheck.scoring.words import MAGNITUDE
-from ulpcheck.screens.evaluator import Landing
+from ulpcheck.screens.evaluator import TrivialResult
 
 _ERROR = 2.0**-21  # In ULPs: 2^-45 of a value.
 
@@ -21,26 +21,26 @@ def applies(rules: Rules) -> bool:
     return rules.result.signed and rules.overflow == "inf" and rules.domain is None and rules.requires_specials
 
 
-def count_echoes(subject: Subject, landing: Landing, x: Value, set_aside: Value) -> Value:
+def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Value, set_aside: Value) -> Value:
     """Adds the lanes whose result is the landing to the totals, and returns the others."""
-    program, rules, returned = subject.program, subject.rules, subject.returned
-    constant = f32(landing.constant)
-    finite, follows_x = abs(constant) < float("inf"), f32(landing.factor) != 0
-    exact = f32(landing.side) == 0
+    program, rules, returned = lane.program, lane.rules, lane.returned
+    constant = f32(trivial_result.constant)
+    finite, follows_x = abs(constant) < float("inf"), f32(trivial_result.factor) != 0
+    exact = f32(trivial_result.side) == 0
 
     def within(bound: Bound, size: Any) -> Value:
         if bound.measure in ("equal", "overflow"):
             return truth(False)
         if bound.measure in ("abs", "rel"):
             return exact & (not bound.strict)
-        return f32(subject.size(bound, size)) > _ERROR if bound.measure.startswith("ulp") else truth(True)
+        return f32(lane.size(bound, size)) > _ERROR if bound.measure.startswith("ulp") else truth(True)
 
-    usable = (f32(landing.usable) != 0) & (~finite | rules.meets_limit(subject.arguments, within))
+    usable = (f32(trivial_result.usable) != 0) & (~finite | rules.meets_limit(lane.arguments, within))
     either_zero = exact & (constant == 0) & ~follows_x & (not rules.real_function.trusted)
     compared = ops.where(either_zero, i32(MAGNITUDE), -1)
-    scaled = returned * ops.where(follows_x, f32(landing.factor), 1.0)
+    scaled = returned * ops.where(follows_x, f32(trivial_result.factor), 1.0)
     same = (scaled.view(i32) & compared) == ops.where(follows_x, x, constant).view(i32)
-    echoes: Value = ops.where(ops.is_nan(constant), subject.is_acceptable_nan(), same) & usable & ~set_aside
-    program.count("unscored", echoes & ~finite)
-    program.greatest("peak", ops.where(echoes, ops.where(finite & ~exact, u32(level_of(_ERROR)), 0), 0))
-    return ~echoes
+    trivial: Value = ops.where(ops.is_nan(constant), lane.is_acceptable_nan(), same) & usable & ~set_aside
+    program.count("unscored", trivial & ~finite)
+    program.greatest("peak", ops.where(trivial, ops.where(finite & ~exact, u32(error_code_of(_ERROR)), 0), 0))
+    return ~trivial

@@ -25,7 +25,7 @@ class Enclosure(NamedTuple):
     shift: Value | None = None  # An integer.
 
 
-class Landing(NamedTuple):
+class TrivialResult(NamedTuple):
     """A float32 that the value is within 2^-45 of, or rounds to by overflow or underflow. All are uniform f64 lanes."""
 
     usable: Value  # 0 or 1.
@@ -44,7 +44,7 @@ class Estimate:
     may_be_exact: bool = False  # Whether the bound is 0 in some lanes.
     # The exact value lies beside an anchor, and may be between the interval and that anchor; see `forms.Anchored`.
     one_sided: bool = False
-    landing: Landing | None = None
+    trivial_result: TrivialResult | None = None
     tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.
 
     def enclosure(self) -> Enclosure | None:
@@ -57,7 +57,7 @@ class Estimate:
         return Enclosure(self.value, zero, zero if self.bound is None else self.bound)
 
 
-class Form(Hashable, Protocol):
+class Evaluator(Hashable, Protocol):
     """One way to compute a function in a kernel. It is hashable, since each is compiled once."""
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
@@ -68,8 +68,8 @@ class Partition(NamedTuple):
     """A batch cut into consecutive parts, each with a form and a row of constants."""
 
     starts: NDArray[np.int64]  # Strictly ascending, from 0.
-    forms: Sequence[Form]
-    form_of: NDArray[np.int64]  # For each part, an index into `forms`.
+    evaluators: Sequence[Evaluator]
+    evaluator_of: NDArray[np.int64]  # For each part, an index into `forms`.
     rows: NDArray[np.float64]  # One for each part. A screen's rows always have the same width.
 
 
@@ -100,14 +100,14 @@ class Direct:
 
 
 @dataclass(frozen=True)
-class SingleForm:
+class SingleEvaluator:
     """A screen that treats all inputs alike."""
 
-    form: Form
+    evaluator: Evaluator
 
     def partition(self, inputs: SortedInputs) -> Partition:
         first = np.zeros(1, np.int64)
-        return Partition(first, [self.form], first, np.zeros((1, 1)))
+        return Partition(first, [self.evaluator], first, np.zeros((1, 1)))
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
-        return np.full(len(arguments[0]), self.form == Direct())
+        return np.full(len(arguments[0]), self.evaluator == Direct())

@@ -13,7 +13,7 @@ from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS
 from ulpcheck.tally.finding_intervals import Cells, Words, least_shift, rows_of, rows_of_lanes, same_cell
 from ulpcheck.tally.tally import REGION_COUNTS, Tally
-from ulpcheck.tally.worst_cases import LARGEST, WORST, Podium
+from ulpcheck.tally.worst_cases import LARGEST, WORST, WorstCases
 
 _DETAIL_LANES = 1 << 18
 _FINE_LANES, _WORTH_RECUTTING = 1 << 8, 1 << 15
@@ -39,7 +39,7 @@ class Collector:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._width = scorer, scorer.rules.arguments[0].width
-        self._worst, self._largest = Podium(scorer, WORST), Podium(scorer, LARGEST)
+        self._worst, self._largest = WorstCases(scorer, WORST), WorstCases(scorer, LARGEST)
         self._seen: dict[str, Cells] = {}
 
     def finish_task(self, tally: Tally) -> None:

@@ -43,12 +43,12 @@ def _finding(kind: str, cells: Cells, tally: Tally, formats: tuple[Format, ...])
     return Finding(kind, cells.count, intervals[0][0], intervals, coarsened, examples=examples, note=note)
 
 
-def _rounded_up(level: int) -> float | None:
+def _rounded_up(error_code: int) -> float | None:
     # A level exceeds its error by up to 2^-20 of it, which must not turn 0.5 into 0.501.
     return (
         None
-        if level < 0
-        else float(Context(3, ROUND_CEILING).create_decimal(Decimal(float(error_at(max(level - 1, 0))))))
+        if error_code < 0
+        else float(Context(3, ROUND_CEILING).create_decimal(Decimal(float(error_at(max(error_code - 1, 0))))))
     )
 
 

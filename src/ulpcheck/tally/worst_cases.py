@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ulpcheck.judge.cases import case_of, patterns_of
-from ulpcheck.judge.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, key_of, key_of_error, level_of
+from ulpcheck.judge.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, error_code_of, key_of, key_of_error
 from ulpcheck.numbers.arrays import Columns, picked
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.lanes import Indices, Summary
@@ -26,9 +26,9 @@ class Ranking:
     def of_case(self, case: Case) -> Rank:
         return -(key_of_error(case.ulp or 0.0) + self.bonus * case.over_limit), patterns_of(case.input)
 
-    def of_lanes(self, level: Summary, flags: Summary) -> Indices:
+    def of_lanes(self, error_code: Summary, flags: Summary) -> Indices:
         """Higher is worse, and -1 is not scored."""
-        return np.where(flags & UNSCORED != 0, -1, key_of(level) + self.bonus * (flags & OVER_LIMIT != 0))
+        return np.where(flags & UNSCORED != 0, -1, key_of(error_code) + self.bonus * (flags & OVER_LIMIT != 0))
 
     def leaders(self, cases: Iterable[Case]) -> list[Case]:
         """The worst few, each input once."""
@@ -42,17 +42,17 @@ WORST = Ranking(10, by_limit=True)
 LARGEST = Ranking(1, by_limit=False)  # Differs where a limit is not the same number of ULPs everywhere.
 
 
-def _last_level_below(key: int) -> int:
+def _last_code_below(key: int) -> int:
     error = float(error_at(key))
-    return key - 2 if error > 1 else level_of(error - KEY_STEP) if error else -1
+    return key - 2 if error > 1 else error_code_of(error - KEY_STEP) if error else -1
 
 
-class Podium:
+class WorstCases:
     def __init__(self, scorer: Scorer, ranking: Ranking) -> None:
         self._scorer, self._ranking = scorer, ranking
         self._leaders: list[Case] = []
         self._bar: Rank | None = None  # What a case must beat, once the podium is full.
-        self._beaten_levels = -1  # No level up to this one reaches the bar.
+        self._beaten_codes = -1  # No level up to this one reaches the bar.
 
     def newcomers(
         self,
@@ -64,7 +64,7 @@ class Podium:
     ) -> list[Case]:
         """The batch's cases that beat those of all earlier batches. `peaks` is -1 where nothing is scored."""
         over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
-        if peaks.max() + (bonus if bonus and over.any() else 0) <= self._beaten_levels:
+        if peaks.max() + (bonus if bonus and over.any() else 0) <= self._beaten_codes:
             return []
         ranks = np.where(peaks < 0, -1, self._ranks(summary))
         found, at_once = [], 1
@@ -97,7 +97,7 @@ class Podium:
         return chosen[np.lexsort((*picked(arguments[::-1], chosen), -ranks[chosen]))]
 
     def _judge(self, detail: Detail) -> list[Case]:
-        ranking, ranks, found = self._ranking, self._ranking.of_lanes(detail.level, detail.flags), []
+        ranking, ranks, found = self._ranking, self._ranking.of_lanes(detail.error_code, detail.flags), []
         for lane in self._contenders(ranks, detail.lanes.arguments):
             arguments, results = detail.lanes.case(lane)
             if self._bar and (-int(ranks[lane]), arguments) >= self._bar:
@@ -113,4 +113,4 @@ class Podium:
         if len(self._leaders) == self._ranking.kept:
             self._bar = self._ranking.of_case(self._leaders[-1])
             bonus, key = divmod(-self._bar[0], _OVER)
-            self._beaten_levels = bonus * _OVER + _last_level_below(key)
+            self._beaten_codes = bonus * _OVER + _last_code_below(key)

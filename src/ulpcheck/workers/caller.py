@@ -13,12 +13,12 @@ from ulpcheck.scoring.lanes import Evaluated, Lanes
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.cuda.base import DeviceRunner
 from ulpcheck.workers.gpu_batches import DeviceSweep
-from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, Recorder
+from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, LastCall
 
 _ALIGNMENT = 64
 _MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
 _BEFORE = np.array([-1])
-SPAN = 0  # As a call's stride: its arguments are the first and the last of consecutive ones.
+CONSECUTIVE = 0  # As a call's stride: its arguments are the first and the last of consecutive ones.
 
 
 def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bits:
@@ -30,14 +30,14 @@ def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bi
 
 
 class Caller:
-    def __init__(self, target: Target, recorder: Recorder | None = None, side: int = 0) -> None:
+    def __init__(self, target: Target, last_call: LastCall | None = None, side: int = 0) -> None:
         self.target, self._side = target, side
-        self._recorder = recorder if target.foreign else None
+        self._last_call = last_call if target.foreign else None
         self._buffers: list[Bits] = []
         self._last: tuple[int, int] | None = None
 
     def recorded(self, state: int, call: Call | None = None) -> AbstractContextManager[None]:
-        return self._recorder.during(state, call) if self._recorder else nullcontext()
+        return self._last_call.during(state, call) if self._last_call else nullcontext()
 
     @cached_property
     def runner(self) -> Runner:
@@ -79,7 +79,7 @@ class Caller:
     @cached_property
     def _on_device(self) -> DeviceSweep | None:
         def recording(arguments: Columns, span: bool) -> AbstractContextManager[None]:
-            return self.recorded(CALLING, Call(self._side, arguments, 0, SPAN if span else 1))
+            return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))
 
         return DeviceSweep(self.runner, recording) if isinstance(self.runner, DeviceRunner) else None
 
@@ -118,5 +118,5 @@ class Caller:
 class Callers:
     """The least that a worker holds: a caller for each target."""
 
-    def __init__(self, targets: Sequence[Target], recorder: Recorder | None) -> None:
-        self.callers = [Caller(target, recorder, side) for side, target in enumerate(targets)]
+    def __init__(self, targets: Sequence[Target], last_call: LastCall | None) -> None:
+        self.callers = [Caller(target, last_call, side) for side, target in enumerate(targets)]

@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
-from ulpcheck.workers.last_call import Recorder
+from ulpcheck.workers.last_call import LastCall
 
 Argument = TypeVar("Argument")
 Answer = TypeVar("Answer")
 Job = Callable[[Any, Argument], Answer]
 # Makes a worker's state. It can be pickled, and the state has `callers`, one for each target.
-Setup = Callable[[Recorder | None], Any]
+Setup = Callable[[LastCall | None], Any]
 
 
 def available_cores() -> int:

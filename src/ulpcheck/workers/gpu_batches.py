@@ -24,7 +24,7 @@ from ulpcheck.workers.last_call import CALL_SIZE
 
 _AUDITED_SEGMENTS = 2  # Of each form in each batch.
 _MARGIN = 256  # Before each array: keeps it aligned, and its last element holds the first lane's predecessor.
-WITHOUT_DETAIL = {"detail": "0", "level": "0", "flags": "0"}
+WITHOUT_DETAIL = {"detail": "0", "error_code": "0", "flags": "0"}
 # A first lane with no predecessor has its own result for one, and then it does not matter which input that is given.
 COUNTED = WITHOUT_DETAIL | {"x0": "first + at", "previous x": "first + at - 1"}
 # Notes the arguments of a call, or with `span` the first and last of consecutive ones.

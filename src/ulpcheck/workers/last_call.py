@@ -25,7 +25,7 @@ class Call(NamedTuple):
     stride: int
 
 
-class Recorder:
+class LastCall:
     def __init__(self, descriptor: int) -> None:
         memory = np.frombuffer(mmap.mmap(descriptor, SIZE), np.int64)
         self._header, self._arguments = memory[:_HEADER], memory[_HEADER:].reshape(2, -1)
@@ -62,7 +62,7 @@ class Recorder:
         """How long the present state has lasted."""
         return (time.monotonic_ns() - int(self._header[1])) / 1e9
 
-    def last_call(self) -> Call:
+    def noted_call(self) -> Call:
         side, arity, length, item_size, offset, stride = self._header[2:].tolist()
         return Call(
             side, tuple(line.view(f"u{item_size}")[:length].copy() for line in self._arguments[:arity]), offset, stride

@@ -12,7 +12,7 @@ from ulpcheck.judge.cases import describe_input
 from ulpcheck.support.errors import IncompleteError, TargetFault
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.cuda.base import DeviceTarget
-from ulpcheck.workers.caller import SPAN
+from ulpcheck.workers.caller import CONSECUTIVE
 from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, IDLE, LOADING, Call
 from ulpcheck.workers.process import Worker, can_fork, pickled_for_spawning
@@ -29,8 +29,8 @@ class _Lost(Exception):
     """A worker died or hung, or lost its GPU to a fault."""
 
     def __init__(self, worker: Worker, hung: bool, fault: TargetFault | None = None) -> None:
-        self.state, status, self.hung = worker.recorder.state, worker.end(), hung
-        self.call = worker.recorder.last_call() if self.state == CALLING else None
+        self.state, status, self.hung = worker.last_call.state, worker.end(), hung
+        self.call = worker.last_call.noted_call() if self.state == CALLING else None
         self.how = f"exited with status {status}"
         if status < 0:
             name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
@@ -40,14 +40,18 @@ class _Lost(Exception):
 
 
 def _length(call: Call) -> int:
-    return int(call.arguments[0][1]) - int(call.arguments[0][0]) + 1 if call.stride == SPAN else len(call.arguments[0])
+    return (
+        int(call.arguments[0][1]) - int(call.arguments[0][0]) + 1
+        if call.stride == CONSECUTIVE
+        else len(call.arguments[0])
+    )
 
 
 def _probe(state: Any, job: tuple[Call, int]) -> None:
     call, size = job
     caller = state.callers[call.side]
     for start in range(0, _length(call), size):
-        if call.stride == SPAN:
+        if call.stride == CONSECUTIVE:
             first, dtype = int(call.arguments[0][0]), call.arguments[0].dtype
             caller.call(Consecutive(first + start, min(size, _length(call) - start), dtype).columns())
         else:
@@ -113,9 +117,9 @@ class Pool(Executor):
                 yield worker.pending.pop(0), answer
             elif worker.has_died():
                 raise _Lost(worker, hung=False)
-            elif (state := worker.recorder.state) != IDLE:
+            elif (state := worker.last_call.state) != IDLE:
                 allowed = self._timeout * _LOADING_ALLOWANCE if state == LOADING else timeout
-                if worker.recorder.seconds > allowed:
+                if worker.last_call.seconds > allowed:
                     raise _Lost(worker, hung=True)
 
     def _narrow(self, call: Call, hung: bool) -> Call:
@@ -143,7 +147,7 @@ class Pool(Executor):
         what = f"hung (no answer in {self._timeout:g} s; see --timeout)" if lost.hung else lost.how
         if _length(call) == 1:
             return f"{target.name} {what} on input {describe_input(target.arguments, cases[0])}"
-        if len(cases) <= _PROBE_SIZES[0] and call.stride != SPAN:
+        if len(cases) <= _PROBE_SIZES[0] and call.stride != CONSECUTIVE:
             listed = " ".join(",".join(map(target.arguments[0].hex, case)) for case in cases)
         else:
             listed = " to ".join(describe_input(target.arguments, case) for case in chain(cases[:1], cases[-1:]))

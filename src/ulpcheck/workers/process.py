@@ -17,7 +17,7 @@ from ulpcheck.support.signals import STOP_SIGNALS
 from ulpcheck.targets.native.loader import anonymous_file
 from ulpcheck.workers import last_call
 from ulpcheck.workers.executor import Setup
-from ulpcheck.workers.last_call import Recorder
+from ulpcheck.workers.last_call import LastCall
 
 _NOT_FORK_SAFE = ("jax", "torch", "cupy", "pyopencl", "tensorflow", "triton", "numba")
 _PR_SET_PDEATHSIG = 1
@@ -66,17 +66,17 @@ def _detach(parent: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def serve(connection: Connection, recorder_descriptor: int, parent: int, setup: Setup | bytes) -> None:
+def serve(connection: Connection, last_call_descriptor: int, parent: int, setup: Setup | bytes) -> None:
     """Answers jobs until the connection closes. Never returns."""
     try:
         _detach(parent)
         reply: tuple[Any, UlpcheckError | None]
-        state, own_recorder = None, Recorder(recorder_descriptor)
+        state, own_last_call = None, LastCall(last_call_descriptor)
         while True:
             job, argument = connection.recv()
             try:
                 if state is None:
-                    state = (pickle.loads(setup) if isinstance(setup, bytes) else setup)(own_recorder)
+                    state = (pickle.loads(setup) if isinstance(setup, bytes) else setup)(own_last_call)
                 reply = job(state, argument), None
             except UlpcheckError as error:
                 reply = None, error
@@ -109,7 +109,7 @@ class Worker:
         self._status: int | None = None
         with theirs, anonymous_file() as shared:
             shared.truncate(last_call.SIZE)
-            self.recorder = Recorder(shared.fileno())
+            self.last_call = LastCall(shared.fileno())
             descriptors, parent = (theirs.fileno(), shared.fileno()), os.getpid()
             if pickled is not None:
                 command = [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, (*descriptors, parent))]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ulpcheck.checks.search.boxes import Boxes
-from ulpcheck.checks.search.breeding import GENERATIONS, Brood
+from ulpcheck.checks.search.breeding import GENERATIONS, Population
 from ulpcheck.checks.search.draws import Drawer
-from ulpcheck.checks.search.unvisited import Ledger
+from ulpcheck.checks.search.unvisited import Unvisited
 from ulpcheck.inputs.extent import extent_of
 from ulpcheck.inputs.sample import binade_strata
 from ulpcheck.numbers.formats import F64
@@ -20,18 +20,18 @@ def summed_roundings(patterns):
 
 def bred(bits, size, drawn_before=0, reserved=()):
     """The inputs that were drawn from a cell, and then those that were bred in it."""
-    boxes, ledger = Boxes([binade_strata(extent_of(F64))]), Ledger(1)
+    boxes, unvisited = Boxes([binade_strata(extent_of(F64))]), Unvisited(1)
     box, drawer = boxes.around((POINT,)), Drawer(F64, boxes, (np.array(reserved, np.uint64),))
-    cell, tried = ledger.find(box, box.path((POINT,)), 52 - bits), []
+    cell, tried = unvisited.find(box, box.path((POINT,)), 52 - bits), []
     if drawn_before:
-        tried += drawer.inputs([ledger.draw(box, *cell, drawn_before)])[0]
-    brood = Brood([ledger.draw(box, *cell, None)], size, drawer)
-    assert ledger.left_in(cell[0]) == 0
+        tried += drawer.inputs([unvisited.draw(box, *cell, drawn_before)])[0]
+    population = Population([unvisited.draw(box, *cell, None)], size, drawer)
+    assert unvisited.left_in(cell[0]) == 0
     for _ in range(GENERATIONS):
-        tried.append(patterns := brood.pending()[0])
+        tried.append(patterns := population.pending()[0])
         assert (patterns[1:] > patterns[:-1]).all()
-        brood.learn(patterns, summed_roundings(patterns))
-    return np.concatenate(tried), brood.nests[0].best
+        population.learn(patterns, summed_roundings(patterns))
+    return np.concatenate(tried), population.nests[0].best
 
 
 @pytest.mark.parametrize("bits", [16, 21, 26])

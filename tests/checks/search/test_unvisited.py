@@ -5,7 +5,7 @@ import pytest
 
 from ulpcheck.checks.search.boxes import Boxes
 from ulpcheck.checks.search.draws import Drawer
-from ulpcheck.checks.search.unvisited import Ledger
+from ulpcheck.checks.search.unvisited import Unvisited
 from ulpcheck.inputs.extent import extent_of
 from ulpcheck.inputs.sample import binade_strata
 from ulpcheck.numbers.arrays import columns_of, joined
@@ -35,14 +35,14 @@ def cases(columns):
     ],
 )
 def test_any_order_of_halving_and_drawing_gives_each_input_once(format, intervals):
-    (extents, boxes), ledger, random = boxes_for(format, *intervals), Ledger(5), Random(1)
+    (extents, boxes), unvisited, random = boxes_for(format, *intervals), Unvisited(5), Random(1)
     picks = (np.array([random.randrange(extent.size) for _ in range(50)], np.uint64) for extent in extents)
     reserved = sorted(set(cases([extent.nth(pick) for extent, pick in zip(extents, picks, strict=True)])))
     drawer, seen = Drawer(format, boxes, columns_of(reserved, [format] * len(extents))), list(reserved)
     for box in map(boxes.__getitem__, range(boxes.count)):
-        while ledger.left(box):
-            found = ledger.find(box, random.getrandbits(62), random.randrange(7))
-            drawn = cases(drawer.inputs([ledger.draw(box, *found, random.randrange(1, 300))])[0])
+        while unvisited.left(box):
+            found = unvisited.find(box, random.getrandbits(62), random.randrange(7))
+            drawn = cases(drawer.inputs([unvisited.draw(box, *found, random.randrange(1, 300))])[0])
             assert drawn == sorted(drawn)
             assert all(boxes.number_of(case) == box.number for case in drawn[:1] + drawn[-1:])
             seen += drawn
@@ -52,11 +52,11 @@ def test_any_order_of_halving_and_drawing_gives_each_input_once(format, interval
 @pytest.mark.parametrize("arity", [1, 2])
 def test_a_draw_lies_around_the_point_that_was_asked_for(arity):
     _, boxes = boxes_for(F64, *[None] * arity)
-    point, ledger = (0x3FF123456789ABCD, 0xC05FEDCBA9876543)[:arity], Ledger(0)
+    point, unvisited = (0x3FF123456789ABCD, 0xC05FEDCBA9876543)[:arity], Unvisited(0)
     box, drawer = boxes.around(point), Drawer(F64, boxes, columns_of([], [F64] * arity))
     parts = []
     for zoom in (0, 3, 11, 20):
-        draw = ledger.draw(box, *ledger.find(box, box.path(point), box.depth(zoom)), 4096)
+        draw = unvisited.draw(box, *unvisited.find(box, box.path(point), box.depth(zoom)), 4096)
         parts.append(drawer.inputs([draw])[0])
         assert box.zoom(draw.depth) == zoom
         for column, bits in zip(parts[-1], point, strict=True):

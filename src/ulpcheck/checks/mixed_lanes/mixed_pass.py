@@ -110,13 +110,13 @@ class _Pass:
         tally, seen = Tally(), self._sightings()
         tally.counts["mixed"] = int(np.count_nonzero(self.members < self.size))
         lanes = self.lanes.take(seen)
-        level, flags = self.scorer.score(lanes.arguments, lanes.results)
+        error_code, flags = self.scorer.score(lanes.arguments, lanes.results)
         # By input, and for each its worst result first.
-        order = np.lexsort((seen, -WORST.of_lanes(level, flags), flags & WRONG_CLASS == 0, *lanes.arguments[::-1]))
-        seen, level, flags = seen[order], level[order], flags[order]
+        order = np.lexsort((seen, -WORST.of_lanes(error_code, flags), flags & WRONG_CLASS == 0, *lanes.arguments[::-1]))
+        seen, error_code, flags = seen[order], error_code[order], flags[order]
 
         def leaders(ranking: Ranking) -> list[Case]:
-            ranks = ranking.of_lanes(level, flags)
+            ranks = ranking.of_lanes(error_code, flags)
             ranked = np.argsort(-ranks, kind="stable")[: np.count_nonzero(ranks >= 0)]
             return ranking.leaders(map(self._case, self._each_input_once(seen[ranked])[: ranking.kept + 8].tolist()))
 

@@ -69,7 +69,7 @@ class _Nest:
         self.pending = children + self.first
 
 
-class Brood:
+class Population:
     """Nests in ascending order, whose generations are scored together."""
 
     def __init__(self, cells: Sequence[Draw], size: int, drawer: Drawer) -> None:

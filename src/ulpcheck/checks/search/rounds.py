@@ -5,8 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from ulpcheck.checks.search.boxes import Box, boxes_of
-from ulpcheck.checks.search.strategy import Sighting, Strategy
-from ulpcheck.checks.search.unvisited import Draw, Ledger
+from ulpcheck.checks.search.strategy import Candidate, Strategy
+from ulpcheck.checks.search.unvisited import Draw, Unvisited
 from ulpcheck.inputs.batch import BATCH_SIZE
 from ulpcheck.inputs.search_seeds import SearchInputs
 
@@ -17,7 +17,7 @@ _LARGEST_TASK = 1 << 19
 _WAVES = 6
 _GENERATION_BITS = range(12, 16)
 _WORTH_OF_A_NEST = 10  # In whole generations. Most nests run dry sooner, but a bred input costs more than a drawn one.
-_LARGEST_BROOD = 1 << 17
+_LARGEST_POPULATION = 1 << 17
 _LEAST_BITS_TO_BREED = 40  # A nest uses up its cell, so only boxes that could never be finished have them.
 
 
@@ -56,18 +56,18 @@ def _draw_size(round_size: int) -> int:
 
 class Rounds:
     def __init__(self, inputs: SearchInputs) -> None:
-        self._opening, self._boxes = inputs.opening, boxes_of(inputs)
-        self._ledger, self._strategy = Ledger(inputs.seed), Strategy(self._boxes, self._opening, inputs.seed)
+        self._seeds, self._boxes = inputs.seeds, boxes_of(inputs)
+        self._unvisited, self._strategy = Unvisited(inputs.seed), Strategy(self._boxes, self._seeds, inputs.seed)
         self._listed = 0
         # A small range is listed whole.
-        self._open_box = self._boxes.count if len(self._opening.inputs[0]) == inputs.size else 0
+        self._open_box = self._boxes.count if len(self._seeds.inputs[0]) == inputs.size else 0
 
-    def learn(self, sightings: list[Sighting]) -> list[Sighting]:
-        return self._strategy.learn(sightings)
+    def learn(self, candidates: list[Candidate]) -> list[Candidate]:
+        return self._strategy.learn(candidates)
 
     def _any_open_box(self) -> Box | None:
         while self._open_box < self._boxes.count:
-            if self._ledger.left(box := self._boxes[self._open_box]):
+            if self._unvisited.left(box := self._boxes[self._open_box]):
                 return box
             self._open_box += 1
         return None
@@ -77,45 +77,47 @@ class Rounds:
         for point, zoom in islice(self._strategy.wishes(), max(size // each, 1)):
             box = self._boxes.around(point)
             claims.append(_Claim(box, path := box.path(point), each))
-            self._ledger.find(box, path, box.depth(zoom), each)
+            self._unvisited.find(box, path, box.depth(zoom), each)
         return claims
 
     def _wave(self, claims: list[_Claim]) -> tuple[list[Draw], list[_Claim]]:
         """One draw from each cell that is claimed, in the order of patterns; and what those draws leave wanting."""
         by_leaf: dict[int, tuple[Box, list[int], int, int]] = {}
         for box, path, wanted in claims:
-            if open_box := box if self._ledger.left(box) else self._any_open_box():
-                cells, path = self._ledger.find(open_box, path)
+            if open_box := box if self._unvisited.left(box) else self._any_open_box():
+                cells, path = self._unvisited.find(open_box, path)
                 by_leaf[cells[-1]] = open_box, cells, path, wanted + by_leaf.get(cells[-1], (0,))[-1]
         draws, unmet = [], []
         for box, cells, path, wanted in by_leaf.values():
-            draws.append(draw := self._ledger.draw(box, cells, path, min(wanted, BATCH_SIZE)))
+            draws.append(draw := self._unvisited.draw(box, cells, path, min(wanted, BATCH_SIZE)))
             unmet += [_Claim(box, path, wanted - draw.count)] * (draw.count < wanted)
         return _ascending(draws), unmet
 
-    def _broods(self, size: int) -> list[Task]:
+    def _populations(self, size: int) -> list[Task]:
         bits = min((max(size, 0) >> 6).bit_length() - 1, _GENERATION_BITS[-1])
-        if bits not in _GENERATION_BITS or len(self._opening.inputs) > 1:
+        if bits not in _GENERATION_BITS or len(self._seeds.inputs) > 1:
             return []
         nests, generation = [], 1 << bits
         for point, nest_bits in islice(self._strategy.nests(), size // generation // _WORTH_OF_A_NEST):
             box = self._boxes.around(point)
-            if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._ledger.left(box):
-                cells, path = self._ledger.find(box, box.path(point), depth := box.lengths[0] - nest_bits, generation)
-                if len(cells) > depth and self._ledger.left_in(cells) >= 4 * generation:
-                    nests.append(self._ledger.draw(box, cells, path, None))
-        nests, step = _ascending(nests), max(min(len(nests) // 4, _LARGEST_BROOD // generation), 1)
+            if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._unvisited.left(box):
+                cells, path = self._unvisited.find(
+                    box, box.path(point), depth := box.lengths[0] - nest_bits, generation
+                )
+                if len(cells) > depth and self._unvisited.left_in(cells) >= 4 * generation:
+                    nests.append(self._unvisited.draw(box, cells, path, None))
+        nests, step = _ascending(nests), max(min(len(nests) // 4, _LARGEST_POPULATION // generation), 1)
         return [Task(nests=nests[start:][:step], generation=generation) for start in range(0, len(nests), step)]
 
     def next_round(self, inputs_so_far: int) -> list[Task]:
         """Empty once no input is left."""
-        size, opening, drawing = round_size(inputs_so_far), self._opening, self._any_open_box() is not None
+        size, seeds, drawing = round_size(inputs_so_far), self._seeds, self._any_open_box() is not None
         task_size = min(size // (4 if size < 1 << 16 else 8), _LARGEST_TASK)
-        stop = min(max(self._listed, opening.given) + (size // 2 if drawing else size), len(opening.inputs[0]))
+        stop = min(max(self._listed, seeds.given) + (size // 2 if drawing else size), len(seeds.inputs[0]))
         listed, self._listed = range(self._listed, stop), stop
         step = min(max(task_size, len(listed) // 8), BATCH_SIZE)
         tasks = [Task(listed=listed[start:][:step]) for start in range(0, len(listed), step)]
-        tasks += self._broods((size - len(listed)) * 2 // 3) if drawing else []
+        tasks += self._populations((size - len(listed)) * 2 // 3) if drawing else []
         claims = self._claims(max(size - sum(task.size for task in tasks), size // 4)) if drawing else []
         for _ in range(_WAVES):
             draws, claims = self._wave(claims)

@@ -9,7 +9,7 @@ from ulpcheck.checks.choose_inputs import hard_cases
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.search.rounds import Rounds, Task, round_size
 from ulpcheck.checks.search.search_worker import search_task
-from ulpcheck.checks.search.strategy import Sighting
+from ulpcheck.checks.search.strategy import Candidate
 from ulpcheck.checks.sweep.record import blank_result, command_of
 from ulpcheck.checks.sweep.run import Progress, Run, uninterrupted
 from ulpcheck.checks.sweep.session import SideChecks
@@ -23,13 +23,13 @@ _SHARE_THAT_MUST_FIT = 0.75
 _ROUNDS_FORESEEN = 1 << 9
 
 
-def _spelled(sightings: list[Sighting]) -> str:
-    return ";".join(" ".join(f"{number:x}" for number in (score, zoom, *point)) for score, point, zoom in sightings)
+def _spelled(candidates: list[Candidate]) -> str:
+    return ";".join(" ".join(f"{number:x}" for number in (score, zoom, *point)) for score, point, zoom in candidates)
 
 
-def _sightings(text: str) -> list[Sighting]:
+def _candidates(text: str) -> list[Candidate]:
     rows = ([int(word, 16) for word in each.split()] for each in text.split(";") if each)
-    return [Sighting(score, tuple(point), zoom) for score, zoom, *point in rows]
+    return [Candidate(score, tuple(point), zoom) for score, zoom, *point in rows]
 
 
 class Search(Run):
@@ -38,7 +38,7 @@ class Search(Run):
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self._started, self._options = monotonic(), plan.options
         self._history: list[tuple[int, str]] = []  # For each whole round: the inputs so far, and what it taught.
-        self._seen: list[Sighting] = []  # In the tasks that are done of the round after those.
+        self._seen: list[Candidate] = []  # In the tasks that are done of the round after those.
         self._pace: list[float] = []  # The seconds of the last rounds.
         # Without its length in the plan, a checkpoint serves a longer search too. That length also bounds the judge.
         options = replace(plan.options, search=None, rounds=None, judge_budget=math.inf)
@@ -54,9 +54,9 @@ class Search(Run):
             )
         self._rounds = Rounds(inputs)
         self._inputs_before = 0  # Of the whole rounds.
-        for inputs_after, sightings in self._history:
+        for inputs_after, candidates in self._history:
             self._rounds.next_round(self._inputs_before)
-            self._rounds.learn(_sightings(sightings))
+            self._rounds.learn(_candidates(candidates))
             self._inputs_before = inputs_after
 
     @property
@@ -73,7 +73,7 @@ class Search(Run):
 
     def restore(self, saved: dict[str, Any]) -> None:
         super().restore(saved)
-        self._history, self._seen = saved["history"], _sightings(saved["seen"])
+        self._history, self._seen = saved["history"], _candidates(saved["seen"])
         self._pace = saved["pace"]
         self._started -= saved["seconds"]
 

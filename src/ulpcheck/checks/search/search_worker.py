@@ -7,10 +7,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ulpcheck.checks.search.boxes import boxes_of
-from ulpcheck.checks.search.breeding import GENERATIONS, Brood
+from ulpcheck.checks.search.breeding import GENERATIONS, Population
 from ulpcheck.checks.search.draws import Drawer
 from ulpcheck.checks.search.rounds import Task
-from ulpcheck.checks.search.strategy import BRED, LISTED, OVER_LIMIT_SCORE, WRONG_CLASS_SCORE, Sighting
+from ulpcheck.checks.search.strategy import BRED, LISTED, OVER_LIMIT_SCORE, WRONG_CLASS_SCORE, Candidate
 from ulpcheck.checks.sweep.session import Session, SideChecks, side_checks
 from ulpcheck.functions.base import Function
 from ulpcheck.inputs.batch import Listed
@@ -38,7 +38,7 @@ _auditor = lru_cache(maxsize=1)(Auditor)
 
 @lru_cache(maxsize=1)
 def _drawer(inputs: SearchInputs) -> Drawer:
-    return Drawer(inputs.rules.arguments[0], boxes_of(inputs), inputs.opening.inputs)
+    return Drawer(inputs.rules.arguments[0], boxes_of(inputs), inputs.seeds.inputs)
 
 
 def _batch(session: Session, task: Task) -> tuple[Listed, Indices, list[int]]:
@@ -47,7 +47,7 @@ def _batch(session: Session, task: Task) -> tuple[Listed, Indices, list[int]]:
     if task.draws:
         columns, starts = _drawer(inputs).inputs(task.draws)
         return Listed(columns), starts, [draw.box.zoom(draw.depth) for draw in task.draws]
-    columns = tuple(column[task.listed.start : task.listed.stop] for column in inputs.opening.inputs)
+    columns = tuple(column[task.listed.start : task.listed.stop] for column in inputs.seeds.inputs)
     starts = np.arange(0, len(task.listed), -(-len(task.listed) // _LISTED_GROUPS))
     return Listed(picked(columns, session.scorer.regions.ordered(columns))), starts, [LISTED] * len(starts)
 
@@ -60,7 +60,7 @@ def _best_of_each(scores: Indices, starts: Indices) -> Indices:
 
 
 def _scores(detail: Detail) -> Indices:
-    scores: Indices = detail.level.astype(np.int64) + (detail.flags & OVER_LIMIT != 0) * OVER_LIMIT_SCORE
+    scores: Indices = detail.error_code.astype(np.int64) + (detail.flags & OVER_LIMIT != 0) * OVER_LIMIT_SCORE
     return scores
 
 
@@ -139,7 +139,7 @@ def _audit(scorer: Scorer, screened: _Screened, positions: Indices, tally: Tally
         tally.counts["audited"] += _auditor(scorer.rules).audit(arguments, positions, screened.layout.partition)
 
 
-def _draw(session: Session, task: Task, tally: Tally) -> Iterator[Sighting]:
+def _draw(session: Session, task: Task, tally: Tally) -> Iterator[Candidate]:
     batch, starts, zooms = _batch(session, task)
     if not len(batch):
         return
@@ -153,13 +153,13 @@ def _draw(session: Session, task: Task, tally: Tally) -> Iterator[Sighting]:
     for scores, lanes in (worst, _wrong_lanes(layout, summary, groups)):
         seen = np.flatnonzero(scores)
         points = zip(*(column.tolist() for column in batch.take(lanes[seen])), strict=True)
-        yield from map(Sighting, scores[seen].tolist(), points, (zooms[group] for group in filled[seen]))
+        yield from map(Candidate, scores[seen].tolist(), points, (zooms[group] for group in filled[seen]))
 
 
-def _breed(session: Session, task: Task, tally: Tally) -> Iterator[Sighting]:
-    brood = Brood(task.nests, task.generation, _drawer(cast(SearchInputs, session.plan.inputs)))
+def _breed(session: Session, task: Task, tally: Tally) -> Iterator[Candidate]:
+    population = Population(task.nests, task.generation, _drawer(cast(SearchInputs, session.plan.inputs)))
     for generation in range(GENERATIONS):
-        patterns, starts = brood.pending()
+        patterns, starts = population.pending()
         if len(patterns) < len(task.nests) * task.generation // 16:
             break
         screened, _ = _scored(session, Listed((patterns,)), starts, tally, may_thin=True)
@@ -167,14 +167,14 @@ def _breed(session: Session, task: Task, tally: Tally) -> Iterator[Sighting]:
         scores = _scores(session.scorer.detail(evaluated, layout, np.arange(len(layout.segments))))
         if task.number < _AUDITED_TASKS and generation == GENERATIONS // 2:
             _audit(session.scorer, screened, np.array([scores.argmax()]), tally)
-        brood.learn(batch.arguments[0], scores)
-    return (Sighting(score, (pattern,), BRED) for score, pattern in (nest.best for nest in brood.nests) if score)
+        population.learn(batch.arguments[0], scores)
+    return (Candidate(score, (pattern,), BRED) for score, pattern in (nest.best for nest in population.nests) if score)
 
 
-def search_task(session: Session, task: Task | None) -> tuple[Tally, list[Sighting]] | SideChecks:
+def search_task(session: Session, task: Task | None) -> tuple[Tally, list[Candidate]] | SideChecks:
     """None stands for the side checks."""
     if task is None:
         return side_checks(session)
     tally = Tally()
-    sightings = list((_breed if task.nests else _draw)(session, task, tally))
-    return session.finish(tally), sightings
+    candidates = list((_breed if task.nests else _draw)(session, task, tally))
+    return session.finish(tally), candidates

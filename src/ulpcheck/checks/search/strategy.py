@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from ulpcheck.checks.search.boxes import Boxes, Point
 from ulpcheck.checks.search.breeding import NEST_BITS
-from ulpcheck.inputs.search_seeds import Opening
+from ulpcheck.inputs.search_seeds import Seeds
 
 OVER_LIMIT_SCORE = 1 << 31  # Added to the level of an error.
 WRONG_CLASS_SCORE = 1 << 32
 LISTED, BRED = 98, 99  # In place of a zoom, for sightings that came from no draw.
 
 
-class Sighting(NamedTuple):
+class Candidate(NamedTuple):
     """The worst input of one draw."""
 
     score: int
@@ -41,19 +41,19 @@ class _Niches:
     def __init__(self, boxes: Boxes, kept: int, zoom: int) -> None:
         """A neighbourhood is 2^zoom times as short as its box."""
         self._boxes, self._kept, self._zoom = boxes, kept, zoom
-        self._by_niche: dict[Point, Sighting] = {}
-        self.best: list[Sighting] = []
+        self._by_niche: dict[Point, Candidate] = {}
+        self.best: list[Candidate] = []
 
     def _niche(self, point: Point) -> Point:
         shifts = (max(side.bits - self._zoom, 0) for side in self._boxes.around(point).sides)
         return tuple(bits >> shift << shift for bits, shift in zip(point, shifts, strict=True))
 
-    def add(self, sightings: Iterable[Sighting]) -> None:
+    def add(self, candidates: Iterable[Candidate]) -> None:
         bar = self.best[-1].score if len(self.best) == self._kept else 0
-        for sighting in sightings:
-            if sighting.score > bar:
-                niche = self._niche(sighting.point)
-                self._by_niche[niche] = max(self._by_niche.get(niche, sighting), sighting)
+        for candidate in candidates:
+            if candidate.score > bar:
+                niche = self._niche(candidate.point)
+                self._by_niche[niche] = max(self._by_niche.get(niche, candidate), candidate)
         self._by_niche = dict(sorted(self._by_niche.items(), key=itemgetter(1), reverse=True)[: self._kept])
         self.best = list(self._by_niche.values())
 
@@ -61,28 +61,28 @@ class _Niches:
 class Strategy:
     """Every choice follows from the seed and the sightings, by integer arithmetic."""
 
-    def __init__(self, boxes: Boxes, opening: Opening, seed: int) -> None:
-        self._boxes, self._opening, self._random = boxes, opening, Random(seed)
+    def __init__(self, boxes: Boxes, seeds: Seeds, seed: int) -> None:
+        self._boxes, self._seeds, self._random = boxes, seeds, Random(seed)
         self._wrong = _Niches(boxes, 64, 0)
         # Breeding reaches larger errors than drawing does in the same place, so the two are ranked apart.
         self._bred = _Niches(boxes, 64, 10)
         self._groups = [(_Niches(boxes, kept, zoom), share) for kept, zoom, share in _FOLLOWED]
 
-    def learn(self, sightings: list[Sighting]) -> list[Sighting]:
+    def learn(self, candidates: list[Candidate]) -> list[Candidate]:
         """Returns those that it keeps, which alone would have taught it the same."""
-        self._wrong.add(each for each in sightings if each.score >= WRONG_CLASS_SCORE)
+        self._wrong.add(each for each in candidates if each.score >= WRONG_CLASS_SCORE)
         for niches, _ in self._groups:
-            niches.add(each for each in sightings if each.score < WRONG_CLASS_SCORE and each.zoom != BRED)
-        self._bred.add(each for each in sightings if each.zoom == BRED)
+            niches.add(each for each in candidates if each.score < WRONG_CLASS_SCORE and each.zoom != BRED)
+        self._bred.add(each for each in candidates if each.zoom == BRED)
         kept = set(self._wrong.best).union(self._bred.best, *(niches.best for niches, _ in self._groups))
-        return sorted(kept.intersection(sightings))
+        return sorted(kept.intersection(candidates))
 
     def _below(self, count: int) -> int:
         return self._random.getrandbits(64 + count.bit_length()) % count
 
     def _listed(self, count: int) -> Point:
         position = self._below(count)
-        return tuple(int(column[position]) for column in self._opening.inputs)
+        return tuple(int(column[position]) for column in self._seeds.inputs)
 
     def _near(self, point: Point, zoom: int) -> Wish:
         """A place within one cell's length of the point, which may be in another box."""
@@ -96,7 +96,7 @@ class Strategy:
     def _any_zoom(self, point: Point) -> int:
         return self._below(max(self._boxes.around(point).lengths) + 4) - 3
 
-    def _one_of(self, niches: _Niches) -> Sighting:
+    def _one_of(self, niches: _Niches) -> Candidate:
         """The sighting of rank r is chosen about 1/r as often as the best."""
         return niches.best[self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))]
 
@@ -111,10 +111,10 @@ class Strategy:
         return self._near(point, self._below(12) - 2 if style < 7 else self._any_zoom(point))
 
     def _anywhere(self) -> Wish:
-        return Wish(self._listed(len(self._opening.inputs[0])), 0)
+        return Wish(self._listed(len(self._seeds.inputs[0])), 0)
 
     def _near_a_landmark(self) -> Wish:
-        point = self._listed(self._opening.landmarks)
+        point = self._listed(self._seeds.landmarks)
         return self._near(point, self._any_zoom(point))
 
     def nests(self) -> Iterator[tuple[Point, int]]:
@@ -126,7 +126,7 @@ class Strategy:
 
     def wishes(self) -> Iterator[Wish]:
         ways: list[Callable[[], Wish]] = [self._anywhere] * _ANYWHERE_SHARE
-        ways += [self._near_a_landmark] * (_LANDMARK_SHARE if self._opening.landmarks else 0)
+        ways += [self._near_a_landmark] * (_LANDMARK_SHARE if self._seeds.landmarks else 0)
         for niches, share in (*self._groups, (self._wrong, _WRONG_CLASS_SHARE)):
             ways += [partial(self._follow, niches)] * (share if niches.best else 0)
         while True:

@@ -25,7 +25,7 @@ class Draw(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-class Ledger:
+class Unvisited:
     """A tree of cells for each box. Only its leaves are drawn from."""
 
     def __init__(self, seed: int) -> None:

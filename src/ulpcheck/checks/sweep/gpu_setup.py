@@ -25,21 +25,21 @@ from ulpcheck.targets.cuda.base import DeviceTarget
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.executor import available_cores
 from ulpcheck.workers.gpu_batches import COUNTED
-from ulpcheck.workers.last_call import Recorder
+from ulpcheck.workers.last_call import LastCall
 from ulpcheck.workers.pool import Pool
 
 _WORTHWHILE = 1 << 28
 _MOST_HELPERS = 16
 
 
-def _scorer(plan: Plan, recorder: Recorder | None) -> Scorer:
+def _scorer(plan: Plan, last_call: LastCall | None) -> Scorer:
     return Scorer(plan.rules, plan.scratch)
 
 
 def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:
     """Returns an input for each form that the batch uses."""
     partition = scorer.screen.partition(batch)
-    return dict(zip(partition.form_of.tolist(), batch.take(partition.starts)[0].tolist(), strict=True))
+    return dict(zip(partition.evaluator_of.tolist(), batch.take(partition.starts)[0].tolist(), strict=True))
 
 
 def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
@@ -52,7 +52,7 @@ def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
     elif purpose == "audit":
         Auditor(rules).audit(batch.columns(), np.zeros(1, np.int64), layout.partition)
     else:
-        program = scoring_program(rules, layout.by_form()[0][0], layout.partition.rows.shape[1])
+        program = scoring_program(rules, layout.by_evaluator()[0][0], layout.partition.rows.shape[1])
         own_code(to_cuda_kernel(program, COUNTED), purpose)
 
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from ulpcheck.numbers.formats import find_format
-from ulpcheck.records.checksummed import seal, unseal
+from ulpcheck.records.checksummed import verified, with_checksum
 from ulpcheck.records.result import Result
 from ulpcheck.support.errors import UsageError
 from ulpcheck.tally.figures import fill_in
@@ -15,7 +15,7 @@ _KIND = "shard"
 
 
 def shard_part(identity: str, arity: int, shard: Sequence[int], tally: Tally, mixed: Tally) -> dict[str, Any]:
-    return seal(
+    return with_checksum(
         _KIND,
         {"plan": identity, "arity": arity, "shard": list(shard), "tally": tally.to_dict(), "mixed": mixed.to_dict()},
     )
@@ -26,7 +26,7 @@ def _part(name: str, result: Result) -> dict[str, Any]:
         raise UsageError(f"{name} was interrupted; run that shard to its end first")
     if result.partial is None:
         raise UsageError(f"{name} is not a shard: it was run without --shard, or is merged already")
-    return unseal(_KIND, result.partial, name)
+    return verified(_KIND, result.partial, name)
 
 
 def merge_shards(shards: Sequence[tuple[str, Result]]) -> Result:

@@ -44,7 +44,7 @@ def _certain(inputs: InputSet) -> Iterator[Columns]:
     """The inputs that are sure to be run. A few probes come first, as they settle all but narrow ranges."""
     if isinstance(inputs, SearchInputs):
         # The user's own inputs, and half of the first round, come from the opening.
-        yield picked(inputs.opening.inputs, slice(inputs.opening.given + round_size(0) // 2))
+        yield picked(inputs.seeds.inputs, slice(inputs.seeds.given + round_size(0) // 2))
     else:
         yield inputs.probes(_PROBES)
         yield from (batch.columns() for task in range(inputs.task_count) for batch in inputs.batches(task))

@@ -27,7 +27,7 @@ from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
 from ulpcheck.tally.tally import WITNESS, Tally
 from ulpcheck.workers.caller import Callers
-from ulpcheck.workers.last_call import Recorder
+from ulpcheck.workers.last_call import LastCall
 
 _WITNESSES = 1024
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
@@ -45,9 +45,9 @@ def _hold_to_signs(plan: Plan, tally: Tally) -> None:
 
 
 class Session(Callers):
-    def __init__(self, plan: Plan, recorder: Recorder | None = None) -> None:
-        super().__init__([plan.target], recorder)
-        if recorder:  # A worker, which may have begun in a state that its environment variables chose.
+    def __init__(self, plan: Plan, last_call: LastCall | None = None) -> None:
+        super().__init__([plan.target], last_call)
+        if last_call:  # A worker, which may have begun in a state that its environment variables chose.
             _for_life.enter_context(checker_state())
         self.plan, self.caller = plan, self.callers[0]
         self._surveyed = False

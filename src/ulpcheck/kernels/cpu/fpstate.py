@@ -43,7 +43,7 @@ _FLAGS: tuple[Flag, ...] = ("invalid", "divide-by-zero", "overflow", "underflow"
 _MODES = {"nearest": "to nearest", "zero": "toward zero", "up": "upward", "down": "downward"}
 
 
-class Layout(NamedTuple):
+class StateLayout(NamedTuple):
     """Where one architecture keeps each part of the state word."""
 
     code: str
@@ -79,7 +79,7 @@ class Layout(NamedTuple):
         return [*dict.fromkeys(f"rounding {_MODES[mode]}" for mode in modes), *switches]
 
 
-X86 = Layout(
+X86 = StateLayout(
     _X86_CODE,
     default=0x1F80 | 0x037F << 32,
     modes=("nearest", "down", "up", "zero"),
@@ -93,7 +93,7 @@ X86 = Layout(
         3 << 40: "reduced x87 precision",
     },
 )
-ARM = Layout(
+ARM = StateLayout(
     _ARM_CODE,
     default=0,
     modes=("nearest", "up", "down", "zero"),
@@ -116,7 +116,7 @@ _loaded: dict[str, int] = {}
 
 
 @cache
-def layout() -> Layout:
+def layout() -> StateLayout:
     try:
         return _LAYOUTS[platform.machine().lower()]
     except KeyError:

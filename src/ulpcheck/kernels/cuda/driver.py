@@ -25,7 +25,7 @@ _EVENTS_KEPT = 64
 _GRANULE = 1 << 21
 
 
-class Device:
+class Gpu:
     """Must be made in a worker: a process that has initialised the driver cannot be forked."""
 
     def __init__(self, ordinal: int) -> None:
@@ -148,14 +148,14 @@ class Device:
 
 
 @cache
-def open_device(ordinal: int) -> Device:
-    return Device(ordinal)
+def open_device(ordinal: int) -> Gpu:
+    return Gpu(ordinal)
 
 
 class Buffer:
     """Device memory that grows on demand, and then loses its content."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Gpu) -> None:
         self._device, self._address, self._size = device, 0, 0
 
     def reserve(self, size: int) -> int:

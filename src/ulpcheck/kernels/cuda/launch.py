@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.kernels.cpu.kernel import Segments
 from ulpcheck.kernels.cuda.compiler import BuildFailure, Nvrtc, build_cached
-from ulpcheck.kernels.cuda.driver import Buffer, Device
+from ulpcheck.kernels.cuda.driver import Buffer, Gpu
 from ulpcheck.kernels.cuda.segments import ENTRY, THREADS, to_cuda_kernel
 from ulpcheck.kernels.program import Program
 from ulpcheck.support.errors import InternalError
@@ -38,7 +38,7 @@ def own_code(source: str, architecture: str) -> bytes:
 
 
 class Kernels:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Gpu) -> None:
         self.device = device
         self._loaded: dict[tuple[int, str], tuple[Program, Any]] = {}  # Holds each program, so that its id stays its.
         self._segments, self._rows, self._indices, self._answer = (Buffer(device) for _ in range(4))
@@ -87,5 +87,5 @@ class Kernels:
 
 
 @cache
-def kernels_on(device: Device) -> Kernels:
+def kernels_on(device: Gpu) -> Kernels:
     return Kernels(device)

@@ -5,127 +5,125 @@ from typing import TextIO
 from ulpcheck.records.result import Case, Finding, Input, Result, SpecialOutcome
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.terminal.charts import draw_histogram, draw_regions
-from ulpcheck.reports.terminal.styled_text import Screen, Span, badge
+from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge
 
 _INTERVALS_SHOWN = 8
 _SPECIALS_SHOWN = 14
 
 
 def print_result(result: Result, file: TextIO | None = None) -> None:
-    screen = Screen(file)
-    add_result(screen, result)
-    screen.show()
+    out = StyledText(file)
+    add_result(out, result)
+    out.show()
 
 
-def add_result(screen: Screen, result: Result) -> None:
-    add_summary(screen, result)
-    draw_histogram(screen, result)
-    draw_regions(screen, result)
-    add_special_cases(screen, result)
-    add_findings(screen, result, wording.ranked_findings(result))
+def add_result(out: StyledText, result: Result) -> None:
+    add_summary(out, result)
+    draw_histogram(out, result)
+    draw_regions(out, result)
+    add_special_cases(out, result)
+    add_findings(out, result, wording.ranked_findings(result))
     if remarks := wording.remarks(result):
-        screen.heading("Notes")
+        out.heading("Notes")
         for remark in remarks:
-            screen.paragraph(remark)
+            out.paragraph(remark)
 
 
-def _add_field(screen: Screen, label: str, text: str, style: str = "") -> None:
-    screen.paragraph(text, (f"  {label:<11}", "dim"), style)
+def _add_field(out: StyledText, label: str, text: str, style: str = "") -> None:
+    out.paragraph(text, (f"  {label:<11}", "dim"), style)
 
 
-def add_summary(screen: Screen, result: Result) -> None:
+def add_summary(out: StyledText, result: Result) -> None:
     verdict = wording.verdict(result)
     mark = badge(verdict, verdict if verdict == wording.NO_LIMIT else verdict.upper())
     subject = wording.subject(result)
-    if len(mark[0] + result.target + subject) + 3 <= screen.width:
-        screen.line(mark, " ", (result.target, "bold"), "  ", subject)
+    if len(mark[0] + result.target + subject) + 3 <= out.width:
+        out.line(mark, " ", (result.target, "bold"), "  ", subject)
     else:
-        screen.line(mark, " ", (result.target, "bold"))
-        screen.paragraph(subject)
+        out.line(mark, " ", (result.target, "bold"))
+        out.paragraph(subject)
     for reason in result.reasons:
-        screen.paragraph(reason, style="red" if result.verdict == "fail" else "yellow")
-    add_measurements(screen, result)
+        out.paragraph(reason, style="red" if result.verdict == "fail" else "yellow")
+    add_measurements(out, result)
 
 
-def add_measurements(screen: Screen, result: Result) -> None:
-    screen.line()
+def add_measurements(out: StyledText, result: Result) -> None:
+    out.line()
     if result.limit or wording.further_terms(result):
-        _add_field(screen, "Limit", wording.limit(result))
+        _add_field(out, "Limit", wording.limit(result))
     if measure := wording.spec_measure(result):
-        _add_field(screen, "", measure, "dim")
-    _add_field(screen, "Inputs", wording.coverage(result), "" if result.coverage.exhaustive else "yellow")
+        _add_field(out, "", measure, "dim")
+    _add_field(out, "Inputs", wording.coverage(result), "" if result.coverage.exhaustive else "yellow")
     if result.coverage.mixed_lane_inputs:
-        _add_field(screen, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
+        _add_field(out, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
     if "seconds" in result.timing:
-        _add_field(screen, "Time", numbers.duration(result.timing["seconds"]))
+        _add_field(out, "Time", numbers.duration(result.timing["seconds"]))
     share = wording.correct_share(result)
     if result.max_ulp is None:  # As for integer results, which are not rounded.
-        _add_field(screen, "Correct", share if share == "100%" else f"{share}; {wording.incorrect(result)}")
+        _add_field(out, "Correct", share if share == "100%" else f"{share}; {wording.incorrect(result)}")
     else:
-        _add_field(screen, "Correct", f"{share} correctly rounded; {wording.incorrect(result)}")
-        _add_field(screen, "Max error", wording.maximum(result), "bold")
+        _add_field(out, "Correct", f"{share} correctly rounded; {wording.incorrect(result)}")
+        _add_field(out, "Max error", wording.maximum(result), "bold")
     if result.worst:
-        _add_worst(screen, result.worst[0], result)
+        _add_worst(out, result.worst[0], result)
 
 
-def _add_worst(screen: Screen, case: Case, result: Result) -> None:
+def _add_worst(out: StyledText, case: Case, result: Result) -> None:
     # Cases over the limit rank first, so under a limit that varies the worst need not have the largest error.
     if case.ulp is None or case.ulp < (result.max_ulp or 0) * (1 - 2**-18) - 2**-19:
-        _add_field(screen, "Worst case", "" if case.ulp is None else f"{numbers.error(case.ulp)} ULP")
+        _add_field(out, "Worst case", "" if case.ulp is None else f"{numbers.error(case.ulp)} ULP")
     patterns = numbers.arguments(case.input)
     names = ["input"] if len(patterns) == 1 else ["x", "y"]
     values = [(name, pattern, result.format) for name, pattern in zip(names, patterns, strict=False)]
     values += [("output", case.output, result.result_format), ("correct", case.expected, result.result_format)]
-    rows: list[list[Span | str]] = [[(f"{name:<7}", "dim"), *numbers.spell(*value)] for name, *value in values]
-    if screen.fits(rows, 4):
-        screen.table(rows, indent=4)
+    rows: list[list[Styled | str]] = [[(f"{name:<7}", "dim"), *numbers.spell(*value)] for name, *value in values]
+    if out.fits(rows, 4):
+        out.table(rows, indent=4)
     else:  # float64
-        screen.table(
-            [row for name, bits, hexed, value in rows for row in ([name, bits, hexed], ["", "", value])], "", 4
-        )
+        out.table([row for name, bits, hexed, value in rows for row in ([name, bits, hexed], ["", "", value])], "", 4)
     for label, text in (("exact", case.exact), ("note", case.note)):
         if text:
-            screen.paragraph(text, (f"    {label:<9}", "dim"))
-    _add_batch(screen, case, result)
+            out.paragraph(text, (f"    {label:<9}", "dim"))
+    _add_batch(out, case, result)
 
 
-def _add_batch(screen: Screen, case: Case, result: Result) -> None:
+def _add_batch(out: StyledText, case: Case, result: Result) -> None:
     if case.batch:
-        screen.paragraph(f"{wording.batch_summary(case, result)} To replay it:", "    ")
-        screen.line("    ", (wording.explain_command(case, result), "cyan"))  # Unbroken, so that it can be copied.
+        out.paragraph(f"{wording.batch_summary(case, result)} To replay it:", "    ")
+        out.line("    ", (wording.explain_command(case, result), "cyan"))  # Unbroken, so that it can be copied.
 
 
-def add_special_cases(screen: Screen, result: Result) -> None:
+def add_special_cases(out: StyledText, result: Result) -> None:
     if not result.special_cases:
         return
-    screen.heading("Special cases", wording.special_summary(result))
+    out.heading("Special cases", wording.special_summary(result))
     cases = result.special_cases
     if len(cases) > _SPECIALS_SHOWN:
         remarkable = sum(map(wording.is_remarkable, cases))
         cases = wording.ranked_specials(result)[: min(remarkable + 4, _SPECIALS_SHOWN)]
     rows = [_special_row(each, result) for each in cases]
-    header: list[Span | str] = [
+    header: list[Styled | str] = [
         (title, "dim") for title in ("", "case", "input", "output", "due" * any(row[4] for row in rows), "")
     ]
     # What does not fit beside a case goes below it: first its remark, then its values.
-    columns = next((count for count in (6, 5) if screen.fits([row[:count] for row in [header, *rows]])), 2)
-    start = len(screen.lines) + (columns > 2)
-    screen.table([row[:columns] for row in [header] * (columns > 2) + rows])
-    lines, screen.lines[start:] = screen.lines[start:], []
+    columns = next((count for count in (6, 5) if out.fits([row[:count] for row in [header, *rows]])), 2)
+    start = len(out.lines) + (columns > 2)
+    out.table([row[:columns] for row in [header] * (columns > 2) + rows])
+    lines, out.lines[start:] = out.lines[start:], []
     for special, line in zip(cases, lines, strict=True):
-        screen.lines.append(line)
+        out.lines.append(line)
         if columns == 2 and wording.is_remarkable(special):
             case = Case(special.input, special.output, special.expected, None)
-            screen.paragraph(wording.case_line(case, result), " " * 8)
+            out.paragraph(wording.case_line(case, result), " " * 8)
         if columns < 6 and wording.special_remark(special):
-            screen.paragraph(
+            out.paragraph(
                 wording.special_remark(special), " " * 8, "yellow" if wording.is_remarkable(special) else "dim"
             )
     if len(cases) < len(result.special_cases):
-        screen.line((f"  and {len(result.special_cases) - len(cases)} more; --json lists them all", "dim"))
+        out.line((f"  and {len(result.special_cases) - len(cases)} more; --json lists them all", "dim"))
 
 
-def _special_row(special: SpecialOutcome, result: Result) -> list[Span | str]:
+def _special_row(special: SpecialOutcome, result: Result) -> list[Styled | str]:
     output, due = (numbers.decimals(each, result.result_format) for each in (special.output, special.expected))
     return [
         ("ok", "green") if special.ok else ("FAIL", "bold red"),
@@ -137,53 +135,53 @@ def _special_row(special: SpecialOutcome, result: Result) -> list[Span | str]:
     ]
 
 
-def add_findings(screen: Screen, result: Result, findings: list[Finding]) -> None:
+def add_findings(out: StyledText, result: Result, findings: list[Finding]) -> None:
     for finding in findings:
-        screen.line()
-        screen.line(
+        out.line()
+        out.line(
             (finding.kind, "bold red" if finding.fails else "bold yellow"),
             f"  {numbers.counted(finding.count, 'input')}" if finding.input else "",
             ("" if finding.fails else "  (not a failure by itself)", "dim"),
         )
-        screen.paragraph("; ".join(filter(None, (wording.meaning(finding), finding.note))), style="dim")
-        _add_intervals(screen, result, finding)
+        out.paragraph("; ".join(filter(None, (wording.meaning(finding), finding.note))), style="dim")
+        _add_intervals(out, result, finding)
         replayed = next((case for case in finding.examples if case.batch), None)
         if replayed and replayed not in result.worst[:1]:
-            screen.paragraph(wording.case_line(replayed, result))
-            _add_batch(screen, replayed, result)
+            out.paragraph(wording.case_line(replayed, result))
+            _add_batch(out, replayed, result)
 
 
-def _add_intervals(screen: Screen, result: Result, finding: Finding) -> None:
+def _add_intervals(out: StyledText, result: Result, finding: Finding) -> None:
     shown = wording.intervals(finding)[: _INTERVALS_SHOWN if finding.fails else 3]
     if not shown:
         if finding.input:
-            screen.paragraph(f"first at {numbers.both(finding.input, result.format)}")
+            out.paragraph(f"first at {numbers.both(finding.input, result.format)}")
         return
     tables = (_interval_rows(shown, result, decimals) for decimals in (True, False))
-    if rows := next(filter(screen.fits, tables), None):
-        screen.table(rows, "<<<<>")
+    if rows := next(filter(out.fits, tables), None):
+        out.table(rows, "<<<<>")
     else:
         for first, last, case in shown[:3]:
-            screen.paragraph(numbers.interval(first, last))
+            out.paragraph(numbers.interval(first, last))
             if case:
-                screen.paragraph(wording.outcome(case, result), "    ", "dim")
+                out.paragraph(wording.outcome(case, result), "    ", "dim")
         shown = shown[:3]
     if len(finding.intervals) > len(shown):
         more = numbers.counted(len(finding.intervals) - len(shown), "more range")
-        screen.paragraph(f"and {more}, up to {numbers.both(finding.intervals[-1][1], result.format)}", style="dim")
+        out.paragraph(f"and {more}, up to {numbers.both(finding.intervals[-1][1], result.format)}", style="dim")
     if finding.coarsened:
-        screen.line(("  These ranges also hold inputs that are not affected.", "dim"))
+        out.line(("  These ranges also hold inputs that are not affected.", "dim"))
 
 
 def _interval_rows(
     shown: list[tuple[Input, Input, Case | None]], result: Result, decimals: bool
-) -> list[list[Span | str]]:
+) -> list[list[Styled | str]]:
     def output(pattern: str) -> str:
         return numbers.both(pattern, result.result_format) if decimals else pattern
 
     ranged = any(first != last for first, last, _ in shown)
     titles = ["first", "last", "first gives"] if ranged else ["input", "", "gives"]
-    rows: list[list[Span | str]] = [[(title, "dim") for title in (*titles, "due", "ULP")]]
+    rows: list[list[Styled | str]] = [[(title, "dim") for title in (*titles, "due", "ULP")]]
     for first, last, case in shown:
         figures = [output(case.output), output(case.expected), numbers.error(case.ulp, 3)] if case else [""] * 3
         rows.append([numbers.bits(first), numbers.bits(last) if ranged else "", *figures])

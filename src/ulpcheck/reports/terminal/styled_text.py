@@ -9,24 +9,24 @@ from typing import TextIO
 
 from ulpcheck.reports.text import one_line, plain
 
-Span = tuple[str, str]  # Text and its rich style.
+Styled = tuple[str, str]  # Text and its rich style.
 _GLYPHS = "█▇▆▅▄▃▂▁▏▎▍▌▋▊▉░▒▓·│┤└─▲"
 _ASCII = str.maketrans(_GLYPHS, "###==--_|||####-+*.||+-^")
 BADGES = {"pass": "bold white on green", "fail": "bold white on red"}
 
 
-def badge(verdict: str, text: str) -> Span:
+def badge(verdict: str, text: str) -> Styled:
     return f" {text} ", BADGES.get(verdict, "bold black on yellow")
 
 
-class Screen:
+class StyledText:
     def __init__(self, file: TextIO | None = None) -> None:
         self.file = file or sys.stdout
         self.is_terminal = self.file.isatty()
         self.width = min(max(shutil.get_terminal_size().columns, 60), 100) if self.is_terminal else 80
-        self.lines: list[list[Span]] = []
+        self.lines: list[list[Styled]] = []
 
-    def line(self, *spans: Span | str) -> None:
+    def line(self, *spans: Styled | str) -> None:
         styled = ((span, "") if isinstance(span, str) else span for span in spans)
         self.lines.append([(one_line(text), style) for text, style in styled])
 
@@ -34,7 +34,7 @@ class Screen:
         self.line()
         self.line((title, "bold"), (f"  {remark}" if remark else "", "dim"))
 
-    def paragraph(self, text: str, lead: Span | str = "  ", style: str = "") -> None:
+    def paragraph(self, text: str, lead: Styled | str = "  ", style: str = "") -> None:
         """Wraps the text, and hangs it beside `lead`. Numbers and paths are never split."""
         indent = len(lead if isinstance(lead, str) else lead[0])
         room = max(self.width - indent, 20)
@@ -47,14 +47,14 @@ class Screen:
         for line in plain(text).expandtabs().splitlines():
             self.line((" " * indent + "│ ", "dim"), line)
 
-    def fits(self, rows: Sequence[Sequence[Span | str]], indent: int = 2) -> bool:
+    def fits(self, rows: Sequence[Sequence[Styled | str]], indent: int = 2) -> bool:
         return indent + sum(width + 2 for width in _widths(rows)) - 2 <= self.width
 
-    def table(self, rows: Sequence[Sequence[Span | str]], align: str = "", indent: int = 2) -> None:
+    def table(self, rows: Sequence[Sequence[Styled | str]], align: str = "", indent: int = 2) -> None:
         """`align` has < or > for each column; the default is left. Empty columns take no room."""
         widths = _widths(rows, keep_empty=True)
         for row in rows:
-            spans: list[Span | str] = [" " * indent]
+            spans: list[Styled | str] = [" " * indent]
             for cell, width, side in zip(row, widths, align.ljust(len(widths), "<"), strict=False):
                 text, style = (cell, "") if isinstance(cell, str) else cell
                 spans += [(f"{one_line(text):{side}{width}}", style), "  "] if width else []
@@ -86,7 +86,7 @@ class Screen:
         self.lines.clear()
 
 
-def _widths(rows: Sequence[Sequence[Span | str]], keep_empty: bool = False) -> list[int]:
+def _widths(rows: Sequence[Sequence[Styled | str]], keep_empty: bool = False) -> list[int]:
     columns = zip(*rows, strict=True)
     widths = [max(len(one_line(cell if isinstance(cell, str) else cell[0])) for cell in column) for column in columns]
     return [width for width in widths if width or keep_empty]

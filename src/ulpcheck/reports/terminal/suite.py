@@ -5,10 +5,10 @@ from typing import TextIO
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.terminal.result import add_findings, add_measurements, add_special_cases
-from ulpcheck.reports.terminal.styled_text import Screen, Span, badge
+from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge
 from ulpcheck.reports.text import one_line
 
-_MARKS: dict[Status, Span] = {
+_MARKS: dict[Status, Styled] = {
     "pass": ("pass ", "green"),
     "measured": ("pass ", "green"),
     "known-failure": ("known", "yellow"),
@@ -25,77 +25,75 @@ class SuitePrinter:
         self._count = len(names)
         self._longest = max(len(one_line(name)) for name in ("check", *names))
 
-    def _name_width(self, screen: Screen) -> int:
-        return min(self._longest, screen.width - _FIGURES_WIDTH - _MARK_WIDTH)
+    def _name_width(self, out: StyledText) -> int:
+        return min(self._longest, out.width - _FIGURES_WIDTH - _MARK_WIDTH)
 
     def _figures(self, maximum: str, misrounded: str, coverage: str) -> str:
         return f" {maximum:>10} {misrounded:>13}  {coverage:<10}  "
 
     def begin(self, title: str, profile: str | None, file: TextIO) -> None:
-        screen = Screen(file)
-        screen.line(
-            (title, "bold"), f"  {numbers.counted(self._count, 'check')}", f", profile {profile}" * bool(profile)
-        )
+        out = StyledText(file)
+        out.line((title, "bold"), f"  {numbers.counted(self._count, 'check')}", f", profile {profile}" * bool(profile))
         titles = self._figures("max ULP", "misrounded", "inputs")
-        screen.line((f"      {'check':<{self._name_width(screen)}}{titles}limit", "dim"))
-        screen.show()
+        out.line((f"      {'check':<{self._name_width(out)}}{titles}limit", "dim"))
+        out.show()
 
     def add(self, check: Check, file: TextIO) -> None:
-        screen, name, result = Screen(file), one_line(check.name), check.result
-        width = self._name_width(screen)
-        start: list[Span | str] = [_MARKS[check.status], f" {name:<{width}}"]
+        out, name, result = StyledText(file), one_line(check.name), check.result
+        width = self._name_width(out)
+        start: list[Styled | str] = [_MARKS[check.status], f" {name:<{width}}"]
         if result is None or len(name) > width:
-            screen.line(*start)
+            out.line(*start)
             start = [" " * (width + _MARK_WIDTH)]
         if result is not None:
             maximum, limit = wording.short_maximum(result), wording.whole_limit(result)
             figures = self._figures(maximum, f"{result.misrounded:,}", wording.coverage_kind(result))
-            fits = _MARK_WIDTH + width + len(figures) + len(limit) <= screen.width
-            screen.line(*start, figures, limit if fits else "")
+            fits = _MARK_WIDTH + width + len(figures) + len(limit) <= out.width
+            out.line(*start, figures, limit if fits else "")
             if not fits:
-                screen.paragraph(limit, (" " * _MARK_WIDTH + "  limit ", "dim"))
-        screen.show()
+                out.paragraph(limit, (" " * _MARK_WIDTH + "  limit ", "dim"))
+        out.show()
 
     def end(self, suite: Suite, file: TextIO) -> None:
-        screen = Screen(file)
-        _add_notes(screen, [check for check in suite.checks if not wording.needs_attention(check)])
+        out = StyledText(file)
+        _add_notes(out, [check for check in suite.checks if not wording.needs_attention(check)])
         for check in suite.checks:
             if wording.needs_attention(check) and (check.result is not None or check.status != "incomplete"):
-                screen.line()
-                add_check(screen, check)
-        screen.line()
+                out.line()
+                add_check(out, check)
+        out.line()
         for note in suite.notes:
-            screen.paragraph(note, "")
-        screen.line(badge(suite.verdict, suite.verdict.upper()), " ", ", ".join(wording.tally(suite).values()))
-        screen.show()
+            out.paragraph(note, "")
+        out.line(badge(suite.verdict, suite.verdict.upper()), " ", ", ".join(wording.tally(suite).values()))
+        out.show()
 
 
-def _add_notes(screen: Screen, checks: list[Check]) -> None:
+def _add_notes(out: StyledText, checks: list[Check]) -> None:
     """The cells of a matrix tend to share a note, which is then given once."""
     names: dict[str, list[str]] = {}
     for check in checks:
         for note in check.notes:
             names.setdefault(note, []).append(check.name)
     for note, (first, *others) in names.items():
-        screen.heading(first, f"and {len(others)} more" if others else "")
-        screen.paragraph(note)
+        out.heading(first, f"and {len(others)} more" if others else "")
+        out.paragraph(note)
 
 
-def add_check(screen: Screen, check: Check) -> None:
+def add_check(out: StyledText, check: Check) -> None:
     kind = "fail" if check.status == "error" else check.status
-    screen.line(badge(kind, wording.STATUSES[check.status].upper()), " ", (check.name, "bold"))
+    out.line(badge(kind, wording.STATUSES[check.status].upper()), " ", (check.name, "bold"))
     for reason in check.reasons:
         if "\n" in reason:
-            screen.quote(reason)
+            out.quote(reason)
         else:
-            screen.paragraph(reason, style="red")
+            out.paragraph(reason, style="red")
     for note in check.notes:
-        screen.paragraph(note)
+        out.paragraph(note)
     if (result := check.result) is not None:
-        add_measurements(screen, result)
+        add_measurements(out, result)
         if not all(special.ok for special in result.special_cases):
-            add_special_cases(screen, result)
-        add_findings(screen, result, [finding for finding in result.findings if finding.fails])
+            add_special_cases(out, result)
+        add_findings(out, result, [finding for finding in result.findings if finding.fails])
         if result.command:
-            screen.line()
-            screen.line(("  $ ", "dim"), (result.command, "cyan"))
+            out.line()
+            out.line(("  $ ", "dim"), (result.command, "cyan"))

@@ -34,76 +34,78 @@ def parts(number: Real | Fraction, count: int = 2) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Pair:
+class DoubleDouble:
     """high + low, where low is within a few ULPs of high."""
 
     high: Value
     low: Value
 
     @staticmethod
-    def of(value: Operand) -> Pair:
-        return Pair(f64(value), f64(0.0))
+    def of(value: Operand) -> DoubleDouble:
+        return DoubleDouble(f64(value), f64(0.0))
 
     @staticmethod
-    def constant(number: Real | Fraction) -> Pair:
-        return Pair(*map(f64, parts(number)))
+    def constant(number: Real | Fraction) -> DoubleDouble:
+        return DoubleDouble(*map(f64, parts(number)))
 
-    def __neg__(self) -> Pair:
-        return Pair(-self.high, -self.low)
+    def __neg__(self) -> DoubleDouble:
+        return DoubleDouble(-self.high, -self.low)
 
-    def __abs__(self) -> Pair:
+    def __abs__(self) -> DoubleDouble:
         return self.scaled(ops.copysign(1.0, self.high))
 
-    def __add__(self, other: Pair | Operand) -> Pair:
-        high, low = (other.high, self.low + other.low) if isinstance(other, Pair) else (f64(other), self.low)
+    def __add__(self, other: DoubleDouble | Operand) -> DoubleDouble:
+        high, low = (other.high, self.low + other.low) if isinstance(other, DoubleDouble) else (f64(other), self.low)
         total = exact_sum(self.high, high)
         return ordered_sum(total.high, total.low + low)
 
-    def __sub__(self, other: Pair | Operand) -> Pair:
+    def __sub__(self, other: DoubleDouble | Operand) -> DoubleDouble:
         return self + -other
 
-    def __mul__(self, other: Pair | Operand) -> Pair:
-        high = other.high if isinstance(other, Pair) else f64(other)
+    def __mul__(self, other: DoubleDouble | Operand) -> DoubleDouble:
+        high = other.high if isinstance(other, DoubleDouble) else f64(other)
         product = exact_product(self.high, high)
         low = fma(self.low, high, product.low)
-        return Pair(product.high, fma(self.high, other.low, low) if isinstance(other, Pair) else low)
+        return DoubleDouble(product.high, fma(self.high, other.low, low) if isinstance(other, DoubleDouble) else low)
 
-    def __truediv__(self, other: Pair) -> Pair:
+    def __truediv__(self, other: DoubleDouble) -> DoubleDouble:
         quotient = self.high / other.high
         remainder = fma(-quotient, other.low, fma(-quotient, other.high, self.high) + self.low)
-        return Pair(quotient, remainder / other.high)
+        return DoubleDouble(quotient, remainder / other.high)
 
-    def scaled(self, factor: Operand) -> Pair:
+    def scaled(self, factor: Operand) -> DoubleDouble:
         """Times a power of two or its negative."""
-        return Pair(self.high * factor, self.low * factor)
+        return DoubleDouble(self.high * factor, self.low * factor)
 
-    def sqrt(self) -> Pair:
+    def sqrt(self) -> DoubleDouble:
         root = ops.sqrt(self.high)
-        return Pair(root, (fma(-root, root, self.high) + self.low) / ops.maximum(root + root, 2.0**-1000))
+        return DoubleDouble(root, (fma(-root, root, self.high) + self.low) / ops.maximum(root + root, 2.0**-1000))
 
 
-def exact_sum(a: Operand, b: Operand) -> Pair:
+def exact_sum(a: Operand, b: Operand) -> DoubleDouble:
     total = f64(a) + b
     part = total - a
-    return Pair(total, (a - (total - part)) + (b - part))
+    return DoubleDouble(total, (a - (total - part)) + (b - part))
 
 
-def ordered_sum(larger: Value, smaller: Value) -> Pair:
+def ordered_sum(larger: Value, smaller: Value) -> DoubleDouble:
     """Exact, if the names are true or `larger` is a multiple of the other's ULP."""
     total = larger + smaller
-    return Pair(total, smaller - (total - larger))
+    return DoubleDouble(total, smaller - (total - larger))
 
 
-def exact_product(a: Value, b: Operand) -> Pair:
+def exact_product(a: Value, b: Operand) -> DoubleDouble:
     product = a * b
-    return Pair(product, fma(a, b, -product))
+    return DoubleDouble(product, fma(a, b, -product))
 
 
-def choose(condition: Value, chosen: Pair, otherwise: Pair) -> Pair:
-    return Pair(ops.where(condition, chosen.high, otherwise.high), ops.where(condition, chosen.low, otherwise.low))
+def choose(condition: Value, chosen: DoubleDouble, otherwise: DoubleDouble) -> DoubleDouble:
+    return DoubleDouble(
+        ops.where(condition, chosen.high, otherwise.high), ops.where(condition, chosen.low, otherwise.low)
+    )
 
 
-def series(z: Pair, coefficients: Iterable[Fraction], radius: float) -> Pair:
+def series(z: DoubleDouble, coefficients: Iterable[Fraction], radius: float) -> DoubleDouble:
     """A power series to 2^-95 of its first term, for |z| <= radius, where each term is under half the one before.
 
     Terms under 2^-97 are dropped, and those under 2^-45 are summed in float64, which costs 2^-96.
@@ -111,13 +113,13 @@ def series(z: Pair, coefficients: Iterable[Fraction], radius: float) -> Pair:
     given = list(coefficients)
     sizes = [abs(each / given[0]) * radius**power for power, each in enumerate(given)]
     wide, kept = (next(power for power, size in enumerate(sizes) if size < 2.0**-bits) for bits in (45, 97))
-    total = Pair.of(ops.polynomial(z.high, [float(each) for each in given[wide:kept]]))
+    total = DoubleDouble.of(ops.polynomial(z.high, [float(each) for each in given[wide:kept]]))
     for coefficient in reversed(given[:wide]):
         high, low = parts(coefficient)
         step = fma(total.high, z.high, high)
         # The coefficient dominates, so high - step is exact and the second fma gives what the first rounded off.
         lost = fma(total.high, z.high, high - step)
-        total = Pair(step, fma(total.low, z.high, fma(total.high, z.low, lost + low if low else lost)))
+        total = DoubleDouble(step, fma(total.low, z.high, fma(total.high, z.low, lost + low if low else lost)))
     return total
 
 

@@ -8,7 +8,7 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.ops import fma
 from ulpcheck.kernels.program import Program
-from ulpcheck.screens.double_double.arithmetic import Pair, exact_product, exact_sum, is_whole, split
+from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_product, exact_sum, is_whole, split
 from ulpcheck.screens.double_double.elementary import halved
 from ulpcheck.screens.double_double.enclose import (
     RESIDUAL_ERROR,
@@ -42,7 +42,7 @@ def _either_nan(x: Value, y: Value) -> Value:
 
 def _div(x: Value, y: Value) -> Enclosure:
     (top, top_exponent), (bottom, bottom_exponent) = split(x), split(y)
-    quotient = Pair.of(ops.copysign(top, x)) / Pair.of(ops.copysign(bottom, y))
+    quotient = DoubleDouble.of(ops.copysign(top, x)) / DoubleDouble.of(ops.copysign(bottom, y))
     return unless(corrected(quotient, top_exponent - bottom_exponent), _is_special(x) | _is_special(y), exactly(x / y))
 
 
@@ -65,7 +65,9 @@ def _hypot(x: Value, y: Value) -> Enclosure:
     b *= power_of_two(ops.maximum(lesser - shift, -200.0))
     # Under 2^-30, the next term is 2^-62 of the residual.
     finite = either(
-        b < 2.0**-30, lambda: beside(Pair.of(a), 0.5 * (b * b) / (a * a), shift), lambda: _hypot_of_near(a, b, shift)
+        b < 2.0**-30,
+        lambda: beside(DoubleDouble.of(a), 0.5 * (b * b) / (a * a), shift),
+        lambda: _hypot_of_near(a, b, shift),
     )
     special = ops.where((abs(x) == INF) | (abs(y) == INF), INF, abs(x) + abs(y))
     return unless(finite, _is_special(x) | _is_special(y), exactly(special))
@@ -83,11 +85,13 @@ def _atan2(y: Value, x: Value) -> Enclosure:
 
     def flat() -> Enclosure:
         slope = scaled / run
-        quotient = beside(Pair.of(rise) / Pair.of(run), slope * slope * (-1 / 3), shift)
+        quotient = beside(DoubleDouble.of(rise) / DoubleDouble.of(run), slope * slope * (-1 / 3), shift)
         return unless(quotient, (y == 0) | (x == INF), exactly(0.0))
 
     arc = either(
-        (scaled < TINY) & ~ops.sign_set(x), flat, lambda: around(angle(Pair.of(scaled), Pair.of(ops.copysign(run, x))))
+        (scaled < TINY) & ~ops.sign_set(x),
+        flat,
+        lambda: around(angle(DoubleDouble.of(scaled), DoubleDouble.of(ops.copysign(run, x)))),
     )
     return unless(signed(arc, y), _either_nan(x, y), exactly(NAN))
 
@@ -125,7 +129,7 @@ def _positive_power(x: Value, y: Value) -> Enclosure:
     error = fma(ops.minimum(abs(z.high), EXP_LIMIT), 2.0**-92, 2.0**-92)
     power = either(
         abs(z.high) < TINY,
-        lambda: beside(Pair.of(1.0), z.high + fma(0.5 * z.high, z.high, z.low)),
+        lambda: beside(DoubleDouble.of(1.0), z.high + fma(0.5 * z.high, z.high, z.low)),
         lambda: around(*exp(z), error),
     )
     mantissa, exponent = split(x)

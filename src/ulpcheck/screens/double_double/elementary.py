@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.ops import fma
-from ulpcheck.screens.double_double.arithmetic import Pair, exact_product, exact_sum, is_whole, precise, split
+from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_product, exact_sum, is_whole, precise, split
 from ulpcheck.screens.double_double.enclose import (
     TINY,
     Leading,
@@ -30,41 +30,45 @@ _LARGE = 2.0**60  # From here on, 1 is lost beside x^2.
 def _exp2(x: Value) -> Enclosure:
     x = ops.clamp(x, -1.5 * EXP_LIMIT, 1.5 * EXP_LIMIT)
     whole = ops.rint(x)
-    factor, shift = exp(Pair.constant(precise.ln2) * (x - whole))
+    factor, shift = exp(DoubleDouble.constant(precise.ln2) * (x - whole))
     return unless(around(factor, shift + whole), x == whole, exactly(1.0, whole))
 
 
 def _exp10(x: Value) -> Enclosure:
-    return around(*exp(Pair.constant(precise.ln10) * ops.clamp(x, -EXP_LIMIT, EXP_LIMIT)))
+    return around(*exp(DoubleDouble.constant(precise.ln10) * ops.clamp(x, -EXP_LIMIT, EXP_LIMIT)))
 
 
 def _expm1(x: Value) -> Enclosure:
-    return either(x < -40, lambda: beside(Pair.of(-1.0), -small_exp(x)), lambda: around(*expm1(Pair.of(x))[:2]))
+    return either(
+        x < -40, lambda: beside(DoubleDouble.of(-1.0), -small_exp(x)), lambda: around(*expm1(DoubleDouble.of(x))[:2])
+    )
 
 
 def _sinh(x: Value) -> Enclosure:
     # With m = e^x - 1, twice sinh is m + m / (m + 1).
-    excess, shift, one = expm1(Pair.of(abs(x)))
+    excess, shift, one = expm1(DoubleDouble.of(abs(x)))
     return signed(around(excess + (excess / (excess + one)).scaled(one), shift - 1), x)
 
 
 def _cosh(x: Value) -> Enclosure:
-    excess, shift, one = expm1(Pair.of(abs(x)))
-    return around((excess + one) + Pair.of(one * one) / (excess + one), shift - 1)
+    excess, shift, one = expm1(DoubleDouble.of(abs(x)))
+    return around((excess + one) + DoubleDouble.of(one * one) / (excess + one), shift - 1)
 
 
 def _tanh(x: Value) -> Enclosure:
     def middle() -> Enclosure:
-        excess, _, one = expm1(Pair.of(2 * abs(x)))
+        excess, _, one = expm1(DoubleDouble.of(2 * abs(x)))
         return around(excess / (excess + 2 * one))
 
     # From 20 on, the next term is 2^-57 of the residual.
-    return signed(either(abs(x) > 20, lambda: beside(Pair.of(1.0), -2 * small_exp(-2 * abs(x))), middle), x)
+    return signed(either(abs(x) > 20, lambda: beside(DoubleDouble.of(1.0), -2 * small_exp(-2 * abs(x))), middle), x)
 
 
-def _inverse_hyperbolic(x: Value, excess: Callable[[], Pair]) -> Enclosure:
+def _inverse_hyperbolic(x: Value, excess: Callable[[], DoubleDouble]) -> Enclosure:
     """log(1 + excess), which for large x is log 2x."""
-    return either(x > _LARGE, lambda: around(log(x) + Pair.constant(precise.ln2)), lambda: around(log1p(excess())))
+    return either(
+        x > _LARGE, lambda: around(log(x) + DoubleDouble.constant(precise.ln2)), lambda: around(log1p(excess()))
+    )
 
 
 def _asinh(x: Value) -> Enclosure:
@@ -77,12 +81,12 @@ def _acosh(x: Value) -> Enclosure:
 
 
 def _atanh(x: Value) -> Enclosure:
-    return signed(around(log1p(Pair.of(2 * abs(x)) / exact_sum(1.0, -abs(x))), -1.0), x)
+    return signed(around(log1p(DoubleDouble.of(2 * abs(x)) / exact_sum(1.0, -abs(x))), -1.0), x)
 
 
 def _log2(x: Value) -> Enclosure:
     mantissa, exponent = split(x)
-    return unless(around(log(x) * Pair.constant(1 / precise.ln2)), mantissa == 1, exactly(exponent))
+    return unless(around(log(x) * DoubleDouble.constant(1 / precise.ln2)), mantissa == 1, exactly(exponent))
 
 
 def halved(mantissa: Value, exponent: Value) -> tuple[Value, Value]:
@@ -93,12 +97,12 @@ def halved(mantissa: Value, exponent: Value) -> tuple[Value, Value]:
 
 def _sqrt(x: Value) -> Enclosure:
     mantissa, half = halved(*split(x))
-    return corrected(Pair.of(mantissa).sqrt(), half)
+    return corrected(DoubleDouble.of(mantissa).sqrt(), half)
 
 
 def _rsqrt(x: Value) -> Enclosure:
     mantissa, half = halved(*split(x))
-    inverse = Pair.of(1.0) / Pair.of(mantissa).sqrt()
+    inverse = DoubleDouble.of(1.0) / DoubleDouble.of(mantissa).sqrt()
     return unless(around(inverse, -half, 2.0**-100), mantissa == 1, exactly(1.0, -half))
 
 
@@ -117,17 +121,17 @@ def _cbrt(x: Value) -> Enclosure:
     root = ops.polynomial(cube, (0.8, 0.248, -0.0127))  # Within 4%, so four steps reach 2^-70.
     for _ in range(4):
         root += step(root)
-    return signed(corrected(Pair(root, step(root)), third), x)
+    return signed(corrected(DoubleDouble(root, step(root)), third), x)
 
 
 def _recip(x: Value) -> Enclosure:
     mantissa, exponent = split(x)
-    return signed(corrected(Pair.of(1.0) / Pair.of(mantissa), -exponent), x)
+    return signed(corrected(DoubleDouble.of(1.0) / DoubleDouble.of(mantissa), -exponent), x)
 
 
 def _sine_of(angle: Angle) -> Enclosure:
     def peak() -> Enclosure:
-        top = Pair.of(ops.where(angle.is_beside(1, 0.25), f64(1.0), -1.0))
+        top = DoubleDouble.of(ops.where(angle.is_beside(1, 0.25), f64(1.0), -1.0))
         rest = angle.rest.high + angle.rest.low
         return unless(beside(top, -0.5 * rest * rest), rest == 0, exactly(top.high))
 
@@ -165,12 +169,12 @@ def _tanpi(x: Value) -> Enclosure:
     return signed(amended(_tangent_of(angle), (angle.is_beside(1 / 8) & (angle.rest.high == 0), at_eighths)), x)
 
 
-def _other_leg(x: Value) -> Pair:
+def _other_leg(x: Value) -> DoubleDouble:
     return (exact_sum(1.0, x) * exact_sum(1.0, -x)).sqrt()
 
 
 def _atan(x: Value) -> Enclosure:
-    return signed(around(angle(Pair.of(ops.minimum(abs(x), 2.0**200)), Pair.of(1.0))), x)
+    return signed(around(angle(DoubleDouble.of(ops.minimum(abs(x), 2.0**200)), DoubleDouble.of(1.0))), x)
 
 
 def _exponential(logarithm: float, formula: Formula) -> Formula:
@@ -188,7 +192,7 @@ def _odd_in_half_turns(cubic: float, formula: Formula) -> Formula:
 
 
 FORMULAS: dict[str, Formula] = {
-    "exp": _exponential(1.0, lambda x: around(*exp(Pair.of(x)))),
+    "exp": _exponential(1.0, lambda x: around(*exp(DoubleDouble.of(x)))),
     "exp2": _exponential(math.log(2), _exp2),
     "exp10": _exponential(math.log(10), _exp10),
     "expm1": Leading(1, 1, 1 / 2, 1 / 6).before(_expm1),
@@ -200,8 +204,8 @@ FORMULAS: dict[str, Formula] = {
     "atanh": _odd(1 / 3, _atanh),
     "log": lambda x: around(log(x)),
     "log2": _log2,
-    "log10": lambda x: around(log(x) * Pair.constant(1 / precise.ln10)),
-    "log1p": Leading(1, 1, -1 / 2, 1 / 3).before(lambda x: around(log1p(Pair.of(x)))),
+    "log10": lambda x: around(log(x) * DoubleDouble.constant(1 / precise.ln10)),
+    "log1p": Leading(1, 1, -1 / 2, 1 / 3).before(lambda x: around(log1p(DoubleDouble.of(x)))),
     "sqrt": _sqrt,
     "rsqrt": _rsqrt,
     "cbrt": _cbrt,
@@ -212,7 +216,7 @@ FORMULAS: dict[str, Formula] = {
     "sinpi": _odd_in_half_turns(-1 / 6, _sinpi),
     "cospi": Leading(0, 2, -(math.pi**2) / 2).before(_cospi),
     "tanpi": _odd_in_half_turns(1 / 3, _tanpi),
-    "asin": _odd(1 / 6, lambda x: signed(around(angle(Pair.of(abs(x)), _other_leg(x))), x)),
-    "acos": lambda x: around(angle(_other_leg(x), Pair.of(x))),
+    "asin": _odd(1 / 6, lambda x: signed(around(angle(DoubleDouble.of(abs(x)), _other_leg(x))), x)),
+    "acos": lambda x: around(angle(_other_leg(x), DoubleDouble.of(x))),
     "atan": _odd(-1 / 3, _atan),
 }

@@ -8,7 +8,7 @@ from functools import partial
 from ulpcheck.functions.base import Function, Real
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, f64, u64
-from ulpcheck.screens.double_double.arithmetic import Pair, split
+from ulpcheck.screens.double_double.arithmetic import DoubleDouble, split
 from ulpcheck.screens.evaluator import Enclosure
 
 # The relative bound of a formula. None composes more than a few primitives, each good to 2^-92.
@@ -23,7 +23,7 @@ TINY = 2.0**-36  # Under it, two terms of a series give the residual to 2^-70.
 Case = tuple[Value, Callable[[], Enclosure]]
 
 
-def around(value: Pair, shift: Operand = 0.0, error: Operand = ERROR) -> Enclosure:
+def around(value: DoubleDouble, shift: Operand = 0.0, error: Operand = ERROR) -> Enclosure:
     return Enclosure(value.high, value.low, abs(value.high) * error, f64(shift))
 
 
@@ -31,12 +31,12 @@ def exactly(value: Operand, shift: Operand = 0.0) -> Enclosure:
     return Enclosure(f64(value), f64(0.0), f64(0.0), f64(shift))
 
 
-def corrected(anchor: Pair, shift: Operand = 0.0) -> Enclosure:
+def corrected(anchor: DoubleDouble, shift: Operand = 0.0) -> Enclosure:
     """For a pair whose low part is good to a few roundings of itself, and so is 0 only if the high part is exact."""
     return Enclosure(anchor.high, anchor.low, abs(anchor.low) * RESIDUAL_ERROR, f64(shift))
 
 
-def beside(anchor: Pair, ratio: Value, shift: Operand = 0.0, low_is_exact: Value | bool = False) -> Enclosure:
+def beside(anchor: DoubleDouble, ratio: Value, shift: Operand = 0.0, low_is_exact: Value | bool = False) -> Enclosure:
     """anchor * (1 + ratio), for an anchor near 1 as `corrected` takes it. A ratio that underflowed keeps its sign."""
     offset = anchor.high * ratio
     faint = abs(offset) < FAINT
@@ -84,14 +84,14 @@ class Leading:
     def __call__(self, x: Value) -> Enclosure:
         mantissa, exponent = split(x)
         mantissa = ops.copysign(mantissa, x)
-        anchor = Pair.of(mantissa if self.power == 1 else 1.0)
+        anchor = DoubleDouble.of(mantissa if self.power == 1 else 1.0)
         if self.power == -1:
-            anchor /= Pair.of(mantissa)
+            anchor /= DoubleDouble.of(mantissa)
         small = ops.copysign(ops.maximum(abs(x), FAINT * FAINT), x)  # Subnormals are slow on some processors.
         ratio = (small if self.gap == 1 else small * small) * ops.fma(small, self.second, self.first)
         if self.factor is None:
             return beside(anchor, ratio, exponent * self.power)
-        return around(Pair.constant(self.factor) * (anchor + anchor.high * ratio), exponent * self.power)
+        return around(DoubleDouble.constant(self.factor) * (anchor + anchor.high * ratio), exponent * self.power)
 
     def before(self, formula: Callable[[Value], Enclosure]) -> Callable[[Value], Enclosure]:
         return lambda x: either(abs(x) < TINY, lambda: self(x), lambda: formula(x))

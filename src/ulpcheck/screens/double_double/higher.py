@@ -12,7 +12,7 @@ from ulpcheck.functions.base import INF, NAN, Function
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.ops import fma
-from ulpcheck.screens.double_double.arithmetic import Pair, exact_sum, is_whole, precise, series, split
+from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_sum, is_whole, precise, series, split
 from ulpcheck.screens.double_double.elementary import half_turns, halved
 from ulpcheck.screens.double_double.enclose import (
     ERROR,
@@ -74,11 +74,11 @@ def _wave_series(order: int) -> tuple[list[Fraction], list[Fraction]]:
 
 def _wave(order: int, eighths: int, x: Value) -> Enclosure:
     """modulus * sin(|x| + eighths of a turn + lead)."""
-    inverse = Pair.of(1.0) / Pair.of(ops.minimum(abs(x), 2.0**200))
+    inverse = DoubleDouble.of(1.0) / DoubleDouble.of(ops.minimum(abs(x), 2.0**200))
     modulus, lead = (series(inverse * inverse, each, _WAVES_FROM**-2) for each in _wave_series(order))
     lead, reduced = lead * inverse, Angle.of_radians(x)
     mantissa, half = halved(*split(x))
-    height = (modulus * Pair.constant(2 / precise.pi) / Pair.of(mantissa)).sqrt()
+    height = (modulus * DoubleDouble.constant(2 / precise.pi) / DoubleDouble.of(mantissa)).sqrt()
     value = height * reduced.turned(eighths / 8).plus(lead).sine()
     # Beside a zero the phase's absolute error is what counts. The height is under 1.
     phase_error = fma(abs(lead.high), 2.0**-94, fma(abs(reduced.rest.high), 2.0**-99, 2.0**-150))
@@ -94,7 +94,9 @@ def _gamma(x: Value, mirrored: Value, model: Callable[[], Enclosure]) -> Enclosu
     def reflected(opposite: Enclosure) -> Enclosure:
         divisor = half_turns(x).sine() * x * exact_sum(opposite.anchor, opposite.residual)
         error = fma(opposite.bound / abs(opposite.anchor), 1.001, ERROR)
-        return unless(around(Pair.constant(precise.pi) / divisor, -_shift(opposite), error), is_whole(x), exactly(NAN))
+        return unless(
+            around(DoubleDouble.constant(precise.pi) / divisor, -_shift(opposite), error), is_whole(x), exactly(NAN)
+        )
 
     def ordinary(x: Value) -> Enclosure:
         value = model()
@@ -108,7 +110,7 @@ def _log_gamma(x: Value, mirrored: Value, model: Callable[[], Enclosure]) -> Enc
 
     def reflected() -> Enclosure:
         scale = power_of_two(ops.clamp(_shift(opposite), -200.0, 200.0))
-        first = log(Pair.constant(precise.pi) / abs(half_turns(x).sine() * x))
+        first = log(DoubleDouble.constant(precise.pi) / abs(half_turns(x).sine() * x))
         second = exact_sum(opposite.anchor, opposite.residual).scaled(scale)
         value, rounding = first - second, (abs(first.high) + abs(second.high) + 1) * 2.0**-91
         enclosure = Enclosure(value.high, value.low, fma(opposite.bound, scale, rounding))

@@ -20,7 +20,7 @@ _STAGES = ((8, 2.0**-12), (16, 2.0**-40), (TERMS, 0.0))
 Point = tuple[int, int]  # t and the value there.
 
 
-class Fit(NamedTuple):
+class Float64Fit(NamedTuple):
     highs: list[float]
     lows: list[float]
     bound: float
@@ -56,7 +56,7 @@ def _miss(coefficients: list[int], t: int, value: int) -> float:
     return abs(total - value) / ONE
 
 
-def _rounded(coefficients: list[int], miss: float, t_error: float) -> Fit:
+def _rounded(coefficients: list[int], miss: float, t_error: float) -> Float64Fit:
     highs = [each / ONE for each in coefficients]
     lows = [(each - int(high * ONE)) / ONE for each, high in zip(coefficients[:WIDE_TERMS], highs, strict=False)]
     # A term is rounded once itself and then in each step of Horner's rule from its own on: by 2^-53 in float64, and by
@@ -65,12 +65,12 @@ def _rounded(coefficients: list[int], miss: float, t_error: float) -> Fit:
         abs(high) * ((power + 1) * (2.0**-101 + t_error) + (power >= WIDE_TERMS) * (power - WIDE_TERMS + 1) * 2.0**-51)
         for power, high in enumerate(highs)
     )
-    return Fit(highs, lows, _SAFETY * miss + rounding)
+    return Float64Fit(highs, lows, _SAFETY * miss + rounding)
 
 
 def interpolate(
     point: Callable[[int], Point], marks: list[Point], size: float, tolerance: float, t_error: float
-) -> Fit | None:
+) -> Float64Fit | None:
     """A fit within `tolerance`, if there is one, through the numbered points. `size` is that of the values.
 
     It is checked at the points that follow those it passes through, and at the marks.

@@ -19,7 +19,7 @@ from ulpcheck.screens.double_double.arithmetic import parts, precise
 from ulpcheck.screens.double_double.enclose import FAINT, TINY
 from ulpcheck.screens.double_double.interpolate import BITS, NODES, ONE, interpolate, places
 from ulpcheck.screens.double_double.piece import Kind
-from ulpcheck.screens.double_double.values import Anchor, Values, is_saturated
+from ulpcheck.screens.double_double.values import Float64Anchor, Float64Values, is_saturated
 from ulpcheck.screens.float32.branch_points import course
 
 Row = NDArray[np.float64]
@@ -32,7 +32,7 @@ _MOST_SEAMS = 8  # More that leave a fit unharmed are the length of a series, or
 _BESIDE_SEAM = (-1, 0, *(side << power for side in (-1, 1) for power in (10, 20, 30, 40)))
 
 
-class Span(NamedTuple):
+class Float64Span(NamedTuple):
     """The float64 patterns from `first` up to `stop`, finite, nonzero and of one sign."""
 
     first: int
@@ -46,11 +46,11 @@ class Span(NamedTuple):
     def ends(self) -> tuple[float, float]:
         return F64.decode(self.first), F64.decode(self.stop - 1)
 
-    def halves(self) -> tuple["Span", "Span"]:
+    def halves(self) -> tuple["Float64Span", "Float64Span"]:
         """Cut at the roundest pattern, where functions defined by cases tend to change."""
         place = (self.first ^ (self.stop - 1)).bit_length() - 1
         middle = (self.stop - 1) >> place << place
-        return Span(self.first, middle), Span(middle, self.stop)
+        return Float64Span(self.first, middle), Float64Span(middle, self.stop)
 
 
 class _Misfit(Exception):
@@ -89,7 +89,7 @@ def _of_one_sign(quantity: Callable[[float], Fraction], x: float) -> tuple[int, 
 
 
 class _Attempt:
-    def __init__(self, values: Values, span: Span, marks: Sequence[float] = ()) -> None:
+    def __init__(self, values: Float64Values, span: Float64Span, marks: Sequence[float] = ()) -> None:
         """`marks` are further inputs at which the piece must hold."""
         self.values, self.span, self.marks = values, span, marks
         first, last = span.ends
@@ -192,7 +192,7 @@ class _Attempt:
         row[piece.SIDE] = side
         return row
 
-    def anchored(self, anchor: Anchor) -> Row:
+    def anchored(self, anchor: Float64Anchor) -> Row:
         @cache
         def small_ratio(x: float) -> Fraction:
             if abs(ratio := anchor.ratio(x, self.y(x))) > TINY:
@@ -255,7 +255,7 @@ def _seams(function: Function, posts: list[float]) -> Iterator[int]:
             pending += pairwise((low, (low + high) // 2, high))
 
 
-def model(values: Values, span: Span) -> Row | None:
+def model(values: Float64Values, span: Float64Span) -> Row | None:
     """A piece for the whole span, if one will do."""
     attempt = _Attempt(values, span)
     row = attempt.row()
@@ -265,5 +265,5 @@ def model(values: Values, span: Span) -> Row | None:
     patterns = sorted({seam + offset for seam in seams for offset in _BESIDE_SEAM})
     marks = [F64.decode(pattern) for pattern in patterns if span.first <= pattern < span.stop]
     if not all(map(values.is_confirmed, span.ends)):
-        return _Attempt(Values(values.function, top_only=True), span, marks).row()
+        return _Attempt(Float64Values(values.function, top_only=True), span, marks).row()
     return _Attempt(values, span, marks).row() if marks else row

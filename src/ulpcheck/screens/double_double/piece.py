@@ -9,7 +9,14 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.ops import fma
 from ulpcheck.kernels.program import Program
-from ulpcheck.screens.double_double.arithmetic import Pair, exact_product, exact_sum, is_whole, ordered_sum, split
+from ulpcheck.screens.double_double.arithmetic import (
+    DoubleDouble,
+    exact_product,
+    exact_sum,
+    is_whole,
+    ordered_sum,
+    split,
+)
 from ulpcheck.screens.double_double.enclose import amended, around, beside, corrected, exactly, unless
 from ulpcheck.screens.double_double.primitives import exp, log
 from ulpcheck.screens.evaluator import Enclosure
@@ -33,7 +40,7 @@ LOWS = HIGHS + TERMS
 ROW_WIDTH = LOWS + WIDE_TERMS
 
 
-def _polynomial(program: Program, x: Value) -> Pair:
+def _polynomial(program: Program, x: Value) -> DoubleDouble:
     row = program.row
     linear = exact_sum(x, -row(CENTRE))
 
@@ -41,19 +48,19 @@ def _polynomial(program: Program, x: Value) -> Pair:
         offset = log(x) - row(CENTRE)
         return offset.high, offset.low
 
-    t = Pair(*ops.when(row(LOGARITHMIC) != 0, logarithmic, (linear.high, linear.low))).scaled(row(SCALE))
-    total = Pair.of(ops.polynomial(t.high, [row(HIGHS + power) for power in range(WIDE_TERMS, TERMS)]))
+    t = DoubleDouble(*ops.when(row(LOGARITHMIC) != 0, logarithmic, (linear.high, linear.low))).scaled(row(SCALE))
+    total = DoubleDouble.of(ops.polynomial(t.high, [row(HIGHS + power) for power in range(WIDE_TERMS, TERMS)]))
     for power in reversed(range(WIDE_TERMS)):
         product = total * t
         step = exact_sum(product.high, row(HIGHS + power))
-        total = Pair(step.high, product.low + (step.low + row(LOWS + power)))
+        total = DoubleDouble(step.high, product.low + (step.low + row(LOWS + power)))
     return ordered_sum(total.high, total.low)
 
 
-def _pivoted(program: Program, x: Value, slope: Pair) -> Enclosure:
+def _pivoted(program: Program, x: Value, slope: DoubleDouble) -> Enclosure:
     row = program.row
     distance = (x - row(PIVOT)) * row(SCALE)  # Exact, within one binade.
-    value = slope * distance + Pair(row(AT_PIVOT), row(AT_PIVOT + 1))
+    value = slope * distance + DoubleDouble(row(AT_PIVOT), row(AT_PIVOT + 1))
     return Enclosure(value.high, value.low, fma(abs(distance), row(BOUND), abs(row(AT_PIVOT)) * 2.0**-102), row(SHIFT))
 
 
@@ -63,7 +70,7 @@ def _anchored(program: Program, x: Value, ratio: Value) -> Enclosure:
     constant = row(DIVISOR) == 0
     divisor = ops.where(constant, 1.0, row(DIVISOR))
     product = exact_product(ops.where(constant, 1.0, ops.copysign(mantissa, x)), row(FACTOR))
-    quotient = product / Pair.of(divisor)
+    quotient = product / DoubleDouble.of(divisor)
     # The low part is a multiple of 2^-53 / divisor, and the divisor has 12 bits. If it is this short, it is exact.
     exact = is_whole(quotient.low * 2.0**70)
     shift = row(SHIFT) + ops.where(constant, 0.0, exponent)

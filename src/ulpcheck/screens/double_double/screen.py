@@ -19,10 +19,10 @@ from ulpcheck.screens.double_double import piece
 from ulpcheck.screens.double_double.elementary import FORMULAS
 from ulpcheck.screens.double_double.enclose import with_points
 from ulpcheck.screens.double_double.higher import recipe_for
-from ulpcheck.screens.double_double.model import Row, Span, model, row_of
+from ulpcheck.screens.double_double.model import Float64Span, Row, model, row_of
 from ulpcheck.screens.double_double.piece import Kind
-from ulpcheck.screens.double_double.values import Values
-from ulpcheck.screens.evaluator import Direct, Enclosure, Estimate, Form, Partition, SortedInputs
+from ulpcheck.screens.double_double.values import Float64Values
+from ulpcheck.screens.evaluator import Direct, Enclosure, Estimate, Evaluator, Partition, SortedInputs
 from ulpcheck.screens.float32.tables import source_digest
 from ulpcheck.support.cache import cached
 
@@ -62,7 +62,7 @@ class _Leaf(NamedTuple):
     first: int
     stop: int
     row: Row | None
-    span: Span = Span(0, 0)
+    span: Float64Span = Float64Span(0, 0)
     mirrored: bool = False
 
 
@@ -71,14 +71,14 @@ class Models:
 
     def __init__(self, function: Function, format: FloatFormat, scratch: Path | None) -> None:
         self._function, self._format, self._scratch = function, format, scratch
-        self._values = Values(function)
-        self._forms: list[Form] = [Unary(function), Direct()]
-        self._attempts: dict[Span, Row | None] = {}
+        self._values = Float64Values(function)
+        self._evaluators: list[Evaluator] = [Unary(function), Direct()]
+        self._attempts: dict[Float64Span, Row | None] = {}
         self._adopt(self._first_leaves())
 
     def _first_leaves(self) -> Iterator[_Leaf]:
         zones = recipe_for(self._function).zones()
-        spans = [Span(F64.encode(zone.near), F64.encode(zone.far)) for zone in zones]
+        spans = [Float64Span(F64.encode(zone.near), F64.encode(zone.far)) for zone in zones]
         leaves = [
             _Leaf(*span, None, spans[0] if zone.mirrored else span, zone.mirrored)
             for zone, span in zip(zones, spans, strict=True)
@@ -100,7 +100,7 @@ class Models:
         self._rows = np.array([row_of(Kind.UNKNOWN) if leaf.row is None else leaf.row for leaf in self._leaves])
         self._rows[:, piece.MIRRORED] = [leaf.mirrored for leaf in self._leaves]
 
-    def _attempt(self, span: Span) -> Row | None:
+    def _attempt(self, span: Float64Span) -> Row | None:
         """Cached as tables are: a user's only in this run's `scratch`."""
 
         def build() -> bytes:
@@ -114,7 +114,7 @@ class Models:
             self._attempts[span] = np.frombuffer(data, "<f8") if data else None
         return self._attempts[span]
 
-    def _is_hopeless(self, span: Span) -> bool:
+    def _is_hopeless(self, span: Float64Span) -> bool:
         """Whether small spans fail too, near both ends and the middle. Within a binade, asks at every eighth level."""
         if self._function.trusted or (span.size < _BINADE and span.size.bit_length() % 8 != 5):
             return False
@@ -124,9 +124,11 @@ class Models:
             span.first + offset // reach * reach + size * slot
             for offset, slot in ((0, 70), (spare // 2, 293), (spare, 439))
         )
-        return size >= _SMALLEST_SPAN and all(self._attempt(Span(start, start + size)) is None for start in starts)
+        return size >= _SMALLEST_SPAN and all(
+            self._attempt(Float64Span(start, start + size)) is None for start in starts
+        )
 
-    def _row(self, span: Span) -> Row | None:
+    def _row(self, span: Float64Span) -> Row | None:
         """None if the span must be halved."""
         if span.size < _SMALLEST_SPAN:
             return row_of(Kind.UNKNOWN)
@@ -163,7 +165,7 @@ class Models:
             self._adopt(grown for leaf in self._leaves for grown in self._grown(leaf, positions))
             return self._partition(positions, length)
         rows = self._rows[used]
-        return Partition(starts[used], self._forms, (rows[:, piece.KIND] == Kind.UNKNOWN).astype(np.int64), rows)
+        return Partition(starts[used], self._evaluators, (rows[:, piece.KIND] == Kind.UNKNOWN).astype(np.int64), rows)
 
     def partition(self, inputs: SortedInputs) -> Partition:
         if self._format == F64:

@@ -13,7 +13,7 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, i32, u64
 from ulpcheck.kernels.ops import fma
 from ulpcheck.screens.double_double.arithmetic import (
-    Pair,
+    DoubleDouble,
     exact_product,
     exact_sum,
     is_whole,
@@ -58,14 +58,14 @@ class Angle:
     """A whole number of steps, and a rest in radians of at most half a step."""
 
     steps: Value
-    rest: Pair
+    rest: DoubleDouble
 
     @staticmethod
-    def of_turns(head: Value, tail: Pair | None = None) -> "Angle":
+    def of_turns(head: Value, tail: DoubleDouble | None = None) -> "Angle":
         """From head + tail turns, where the tail is under 2^-50."""
         steps = ops.rint(head * STEPS)
         rest = fma(steps, -1 / STEPS, head)
-        turn = Pair.constant(2 * precise.pi)
+        turn = DoubleDouble.constant(2 * precise.pi)
         if tail is None:
             return Angle(steps, turn * rest)
         total = exact_sum(rest, tail.high)
@@ -82,22 +82,22 @@ class Angle:
         carried = fma(whole, second, ROUNDER * 2.0**-51) - ROUNDER * 2.0**-51
         left, fine = fma(whole, second, -carried), exact_product(whole, third)
         tail = exact_sum(left, fine.high)
-        return Angle.of_turns(coarse + carried, Pair(tail.high, tail.low + fma(whole, fourth, fine.low)))
+        return Angle.of_turns(coarse + carried, DoubleDouble(tail.high, tail.low + fma(whole, fourth, fine.low)))
 
     def turned(self, turns: float) -> "Angle":
         return Angle(self.steps + turns * STEPS, self.rest)
 
-    def plus(self, radians: Pair) -> "Angle":
+    def plus(self, radians: DoubleDouble) -> "Angle":
         """Adds a small angle, with an error of 2^-102 of that angle and of the rest."""
         total = self.rest + radians
         steps = ops.rint(total.high * float(STEPS / (2 * precise.pi)))
-        return Angle(self.steps + steps, total - Pair.constant(2 * precise.pi / STEPS) * steps)
+        return Angle(self.steps + steps, total - DoubleDouble.constant(2 * precise.pi / STEPS) * steps)
 
     def is_beside(self, period: float, phase: float = 0.0) -> Value:
         """Whether the whole steps make `phase` turns, modulo `period`."""
         return is_whole((self.steps - phase * STEPS) * (1 / (period * STEPS)))
 
-    def sine(self) -> Pair:
+    def sine(self) -> DoubleDouble:
         """To 2^-92 of itself: the entry is 0, or twice the rest and more."""
         square, radius = self.rest * self.rest, 2**-14.6
         sine = self.rest * series(square, (Fraction((-1) ** n, factorial(2 * n + 1)) for n in TERMS), radius)

@@ -15,7 +15,7 @@ _SECOND_PRECISION = 1100  # Tells a tail's stand-in (`functions.base.beside`) fr
 _REMEMBERED = 1 << 12
 
 
-class Anchor(NamedTuple):
+class Float64Anchor(NamedTuple):
     """x * factor / divisor * 2^shift, or factor * 2^shift if the divisor is 0."""
 
     factor: float
@@ -38,7 +38,7 @@ def _normalised(value: Fraction) -> tuple[float, int]:
 
 class Node(NamedTuple):
     y: Exact
-    anchors: dict[Anchor, Fraction]  # Those that y lies beside, with its ratio to each.
+    anchors: dict[Float64Anchor, Fraction]  # Those that y lies beside, with its ratio to each.
     at_top: bool = False  # No lower precision would do.
 
     @property
@@ -55,11 +55,11 @@ def _node(x: float, y: Exact) -> Node:
     if isinstance(y, float) or is_saturated(y):
         return Node(y, {})
     constant, shift = _normalised(y)
-    candidates = [Anchor(constant, 0, shift)]
+    candidates = [Float64Anchor(constant, 0, shift)]
     slope, shift = _normalised(y / Fraction(x))
     short = Fraction(slope).limit_denominator(_LARGEST_DIVISOR)
     if float(short) == slope:
-        candidates.append(Anchor(float(short.numerator), short.denominator, shift))
+        candidates.append(Float64Anchor(float(short.numerator), short.denominator, shift))
     ratios = {anchor: anchor.ratio(x, y) for anchor in candidates}
     return Node(y, {anchor: ratio for anchor, ratio in ratios.items() if _is_under(ratio, -_ANCHOR_BITS)})
 
@@ -80,7 +80,7 @@ def _first_precision(x: float) -> int:
     return 192 + 2 * max(-math.frexp(x)[1], 0)
 
 
-class Values:
+class Float64Values:
     def __init__(self, function: Function, top_only: bool = False) -> None:
         self.function, self.top_only = function, top_only
         self._known: dict[float, Node] = {}

@@ -9,7 +9,7 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import F32
-from ulpcheck.screens.evaluator import Estimate, Form
+from ulpcheck.screens.evaluator import Estimate, Evaluator
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.circular import flip_if_odd, pi, reduce, sine_of_half_turns, turn_factor
 from ulpcheck.screens.float32.pieces import BINADE, Piece
@@ -51,7 +51,7 @@ class Wave:
             return None
         return [Piece(binade * BINADE, evaluators.FORMULA, turn_factor(binade, Fraction(1)))]
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:

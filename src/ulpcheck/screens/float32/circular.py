@@ -12,7 +12,7 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import F32, power_of_two
-from ulpcheck.screens.evaluator import Estimate, Form
+from ulpcheck.screens.evaluator import Estimate, Evaluator
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.evaluators import ROUNDER
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, constant_piece
@@ -93,7 +93,7 @@ class Circular:
         angle = Fraction(1, 2) if self.name == "tan" else Fraction(1)
         return [Piece(binade * BINADE, evaluators.FORMULA, turn_factor(binade, angle))]
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
@@ -119,7 +119,7 @@ class HalfTurns:
             return [constant_piece(Span(binade * BINADE, BINADE), 1.0 if self.name == "cospi" else zero)]
         return [Piece(binade * BINADE, evaluators.FORMULA, {})]
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:

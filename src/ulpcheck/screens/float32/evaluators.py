@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f32, f64, u64
 from ulpcheck.kernels.program import Program
-from ulpcheck.screens.evaluator import Enclosure, Estimate, Landing
+from ulpcheck.screens.evaluator import Enclosure, Estimate, TrivialResult
 from ulpcheck.screens.float32.fit import DEGREE
 
 # A piece's kind. A function's own formula takes FORMULA and the numbers after it.
@@ -87,17 +87,19 @@ class Anchored:
             return Enclosure(anchor, remainder + residual, abs(remainder) * 2.0**-49 + abs(residual) * row(BOUND))
 
         value, bound = factor * row(NUDGED), abs(factor) * row(NUDGED_BOUND)
-        return Estimate(value, bound, refine, may_be_exact=True, one_sided=True, landing=_landing(program))
+        return Estimate(
+            value, bound, refine, may_be_exact=True, one_sided=True, trivial_result=_trivial_result(program)
+        )
 
 
-def _landing(program: Program) -> Landing:
+def _trivial_result(program: Program) -> TrivialResult:
     side, constant, numerator, denominator = map(program.row, (SIDE, CONSTANT, NUMERATOR, DENOMINATOR))
     halves_x = (
         (denominator == 1) & (numerator.view(u64) << 12 == 0) & (abs(numerator) <= 1) & (abs(numerator) > 2.0**-99)
     )
     usable = ops.where(numerator == 0, (f64(f32(constant)) == constant) | ops.is_nan(constant), halves_x)
     constant = ops.where((constant == 0) & (side != 0), ops.copysign(0.0, side), constant)
-    return Landing(f64(usable), ops.where(numerator == 0, 0.0, 1 / numerator), constant, side)
+    return TrivialResult(f64(usable), ops.where(numerator == 0, 0.0, 1 / numerator), constant, side)
 
 
 HUGE = 2.0**130  # Overflows every format of 32 bits or fewer.
@@ -114,7 +116,7 @@ class Overflowing:
             return Enclosure(program.row(SIDE) * fraction, f64(0.0), fraction * program.row(BOUND), exponent)
 
         side, zero = program.row(SIDE), f64(0.0)
-        return Estimate(side * HUGE, zero, refine, landing=Landing(f64(1.0), zero, side * math.inf, side))
+        return Estimate(side * HUGE, zero, refine, trivial_result=TrivialResult(f64(1.0), zero, side * math.inf, side))
 
 
 @dataclass(frozen=True)

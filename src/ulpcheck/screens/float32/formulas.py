@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ulpcheck.functions.base import Function
-from ulpcheck.screens.evaluator import Form
+from ulpcheck.screens.evaluator import Evaluator
 from ulpcheck.screens.float32.bessel_asymptotic import Wave
 from ulpcheck.screens.float32.circular import Circular, HalfTurns
 from ulpcheck.screens.float32.pieces import Piece
@@ -16,7 +16,7 @@ class Formula(Protocol):
     def pieces(self, binade: int) -> list[Piece] | None:
         """The pieces of a float32 binade, or None to have it tabulated as for any function."""
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         """The forms of the kinds FORMULA, FORMULA + 1 and so on."""
 
 

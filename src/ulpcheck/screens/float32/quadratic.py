@@ -10,10 +10,10 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import power_of_two
-from ulpcheck.screens.evaluator import Enclosure, Estimate, Form
+from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.pieces import Anchor, Piece, Span, placement_row
-from ulpcheck.screens.float32.values import Values
+from ulpcheck.screens.float32.values import Float32Values
 
 NEAR = 2.0**-49  # The largest relative residual. A polynomial piece decides the ties of a larger one.
 _SHORT_BITS = 40
@@ -60,7 +60,7 @@ def _is_exact_in_float64(coefficients: Sequence[Fraction], size: int) -> bool:
     return True
 
 
-def quadratic_anchor(span: Span, values: Values) -> Anchor | None:
+def quadratic_anchor(span: Span, values: Float32Values) -> Anchor | None:
     """The quadratic through three inputs that have few bits, if their values have few too and float64 can follow it."""
     xs, ys = [], []
     for index in (0, span.size // 4, span.size // 2):
@@ -87,7 +87,7 @@ class Quadratic:
     def pieces(self, binade: int) -> None:
         return None  # The tabulation finds them.
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:

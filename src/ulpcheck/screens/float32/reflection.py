@@ -14,14 +14,14 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import F32
-from ulpcheck.screens.evaluator import Estimate, Form
+from ulpcheck.screens.evaluator import Estimate, Evaluator
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns
 from ulpcheck.screens.float32.evaluators import ROUNDER
 from ulpcheck.screens.float32.fit import fit
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, constant_piece, polynomial_row
 from ulpcheck.screens.float32.tabulate import bisect
-from ulpcheck.screens.float32.values import Values
+from ulpcheck.screens.float32.values import Float32Values
 
 _NEGATIVE = 0x100
 _TOLERANCE = 2.0**-50
@@ -42,7 +42,7 @@ def _pieces(binade: int, at_poles: float, model: Callable[[Span], Piece | None])
 
 def _fitter(define: Callable[[Real], Real], floor: float) -> Callable[[Span], Piece | None]:
     """Fits to a tolerance that is relative to the value, or to `floor` where that is larger."""
-    values = Values(Function("smooth part", define))
+    values = Float32Values(Function("smooth part", define))
 
     def model(span: Span) -> Piece | None:
         samples = values.sampled(span)
@@ -85,7 +85,7 @@ class ReflectedGamma:
 
         return _pieces(binade, math.nan, model)
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
@@ -103,7 +103,7 @@ class ReflectedLogGamma:
     def pieces(self, binade: int) -> list[Piece] | None:
         return _pieces(binade, math.inf, _fitter(lambda x: mpmath.ln(mpmath.pi) - mpmath.loggamma(1 - x), 1.0))
 
-    def forms(self) -> Sequence[Form]:
+    def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:

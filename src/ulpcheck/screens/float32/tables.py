@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck.functions.base import Function
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_table
 from ulpcheck.numbers.formats import F32, FloatFormat
-from ulpcheck.screens.evaluator import Direct, Form, Partition, SortedInputs
+from ulpcheck.screens.evaluator import Direct, Evaluator, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
@@ -42,13 +42,13 @@ class Tables:
         self._formula = formula_for(function)
         self._defies = cache(partial(defies_tables, function))
         self._tables: dict[tuple[int, int], Table] = {}
-        self._forms: list[Form] = [
+        self._evaluators: list[Evaluator] = [
             Direct(),
             evaluators.Polynomial(function.is_exact),
             evaluators.Anchored(),
             evaluators.Overflowing(),
         ]
-        self._forms += self._formula.forms() if self._formula else []
+        self._evaluators += self._formula.evaluators() if self._formula else []
         self._widened: Bits | None = None
         if format != F32:
             codes = np.arange(1 << format.width, dtype=np.uint32)
@@ -104,7 +104,7 @@ class Tables:
         table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
-        return Partition(starts[used], self._forms, table[used, 1].astype(np.int64), table[used, 2:].copy())
+        return Partition(starts[used], self._evaluators, table[used, 1].astype(np.int64), table[used, 2:].copy())
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         binades = (arguments[0] if self._widened is None else self._widened[arguments[0]]) // BINADE

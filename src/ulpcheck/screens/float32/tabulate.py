@@ -12,7 +12,7 @@ from ulpcheck.screens.float32 import evaluators, pieces, quadratic
 from ulpcheck.screens.float32.branch_points import changes_course, seam_marks
 from ulpcheck.screens.float32.fit import MIN_SIZE, fit
 from ulpcheck.screens.float32.pieces import BINADE, NEAR, TINY_EXPONENT, Anchor, Piece, Span
-from ulpcheck.screens.float32.values import Values
+from ulpcheck.screens.float32.values import Float32Values
 
 MAX_ATTEMPTS = 10_000
 _DEEP = 2.0**pieces.DEEP_EXPONENT
@@ -58,7 +58,7 @@ def _residual(value: Exact, anchor: Anchor, x: float) -> float:
 
 class _Modeller:
     def __init__(self, function: Function) -> None:
-        self.function, self.values = function, Values(function)
+        self.function, self.values = function, Float32Values(function)
         # The tails of a catalogue function are monotonic, so there the ends of a span speak for all of it.
         self.ends_suffice = function.trusted and not function.rule
 

@@ -13,7 +13,7 @@ _ZERO = Fraction(0)
 _SPARE_BITS = 32
 
 
-class Values:
+class Float32Values:
     def __init__(self, function: Function) -> None:
         self.function = function
         self._narrowing: dict[int, tuple[Interval, Iterator[Interval]]] = {}

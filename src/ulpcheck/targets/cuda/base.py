@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ulpcheck.kernels.cuda.driver import Buffer, Device
+from ulpcheck.kernels.cuda.driver import Buffer, Gpu
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.targets.base import Runner, Target
 
@@ -13,7 +13,7 @@ _ALIGNMENT = 64
 
 
 class DeviceRunner(Runner):
-    def __init__(self, target: Target, device: Device) -> None:
+    def __init__(self, target: Target, device: Gpu) -> None:
         self.target, self.device = target, device
 
     @abstractmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ulpcheck.kernels.cuda.compiler import BuildFailure, Compiler, build_cached
-from ulpcheck.kernels.cuda.driver import Device, open_device
+from ulpcheck.kernels.cuda.driver import Gpu, open_device
 from ulpcheck.kernels.cuda.writer import c_type
 from ulpcheck.kernels.graph import unsigned
 from ulpcheck.numbers.arrays import columns_of
@@ -95,7 +95,7 @@ class KernelTarget(DeviceTarget):
 
 
 class _KernelRunner(DeviceRunner):
-    def __init__(self, target: KernelTarget, device: Device) -> None:
+    def __init__(self, target: KernelTarget, device: Gpu) -> None:
         super().__init__(target, device)
         self._per_block, self._compiler = _THREADS * _STEPS * target.lanes, target.compiler.version
         self._kernel: Any = device.load(target.build(device.architecture), ENTRY)[0]

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ulpcheck.support.errors import IncompleteError
-from ulpcheck.targets.native.prototype import CType, Element, Form, Prototype
+from ulpcheck.targets.native.prototype import CType, Element, Indirection, Prototype
 
 
 class DeviceType(NamedTuple):
@@ -38,7 +38,7 @@ _CODES = "".join(
     if code
 )
 _MAX_PARAMETERS = 3
-# The forms are those of `Form`. A reference that can be written counts as a pointer, and has 4 added.
+# The forms are those of `Indirection`. A reference that can be written counts as a pointer, and has 4 added.
 _PROBE = f"""
 {_DECLARATIONS}
 namespace ulpcheck_probe {{
@@ -68,7 +68,7 @@ class Part(NamedTuple):
     """A result or a parameter."""
 
     type: DeviceType
-    form: Form
+    form: Indirection
     by_address: bool
 
     @property
@@ -102,4 +102,4 @@ def read_parts(ptx: bytes) -> list[Part]:
         raise IncompleteError("the compiler left out the description of the function's type; see --cflags")
     count, *values = map(int, match[1].split(b","))
     pairs = [divmod(value - 1, 8) for value in values[:count]] if count <= len(values) else []
-    return [Part(TYPES[code], Form(form % 4), form in (1, 2)) for code, form in pairs]
+    return [Part(TYPES[code], Indirection(form % 4), form in (1, 2)) for code, form in pairs]

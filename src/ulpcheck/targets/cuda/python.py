@@ -10,7 +10,7 @@ from typing import Any
 
 from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.kernels.cuda.driver import Buffer, Device, open_device
+from ulpcheck.kernels.cuda.driver import Buffer, Gpu, open_device
 from ulpcheck.kernels.cuda.launch import kernels_on
 from ulpcheck.numbers.arrays import bits_dtype, columns_of
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
@@ -45,7 +45,7 @@ class DevicePythonTarget(DeviceTarget):
         except (Exception, SystemExit) as error:
             raise failure_of(f"loading {self.name} raised", error, self.host.origin) from None
 
-    def _runner(self, function: Callable[..., Any], device: Device, names: list[str]) -> DeviceRunner:
+    def _runner(self, function: Callable[..., Any], device: Gpu, names: list[str]) -> DeviceRunner:
         """With the likeliest kind of array that the function accepts."""
         loaded = [name for name in (*likely_kinds(function), *KINDS) if name in KINDS and name in sys.modules]
         installed = [name for name in KINDS if not loaded and importlib.util.find_spec(name)]
@@ -89,7 +89,7 @@ def _launcher(kernel: Any, target: DeviceTarget) -> Callable[..., Any]:
 
 class _PythonRunner(DeviceRunner):
     def __init__(
-        self, target: DevicePythonTarget, device: Device, function: Callable[..., Any], kind: DeviceArrays
+        self, target: DevicePythonTarget, device: Gpu, function: Callable[..., Any], kind: DeviceArrays
     ) -> None:
         super().__init__(target, device)
         self._function, self._kind, self._origin = kind.placed(function), kind, target.host.origin

@@ -21,7 +21,7 @@ from ulpcheck.targets.cuda.probe import Part, probe, prototype_of, read_parts
 from ulpcheck.targets.naming import Guess, Shape, arity_of, chosen_function, own_name
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.native.parameters import read_signature
-from ulpcheck.targets.native.prototype import Form, defined_names
+from ulpcheck.targets.native.prototype import Indirection, defined_names
 from ulpcheck.targets.native.source import MAX_SOURCE_BYTES
 from ulpcheck.targets.spelling import Spelling
 
@@ -150,7 +150,7 @@ def _shape(name: str, parts: list[Part], guess: Guess, options: Options) -> Shap
         cast = converts and not guess.function and library.is_conversion(name)
         options = replace(options, function=options.function or ("cast" if cast else guess.function))
     shape, abi = read_signature(name, prototype_of(parts), [], options)
-    written = [part for part in parts[1:] if part.form == Form.POINTER]
+    written = [part for part in parts[1:] if part.form == Indirection.POINTER]
     if abi.batch or len(written) != len(shape.results) - (output is parts[0]):
         raise refusal
     return shape

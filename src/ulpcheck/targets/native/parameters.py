@@ -8,7 +8,7 @@ from ulpcheck.numbers.formats import BF16, F16, F32, F64, U32, U64, Format, find
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.naming import Shape, arity_of, chosen_function, own_name, shape_of
 from ulpcheck.targets.native.abi import Abi, Passing, batch_abi, parse_abi, registers_of_size, vector_abi
-from ulpcheck.targets.native.prototype import CType, Element, Form, Prototype
+from ulpcheck.targets.native.prototype import CType, Element, Indirection, Prototype
 
 _FORMATS: dict[Element, Format] = {Element.F32: F32, Element.F64: F64, Element.F16: F16, Element.BF16: BF16}
 _OUTPUT_NAME = re.compile(r"p?_?(out|dst|dest|res|ret)\w*|r|\w*_out", re.IGNORECASE)
@@ -41,7 +41,7 @@ class _Reader:
 
     @staticmethod
     def _could_count(type: CType) -> bool:
-        return type.is_integer and not type.is_vector and type.element_size >= 4 and type.form != Form.REFERENCE
+        return type.is_integer and not type.is_vector and type.element_size >= 4 and type.form != Indirection.REFERENCE
 
     def _format(self, type: CType, given: Format | None, option: str) -> Format | None:
         """None: an integer type, whose meaning is not known yet."""
@@ -80,7 +80,7 @@ class _Reader:
         # A register holds a narrower pattern in its low bits, and an integer vector holds lanes of any size.
         bits = 8 * type.element_size
         loose = type.is_vector or type.element == Element.VOID
-        roomy = type.form == Form.VALUE and bits > format.storage_bits and (option == "to" or bits <= 32)
+        roomy = type.form == Indirection.VALUE and bits > format.storage_bits and (option == "to" or bits <= 32)
         if bits != format.storage_bits and not loose and not roomy:
             raise UsageError(
                 f"{self._name} uses a {bits}-bit integer, which does not suit {format.name}; see --{option}"
@@ -102,7 +102,7 @@ class _Reader:
 
     def _roles(self, arrays: list[int], count: int) -> list[str]:
         """The output is the array that is not const; of several, the one named like an output, or else the last."""
-        writable = [index for index in arrays if self._parameters[index].form == Form.POINTER]
+        writable = [index for index in arrays if self._parameters[index].form == Indirection.POINTER]
         if not writable:
             raise self._unsupported()
         named = [index for index, name in enumerate(self._names) if index in writable and _OUTPUT_NAME.fullmatch(name)]
@@ -115,7 +115,7 @@ class _Reader:
 
     def _one_at_a_time(self) -> tuple[Shape, Abi]:
         inputs, output = list(self._parameters), self._result
-        written = inputs.pop() if len(inputs) > 1 and inputs[-1].form == Form.POINTER else None
+        written = inputs.pop() if len(inputs) > 1 and inputs[-1].form == Indirection.POINTER else None
         if self._function == "frexp":
             if written is None or not written.is_integer or written.element_size != 4:
                 raise UsageError(f"cannot call {self._name}: like frexp, it must take a value and a pointer to an int")
@@ -123,7 +123,7 @@ class _Reader:
             output = written
         if not inputs or Element.VOID in (output.element, inputs[0].element):
             raise self._unsupported()
-        if output is self._result and output.form != Form.VALUE:
+        if output is self._result and output.form != Indirection.VALUE:
             raise self._unsupported()
         shape = self._shape(inputs, output)
         passing = tuple(map(_passing, inputs)), _passing(output)
@@ -138,7 +138,7 @@ class _Reader:
 
 
 def _passing(type: CType) -> Passing:
-    if type.form != Form.VALUE:
+    if type.form != Indirection.VALUE:
         return "reference"
     if type.is_vector or not type.is_integer:
         return "float"

@@ -14,7 +14,7 @@ _MARK = b"\x7fulpcheck-type\x7f"
 _EXPORT = '__attribute__((visibility("default"), used))'
 
 
-class Form(IntEnum):
+class Indirection(IntEnum):
     VALUE = 0
     POINTER = 1
     CONST_POINTER = 2
@@ -33,14 +33,14 @@ class Element(IntEnum):
 
 
 class CType(NamedTuple):
-    form: Form
+    form: Indirection
     element: Element
     element_size: int
     size: int  # Larger than an element, for a vector.
 
     @property
     def is_pointer(self) -> bool:
-        return self.form in (Form.POINTER, Form.CONST_POINTER)
+        return self.form in (Indirection.POINTER, Indirection.CONST_POINTER)
 
     @property
     def is_integer(self) -> bool:
@@ -159,7 +159,7 @@ def read_prototype(library: bytes) -> Prototype:
     if start < len(_MARK):
         raise IncompleteError("the compiler left out the description of the function's type; it must accept GNU C")
     rows = (library[at : at + 4] for at in range(start + 1, start + 5 + 4 * library[start], 4))
-    result, *parameters = (CType(Form(form), Element(element), each, size) for form, element, each, size in rows)
+    result, *parameters = (CType(Indirection(form), Element(element), each, size) for form, element, each, size in rows)
     return Prototype(result, tuple(parameters))
 
 
