@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from emulation.harness import apply, bare, bits
+from emulation_harness import apply, bare, bits
 
 from ulpcheck.emulation import ceil, f32, f64, fma, i32, maximum, sqrt, when
 from ulpcheck.kernels.cpu import fpstate

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from emulation.harness import bits, outputs
+from emulation_harness import bits, outputs
 
 from ulpcheck.checks.options import Options
 from ulpcheck.emulation import f64, fma, i32, routine, when

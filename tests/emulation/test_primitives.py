@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from emulation.harness import apply, bare, bits, outputs
+from emulation_harness import apply, bare, bits, outputs
 
 from ulpcheck.emulation import (
     copysign,

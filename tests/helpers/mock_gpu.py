@@ -72,7 +72,7 @@ def build(self, source, architecture, headers=False):
     return compile() if headers else cached("mock-gpu", digest(PRELUDE, source), compile)
 
 
-class MockDevice(driver.Device):
+class MockDevice(driver.Gpu):
     name, architecture = "a stand-in", "host"
 
     def __init__(self, ordinal):
@@ -129,5 +129,5 @@ class MockDevice(driver.Device):
 
 
 if __name__ == "__main__":
-    compiler.Nvrtc.build, driver.Device = build, MockDevice
+    compiler.Nvrtc.build, driver.Gpu = build, MockDevice
     main()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from emulation.harness import outputs
+from emulation_harness import outputs
 
 from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import parse_model

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from emulation.harness import bits, outputs
+from emulation_harness import bits, outputs
 
 from ulpcheck.numbers.formats import F32, SCALE_FORMATS
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
-from emulation.harness import bits, outputs
+from emulation_harness import bits, outputs
 
 from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import MODELS

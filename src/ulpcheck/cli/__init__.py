@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ulpcheck.cli.outputs import Outputs, fill_closed_streams
+from ulpcheck.cli.outputs import fill_closed_streams
 from ulpcheck.support.errors import UlpcheckError, UsageError, unknown
 from ulpcheck.support.fpenv import reset_environment
 from ulpcheck.support.signals import interrupt_on_stop_signals

@@ -58,7 +58,9 @@ def resolve(target: str | Callable[..., Any], options: Options) -> Target:
 
 
 def _resolver(kind: str) -> Callable[[Any, Options], Target]:
-    resolver: Callable[[Any, Options], Target] = getattr(import_module(f"ulpcheck.targets.{kind}"), f"resolve_{kind}")
+    module = {"library": "native.library", "source": "native.source", "python": "python.function",
+              "opencl": "opencl.runner", "cuda": "cuda.resolve"}[kind]  # fmt: skip
+    resolver: Callable[[Any, Options], Target] = getattr(import_module(f"ulpcheck.targets.{module}"), f"resolve_{kind}")
     return resolver
 
 

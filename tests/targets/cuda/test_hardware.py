@@ -182,7 +182,8 @@ def test_a_gpu_that_is_not_there_is_named(gpu):
 def test_too_little_memory_is_said(gpu):
     gpu.write(
         "greedy.py",
-        "from ulpcheck.kernels.cuda.driver import open_device\nopen_device(0).allocate(1 << 44)\ndef my_exp(x): return x\n",
+        "from ulpcheck.kernels.cuda.driver import open_device\n"
+        "open_device(0).allocate(1 << 44)\ndef my_exp(x): return x\n",
     )
     done = gpu.call("run", "greedy.py:my_exp", "--device", "cuda")
     assert (done.returncode, "too little free memory" in done.stderr) == (3, True), done.stderr

@@ -19,7 +19,7 @@ from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.programs import scoring_program
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.screens.float32.tables import source_digest
+from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.support.cache import cached, digest
 from ulpcheck.targets.cuda.base import DeviceTarget
 from ulpcheck.workers.caller import Caller

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import pairwise
-from pathlib import Path
 
 import mpmath
 import numpy as np
@@ -15,7 +14,7 @@ from ulpcheck.inputs.extent import Extent
 from ulpcheck.judge.exact_value import Exact, approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat
-from ulpcheck.screens.float32.tables import source_digest
+from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.support.cache import cached
 
 _GRID = [sign * x for sign in (1, -1) for x in (*(2.0**-n for n in range(3, 12)), *(n * 0.2461 for n in range(1, 130)))]
@@ -114,7 +113,7 @@ def _kept(key: str, format: FloatFormat, find: Callable[[], Iterator[int]], cach
     def build() -> bytes:
         return np.array(list(find()), bits_dtype(format)).tobytes()
 
-    key = f"{source_digest()} {Path(__file__).read_bytes()!r} {format.name} {key}"
+    key = f"{source_digest()} {format.name} {key}"
     return np.frombuffer(cached("landmarks", key, build) if cache else build(), bits_dtype(format))
 
 

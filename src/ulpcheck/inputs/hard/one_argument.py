@@ -14,7 +14,7 @@ from ulpcheck.inputs.sample import binade_starts
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format, power_of_two
-from ulpcheck.screens.float32.tables import source_digest
+from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.support.cache import cached
 
 _LEADING_TURNS = 64
@@ -142,6 +142,5 @@ def hard_inputs(function: Function | DiscreteFunction, format: Format, result: F
     """Zeros, the edges of every binade, special values, thresholds and landmarks, with both neighbours and signs."""
     if isinstance(function, Function) and not function.trusted:
         return _build(function, format, result)
-    with open(__file__, "rb") as own_source:
-        key = f"{source_digest()} {own_source.read()!r} {function.name} {format.name} {result.name}"
+    key = f"{source_digest()} {function.name} {format.name} {result.name}"
     return np.frombuffer(cached("hard", key, lambda: _build(function, format, result).tobytes()), bits_dtype(format))

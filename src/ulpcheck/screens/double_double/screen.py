@@ -15,6 +15,7 @@ from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns, values_of
 from ulpcheck.numbers.formats import F64, FloatFormat
+from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.double_double import piece
 from ulpcheck.screens.double_double.elementary import FORMULAS
 from ulpcheck.screens.double_double.enclose import with_points
@@ -23,7 +24,6 @@ from ulpcheck.screens.double_double.model import Float64Span, Row, model, row_of
 from ulpcheck.screens.double_double.piece import Kind
 from ulpcheck.screens.double_double.values import Float64Values
 from ulpcheck.screens.evaluator import Direct, Enclosure, Estimate, Evaluator, Partition, SortedInputs
-from ulpcheck.screens.float32.tables import source_digest
 from ulpcheck.support.cache import cached
 
 _BINADE = 1 << F64.mantissa_bits

@@ -3,19 +3,19 @@
 from functools import cache, partial
 from pathlib import Path
 
-import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.functions.base import Function
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_table
 from ulpcheck.numbers.formats import F32, FloatFormat
+from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.evaluator import Direct, Evaluator, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
 from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, defies_tables, tabulate
-from ulpcheck.support.cache import cached, digest
+from ulpcheck.support.cache import cached
 
 Table = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
@@ -25,14 +25,6 @@ _SIGN = 0x100
 _INPUTS_AN_ATTEMPT = 16
 _EFFORTS = (64, 512, MAX_ATTEMPTS)
 _SURVEY_STEP = 16
-
-
-@cache
-def source_digest() -> str:
-    """Changes with any code that could change a table."""
-    package = Path(__file__).parent.parent
-    files = sorted([package / "formats.py", *package.glob("functions/**/*.py"), *package.glob("oracle/**/*.py")])
-    return digest(mpmath.__version__, *(file.read_bytes() for file in files))
 
 
 class Tables:

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +17,7 @@ from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format, IntegerFormat, Rounding
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
-from ulpcheck.support.user_python import code
+from ulpcheck.support.user_python import code as user_code
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import Shape, python_function, shape_of
 from ulpcheck.targets.native.calls import aligned_copy
@@ -37,7 +38,7 @@ from ulpcheck.targets.spelling import Spelling
 _CAST_NAMES = {name: format for format, name in DTYPE_NAMES.items() if "float" in name} | {"half": "f16"}
 _SCALAR_ONLY = ("-dimensional arrays can be converted", "length-1 arrays can be converted", "truth value of an array")
 _PROBE_LENGTH = 7
-_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
 
 
 def _require_rounding(kind: str | None, rounding: Rounding) -> None:
@@ -61,7 +62,7 @@ def failure_of(what: str, error: BaseException, origin: str) -> UlpcheckError:
 
 @dataclass(frozen=True, kw_only=True)
 class PythonTarget(Target):
-    code: code.Named | code.Pickled
+    code: user_code.Named | user_code.Pickled
     origin: str  # The file that defines it, for messages.
     kind: str | None  # None: only the loaded function can tell.
     rounding: Rounding
@@ -214,18 +215,18 @@ def _shape(module: str, name: str, named: str | None, options: Options) -> Shape
 def resolve_python(target: Spelling | Callable[..., Any], options: Options) -> Target:
     if options.abi is not None and options.abi not in KINDS:
         raise unknown("kind of array for --abi:", options.abi, KINDS)
-    code: code.Named | code.Pickled
+    code: user_code.Named | user_code.Pickled
     kind = options.abi
     if isinstance(target, Spelling):
         _, module, name = target
         if module.endswith(".py"):
-            code, named = code.in_file(module, name), python_function("", name)
+            code, named = user_code.in_file(module, name), python_function("", name)
         else:
-            code, named = code.in_module(module, name, not options.scheduler), python_function(module, name)
+            code, named = user_code.in_module(module, name, not options.scheduler), python_function(module, name)
             kind = kind or FAMILIES.get(module.partition(".")[0])
     else:
         module, name, named = _describe(target)
-        code = code.pickled(target, name)
+        code = user_code.pickled(target, name)
     _require_rounding(kind, options.rounding)
     return PythonTarget(
         name=f"{module}:{name}",
