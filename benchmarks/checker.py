@@ -96,12 +96,12 @@ def cost(function: str | None, compute: Callable, result=F32, **options: object)
     tasks = spread(TASKS, plan.inputs.task_count).tolist()
     session = Session(plan)
     for task in tasks:  # Builds the tables and kernels.
-        session.scorer.screen.partition(next(plan.inputs.batches(task)))
+        session.scorers[0].screen.partition(next(plan.inputs.batches(task)))
     for task in tasks[:: TASKS // 8]:
         run_task(session, task)
     runner = session.caller.runner
     runner.seconds, started = 0.0, time.thread_time()
-    inputs = sum(run_task(session, task).counts["inputs"] for task in tasks if task not in tasks[:: TASKS // 8])
+    inputs = sum(run_task(session, task).inputs for task in tasks if task not in tasks[:: TASKS // 8])
     seconds = time.thread_time() - started - runner.seconds
     return seconds / inputs * 1e9
 

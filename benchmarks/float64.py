@@ -51,7 +51,7 @@ def _inputs(name: str, count: int) -> np.ndarray:
 def _with_ulpcheck(scorer: Scorer, arguments: np.ndarray, results: np.ndarray) -> tuple[float, Tally]:
     started, tally = time.process_time(), Tally()
     batch = Listed((arguments,))
-    lanes = Lanes((arguments,), (results,), np.roll(arguments, 1), np.roll(results, 1))
+    lanes = Lanes((arguments,), results, np.roll(arguments, 1), np.roll(results, 1))
     Collector(scorer).collect(batch, lanes, scorer.layout(batch, lanes.segment_size), tally)
     return time.process_time() - started, tally
 
@@ -65,7 +65,7 @@ def compare(folder: Path, name: str, count: int) -> None:
     worst = library.score(*arrays, ctypes.byref(misrounded))
     theirs = time.process_time() - started
 
-    scorer = Scorer(Rules(name, (F64,), (F64,)))
+    scorer = Scorer(Rules(name, (F64,), F64))
     ours, tally = min((_with_ulpcheck(scorer, arguments, results) for _ in range(REPEATS)), key=lambda run: run[0])
     if tally.counts["misrounded"] != misrounded.value or abs(tally.largest[0].ulp - worst) > 2.0**-19:
         raise SystemExit(f"{name}: ulpcheck and MPFR disagree")

@@ -4,15 +4,22 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ulpcheck.checks.loop import Progress, carry_out
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.placement import with_target
-from ulpcheck.checks.plan import make_plan
+from ulpcheck.checks.plan import Plan, make_plan
 from ulpcheck.checks.python_options import plain_options
-from ulpcheck.checks.sweep.run import Progress, dependencies_of, run_plan
+from ulpcheck.checks.sweep.run import Sweep, dependencies_of
+from ulpcheck.records.difference import Difference
 from ulpcheck.records.result import Result
+from ulpcheck.support.errors import UsageError
 from ulpcheck.support.host_state import checker_state
+from ulpcheck.targets.registry import resolve
+
+if TYPE_CHECKING:
+    from ulpcheck.checks.explain import Explanation, Replay
 
 TargetLike = str | Callable[..., Any]
 
@@ -34,6 +41,14 @@ def plan_identity(target: TargetLike, options: Options, include: Sequence[Sequen
 def dependencies(target: TargetLike, options: Options) -> dict[str, str]:
     """What a result depends on beyond `plan_identity`, and only loading reveals. The keys are worded for messages."""
     return with_target(target, options, lambda found, _: dependencies_of(make_plan(found, options)))
+
+
+def run_plan(plan: Plan, progress: Progress | None = None) -> Result:
+    if plan.inputs.kind == "search":
+        from ulpcheck.checks.search.run import Search
+
+        return carry_out(Search(plan), progress)
+    return carry_out(Sweep(plan), progress)
 
 
 def run(target: TargetLike, options: Options, progress: Progress | None = None) -> Result:
@@ -59,12 +74,39 @@ def check(
         return run(target, Options.parse(plain_options(given, Path(folder))))
 
 
-def evaluate(target: TargetLike, x: Any, y: Any = None, *, emulate: str | None = None, **options: Any) -> Any:
-    """The target's results for an array, in the target's own dtypes; for frexp, a tuple of two arrays."""
+def evaluate(target: TargetLike, x: Any, y: Any = None, *more: Any, emulate: str | None = None, **options: Any) -> Any:
+    """The target's results for an array of each argument, in its own dtypes. Several results come as a tuple."""
     from ulpcheck.checks.evaluate import evaluate_arrays
 
+    arrays = [x] if y is None and not more else [x, y, *more]
     with checker_state():
         parsed = Options.parse({"emulate": emulate, **options})
-        return with_target(
-            target, parsed, lambda found, _: evaluate_arrays(found, parsed, [x] if y is None else [x, y])
-        )
+        return with_target(target, parsed, lambda found, _: evaluate_arrays(found, parsed, arrays))
+
+
+def explain(target: TargetLike, options: Options, numerals: Sequence[str], replay: "Replay | None") -> "Explanation":
+    from ulpcheck.checks.explain import explain
+
+    return with_target(target, options, lambda found, _: explain(found, options, numerals, replay))
+
+
+def diff(
+    targets: Sequence[TargetLike], sides: Sequence[Options], labels: Sequence[str], progress: Progress | None = None
+) -> Difference:
+    """Compares the bits of two targets. Each has its own options, and a label for the record."""
+    from ulpcheck.checks.diff import Comparison
+
+    with checker_state():
+        return carry_out(Comparison(list(map(resolve, targets, sides)), sides, labels), progress)
+
+
+def merge(shards: Sequence[tuple[str, Result | Difference]]) -> Result | Difference:
+    """Joins the shards of one run or one comparison. Each comes with its name, for messages."""
+    from ulpcheck.checks.diff import merge_differences
+    from ulpcheck.checks.sweep.merge import merge_results
+
+    results = [(name, each) for name, each in shards if isinstance(each, Result)]
+    differences = [(name, each) for name, each in shards if isinstance(each, Difference)]
+    if results and differences:
+        raise UsageError(f"{results[0][0]} is a shard of a run, and {differences[0][0]} one of a diff")
+    return merge_results(results) if results else merge_differences(differences)

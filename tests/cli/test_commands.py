@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from catalogue import OUTPUTS
 from support import ulpcheck
 
 import ulpcheck as package
 from ulpcheck.cli import progress
-from ulpcheck.functions import FUNCTIONS
 from ulpcheck.inputs.hard.one_argument import hard_inputs
 from ulpcheck.numbers.formats import F32
 
@@ -132,4 +132,4 @@ def test_evaluate_keeps_shapes_dtypes_and_signalling_nans():
 
 def test_a_sample_holds_the_floats_nearest_to_multiples_of_half_pi():
     # pi/2 itself, and the float32 that comes nearest of all: 16367173 * 2^72.
-    assert {0x3FC90FDB, F32.encode(16367173 * 2.0**72)} <= set(hard_inputs(FUNCTIONS["tan"], F32, F32).tolist())
+    assert {0x3FC90FDB, F32.encode(16367173 * 2.0**72)} <= set(hard_inputs(OUTPUTS["tan"], F32, F32).tolist())

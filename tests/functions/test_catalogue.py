@@ -10,12 +10,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 import second_opinion
+from catalogue import OUTPUTS
 from planted import planted, run
 from second_opinion import DEFINITIONS, MODES
 from support import need
 
 import ulpcheck
-from ulpcheck.functions import FUNCTIONS
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.numbers.formats import F32, F64, find_format
@@ -50,16 +50,16 @@ PRESCRIBED = {
 @pytest.mark.parametrize("name", PRESCRIBED)
 def test_c23_special_cases(name):
     for x, due in PRESCRIBED[name].items():
-        assert repr(float(approximate(FUNCTIONS[name], [float(x)], 100))) == repr(due), x
+        assert repr(float(approximate(OUTPUTS[name], [float(x)], 100))) == repr(due), x
 
 
 @pytest.mark.parametrize("name", IN_LIBM)
 def test_special_cases_flags_and_errno_agree_with_glibc(name):
     need(ctypes.util.find_library("m") == "libm.so.6", "glibc")
-    function = FUNCTIONS[name]
+    function = OUTPUTS[name]
     libm = ctypes.CDLL("libm.so.6", use_errno=True)
     call = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, use_errno=True)((name, libm))
-    for case in function.special_cases():
+    for case in function.special_cases(name):
         ctypes.set_errno(0)
         result, errno = call(*case.arguments), ctypes.get_errno()
         if case.expected is not None:
@@ -78,7 +78,7 @@ def test_a_c_library_meets_every_special_case_with_its_flags():
 
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_stretches_range_and_parity_are_true(name):
-    function = FUNCTIONS[name]
+    function = OUTPUTS[name]
     grid = [sign * size for sign in (1, -1) for size in (*np.geomspace(2.0**-20, 40, 60).tolist(), *function.landmarks)]
     for stretch in function.stretches:
         ends = [x for end in stretch[:2] if math.isfinite(end) for x in (end, end - 1e-6, end + 1e-6)]
@@ -93,7 +93,7 @@ def test_stretches_range_and_parity_are_true(name):
 
 def exact_value(name, x):
     """MPFR's, but where the catalogue prescribes a special value, which the tests above check."""
-    prescribed = FUNCTIONS[name].prescribed(x)
+    prescribed = OUTPUTS[name].prescribed(x)
     return second_opinion.value(name, x, 80 + 2 * max(-math.frexp(x)[1], 0)) if prescribed is None else prescribed
 
 

@@ -64,7 +64,7 @@ def reference(tmp_path):
 
 
 def value(spelling, x):
-    return float(approximate(function_of(Reference.read(spelling)), [x], 200))
+    return float(approximate(function_of(Reference.read(spelling)).outputs[0], [x], 200))
 
 
 def check(compute, spelling, **options):
@@ -75,7 +75,7 @@ def check(compute, spelling, **options):
 @pytest.mark.parametrize("name", FORMULAS)
 def test_bounds_hold_and_the_judge_is_spared(reference, name):
     rounding = ("nearest", "up")[len(name) % 2]
-    rules = Rules(Reference.read(reference(FORMULAS[name])), (F32,), (F32,), rounding)
+    rules = Rules(Reference.read(reference(FORMULAS[name])), (F32,), F32, rounding)
     assert audit_pieces(rules, BINADES) >= 2 * len(BINADES)
     assert len(undecided_inputs(rules, BINADES, 2048)) <= 4
 

@@ -42,7 +42,7 @@ class Bench:
         self.path, self.baseline = directory / "gate.toml", directory / "baseline.json"
         self.identity = "first"
         monkeypatch.setattr(api, "validate", lambda target, options: None)
-        monkeypatch.setattr(api, "plan_identity", lambda target, options: self.identity)
+        monkeypatch.setattr(api, "plan_identity", lambda target, options, include=None: self.identity)
         monkeypatch.setattr(api, "dependencies", lambda target, options: {})
         monkeypatch.setattr(api, "run", self._run)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ulpcheck.api import run_plan
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
-from ulpcheck.checks.sweep.run import run_plan
 from ulpcheck.numbers.formats import F32
 from ulpcheck.targets.base import Runner, Target
 

@@ -15,7 +15,7 @@ from ulpcheck.inputs.batch import Listed
 from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import judge
 from ulpcheck.judge.rules import Rules
-from ulpcheck.numbers.arrays import columns_of, joined, picked
+from ulpcheck.numbers.arrays import bits_dtype, columns_of, joined, picked
 from ulpcheck.numbers.formats import find_format
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Lanes
@@ -28,7 +28,7 @@ SPECIAL = (0.0, -0.0, math.inf, -math.inf, math.nan, 1.0, -1.0, 0.5, -0.5, 2.0, 
 def rules_for(function, source="f64", result=None, **options) -> Rules:
     formats = (find_format(source),) * (2 if function in ("pow", "atan2", "hypot", "div") else 1)
     target = planted(function, None, formats[0], find_format(result or source))
-    return make_rules(type(target)(**vars(target) | {"arguments": formats}), Options.parse(options))[0]
+    return make_rules(type(target)(**vars(target) | {"arguments": formats}), Options.parse(options))[0][0]
 
 
 def some_value(format, generator):
@@ -72,20 +72,25 @@ def check_bounds(rules, arguments, spoken_for=0.8):
     assert Auditor(rules).audit(arguments, np.arange(len(arguments[0])), partition) > spoken_for * len(arguments[0])
 
 
+def columns_and_results(rules, cases):
+    results = np.array([result for _, result in cases], bits_dtype(rules.result_format))
+    return columns_of([arguments for arguments, _ in cases], rules.arguments), results
+
+
 def check_scores(rules, arguments, undecided_share=0.05):
     """Plants errors, and requires the judge's word on each from every tier, which must mostly do without it."""
     generator, scorer = random.Random(1), Scorer(rules)
     cases = [
-        (x, (r,))
+        (x, r)
         for x in zip(*(column.tolist() for column in arguments), strict=True)
-        for r in some_results(rules.result, judge(rules, x, [0]).expected[0], generator)
+        for r in some_results(rules.result, judge(rules, x, 0).expected, generator)
     ]
-    arguments, results = map(columns_of, zip(*cases, strict=True), (rules.arguments, rules.results))
+    arguments, results = columns_and_results(rules, cases)
     levels, flags = scorer.score(arguments, results)
     lone = scorer.screen_batch(Lanes.unordered(arguments, results), scorer.layout(Listed(arguments), 1))
     for case, error_code, flag, line in zip(cases, levels, flags, lone, strict=True):
         judgement = scorer.judge(*case)
-        where = f"{[hex(bits) for part in case for bits in part]}: {judgement.flags:#b}, {judgement.error}"
+        where = f"{list(map(hex, (*case[0], case[1])))}: {judgement.flags:#b}, {judgement.error}"
         assert flag & ~np.uint32(outcome.SHAPE) == judgement.flags, where
         assert judgement.key <= outcome.key_of(error_code), where
         assert outcome.error_at(error_code) <= (judgement.error or 0) * 1.001 + 2.0**-10, where
@@ -108,7 +113,7 @@ def _counts_of(judgement):
 def left_to_the_judge(rules, arguments):
     """How many correctly rounded results the kernels cannot score."""
     cases = zip(*(column.tolist() for column in arguments), strict=True)
-    results = columns_of([judge(rules, x, [0]).expected for x in cases], rules.results)
+    results = np.array([judge(rules, x, 0).expected for x in cases], bits_dtype(rules.result))
     scorer = Scorer(rules)
     summary = scorer.screen_batch(Lanes.unordered(arguments, results), scorer.layout(Listed(arguments), 8192))
     assert summary[:, COLUMN["misrounded"]].sum() == 0

@@ -13,7 +13,7 @@ from ulpcheck.screens.float32.tables import Tables
 
 
 def _tables(rules):
-    tables = Tables(rules.function, rules.arguments[0], None)
+    tables = Tables(rules.output, rules.arguments[0], None)
     tables._table_for = lambda binade, inputs: tables.table(binade)  # As for an exhaustive sweep.
     return tables
 
@@ -47,7 +47,7 @@ def undecided_inputs(rules, binades, each):
     scorer.screen, scorer.noted = _tables(rules), []
     nearest = _screened(rules, scorer.screen, inputs)
     for step in (0, 1, -1):
-        flags = scorer.score((inputs,), ((nearest.astype(np.int64) + step).astype(np.uint32),))[1]
+        flags = scorer.score((inputs,), (nearest.astype(np.int64) + step).astype(np.uint32))[1]
         assert not (flags & UNDECIDED).any()
     return scorer.noted
 

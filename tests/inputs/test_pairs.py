@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ulpcheck.inputs.all_pairs import AllPairs
+from ulpcheck.inputs.all_tuples import AllTuples
 from ulpcheck.inputs.extent import extent_of
-from ulpcheck.inputs.hard.pairs import hard_pairs
-from ulpcheck.inputs.pair_sample import PairSample
+from ulpcheck.inputs.hard.several_arguments import hard_tuples
+from ulpcheck.inputs.joint_sample import JointSample
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.numbers.arrays import bits_dtype, joined, values_of
 from ulpcheck.numbers.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64
@@ -15,8 +15,8 @@ def extents(format, first=None, second=None):
 
 
 def sample(function, format, count, first=None, second=None, seed=0):
-    extra = hard_pairs(function, format, format)
-    return PairSample(extents(format, first, second), function, [format] * 3, count, seed, extra)
+    extra = hard_tuples(function, (format, format), format)
+    return JointSample(extents(format, first, second), function, format, count, seed, extra)
 
 
 def as_set(columns):
@@ -26,7 +26,7 @@ def as_set(columns):
 def checked_pairs(inputs):
     """All of a set's pairs, once they are seen to be distinct, in the range, in order and as many as promised."""
     batches = [batch for task in range(inputs.task_count) for batch in inputs.batches(task)]
-    regions = Regions(inputs.extents[0].format, 2)
+    regions = Regions(inputs.formats)
     for batch in batches:
         x, y = batch.columns()
         assert x.dtype == y.dtype == bits_dtype(regions.format)
@@ -52,7 +52,7 @@ def checked_pairs(inputs):
     ],
 )
 def test_all_pairs_are_each_run_once(format, first, second, size):
-    assert len(checked_pairs(AllPairs(extents(format, first, second), batch_size=700))[0]) == size
+    assert len(checked_pairs(AllTuples(extents(format, first, second), batch_size=700))[0]) == size
 
 
 @pytest.mark.parametrize("function", ["pow", "atan2", "hypot", "div", ""])
@@ -60,7 +60,7 @@ def test_all_pairs_are_each_run_once(format, first, second, size):
 def test_a_sample_is_distinct_and_has_the_hard_pairs(function, format):
     pairs = checked_pairs(sample(function, format, 5000))
     assert len(pairs[0]) >= 5000
-    assert as_set(hard_pairs(function, format, format)) <= as_set(pairs)
+    assert as_set(hard_tuples(function, (format, format), format)) <= as_set(pairs)
 
 
 @pytest.mark.parametrize(

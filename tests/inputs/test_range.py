@@ -14,8 +14,8 @@ from ulpcheck.support.errors import UsageError
 
 
 def choose(arity=1, **options):
-    rules = Rules("sqrt" if arity == 1 else "div", (F32,) * arity, (F32,))
-    return choose_inputs(Options.parse(options), rules, columns_of([], rules.arguments))
+    rules = Rules("sqrt" if arity == 1 else "div", (F32,) * arity, F32)
+    return choose_inputs(Options.parse(options), [rules], columns_of([], rules.arguments))
 
 
 @pytest.mark.parametrize("how", [{}, {"rounds": 1}])

@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from itertools import product
 
 import pytest
+from catalogue import OUTPUTS
 from screened import SPECIAL, rules_for, some_inputs
 from support import need
 
-from ulpcheck.functions import FUNCTIONS
 from ulpcheck.judge.judgement import judge
 from ulpcheck.numbers.formats import F64
 
@@ -37,10 +37,10 @@ def compare_with_mpfr(name, format, count, *given):
         for case in zip(*(column.tolist() for column in some_inputs(rules, count, *given)), strict=True):
             values = [rules.result.decode(bits) for bits in case]
             due, theirs = (
-                rules.result.decode(judge(rules, case, [0]).expected[0]),
+                rules.result.decode(judge(rules, case, 0).expected),
                 from_mpfr(name, rules.result, rounding, values),
             )
-            assert repr(due) == repr(theirs) or (due == theirs and not rules.function.signs_prescribed), (
+            assert repr(due) == repr(theirs) or (due == theirs and not rules.output.signs_prescribed), (
                 rounding,
                 values,
             )
@@ -101,7 +101,7 @@ ANNEX_F = [
 def test_annex_f(name, firsts, seconds, due):
     rules = rules_for(name)
     for pair in product(firsts, seconds):
-        assert repr(F64.decode(judge(rules, list(map(F64.encode, pair)), [0]).expected[0])) == repr(due), pair
+        assert repr(F64.decode(judge(rules, list(map(F64.encode, pair)), 0).expected)) == repr(due), pair
 
 
 @pytest.mark.parametrize(
@@ -118,5 +118,5 @@ def test_annex_f(name, firsts, seconds, due):
     ],
 )
 def test_annex_f_flags(name, flag):
-    cases = {case.name: case for case in FUNCTIONS[name.partition("(")[0]].special_cases()}
+    cases = {case.name: case for case in OUTPUTS[name.partition("(")[0]].special_cases(name.partition("(")[0])}
     assert cases[name].flag == flag

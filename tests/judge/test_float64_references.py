@@ -15,7 +15,7 @@ slow = pytest.mark.slow
 
 def rules_of(formula, rounding="nearest"):
     source = f"from mpmath import *\ndef mine(x):\n    return {formula}\n"
-    return Rules(Reference("/nowhere/mine.py", "mine", source), (F64,), (F64,), rounding)
+    return Rules(Reference("/nowhere/mine.py", "mine", source), (F64,), F64, rounding)
 
 
 def around(*centres, count=6):

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import pytest
 import second_opinion
+from catalogue import OUTPUTS
 from second_opinion import DEFINITIONS, MODES
 
-from ulpcheck.functions import FUNCTIONS
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.hard.one_argument import thresholds
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.judge.judgement import judge
@@ -28,13 +28,13 @@ ZEROS = {
 
 
 def test_every_function_has_a_second_opinion():
-    smooth = {name for name, f in FUNCTIONS.items() if isinstance(f, Function) and f.arity == 1 and not f.exactly}
+    smooth = {name for name, f in OUTPUTS.items() if isinstance(f, RealOutput) and f.arity == 1 and not f.exactly}
     assert smooth == set(DEFINITIONS)
 
 
 def delicate_inputs(name, format):
     """Beside zeros, poles, extrema and the ends of the domain."""
-    function = FUNCTIONS[name]
+    function = OUTPUTS[name]
     centres = (0.0, 0.5, 1.0, 2.0, *function.landmarks[:8], *function.domain, *ZEROS.get(name, ()))
     patterns = {format.encode(abs(x)) + step for x in centres for step in (-1, 0, 1)}
     return [bits | sign for bits in patterns if 0 < bits <= format.max_bits for sign in (0, format.sign_bit)]
@@ -46,8 +46,8 @@ def assert_judge_agrees(name, patterns, format=F32, precision=400):
         y = second_opinion.value(name, x, precision)
         for mode in MODES if position % 4 == 0 else (MODES[position % 4],):
             due = second_opinion.rounded(y, format, mode)
-            judgement = judge(Rules(name, (format,), (format,), mode), [bits], [format.encode(due)])
-            expected, where = format.decode(judgement.expected[0]), f"{name}({x.hex()}), {mode}"
+            judgement = judge(Rules(name, (format,), format, mode), [bits], format.encode(due))
+            expected, where = format.decode(judgement.expected), f"{name}({x.hex()}), {mode}"
             if isinstance(y, float):
                 assert repr(abs(expected)) == repr(abs(due)), where
                 continue
@@ -59,7 +59,7 @@ def assert_judge_agrees(name, patterns, format=F32, precision=400):
 
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_beside_zeros_poles_and_thresholds(name):
-    edges = [bits + step for bits in thresholds(FUNCTIONS[name], F32, F32) for step in (-1, 0)]
+    edges = [bits + step for bits in thresholds(OUTPUTS[name], F32, F32) for step in (-1, 0)]
     assert_judge_agrees(name, delicate_inputs(name, F32) + [bits for bits in edges if abs(F32.decode(bits)) > 0])
 
 
@@ -81,7 +81,7 @@ def test_float64_arguments_lose_few_bits_at_any_precision(name):
         precision = generator.choice((64, 128, 128, 300))
         y = second_opinion.value(name, x, precision + 100)
         if isinstance(y, Fraction) and 2.0**-1074 < abs(y) < F64.max_value:
-            error = abs(approximate(FUNCTIONS[name], [x], precision) / y - 1)
+            error = abs(approximate(OUTPUTS[name], [x], precision) / y - 1)
             assert error * 2**precision < 2**14, f"{name}({x.hex()}) at {precision} bits"
 
 
@@ -94,4 +94,4 @@ def test_own_algorithms_are_right_to_the_last_bits(name, precision):
     for x in xs:
         y = second_opinion.value(name, x, precision + 100)
         if isinstance(y, Fraction) and abs(y) < F64.max_value and abs(y) > 2.0**-1074:
-            assert abs(approximate(FUNCTIONS[name], [x], precision) / y - 1) * 2**precision < 8, x.hex()
+            assert abs(approximate(OUTPUTS[name], [x], precision) / y - 1) * 2**precision < 8, x.hex()

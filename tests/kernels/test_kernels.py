@@ -51,7 +51,7 @@ def test_branching_on_a_lane_value_says_what_to_use():
 def test_the_scorer_is_vector_code_on_both_architectures(triple, cpu, lanes, fused_vector):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    rules, _ = make_rules(planted("tan", None), Options(max_ulp=1))
+    (rules,), _ = make_rules(planted("tan", None), Options(max_ulp=1))
     module = llvm.parse_assembly(to_llvm(scoring_program(rules, Circular("tan"), ROW_WIDTH), lanes))
     assembly = llvm.Target.from_triple(triple).create_target_machine(cpu).emit_assembly(module)
     assert re.search(fused_vector, assembly)

@@ -94,7 +94,7 @@ def opencl_rules(name, spec, **given):
     options = Options.parse({"spec": spec} | given)
     shape = library_program(name, options).shape
     target = planted(None, None)
-    return make_rules(type(target)(**vars(target) | shape._asdict()), options)[0]
+    return make_rules(type(target)(**vars(target) | shape._asdict()), options)[0][0]
 
 
 @pytest.mark.parametrize("spec", [spec for spec in SPECS if spec.startswith("opencl")])
@@ -184,7 +184,7 @@ def test_cs_rint_follows_the_rounding_mode(name, rounding):
 @pytest.mark.parametrize("target", ["libm:roundevenf", "numpy:rint"])
 def test_ties_to_even_stays_so_in_every_mode(target):
     options = Options.parse({"rounding": "up"})
-    assert make_rules(resolve(target, options), options)[0].definition == "rint"
+    assert make_rules(resolve(target, options), options)[0][0].definition == "rint"
 
 
 @pytest.mark.parametrize("format", [F32, F64])

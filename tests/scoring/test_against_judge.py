@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 from planted import planted
+from screened import columns_and_results
 
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_rules
@@ -16,7 +17,6 @@ from ulpcheck.inputs.hard.one_argument import hard_inputs
 from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import judge
 from ulpcheck.limits.claim import Claim
-from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.numbers.formats import F32, I32, find_format
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
@@ -71,7 +71,7 @@ MORE_SETTINGS = [
 
 def some_inputs(rules, generator, count):
     format = rules.arguments[0]
-    hard = hard_inputs(rules.function, format, rules.result).tolist()
+    hard = hard_inputs(rules.output, format, rules.result).tolist()
     chosen = generator.sample(hard, min(count, len(hard))) + [generator.getrandbits(format.width) for _ in range(count)]
     chosen += [format.encode(generator.uniform(-1, 1) * 2 ** generator.uniform(-30, 8)) for _ in range(count)]
     specials = (0.0, -0.0, 1.0, -1.0, 0.96875, float("inf"), -float("inf"), float("nan"))
@@ -97,18 +97,15 @@ def counts_of(judgement):
 
 def compare(function, source, result, options, count):
     target = planted(function, None, find_format(source), find_format(result), claim=Claim(quiet_nan=function == "tan"))
-    rules, _ = make_rules(target, Options.parse(options))
+    (rules,), _ = make_rules(target, Options.parse(options))
     generator, scorer = random.Random(repr((function, options))), Scorer(rules)
     cases = [
         (x, r)
         for x in some_inputs(rules, generator, count)
-        for r in some_results(rules.result, judge(rules, [x], [0]).expected[0], generator)
+        for r in some_results(rules.result, judge(rules, [x], 0).expected, generator)
     ]
-    judgements = [scorer.judge((x,), (r,)) for x, r in cases]
-    columns = [
-        (np.array(column, bits_dtype(format)),)
-        for column, format in zip(zip(*cases, strict=True), (rules.arguments[0], rules.result), strict=True)
-    ]
+    judgements = [scorer.judge((x,), r) for x, r in cases]
+    columns = columns_and_results(rules, [((x,), r) for x, r in cases])
     lanes, batch = Lanes.unordered(*columns), Listed(columns[0])
     levels, flags = scorer.score(*columns)
     lone = scorer.screen_batch(lanes, scorer.layout(batch, 1))
@@ -142,22 +139,16 @@ def test_kernels_agree_with_the_judge_under_other_rules(function, source, result
 
 
 def assert_same_flags(rules, cases):
-    columns = [
-        tuple(
-            np.array(column, bits_dtype(format))
-            for column, format in zip(zip(*side, strict=True), formats, strict=True)
-        )
-        for side, formats in zip(zip(*cases, strict=True), (rules.arguments, rules.results), strict=True)
-    ]
+    columns = columns_and_results(rules, cases)
     flags = (Scorer(rules).score(*columns)[1] & ~np.uint32(outcome.SHAPE)).tolist()
     assert flags == [judge(rules, *case).flags for case in cases]
     return flags
 
 
 def test_kernels_agree_with_the_judge_on_infinity_beside_overflow():
-    rules, _ = make_rules(replace(planted("div", None), arguments=(F32, F32)), Options(spec="vulkan"))
+    (rules,), _ = make_rules(replace(planted("div", None), arguments=(F32, F32)), Options(spec="vulkan"))
     cases = [
-        ((F32.max_bits - below | sign, F32.encode(1.0) + step), (F32.encode(infinity),))
+        ((F32.max_bits - below | sign, F32.encode(1.0) + step), F32.encode(infinity))
         for below, step, sign, infinity in product(range(6), (-1, 0, 1), (0, F32.sign_bit), (np.inf, -np.inf))
     ]
     over = {
@@ -173,7 +164,7 @@ def test_kernels_agree_with_the_judge_on_frexp(spec):
     cases = [
         ((x,), (mantissa, exponent))
         for x in inputs
-        for due in [rules.function.expect(F32, x)]
+        for due in [rules.output.expect(F32, x)]
         for mantissa, exponent in product((due[0], due[0] ^ F32.sign_bit, 0), (due[1], 0, 7))
     ]
     assert_same_flags(rules, cases)

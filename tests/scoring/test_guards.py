@@ -36,7 +36,7 @@ cases_for = lru_cache(some_cases)
 
 def rules_for(format, bounds=BOUNDS, **others):
     others = {"overflow": format.default_overflow} | others
-    return Rules("div", (F32, F32), (format,), limit=limit_of(*bounds) if bounds else None, **others)
+    return Rules("div", (F32, F32), format, limit=limit_of(*bounds) if bounds else None, **others)
 
 
 def named(value):

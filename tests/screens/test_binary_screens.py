@@ -76,6 +76,6 @@ def test_nan_is_right_too_after_a_signalling_nan_only(name, other, due, format):
     encode, quiet, signalling = rules.result.encode, rules.result.nan_bits, rules.result.max_bits + 2
     cases = [(signalling, quiet), (signalling, encode(due)), (quiet, encode(due)), (quiet, quiet)]
     arguments = columns_of([(encode(other), y) for y, _ in cases], rules.arguments)
-    _, flags = Scorer(rules).score(arguments, columns_of([(r,) for _, r in cases], rules.results))
+    _, flags = Scorer(rules).score(arguments, columns_of([(r,) for _, r in cases], [rules.result])[0])
     assert (flags & WRONG_CLASS != 0).tolist() == [False, False, False, True]
-    assert flags.tolist() == [judge(rules, (encode(other), y), (r,)).flags for y, r in cases]
+    assert flags.tolist() == [judge(rules, (encode(other), y), r).flags for y, r in cases]

@@ -5,16 +5,16 @@ import math
 import mpmath
 import numpy as np
 import pytest
+from catalogue import OUTPUTS
 from screened import check_bounds, check_scores, left_to_the_judge, rules_for, some_inputs
 
-from ulpcheck.functions import FUNCTIONS
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge import outcome
 from ulpcheck.numbers.formats import F64
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.screens.double_double.elementary import FORMULAS
 
-SMOOTH = [name for name, f in FUNCTIONS.items() if isinstance(f, Function) and f.arity == 1 and not f.exactly]
+SMOOTH = [name for name, f in OUTPUTS.items() if isinstance(f, RealOutput) and f.arity == 1 and not f.exactly]
 MODES = ("nearest", "up", "down", "zero")
 QUICK = ("exp", "log", "sin", "erf", "sqrt", "tanpi", "lgamma", "j0")
 slow = pytest.mark.slow
@@ -69,13 +69,13 @@ def test_other_rules_and_formats(name, source, result, options):
 
 @pytest.mark.parametrize("returned, over", [(1.0, True), (2e-10, True), (-2e-10, True), (5e-11, False), (0.0, False)])
 def test_an_absolute_limit_holds_where_it_is_more_ulps_than_a_float_can_count(returned, over):
-    _, flags = Scorer(rules_for("exp", max_abs=1e-10)).score(column([-740.0]), column([returned]))
+    _, flags = Scorer(rules_for("exp", max_abs=1e-10)).score(column([-740.0]), column([returned])[0])
     assert bool(flags[0] & outcome.OVER_LIMIT) == over
 
 
 @pytest.mark.parametrize("x, over", [(45.0, True), (60.0, False), (1e300, False)])
 def test_an_absolute_limit_can_be_finer_than_a_faint_residual(x, over):
-    _, flags = Scorer(rules_for("tanh", max_abs=1e-45)).score(column([x]), column([1.0]))
+    _, flags = Scorer(rules_for("tanh", max_abs=1e-45)).score(column([x]), column([1.0])[0])
     assert bool(flags[0] & outcome.OVER_LIMIT) == over
 
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from catalogue import OUTPUTS
 from second_opinion import DEFINITIONS, MODES
 from table_checks import audit_pieces, undecided_inputs
 
-from ulpcheck.functions import FUNCTIONS
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
@@ -24,7 +24,7 @@ SOME_BINADES = [sign | field for sign in (0, 256) for field in (1, 100, 114, 126
 
 
 def rules_for(name, rounding="nearest"):
-    return Rules(name, (F32,), (F32,), rounding)
+    return Rules(name, (F32,), F32, rounding)
 
 
 @pytest.mark.parametrize("name", ["tan", "exp", "cbrt", "tgamma", "lgamma", "j1", "y0", "mish"])
@@ -47,7 +47,7 @@ def test_results_on_or_beside_the_right_one_are_decided_without_the_judge(name):
 
 @pytest.mark.parametrize("name", ["j0", "j1", "y0", "y1", "lgamma"])
 def test_formulas_hold_beside_zeros(name):
-    function = FUNCTIONS[name]
+    function = OUTPUTS[name]
     starts = [-2.4, -2.7, -3.1, -3.9, -4.001, -5.0001] if name == "lgamma" else [32.5, 60.0, 1e3, 1e5]
     beside = []
     for start in starts:

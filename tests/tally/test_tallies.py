@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ulpcheck.records.result import Case
-from ulpcheck.tally.finding_intervals import COUNT, FIRST, LAST, MAX_CELLS, Cells, rows_of
+from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells, rows_of
 from ulpcheck.tally.tally import Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST
 
@@ -16,8 +16,9 @@ seeded = settings(derandomize=True, deadline=None, max_examples=25, database=Non
 
 def cells_of(numbers, arity):
     numbers = np.array(numbers, np.uint32)
-    arguments = (numbers,) if arity == 1 else (numbers >> 16, numbers & 0xFFFF)
-    return Cells.of(32 // arity, 0, rows_of(arguments, arguments, (numbers ^ 5,), np.ones(len(numbers), np.int64)))
+    width = 32 // arity
+    arguments = tuple(numbers >> width * place & (1 << width) - 1 for place in reversed(range(arity)))
+    return Cells.of(width, 0, rows_of(arguments, arguments, (numbers ^ 5,), np.ones(len(numbers), np.int64)))
 
 
 def tally_of(numbers, arity):
@@ -28,7 +29,7 @@ def tally_of(numbers, arity):
 
 
 @seeded
-@given(st.integers(0, 2**32), st.integers(8, 20_000), st.integers(15, 32), st.sampled_from([1, 2]))
+@given(st.integers(0, 2**32), st.integers(8, 20_000), st.integers(15, 32), st.sampled_from([1, 2, 4]))
 def test_any_split_and_any_order_of_merging_give_one_tally(seed, count, bits, arity):
     generator = random.Random(seed)
     numbers = generator.sample(range(1 << bits), count)
@@ -50,7 +51,7 @@ def test_cells_are_the_finest_that_fit(seed, count, bits):
     groups = {}
     for number in numbers:
         groups.setdefault(number >> cells.shift, []).append(number)
-    found = [(row[FIRST][1], row[LAST][1], row[COUNT]) for row in cells.rows.tolist()]
+    found = [(*cells.first(row, 1), *cells.last(row, 1), count) for row, count in enumerate(cells.rows[:, -1].tolist())]
     assert found == [(group[0], group[-1], len(group)) for group in groups.values()]
 
 

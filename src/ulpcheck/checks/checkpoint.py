@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ulpcheck.checks.plan import Plan
 from ulpcheck.records.checksummed import verified, with_checksum
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import require_writable, write_atomically
@@ -15,15 +14,11 @@ _SECONDS_BETWEEN = 2.0
 
 
 class Checkpoint:
-    def __init__(self, path: str, plan: Plan) -> None:
+    def __init__(self, path: str, name: str, code: str, identity: str, shard: tuple[int, int] | None) -> None:
+        """`name` and `code` are those of the targets. They only word a refusal: `identity` covers them."""
         require_writable(path)
         self.path = Path(path)
-        self._owner = {
-            "target": plan.target.name,
-            "code": plan.target.fingerprint,
-            "plan": plan.identity,
-            "shard": list(plan.options.shard or (1, 1)),
-        }
+        self._owner = {"target": name, "code": code, "plan": identity, "shard": list(shard or (1, 1))}
         self._due = 0.0
         self.failure: str | None = None  # Why the last save failed, if it did.
 

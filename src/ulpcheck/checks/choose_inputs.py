@@ -2,65 +2,64 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from ulpcheck.checks.options import Options
-from ulpcheck.inputs.all_pairs import AllPairs
+from ulpcheck.inputs.all_tuples import AllTuples
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.inputs.extent import Extent, extent_of, within
-from ulpcheck.inputs.given import Given
+from ulpcheck.inputs.given import Given, distinct
 from ulpcheck.inputs.hard.one_argument import hard_inputs
-from ulpcheck.inputs.hard.pairs import hard_pairs
-from ulpcheck.inputs.pair_sample import PairSample, pair_style
+from ulpcheck.inputs.hard.several_arguments import hard_tuples
+from ulpcheck.inputs.joint_sample import JointSample
+from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Sample
 from ulpcheck.inputs.search_seeds import SearchInputs
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, columns_of, joined
 from ulpcheck.numbers.formats import Format
-from ulpcheck.numbers.numerals import parse_bits
+from ulpcheck.numbers.signature import Signature, spell_formats
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 
 DEFAULT_SAMPLES = 1 << 22
-_SEED_SAMPLES = (1 << 17, 1 << 18)  # Of a search, for one argument and for two.
+_SEED_SAMPLES = (1 << 17, 1 << 18)  # Of a search, for one argument and for several.
 MAX_EXHAUSTIVE = 1 << 44  # About a day on a large machine.
-
-
-def parse_case(spellings: Sequence[str], formats: Sequence[Format]) -> tuple[int, ...]:
-    if len(spellings) != len(formats):
-        raise UsageError(
-            f"the function takes {len(formats)} argument(s), but {','.join(spellings)!r} is {len(spellings)}"
-        )
-    return tuple(map(parse_bits, spellings, formats))
 
 
 def _extents(options: Options, formats: Sequence[Format]) -> list[Extent]:
     if len(options.range) > len(formats):
-        raise UsageError("--range was given twice, but the function has one argument")
-    intervals = [*options.range, None, None]
-    return [extent_of(format, interval) for format, interval in zip(formats, intervals, strict=False)]
+        raise UsageError(
+            f"--range was given {len(options.range)} times, but the function takes {len(formats)} argument(s)"
+        )
+    return [extent_of(format, interval) for format, interval in zip_longest(formats, options.range)]
 
 
-def hard_cases(rules: Rules) -> Columns:
-    if len(rules.arguments) == 2:
-        return hard_pairs(pair_style(rules), rules.float_formats[0], rules.float_formats[-1])
-    return (hard_inputs(rules.function, rules.arguments[0], rules.results[0]),)
+def hard_cases(rules: Sequence[Rules]) -> Columns:
+    """Those of every output."""
+    formats, parts = rules[0].arguments, list[Columns]()
+    if len(formats) == 1:
+        parts = [(hard_inputs(each.output, formats[0], each.result_format),) for each in rules]
+    else:
+        parts = [hard_tuples(each.real_output.key, formats, each.result) for each in rules]
+    return parts[0] if len(parts) == 1 else distinct(joined(*parts), Regions(formats))
 
 
 def _everything(extents: Sequence[Extent]) -> InputSet:
     if (size := math.prod(extent.size for extent in extents)) > MAX_EXHAUSTIVE:
         raise UsageError(f"--exhaustive would be {size:.3g} inputs; narrow the --range, or use --search")
-    return Exhaustive(extents[0]) if len(extents) == 1 else AllPairs(extents)
+    return Exhaustive(extents[0]) if len(extents) == 1 else AllTuples(extents)
 
 
-def _sample(rules: Rules, extents: Sequence[Extent], count: int, seed: int, *extra: Columns) -> InputSet:
+def _sample(rules: Sequence[Rules], extents: Sequence[Extent], count: int, seed: int, *extra: Columns) -> InputSet:
     if count >= math.prod(extent.size for extent in extents):
         return _everything(extents)
     hard = hard_cases(rules)
     sample = (
         Sample(extents[0], count, seed, joined(hard, *extra)[0])
         if len(extents) == 1
-        else PairSample(extents, pair_style(rules), rules.float_formats, count, seed, joined(hard, *extra))
+        else JointSample(extents, rules[0].real_output.key, rules[0].result, count, seed, joined(hard, *extra))
     )
     # With other hard inputs, as a later release may have, it is another set, and no baseline takes it for a change.
     sample.identity = digest(sample.identity, *(column.tobytes() for column in hard))[:16]
@@ -81,7 +80,7 @@ def _listed(path: str | None, extents: Sequence[Extent], note: Callable[[str], N
 
 def _included(options: Options, extents: Sequence[Extent]) -> Columns:
     formats = [extent.format for extent in extents]
-    included = columns_of([parse_case(case, formats) for case in options.include], formats)
+    included = columns_of(list(map(Signature(tuple(formats), ()).parse, options.include)), formats)
     if not (inside := within(extents, included)).all():
         index = int(inside.argmin())
         ranges = " ".join(f"--range {low} {high}" for low, high in options.range)
@@ -89,13 +88,18 @@ def _included(options: Options, extents: Sequence[Extent]) -> Columns:
         values = ",".join(repr(format.decode(each)) for format, each in zip(formats, bits, strict=True))
         raise UsageError(
             f"--include {','.join(options.include[index])} would not be run: "
-            f"as {formats[0].name} it is {values}, which is outside {ranges}"
+            f"as {spell_formats(formats)} it is {values}, which is outside {ranges}"
         )
     return included
 
 
 def _input_set(
-    options: Options, rules: Rules, extents: Sequence[Extent], listed: Columns, included: Columns, special: Columns
+    options: Options,
+    rules: Sequence[Rules],
+    extents: Sequence[Extent],
+    listed: Columns,
+    included: Columns,
+    special: Columns,
 ) -> InputSet:
     if options.search or options.rounds:
         if options.shard:
@@ -103,7 +107,7 @@ def _input_set(
                 "a search cannot be cut into shards, as each round needs all of the one before; "
                 "use --jobs or --scheduler, or give each machine its own --seed"
             )
-        sample = _sample(rules, extents, _SEED_SAMPLES[len(extents) - 1], options.seed)
+        sample = _sample(rules, extents, _SEED_SAMPLES[len(extents) > 1], options.seed)
         return SearchInputs(rules, sample, options.seed, listed, joined(included, special))
     if options.inputs:
         return Given(extents, listed, included, options.inputs)
@@ -112,11 +116,14 @@ def _input_set(
     return _sample(rules, extents, options.samples or DEFAULT_SAMPLES, options.seed, special, included)
 
 
-def choose_inputs(options: Options, rules: Rules, special: Columns) -> InputSet:
+def choose_inputs(options: Options, rules: Sequence[Rules], special: Columns, on_gpu: bool = False) -> InputSet:
     """`special` holds the arguments of the special cases, which every sample and search includes."""
-    extents = _extents(options, rules.arguments)
+    extents = _extents(options, rules[0].arguments)
     notes: list[str] = []
     included = _included(options, extents)
     inputs = _input_set(options, rules, extents, _listed(options.inputs, extents, notes.append), included, special)
+    inputs = inputs.for_gpu() if on_gpu and isinstance(inputs, Exhaustive) else inputs
+    if options.shard and options.shard[1] > inputs.task_count:
+        raise UsageError(f"this run is too small for {options.shard[1]} shards; use at most {inputs.task_count}")
     inputs.notes = notes
     return inputs

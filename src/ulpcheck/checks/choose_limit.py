@@ -9,6 +9,7 @@ from ulpcheck.limits.claim import Claim
 from ulpcheck.limits.model import Bound, Clause, Limit, Measure, Terms
 from ulpcheck.limits.specs import spec_terms
 from ulpcheck.numbers.formats import F64, Format
+from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import UsageError
 
 _UNITS = {
@@ -33,9 +34,9 @@ def _clause(limit: RangedLimit, measure: Measure, formats: Sequence[Format]) -> 
     bounds = tuple(Bound(kind, size) for kind, size in sizes.items() if size is not None)
     description = " or ".join(_UNITS[bound.measure].format(_spell(bound.size)) for bound in bounds)
     if len(limit.range) > len(formats):
-        raise UsageError("a limit has two ranges, but the function has one argument")
+        raise UsageError(f"a limit has {len(limit.range)} ranges, but the function takes {len(formats)} argument(s)")
     conditions = []
-    for name, interval, format in zip("xy", limit.range, formats, strict=False):
+    for name, interval, format in zip(ARGUMENT_NAMES, limit.range, formats, strict=False):
         low, high = value_bounds(interval, format)
         conditions.append(
             f"{F64.decode(F64.encode(low, 'up'))!r} <= {name} <= {F64.decode(F64.encode(high, 'down'))!r}"

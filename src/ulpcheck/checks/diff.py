@@ -1,168 +1,140 @@
-"""Where two targets differ in bits."""
+"""A comparison: finds where two targets differ in bits."""
 
-from collections import Counter
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ulpcheck.checks import dependencies, shards
 from ulpcheck.checks.choose_inputs import choose_inputs
+from ulpcheck.checks.loop import Check
 from ulpcheck.checks.options import Options
-from ulpcheck.checks.plan import special_cases_of
-from ulpcheck.checks.sweep.run import Progress
+from ulpcheck.checks.plan import special_inputs
+from ulpcheck.functions import FUNCTIONS, find_function
 from ulpcheck.inputs.base import InputSet
-from ulpcheck.inputs.batch import Batch
-from ulpcheck.judge.cases import spell_input
 from ulpcheck.judge.rules import Rules
-from ulpcheck.numbers.arrays import Bits, columns_of, picked
-from ulpcheck.numbers.formats import FloatFormat, Format
-from ulpcheck.records.result import Input
+from ulpcheck.numbers.signature import Signature, parse_formats, spell_formats
+from ulpcheck.records.difference import Difference
+from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
-from ulpcheck.tally.figures import INTERVALS
-from ulpcheck.tally.finding_intervals import FIRST, LAST, RESULTS, Cells, least_shift, rows_of_lanes
+from ulpcheck.tally.differences import Differences
+from ulpcheck.tally.loaded_code import LoadedCode
 from ulpcheck.targets.base import Target
 from ulpcheck.workers.caller import Callers
+from ulpcheck.workers.executor import Job, Setup
 from ulpcheck.workers.last_call import LastCall
-from ulpcheck.workers.pool import local_executor
 
-_STEP_EDGES = (0, 1, 2, 4, 16, 256, 65536)
-_STEP_KINDS = (
-    "the sign of zero", "1 step", "2 steps", "3 to 4 steps", "5 to 16 steps", "17 to 256 steps", "257 to 65,536 steps",
-    "more than 65,536 steps",
-)  # fmt: skip
-_OTHER_KINDS = ("NaN and a number", "different NaNs", "the exponent")
-
-
-@dataclass
-class Example:
-    input: Input
-    left: str
-    right: str
-
-
-@dataclass
-class Difference:
-    left: str
-    right: str
-    format: str
-    result_format: str
-    exhaustive: bool
-    inputs: int
-    differing: int
-    by_kind: dict[str, int]
-    max_steps: int | None  # None if no two numbers differ.
-    largest: Example | None
-    intervals: list[list[Input]]
-    examples: list[Example]  # The first input of each interval.
-    notes: list[str] = field(default_factory=list)
-
-
-@dataclass
-class _Part:
-    inputs: int = 0
-    kinds: Counter[str] = field(default_factory=Counter)
-    cells: Cells | None = None
-    largest: list[tuple[int, tuple[int, ...], int, int]] = field(default_factory=list)  # -steps, input, left, right.
-
-    def add(self, other: "_Part") -> None:
-        self.inputs += other.inputs
-        self.kinds += other.kinds
-        self.cells = other.cells | self.cells if other.cells else self.cells
-        self.largest = sorted(self.largest + other.largest)[:1]
+# A comparison wants a function only for its hard inputs. Targets that name none take those of the first that fits.
+_STAND_INS = ("cast", "div", "ctz", *FUNCTIONS)
 
 
 class _Sides(Callers):
-    def __init__(self, targets: Sequence[Target], inputs: InputSet, last_call: LastCall | None) -> None:
+    """What one worker holds of a comparison."""
+
+    def __init__(
+        self, targets: Sequence[Target], inputs: InputSet, names: list[str], joined: bool, last_call: LastCall | None
+    ) -> None:
         super().__init__(targets, last_call)
-        self.inputs, self.seen = inputs, _Part()
+        self.inputs, self.names, self._joined, self.seen = inputs, names, joined, Differences()
+
+    @cached_property
+    def code(self) -> LoadedCode:
+        both = LoadedCode()
+        for side, caller in zip(("left", "right"), self.callers, strict=True):
+            code = dependencies.of_target(caller, self.inputs, self._joined)
+            both.details |= {f"{side} side's {name}": value for name, value in code.details.items()}
+            both.dependencies |= {f"{side} {name}": value for name, value in code.dependencies.items()}
+        return both
 
 
-def _steps(left: Bits, right: Bits, format: Format) -> tuple[NDArray[np.uint64], Any]:
-    """How many steps apart two results are, and how many of the two are NaN."""
-    if not isinstance(format, FloatFormat):
-        signed = f"i{left.itemsize}"
-        return np.abs(left.view(signed).astype(np.int64) - right.view(signed)).astype(np.uint64), np.zeros(
-            len(left), int
+def _compare_task(sides: _Sides, task: int | None) -> tuple[Differences, None]:
+    found, signature = Differences(), sides.callers[0].target.signature
+    for batch in () if task is None else sides.inputs.batches(task):
+        left, right = (caller.evaluate_on_host(batch, with_predecessor=False) for caller in sides.callers)
+        one, other = (tuple(lanes.results for lanes in side) for side in (left, right))
+        found.add(Differences.between(signature, sides.names, left[0].arguments, one, other, sides.seen.cells))
+    sides.seen.add(found)
+    return replace(found, code=sides.code), None
+
+
+def _function_for(target: Target, options: Options) -> str:
+    def fits(name: str) -> bool:
+        usual = FUNCTIONS[name].usual.arguments
+        return list(map(type, usual)) == list(map(type, target.arguments))
+
+    if name := options.function or target.function or next(filter(fits, _STAND_INS), None):
+        return name
+    raise UsageError(f"no function of the catalogue is {target.signature}, so no inputs can be chosen for it")
+
+
+class Comparison(Check[Differences, Difference]):
+    job: Job[Any, tuple[Differences, Any]] = _compare_task
+
+    def __init__(self, targets: Sequence[Target], sides: Sequence[Options], labels: Sequence[str]) -> None:
+        """Each side has its own options. They differ only in how its target is built and run."""
+        (left, right), options, self._labels = targets, sides[0], labels
+        if left.signature != right.signature:
+            raise UsageError(
+                f"{left.name} is {left.signature} and {right.name} is {right.signature}: their bits cannot be compared"
+            )
+        name = _function_for(left, options)
+        outputs = find_function(name).outputs
+        rules = [
+            Rules(name, left.arguments, format, place=place)
+            for place, format in enumerate(left.results[: len(outputs)])
+        ]
+        self._names = [
+            outputs[place].name if place < len(outputs) else f"result {place + 1}" for place in range(len(left.results))
+        ]
+        inputs = choose_inputs(options, rules, special_inputs(left, rules))
+        each_side = [
+            [own.fingerprint or own.name, how.rounding, how.emulate, how.device]
+            for own, how in zip(targets, sides, strict=True)
+        ]
+        parts = [
+            "diff",
+            each_side,
+            str(left.signature),
+            inputs.identity,
+            inputs.size,
+            inputs.task_count,
+            options.include,
+        ]
+        super().__init__(targets, inputs, options, digest(json.dumps(parts))[:32], Differences())
+
+    def setup(self, scratch: Path | None) -> Setup:
+        return partial(_Sides, self.targets, self.inputs, self._names, dependencies.is_joined(self.options))
+
+    def read_part(self, stored: dict[str, Any]) -> Differences:
+        return Differences.from_dict(stored)
+
+    def record(self, timing: dict[str, float], notes: list[str], interrupted: bool) -> Difference:
+        signature, inputs, shard = self.targets[0].signature, self.inputs, self.options.shard
+        if resumed := timing.get("resumed_inputs"):
+            notes = [f"{resumed:,.0f} inputs were taken from the checkpoint.", *notes]
+        record = Difference(
+            left=self._labels[0],
+            right=self._labels[1],
+            format=spell_formats(signature.arguments),
+            result_format=signature.results[0].name,
+            exhaustive=inputs.kind == "exhaustive" and self.found.inputs == inputs.size,
+            planned=inputs.size,
+            notes=[*inputs.notes, *notes],
+            shard=list(shard) if shard else None,
+            partial=None if interrupted else shards.shard_of(self, exhaustive=inputs.kind == "exhaustive"),
         )
-    one, other = ((bits & format.magnitude_mask).astype(np.uint64) for bits in (left, right))
-    steps = np.where(
-        (left ^ right) & format.sign_bit != 0, one + other, np.maximum(one, other) - np.minimum(one, other)
-    )
-    last_number = format.max_bits + format.has_infinity
-    return steps, (one > last_number).astype(np.int8) + (other > last_number)
+        self.found.fill_in(record, signature)
+        return record
 
 
-def _compare(sides: _Sides, batch: Batch) -> _Part:
-    left, right = (caller.evaluate_on_host(batch, with_predecessor=False) for caller in sides.callers)
-    lanes = np.flatnonzero(
-        np.logical_or.reduce([one != other for one, other in zip(left.results, right.results, strict=True)])
-    )
-    if not len(lanes):
-        return _Part(len(batch))
-    target = sides.callers[0].target
-    arguments, results = picked(left.arguments, lanes), (left.results[0][lanes], right.results[0][lanes])
-    steps, nans = _steps(*results, target.results[0])
-    kinds = np.where(nans > 0, len(_STEP_KINDS) - 1 + nans, np.searchsorted(np.array(_STEP_EDGES, np.uint64), steps))
-    kinds[results[0] == results[1]] = len(_STEP_KINDS) + 2
-    counts = Counter(dict(zip(_STEP_KINDS + _OTHER_KINDS, np.bincount(kinds).tolist(), strict=False)))
-    width, shift = target.arguments[0].width, least_shift(len(lanes), [sides.seen.cells])
-    part = _Part(len(batch), counts, Cells.of(width, shift, rows_of_lanes(arguments, results, shift, width)))
-    steps[nans > 0] = 0
-    if steps[widest := int(steps.argmax())]:
-        case = tuple(int(column[widest]) for column in arguments)
-        part.largest = [(-int(steps[widest]), case, int(results[0][widest]), int(results[1][widest]))]
-    return part
-
-
-def _compare_task(sides: _Sides, task: int) -> _Part:
-    total = _Part()
-    for batch in sides.inputs.batches(task):
-        total.add(_compare(sides, batch))
-    sides.seen.add(total)
-    return total
-
-
-def _inputs(left: Target, options: Options) -> InputSet:
-    """The function is wanted only for its hard inputs, so any will do for a target that has none."""
-    fallback = "div" if len(left.arguments) == 2 else "cast" if isinstance(left.arguments[0], FloatFormat) else "ctz"
-    rules = Rules(options.function or left.function or fallback, left.arguments, left.results)
-    return choose_inputs(options, rules, columns_of(list(special_cases_of(left, rules)), left.arguments))
-
-
-def difference(left: Target, right: Target, options: Options, progress: Progress) -> Difference:
-    if (left.arguments, left.results) != (right.arguments, right.results):
-        raise UsageError(
-            f"{left.name} is {left.signature} and {right.name} is {right.signature}: their bits cannot be compared"
-        )
-    inputs, total = _inputs(left, options), _Part()
-    setup = partial(_Sides, [left, right], inputs)
-    with local_executor(setup, [left, right], inputs.size, options.jobs, options.timeout) as executor:
-        for _, part in executor.map(_compare_task, range(inputs.task_count)):
-            total.add(part)
-            progress(total.inputs, inputs.size)
-
-    def spell(words: Sequence[int]) -> Input:
-        return spell_input(left.arguments, words[-len(left.arguments) :])
-
-    def example(words: Sequence[int], *results: int) -> Example:
-        return Example(spell(words), *map(left.results[0].hex, results))
-
-    rows = [total.cells.rows[[first, last]] for first, last in total.cells.intervals(INTERVALS)] if total.cells else []
-    return Difference(
-        left=left.name,
-        right=right.name,
-        format=left.arguments[0].name,
-        result_format=left.results[0].name,
-        exhaustive=inputs.kind == "exhaustive",
-        inputs=total.inputs,
-        differing=total.kinds.total(),
-        by_kind={kind: total.kinds[kind] for kind in _STEP_KINDS + _OTHER_KINDS if total.kinds[kind]},
-        max_steps=-total.largest[0][0] if total.largest else None,
-        largest=example(*total.largest[0][1:]) if total.largest else None,
-        intervals=[[spell(first[FIRST].tolist()), spell(last[LAST].tolist())] for first, last in rows],
-        examples=[example(first[FIRST].tolist(), *first[RESULTS].tolist()) for first, _ in rows],
-        notes=list(inputs.notes),
-    )
+def merge_differences(named: Sequence[tuple[str, Difference]]) -> Difference:
+    """Each shard comes with its name, for messages."""
+    contents = [(name, shards.content_of(name, each.partial, interrupted=False)) for name, each in named]
+    shards.require_complete(contents)
+    first, content = named[0][1], contents[0][1]
+    whole = replace(first, exhaustive=content["exhaustive"], shard=None, partial=None)
+    signature = Signature(parse_formats(first.format, content["arity"]), parse_formats(first.result_format))
+    shards.merged(contents, Differences.from_dict).fill_in(whole, signature)
+    return whole

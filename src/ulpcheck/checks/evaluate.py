@@ -8,32 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.checks.options import Options
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
-from ulpcheck.numbers.formats import Format, IntegerFormat
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_dtype
+from ulpcheck.numbers.formats import Format
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
 from ulpcheck.workers.caller import Callers
 from ulpcheck.workers.executor import Executor
 from ulpcheck.workers.pool import local_executor
 
-_ML_DTYPES = {"bf16": "bfloat16", "e4m3fn": "float8_e4m3fn", "e5m2": "float8_e5m2", "e8m0": "float8_e8m0fnu"}
-
-
-def _dtype(format: Format) -> np.dtype[Any]:
-    """A scale format has no dtype, so its codes stand for themselves."""
-    if isinstance(format, IntegerFormat):
-        return np.dtype(f"{'i' if format.signed else 'u'}{format.width // 8}")
-    if format.name in _ML_DTYPES:
-        import ml_dtypes
-
-        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _ML_DTYPES[format.name]))
-        return dtype
-    return np.dtype(f"f{format.width // 8}") if format.has_infinity else bits_dtype(format)
-
 
 def _typed(given: Any, format: Format) -> NDArray[Any]:
     """Python numbers are rounded to the format. An array of another dtype must convert without change."""
-    dtype = _dtype(format)
+    dtype = value_dtype(format)
     try:
         with np.errstate(all="ignore"):
             array = np.asarray(given, None if hasattr(given, "dtype") or dtype.kind not in "iu" else object)
@@ -69,7 +55,7 @@ def evaluate_arrays(target: Target, options: Options, given: Sequence[Any]) -> A
     with lone_executor(target, options) as executor:
         columns = executor.call(call_once, (arguments, 0, 1))
     results = [
-        column.view(_dtype(format)).reshape(arrays[0].shape)
+        column.view(value_dtype(format)).reshape(arrays[0].shape)
         for column, format in zip(columns, target.results, strict=True)
     ]
     return results[0] if len(results) == 1 else tuple(results)

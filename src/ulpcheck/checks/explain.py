@@ -1,20 +1,20 @@
 """Runs and judges one input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from ulpcheck.checks.choose_inputs import parse_case
 from ulpcheck.checks.evaluate import call_once, lone_executor
 from ulpcheck.checks.options import Options
-from ulpcheck.checks.placement import with_target
 from ulpcheck.checks.plan import make_rules, special_cases_of
 from ulpcheck.checks.special_cases import value_holds
 from ulpcheck.judge import outcome
 from ulpcheck.judge.cases import case_of, spell_exact
 from ulpcheck.judge.judgement import judge
+from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import columns_of
 from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.numbers.signature import Patterns, spell_formats
 from ulpcheck.records.result import Case
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
@@ -50,24 +50,26 @@ class Explanation:
     limit: str | None
     special_case: str | None
     fails: bool
+    outputs: list["Explanation"] = field(default_factory=list)  # For several results. Above is the worst of them.
 
 
 def explain(target: Target, options: Options, spellings: Sequence[str], replay: Replay | None = None) -> Explanation:
-    return with_target(target, options, lambda found, _: _explain(found, options, spellings, replay))
-
-
-def _explain(target: Target, options: Options, spellings: Sequence[str], replay: Replay | None) -> Explanation:
-    rules, _ = make_rules(target, options)
-    arguments = parse_case(spellings, rules.arguments)
+    every_rules, _ = make_rules(target, options)
+    arguments = target.signature.parse(spellings)
     replay = replay or Replay([",".join(spellings)], 0, 0, 1)
-    batch = [parse_case(each.split(","), rules.arguments) for each in replay.inputs]
+    batch = [target.signature.parse(each.split(",")) for each in replay.inputs]
     if replay.lane >= len(batch) or batch[replay.lane] != arguments:
         raise UsageError(f"lane {replay.lane} of the batch does not hold the input {' '.join(spellings)}")
     with lone_executor(target, options) as executor:
-        columns = executor.call(call_once, (columns_of(batch, rules.arguments), replay.offset, replay.stride))
-    results = tuple(int(column[replay.lane]) for column in columns)
-    judgement = judge(rules, arguments, results)
-    case, exact, format = case_of(rules, arguments, results, judgement), judgement.exact, rules.results[0]
+        columns = executor.call(call_once, (columns_of(batch, target.arguments), replay.offset, replay.stride))
+    outputs = [_of_output(target, rules, arguments, int(columns[rules.place][replay.lane])) for rules in every_rules]
+    worst = max(outputs, key=lambda each: (each.fails, each.outcome != "correct", each.case.ulp or 0))
+    return replace(worst, outputs=outputs) if len(outputs) > 1 else worst
+
+
+def _of_output(target: Target, rules: Rules, arguments: Patterns, result: int) -> Explanation:
+    judgement = judge(rules, arguments, result)
+    case, exact, format = case_of(rules, arguments, result, judgement), judgement.exact, rules.result_format
     below = above = None
     if isinstance(exact, Fraction) and isinstance(format, FloatFormat):
         case.exact = spell_exact(exact, 30)
@@ -75,11 +77,11 @@ def _explain(target: Target, options: Options, spellings: Sequence[str], replay:
     special = special_cases_of(target, rules).get(arguments)
     fails = bool(judgement.flags & (outcome.OVER_LIMIT | outcome.FATAL))
     if special and rules.requires_specials and not judgement.flags & outcome.OUTSIDE:
-        fails |= not value_holds(rules, special, results[0], judgement)[1]
+        fails |= not value_holds(rules, special, result, judgement)[1]
     return Explanation(
         target=target.name,
         function=rules.function.name,
-        format=rules.arguments[0].name,
+        format=spell_formats(rules.arguments),
         result_format=format.name,
         case=case,
         outcome=next((name for flag, name in _CLASSES.items() if judgement.flags & flag), "correct"),

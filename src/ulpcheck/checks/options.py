@@ -8,15 +8,11 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-from ulpcheck.numbers.formats import Overflow, Rounding, find_format
-from ulpcheck.numbers.numerals import parse_count, parse_number, parse_real
+from ulpcheck.numbers.formats import Overflow, Rounding
+from ulpcheck.numbers.numerals import Interval, parse_count, parse_number, parse_real
+from ulpcheck.numbers.signature import MAX_ARGUMENTS, parse_formats
+from ulpcheck.records.result import FINDING_KINDS
 from ulpcheck.support.errors import UsageError, unknown
-
-FINDING_KINDS = (
-    "over-limit", "wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range", "non-monotonic",
-    "lane-dependent", "fp-state",
-)  # fmt: skip
-Interval = tuple[str, str]  # As written: what a number means depends on the format.
 
 
 class RangedLimit(NamedTuple):
@@ -93,7 +89,8 @@ def _seconds(value: object) -> float:
 
 
 def _format(value: object) -> str:
-    return find_format(_text(value)).name
+    text = ",".join(map(_text, value)) if isinstance(value, list | tuple) else _text(value)
+    return ",".join(format.name for format in parse_formats(text))
 
 
 def _numerals(values: Sequence[object]) -> tuple[str, ...]:
@@ -106,7 +103,7 @@ def _numerals(values: Sequence[object]) -> tuple[str, ...]:
 def _intervals(value: object) -> tuple[Interval, ...]:
     items = _sequence(value, "[0, 1]")
     pairs = items if all(isinstance(item, list | tuple) for item in items) else [items]
-    if len(pairs) > 2 or any(len(pair) != 2 for pair in pairs):
+    if len(pairs) > MAX_ARGUMENTS or any(len(pair) != 2 for pair in pairs):
         raise UsageError("expected LO and HI, once for each argument")
     return tuple((low, high) for low, high in map(_numerals, pairs))
 
@@ -182,21 +179,23 @@ def by_option_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 class Options:
     function: str | None = _option(_text, "NAME", "What the target should compute, if its name does not say.")
     reference: str | None = _option(_text, "FILE.py:NAME", "Your own mpmath definition, in place of --function.")
-    format: str | None = _option(_format, "FORMAT", "The format of inputs and results, such as f32 or bf16.")
-    to: str | None = _option(_format, "FORMAT", "The format of results, where it differs.")
+    format: str | None = _option(
+        _format, "FORMAT", "The format of arguments and results, such as bf16; or one for each argument, as in f32,i32."
+    )
+    to: str | None = _option(_format, "FORMAT", "The format of results, where it differs; or one for each.")
     overflow: Overflow | None = _option(
         _choice("saturate", "nan", "inf"), "saturate|nan|inf", "What a result too large for its format should be."
     )
 
     exhaustive: bool = _option(_switch, "", "Run every input, or every input in the range.", False)
     range: tuple[Interval, ...] = _option(
-        _intervals, "LO HI", "A closed interval of inputs. Give it again for a second argument.", ()
+        _intervals, "LO HI", "A closed interval of inputs. Give it again for each further argument.", ()
     )
     samples: int | None = _option(_count(1, 2**44), "N", "Run a sample of this size, such as 1e8 or 2^28.")
     seed: int = _option(_count(0), "N", "The seed of a sample or a search.", 0)
     inputs: str | None = _option(_text, "FILE", "Run the inputs listed in a text or .npy file.")
     include: tuple[tuple[str, ...], ...] = _option(
-        _cases, "X[,Y]", "Add this input to a sample or a search. Repeatable.", ()
+        _cases, "X[,Y...]", "Add this input to a sample or a search. Repeatable.", ()
     )
     search: float | None = _option(_seconds, "SECONDS", "Search for the worst case for this long.")
     rounds: int | None = _option(_count(1), "N", "Search for exactly this many rounds, to repeat an earlier search.")

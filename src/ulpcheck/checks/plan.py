@@ -3,26 +3,27 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ulpcheck.checks.choose_inputs import choose_inputs
 from ulpcheck.checks.choose_limit import choose_terms
 from ulpcheck.checks.options import Options, RangedLimit
-from ulpcheck.functions import name_in_mode
-from ulpcheck.functions.base import Function
+from ulpcheck.functions import FUNCTIONS, name_in_mode
+from ulpcheck.functions.function import Function
 from ulpcheck.functions.special import SpecialCase
 from ulpcheck.functions.user import Reference
 from ulpcheck.inputs.base import InputSet
-from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.inputs.extent import Extent, extent_of
-from ulpcheck.judge.rules import Rules
+from ulpcheck.judge.rules import Rules, function_defined_by
 from ulpcheck.limits.specs import spec_function
-from ulpcheck.numbers.arrays import columns_of
+from ulpcheck.numbers.arrays import Columns, columns_of
 from ulpcheck.numbers.formats import FloatFormat, Format, Overflow
 from ulpcheck.numbers.numerals import Pattern
+from ulpcheck.numbers.signature import Patterns
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
@@ -33,9 +34,9 @@ from ulpcheck.targets.cuda.base import DeviceTarget
 class Plan:
     target: Target
     options: Options
-    rules: Rules
+    rules: tuple[Rules, ...]  # For each output.
     inputs: InputSet
-    cases: dict[tuple[int, ...], SpecialCase]  # By their arguments' patterns.
+    special_inputs: Columns
     definition: str = ""  # A specification's own definition of error.
     scratch: Path | None = None  # A folder that this run's local workers share.
 
@@ -45,86 +46,111 @@ class Plan:
 
         Stored checkpoints hold it, so it must stay the same from release to release.
         """
-        target, options, rules, inputs = self.target, self.options, self.rules, self.inputs
+        target, options, rules, inputs = self.target, self.options, self.rules[0], self.inputs
         definition = (
             rules.definition if isinstance(rules.definition, str) else [rules.definition.name, rules.definition.source]
         )
-        clauses = [[each.domain, *map(astuple, each.bounds)] for each in rules.limit.clauses] if rules.limit else None
-        formats = [each.name for each in rules.arguments + rules.results]
-        parts = [
-            target.fingerprint or target.name, definition, formats, rules.rounding, rules.overflow, clauses,
+
+        formats = [each.name for each in target.signature.formats]
+        parts: list[Any] = [
+            target.fingerprint or target.name, definition, formats, rules.rounding, rules.overflow, _clauses(rules),
             rules.flush, rules.quiet_nan, rules.domain, inputs.identity, inputs.size, inputs.task_count,
             options.include, options.seed, options.emulate, options.device, options.require, options.max_misrounded,
             options.search, options.rounds,
         ]  # fmt: skip
+        # Each further output counts only where its terms are not the first one's, as they are for frexp.
+        parts += [
+            [_clauses(each), each.domain]
+            for each in self.rules
+            if (each.limit, each.domain) != (rules.limit, rules.domain)
+        ]
         return digest(json.dumps(parts))[:32]
 
-    def tasks(self) -> list[int]:
-        """This shard's tasks. Golden-ratio steps mix cheap and dear ones, for even shards and a fair forecast."""
-        count, (shard, shards) = self.inputs.task_count, self.options.shard or (1, 1)
-        step = next(step for step in range(round(count * 0.618), 2 * count + 1) if math.gcd(step, count) == 1)
-        return [position * step % count for position in range(shard - 1, count, shards)]
+
+def _clauses(rules: Rules) -> list[list[Any]] | None:
+    return [[each.domain, *map(astuple, each.bounds)] for each in rules.limit.clauses] if rules.limit else None
 
 
-def _overflow(options: Options, target: Target) -> Overflow:
-    result = target.results[0]
+def _overflow(options: Options, target: Target, result: Format) -> Overflow:
     if not isinstance(result, FloatFormat):
         return "inf"
-    if options.overflow == "inf" and not result.has_infinity:
-        raise UsageError(f"{result.name} has no infinity; --overflow must be saturate or nan")
+    possible = ["saturate", *["nan"] * result.has_nan, *["inf"] * result.has_infinity]
+    if options.overflow not in (None, *possible):
+        missing = "infinity" if options.overflow == "inf" else "NaN"
+        raise UsageError(f"{result.name} has no {missing}; --overflow must be {' or '.join(possible)}")
     return options.overflow or target.claim.overflow or result.default_overflow
 
 
-def make_rules(target: Target, options: Options) -> tuple[Rules, str]:
-    """The rules, and the specification's own definition of error if it has one."""
-    definition = Reference.read(options.reference) if options.reference else options.function or target.function
-    if definition is None:
+def _definition(target: Target, options: Options) -> str | Reference:
+    if options.reference:
+        return Reference.read(options.reference)
+    if not (name := options.function or target.function):
         raise UsageError(
             f"cannot tell what {target.name} should compute; give --function or --reference (in Python, function=)"
         )
-    if isinstance(definition, str):
-        spec = options.spec or target.claim.spec
-        definition = name_in_mode(spec_function(spec, definition) if spec else definition, options.rounding)
-    name = definition if isinstance(definition, str) else definition.name
-    terms = choose_terms(options, target.claim, name, target.arguments, target.results[0], target.variant)
-    rules = Rules(
-        definition, target.arguments, target.results, options.rounding, _overflow(options, target), terms.limit,
-        terms.flush, target.claim.quiet_nan, terms.domain, terms.requires_specials, terms.requires_unspecified,
-    )  # fmt: skip
-    function = rules.function
-    if function.arity != len(target.arguments):
-        raise UsageError(f"{name} takes {function.arity} argument(s), but {target.name} takes {len(target.arguments)}")
-    real = isinstance(function, Function)
-    if len(target.results) != (1 if isinstance(function, Function) else function.result_count) or (
-        real and len(rules.float_formats) != len(target.arguments) + 1
-    ):
-        raise UsageError(f"{target.name} is {target.signature}, which does not fit {name}")
+    spec = options.spec or target.claim.spec
+    return name_in_mode(spec_function(spec, name) if spec else name, options.rounding)
+
+
+def _require_fit(target: Target, function: Function, options: Options) -> None:
+    name, signature = function.name, target.signature
+    if function.arity != signature.arity:
+        raise UsageError(f"{name} takes {function.arity} argument(s), but {target.name} takes {signature.arity}")
+    if not function.fits(signature):
+        raise UsageError(f"{target.name} is {signature}, which does not fit {name}")
     unknowable = {"non-monotonic"} if function.arity > 1 else set()
     unknowable |= {"non-monotonic", "out-of-range"} if options.reference else set()
     for kind in unknowable.intersection(options.require):
         raise UsageError(f"--require {kind} cannot be checked: nothing is known of that for {name}")
-    return rules, terms.definition
+
+
+def make_rules(target: Target, options: Options) -> tuple[tuple[Rules, ...], str]:
+    """The rules for each output, and the specification's own definition of error if it has one."""
+    definition = _definition(target, options)
+    function, rules, measures = function_defined_by(definition), [], []
+    _require_fit(target, function, options)
+    for place, (output, format) in enumerate(zip(function.outputs, target.results, strict=True)):
+        # An output that is a function in its own right, as each of sincos is, has that function's limits.
+        is_function = output.name in FUNCTIONS and not options.reference
+        name, terms_format = (output.name, format) if is_function else (function.name, target.results[0])
+        terms = choose_terms(options, target.claim, name, target.arguments, terms_format, target.variant)
+        rules.append(Rules(
+            definition, target.arguments, format, options.rounding, _overflow(options, target, format), terms.limit,
+            terms.flush, target.claim.quiet_nan, terms.domain, terms.requires_specials, terms.requires_unspecified,
+            place,
+        ))  # fmt: skip
+        measures.append(terms.definition)
+    return tuple(rules), " ".join(filter(None, dict.fromkeys(measures)))
 
 
 def _pattern(argument: float | Pattern, format: Format) -> int | None:
+    """None if the format does not hold the value."""
     if isinstance(argument, Pattern):
         return argument.bits
-    if not isinstance(format, FloatFormat):
-        return int(argument) if math.isfinite(argument) and argument >= 0 else None
-    bits = format.encode(argument)
-    return bits if repr(format.decode(bits)) == repr(float(argument)) else None
+    if isinstance(format, FloatFormat):
+        bits = format.encode(argument)
+        return bits if repr(format.decode(bits)) == repr(float(argument)) and not bits >> format.width else None
+    bits = format.encode(int(argument) if math.isfinite(argument) else 0)
+    return bits if format.decode(bits) == argument else None
 
 
-def special_cases_of(target: Target, rules: Rules) -> dict[tuple[int, ...], SpecialCase]:
-    """The claim's cases and the function's, by their arguments' patterns."""
+def special_cases_of(target: Target, rules: Rules) -> dict[Patterns, SpecialCase]:
+    """The claim's cases and the function's, for one output, by their arguments' patterns."""
     claimed = target.claim.cases and target.function and name_in_mode(target.function, rules.rounding)
     own = target.claim.cases if rules.definition == claimed else ()
-    cases: dict[tuple[int, ...], SpecialCase] = {}
-    for case in (*own, *rules.function.special_cases()):
+    # The value that a claim expects is that of the first result.
+    own = tuple(replace(case, expected=None) for case in own) if rules.place else own
+    cases: dict[Patterns, SpecialCase] = {}
+    for case in (*own, *rules.output.special_cases(rules.function.name)):
         patterns = [bits for bits in map(_pattern, case.arguments, rules.arguments) if bits is not None]
         if len(patterns) == len(rules.arguments):
             cases.setdefault(tuple(patterns), case)
     return cases
+
+
+def special_inputs(target: Target, rules: Sequence[Rules]) -> Columns:
+    inputs = dict.fromkeys(patterns for each in rules for patterns in special_cases_of(target, each))
+    return columns_of(list(inputs), target.arguments)
 
 
 def overlaps(extents: Sequence[Extent], inputs: InputSet) -> bool:
@@ -152,11 +178,7 @@ def _require_binding_limits(options: Options, rules: Rules, inputs: InputSet) ->
 
 def make_plan(target: Target, options: Options) -> Plan:
     rules, definition = make_rules(target, options)
-    cases = special_cases_of(target, rules)
-    inputs = choose_inputs(options, rules, columns_of(list(cases), rules.arguments))
-    if isinstance(target, DeviceTarget) and isinstance(inputs, Exhaustive):
-        inputs = inputs.for_gpu()
-    _require_binding_limits(options, rules, inputs)
-    if options.shard and options.shard[1] > inputs.task_count:
-        raise UsageError(f"this run is too small for {options.shard[1]} shards; use at most {inputs.task_count}")
-    return Plan(target, options, rules, inputs, cases, definition)
+    special = special_inputs(target, rules)
+    inputs = choose_inputs(options, rules, special, on_gpu=isinstance(target, DeviceTarget))
+    _require_binding_limits(options, rules[0], inputs)
+    return Plan(target, options, rules, inputs, special, definition)

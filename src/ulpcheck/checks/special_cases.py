@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
-from typing import cast
 
 import numpy as np
 
-from ulpcheck.checks.plan import Plan
-from ulpcheck.functions.base import Function
+from ulpcheck.checks.plan import Plan, special_cases_of
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.functions.special import SpecialCase
-from ulpcheck.judge.cases import case_of, spell_input
+from ulpcheck.judge.cases import case_of
 from ulpcheck.judge.judgement import Judgement, judge
 from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, OVER_LIMIT, WRONG_CLASS
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import columns_of, picked
 from ulpcheck.numbers.formats import FloatFormat, Overflow
+from ulpcheck.numbers.signature import ARGUMENT_NAMES, Patterns
 from ulpcheck.records.result import SpecialOutcome
 from ulpcheck.targets.base import Observation
 from ulpcheck.workers.caller import Caller
@@ -31,8 +31,8 @@ _judge = lru_cache(maxsize=4096)(judge)  # The checks of a gate mostly meet the 
 
 def value_holds(rules: Rules, case: SpecialCase, result: int, judgement: Judgement) -> tuple[int, bool]:
     """The result due, and whether this one will do."""
-    function, due, flags = rules.function, judgement.expected[0], judgement.flags
-    if not isinstance(function, Function):
+    function, due, flags = rules.output, judgement.expected, judgement.flags
+    if not isinstance(function, RealOutput):
         return due, not flags & INCORRECT
     format = rules.result
     if case.expected is not None:
@@ -70,33 +70,32 @@ def _add_signals(outcome: SpecialOutcome, case: SpecialCase, seen: Observation) 
     return notes
 
 
-def _results_in_vectors(caller: Caller, arguments: tuple[int, ...]) -> dict[tuple[int, ...], str]:
+def _results_in_vectors(caller: Caller, place: int, arguments: Patterns) -> dict[int, str]:
     """Each distinct result for the input among copies of itself and among ordinary values, with where it was seen."""
     formats, lanes = caller.target.arguments, np.arange(_VECTOR)
-    seen: dict[tuple[int, ...], str] = {}
+    seen: dict[int, str] = {}
     for own, company in ((lanes >= 0, "copies of itself"), (lanes % 2 == 0, "ones"), (lanes % 2 == 1, "ones")):
         columns = columns_of([arguments, [format.encode(1) for format in formats]], formats)
-        results = caller.call(picked(columns, (~own).astype(int)))
-        for lane, result in zip(
-            lanes[own].tolist(), zip(*(each[own].tolist() for each in results), strict=True), strict=True
-        ):
+        results = caller.call(picked(columns, (~own).astype(int)))[place]
+        for lane, result in zip(lanes[own].tolist(), results[own].tolist(), strict=True):
             seen.setdefault(result, f"in lane {lane} of {_VECTOR}, among {company}")
     return seen
 
 
-def _outcome(rules: Rules, caller: Caller, case: SpecialCase, arguments: tuple[int, ...]) -> SpecialOutcome:
-    seen = {caller.alone(arguments): ""}
+def _outcome(rules: Rules, caller: Caller, case: SpecialCase, arguments: Patterns) -> SpecialOutcome:
+    seen = {caller.alone(arguments)[rules.place]: ""}
     if caller.target.takes_vectors:
-        seen |= {
-            results: where for results, where in _results_in_vectors(caller, arguments).items() if results not in seen
-        }
-    wrong = (each for each in seen if not value_holds(rules, case, each[0], _judge(rules, arguments, each))[1])
-    results = next(wrong, next(iter(seen)))
-    judgement = _judge(rules, arguments, results)
-    spelled = case_of(rules, arguments, results, judgement)
-    due, ok = value_holds(rules, case, results[0], judgement)
-    outcome = SpecialOutcome(case.name, spelled.input, spelled.output, rules.results[0].hex(due), ok)
-    notes = [note for note in (spelled.note, seen[results]) if note and not ok]
+        seen = _results_in_vectors(caller, rules.place, arguments) | seen
+    ordered = sorted(seen, key=lambda each: seen[each] != "")
+    wrong = (each for each in ordered if not value_holds(rules, case, each, _judge(rules, arguments, each))[1])
+    result = next(wrong, ordered[0])
+    judgement = _judge(rules, arguments, result)
+    spelled = case_of(rules, arguments, result, judgement)
+    due, ok = value_holds(rules, case, result, judgement)
+    outcome = SpecialOutcome(
+        case.name, spelled.input, spelled.output, rules.result_format.hex(due), ok, output_name=spelled.output_name
+    )
+    notes = [seen[result]] if seen[result] and not ok else []
     if not ok and (judgement.flags & OUTSIDE or not rules.requires_specials):
         outcome.ok = True
         notes.append("differs, but the specification does not require it")
@@ -104,47 +103,52 @@ def _outcome(rules: Rules, caller: Caller, case: SpecialCase, arguments: tuple[i
     return outcome
 
 
-def special_outcomes(plan: Plan, caller: Caller) -> list[SpecialOutcome]:
-    """One for each name among the cases that the run covers: its first failure, or else its first case."""
-    covered = plan.inputs.admits(columns_of(list(plan.cases), plan.rules.arguments))
+def special_outcomes(plan: Plan, rules: Rules, caller: Caller) -> list[SpecialOutcome]:
+    """For one output, a row for each name among the cases that the run covers: its first failure, or its first case."""
+    cases = special_cases_of(plan.target, rules)
+    covered = plan.inputs.admits(columns_of(list(cases), rules.arguments))
     by_name: dict[str, SpecialOutcome] = {}
-    for (arguments, case), wanted in zip(plan.cases.items(), covered, strict=True):
+    for (arguments, case), wanted in zip(cases.items(), covered, strict=True):
         if wanted:
-            outcome = _outcome(plan.rules, caller, case, arguments)
+            outcome = _outcome(rules, caller, case, arguments)
             if case.name not in by_name or (by_name[case.name].ok and not outcome.ok):
                 by_name[case.name] = outcome
-    return [*by_name.values(), *_failures_with_any_partner(plan, caller)]
+    return [*by_name.values(), *_failures_among_ordinary_values(plan, rules, caller)]
 
 
-def _failures_with_any_partner(plan: Plan, caller: Caller) -> Iterator[SpecialOutcome]:
+def _failures_among_ordinary_values(plan: Plan, rules: Rules, caller: Caller) -> Iterator[SpecialOutcome]:
     """Rules such as pow(1, y) = 1 hold for any y, so each special value also meets some of the run's own inputs."""
-    rules, function, format = plan.rules, plan.rules.function, cast(FloatFormat, plan.rules.arguments[0])
-    if not (isinstance(function, Function) and function.trusted and function.arity == 2 and rules.requires_specials):
+    output, signature = rules.output, rules.signature
+    if not (isinstance(output, RealOutput) and output.in_catalogue and output.arity > 1 and rules.requires_specials):
         return
     probes = list(zip(*(column.tolist() for column in plan.inputs.probes(_PARTNERS)), strict=True))
-    for place, value in product((0, 1), (0.0, -0.0, 1.0, math.inf, -math.inf)):
-        name = f"{function.name}({f'{value:g}, y' if place == 0 else f'x, {value:g}'})"
-        pairs = [(*pair[:place], format.encode(value), *pair[place + 1 :]) for pair in probes]
-        pairs = [pair for pair in pairs if not any(math.isnan(format.decode(bits)) for bits in pair)]
-        columns = columns_of(pairs, rules.arguments)
+    for (place, format), value in product(enumerate(rules.arguments), (0.0, -0.0, 1.0, math.inf, -math.inf)):
+        if not isinstance(format, FloatFormat):
+            continue
+        shown = [f"{value:g}" if each == place else ARGUMENT_NAMES[each] for each in range(output.arity)]
+        name = f"{rules.function.name}({', '.join(shown)})"
+        inputs = [(*each[:place], format.encode(value), *each[place + 1 :]) for each in probes]
+        columns = columns_of(
+            [each for each in inputs if not any(map(math.isnan, signature.values(each)))], rules.arguments
+        )
         columns = picked(columns, plan.inputs.admits(columns))
-        results = caller.call(columns)[0].tolist() if len(columns[0]) else []
-        for *pair, result in zip(*(column.tolist() for column in columns), results, strict=True):
-            case = SpecialCase(name, (), function.prescribed(*map(format.decode, pair)))
-            judgement = _judge(rules, tuple(pair), (result,))
+        results = caller.call(columns)[rules.place].tolist() if len(columns[0]) else []
+        for *arguments, result in zip(*(column.tolist() for column in columns), results, strict=True):
+            case = SpecialCase(name, (), output.prescribed(*signature.values(arguments)))
+            judgement = _judge(rules, tuple(arguments), result)
             due, ok = value_holds(rules, case, result, judgement)
             if case.expected is not None and not ok and not judgement.flags & (OUTSIDE | FLUSHED):
                 yield SpecialOutcome(
-                    name, spell_input(rules.arguments, pair), rules.result.hex(result), rules.result.hex(due), False
+                    name, signature.spell(arguments), rules.result.hex(result), rules.result.hex(due), False
                 )
                 break
 
 
 def overflow_notes(plan: Plan, caller: Caller) -> Iterator[str]:
     """For a cast: which convention the target was seen to follow."""
-    rules, source = plan.rules, plan.rules.arguments[0]
+    rules, source = plan.rules[0], plan.inputs.formats[0]
     if (
-        rules.definition != "cast"
+        not rules.function.converts
         or not isinstance(source, FloatFormat)
         or source.max_value < 2 * rules.result.max_value
     ):

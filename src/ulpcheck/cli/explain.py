@@ -25,7 +25,7 @@ class _TakesNegativeNumbers(click.Command):
 
 @click.command("explain", cls=_TakesNegativeNumbers, short_help="Show one input in full.")
 @click.argument("target")
-@click.argument("arguments", metavar="X [Y]", nargs=-1, required=True)
+@click.argument("arguments", metavar="X [Y...]", nargs=-1, required=True)
 @with_options(TARGET_OPTIONS + _JUDGING)
 @click.option("--batch", metavar="'X X ...'", help="Make the call with all these lanes, to replay a mixed vector.")
 @click.option("--lane", metavar="N", type=click.IntRange(0), default=0, help="Which lane of the batch holds X.")
@@ -45,14 +45,14 @@ def command(
     **values: Any,
 ) -> None:
     """Show one input: its bits, the exact value, both neighbours, the result and its error."""
-    from ulpcheck.checks.explain import Replay, explain
-    from ulpcheck.targets.registry import resolve
+    from ulpcheck.api import explain
+    from ulpcheck.checks.explain import Replay
 
     options = options_from(values)
     check_destinations(json_path, (), files_read(target, options.reference, None))
     spellings = [each.strip() for each in arguments]
     replay = Replay(batch.split() if batch else [",".join(spellings)], lane, offset, stride)
-    explanation = explain(resolve(target, options), options, spellings, replay)
+    explanation = explain(target, options, spellings, replay)
     with Outputs(json_path) as outputs:
         if json_path != "-":
             outputs.show(lambda file: _show(explanation, file))

@@ -6,6 +6,7 @@ import click
 
 from ulpcheck.cli.destinations import check_destinations, files_behind
 from ulpcheck.cli.outputs import deliver
+from ulpcheck.support.errors import UsageError
 
 
 @click.command("merge")
@@ -15,14 +16,17 @@ from ulpcheck.cli.outputs import deliver
 )
 @click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
 def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...]) -> None:
-    """Join the shards of one run."""
-    from ulpcheck.checks.sweep.merge import merge_shards
-    from ulpcheck.records.stored import read_result
+    """Join the shards of one run, or of one diff."""
+    from ulpcheck.api import merge
+    from ulpcheck.records.result import Result
+    from ulpcheck.records.stored import read_shard
     from ulpcheck.records.verdict import exit_code
 
-    shards = [(part, read_result(part)) for part in parts]
-    read = [*((f"the shard {part}", part) for part in parts), *files_behind(shard for _, shard in shards)]
-    check_destinations(output, reports, read)
-    result = merge_shards(shards)
-    deliver(result, output, reports)
-    sys.exit(exit_code(result))
+    shards = [(part, read_shard(part)) for part in parts]
+    results = [shard for _, shard in shards if isinstance(shard, Result)]
+    if reports and not results:
+        raise UsageError("--report cannot apply to the shards of a diff")
+    check_destinations(output, reports, [*((f"the shard {part}", part) for part in parts), *files_behind(results)])
+    whole = merge(shards)
+    deliver(whole, output, reports)
+    sys.exit(exit_code(whole) if isinstance(whole, Result) else int(whole.differing > 0))

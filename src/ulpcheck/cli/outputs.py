@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 from ulpcheck.support.errors import UsageError
 
 if TYPE_CHECKING:
+    from ulpcheck.records.difference import Difference
     from ulpcheck.records.result import Result
     from ulpcheck.records.suite import Suite
 
@@ -105,10 +106,16 @@ class Outputs:
                 write_report(record, path)
 
 
-def deliver(result: "Result", json_path: str | None, reports: Sequence[str]) -> None:
+def deliver(record: "Result | Difference", json_path: str | None, reports: Sequence[str]) -> None:
+    from ulpcheck.records.difference import Difference
+    from ulpcheck.reports.terminal.difference import print_difference
     from ulpcheck.reports.terminal.result import print_result
 
     with Outputs(json_path) as outputs:
-        outputs.show(lambda file: print_result(result, file))
-        outputs.write_json(result.to_json)
-        outputs.write_reports(result, reports)
+        if isinstance(record, Difference):
+            outputs.show(lambda file: print_difference(record, file))
+            outputs.write_json(record.to_json)
+            return
+        outputs.show(lambda file: print_result(record, file))
+        outputs.write_json(record.to_json)
+        outputs.write_reports(record, reports)

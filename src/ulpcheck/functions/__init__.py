@@ -1,22 +1,32 @@
 """What is true: each function's definition, domain, range, monotonic stretches and special cases."""
 
-from ulpcheck.functions import activations, binary, discrete, elementary, exact, higher, trigonometric
-from ulpcheck.functions.base import DiscreteFunction, Function
+from ulpcheck.functions import (
+    activations,
+    elementary,
+    exact_outputs,
+    higher,
+    rounding,
+    several_arguments,
+    trigonometric,
+)
+from ulpcheck.functions.function import Function
 from ulpcheck.numbers.formats import Rounding
 from ulpcheck.support.errors import unknown
 
-_FAMILIES = (trigonometric, elementary, higher, activations, exact, binary, discrete)
-FUNCTIONS: dict[str, Function | DiscreteFunction] = {each.name: each for family in _FAMILIES for each in family.ALL}
+_FAMILIES = (trigonometric, elementary, higher, activations, rounding, several_arguments, exact_outputs)
+# A family lists a function of one result as that output alone.
+FUNCTIONS: dict[str, Function] = {
+    each.name: each if isinstance(each, Function) else Function.of(each) for family in _FAMILIES for each in family.ALL
+}
 
 
-def find_function(name: str) -> Function | DiscreteFunction:
+def find_function(name: str) -> Function:
     try:
         return FUNCTIONS[name]
     except KeyError:
         raise unknown("function", name, FUNCTIONS) from None
 
 
-def name_in_mode(name: str, rounding: Rounding) -> str:
+def name_in_mode(name: str, mode: Rounding) -> str:
     """The entry that defines a function under this rounding mode."""
-    function = find_function(name)
-    return function.by_rounding.get(rounding, name) if isinstance(function, Function) else name
+    return find_function(name).by_rounding.get(mode, name)

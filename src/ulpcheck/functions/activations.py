@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import mpmath
 
-from ulpcheck.functions.base import INF, RISING, SIGNED_ZEROS, Function, Real, Stretch, beside
 from ulpcheck.functions.elementary import exp
 from ulpcheck.functions.higher import erfc
+from ulpcheck.functions.output import INF, RISING, SIGNED_ZEROS, Real, RealOutput, Stretch, beside
 
 
 def _sigmoid(x: Real) -> Real:
@@ -26,9 +26,9 @@ def _mish(x: Real) -> Real:
     return beside(x, -1) if x > 300 else x * mpmath.tanh(_softplus(x))
 
 
-def _gated(name: str, define: Callable[[Real], Real], dip: float, least: float) -> Function:
+def _gated(name: str, define: Callable[[Real], Real], dip: float, least: float) -> RealOutput:
     """x times a gate: it falls from -0 to about `least` at about `dip`, then rises."""
-    return Function(
+    return RealOutput(
         name,
         define,
         points=(*SIGNED_ZEROS, (INF, INF), (-INF, -0.0)),
@@ -40,7 +40,7 @@ def _gated(name: str, define: Callable[[Real], Real], dip: float, least: float) 
 
 
 ALL = (
-    Function(
+    RealOutput(
         "sigmoid",
         _sigmoid,
         points=((INF, 1.0), (-INF, 0.0)),
@@ -51,7 +51,7 @@ ALL = (
     _gated("silu", lambda x: x * _sigmoid(x), -1.278464542761, -0.27846454276107385),
     _gated("gelu", lambda x: x * erfc(-x / mpmath.sqrt(2)) / 2, -0.751791524694, -0.16997120747990369),
     _gated("gelu_tanh", _gelu_tanh, -0.752461422071, -0.1700407505712541),
-    Function(
+    RealOutput(
         "softplus",
         _softplus,
         points=((INF, INF), (-INF, 0.0)),

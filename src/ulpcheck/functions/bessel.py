@@ -6,7 +6,7 @@ fraction.
 
 import mpmath
 
-from ulpcheck.functions.base import Real, despite_cancellation
+from ulpcheck.functions.output import Real, despite_cancellation
 
 
 def _power_sums(order: int, x: Real, bits: int) -> tuple[Real, Real]:

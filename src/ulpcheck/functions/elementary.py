@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import mpmath
 
-from ulpcheck.functions.base import (
+from ulpcheck.functions.output import (
     INF,
     ONE_AT_ZERO,
     RISING,
     SIGNED_INFINITIES,
     SIGNED_ZEROS,
-    Function,
     Real,
+    RealOutput,
     Stretch,
     beside,
     enormous,
@@ -46,20 +46,20 @@ def _tanh(x: Real) -> Real:
     return mpmath.sign(x) * beside(1, -1) if abs(x) > 300 else mpmath.tanh(x)
 
 
-def _exponential(name: str, define: Callable[[Real], Real]) -> Function:
+def _exponential(name: str, define: Callable[[Real], Real]) -> RealOutput:
     points = (*ONE_AT_ZERO, (INF, INF), (-INF, 0.0))
-    return Function(
+    return RealOutput(
         name, define, points=points, extremes={FAR: "overflow", -FAR: "underflow"}, bounds=_POSITIVE, stretches=RISING
     )
 
 
-def _logarithm(name: str, define: Callable[[Real], Real]) -> Function:
+def _logarithm(name: str, define: Callable[[Real], Real]) -> RealOutput:
     points = ((0.0, -INF), (-0.0, -INF), (1.0, 0.0), (INF, INF))
-    return Function(name, define, domain=_POSITIVE, points=points, stretches=RISING)
+    return RealOutput(name, define, domain=_POSITIVE, points=points, stretches=RISING)
 
 
 ALL = (
-    Function(
+    RealOutput(
         "sinh",
         lambda x: mpmath.sinh(x) if abs(x) < FAR else enormous(mpmath.sign(x)),
         points=SIGNED_ZEROS + SIGNED_INFINITIES,
@@ -67,7 +67,7 @@ ALL = (
         parity=-1,
         stretches=RISING,
     ),
-    Function(
+    RealOutput(
         "cosh",
         lambda x: mpmath.cosh(x) if abs(x) < FAR else enormous(),
         points=(*ONE_AT_ZERO, (INF, INF), (-INF, INF)),
@@ -76,12 +76,12 @@ ALL = (
         parity=1,
         stretches=(Stretch(-INF, 0.0, False), Stretch(0.0, INF, True)),
     ),
-    Function(
+    RealOutput(
         "tanh", _tanh, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), parity=-1, stretches=RISING
     ),
-    Function("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, parity=-1, stretches=RISING),
-    Function("acosh", _acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING),
-    Function(
+    RealOutput("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, parity=-1, stretches=RISING),
+    RealOutput("acosh", _acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING),
+    RealOutput(
         "atanh",
         mpmath.atanh,
         domain=(-1.0, 1.0),
@@ -92,7 +92,7 @@ ALL = (
     _exponential("exp", exp),
     _exponential("exp2", lambda x: exp(x * mpmath.ln2)),
     _exponential("exp10", lambda x: exp(x * mpmath.ln10)),
-    Function(
+    RealOutput(
         "expm1",
         _expm1,
         points=(*SIGNED_ZEROS, (INF, INF), (-INF, -1.0)),
@@ -103,14 +103,14 @@ ALL = (
     _logarithm("log", mpmath.ln),
     _logarithm("log2", lambda x: mpmath.ln(x) / mpmath.ln2),
     _logarithm("log10", lambda x: mpmath.ln(x) / mpmath.ln10),
-    Function(
+    RealOutput(
         "log1p",
         lambda x: mpmath.ln(mpmath.fadd(1, x, exact=True)),
         domain=(-1.0, INF),
         points=(*SIGNED_ZEROS, (-1.0, -INF), (INF, INF)),
         stretches=RISING,
     ),
-    Function(
+    RealOutput(
         "sqrt",
         mpmath.sqrt,
         domain=_POSITIVE,
@@ -119,14 +119,14 @@ ALL = (
         stretches=RISING,
         is_exact=lambda x, y: y * y == x,
     ),
-    Function(
+    RealOutput(
         "rsqrt",
         lambda x: 1 / mpmath.sqrt(x),
         domain=_POSITIVE,
         points=(*_RECIPROCAL_ZEROS, (INF, 0.0)),
         stretches=(Stretch(math.ulp(0.0), INF, False),),
     ),
-    Function(
+    RealOutput(
         "cbrt",
         lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
         points=SIGNED_ZEROS + SIGNED_INFINITIES,
@@ -134,7 +134,7 @@ ALL = (
         stretches=RISING,
         is_exact=lambda x, y: fma(y * y, y, -x) == 0,
     ),
-    Function(
+    RealOutput(
         "recip",
         lambda x: 1 / x,
         points=(*_RECIPROCAL_ZEROS, (INF, 0.0), (-INF, -0.0)),

@@ -6,15 +6,17 @@ from statistics import NormalDist
 
 import mpmath
 
-from ulpcheck.functions.base import (
+from ulpcheck.functions.bessel import bessel_j, bessel_y
+from ulpcheck.functions.elementary import FAR
+from ulpcheck.functions.output import (
     FALLING,
     INF,
     NAN,
     ONE_AT_ZERO,
     RISING,
     SIGNED_ZEROS,
-    Function,
     Real,
+    RealOutput,
     Stretch,
     beside,
     despite_cancellation,
@@ -22,8 +24,6 @@ from ulpcheck.functions.base import (
     is_odd,
     vanishing,
 )
-from ulpcheck.functions.bessel import bessel_j, bessel_y
-from ulpcheck.functions.elementary import FAR
 
 _TINY = math.ulp(0.0)
 # Just below and just above the minimum of gamma, at 1.46163214496836234...
@@ -97,10 +97,10 @@ def _is_gamma_pole(x: float) -> bool:
 
 
 ALL = (
-    Function(
+    RealOutput(
         "erf", _erf, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), parity=-1, stretches=RISING
     ),
-    Function(
+    RealOutput(
         "erfc",
         erfc,
         points=(*ONE_AT_ZERO, (INF, 0.0), (-INF, 2.0)),
@@ -108,7 +108,7 @@ ALL = (
         bounds=(0.0, 2.0),
         stretches=FALLING,
     ),
-    Function(
+    RealOutput(
         "erfinv",
         _erfinv,
         domain=(-1.0, 1.0),
@@ -116,7 +116,7 @@ ALL = (
         parity=-1,
         stretches=RISING,
     ),
-    Function(
+    RealOutput(
         "tgamma",
         _gamma,
         points=((0.0, INF), (-0.0, -INF), (INF, INF), (-INF, NAN)),
@@ -126,7 +126,7 @@ ALL = (
         stretches=(*_GAMMA_STRETCHES, Stretch(-0.504, -_TINY, False)),
         landmarks=_GAMMA_LANDMARKS,
     ),
-    Function(
+    RealOutput(
         "lgamma",
         _log_gamma,
         points=((0.0, INF), (-0.0, INF), (1.0, 0.0), (2.0, 0.0), (INF, INF), (-INF, INF)),
@@ -135,7 +135,7 @@ ALL = (
         stretches=(*_GAMMA_STRETCHES, Stretch(-0.504, -_TINY, True)),
         landmarks=(*_GAMMA_LANDMARKS, -2.4570247382208006, -2.7476826467274127, -3.14358088834998, -3.955294284858598),
     ),
-    Function(
+    RealOutput(
         "j0",
         partial(bessel_j, 0),
         points=(*ONE_AT_ZERO, (INF, 0.0), (-INF, 0.0)),
@@ -145,7 +145,7 @@ ALL = (
         stretches=(Stretch(-3.8317, 0.0, True), Stretch(0.0, 3.8317, False)),
         landmarks=(2.404825557695773, 5.520078110286311, 8.653727912911013),
     ),
-    Function(
+    RealOutput(
         "j1",
         partial(bessel_j, 1),
         points=(*SIGNED_ZEROS, (INF, 0.0), (-INF, -0.0)),
@@ -155,7 +155,7 @@ ALL = (
         stretches=(Stretch(-1.8411, 1.8411, True),),
         landmarks=(3.8317059702075125, 7.015586669815619, 10.173468135062722),
     ),
-    Function(
+    RealOutput(
         "y0",
         partial(bessel_y, 0),
         domain=(0.0, INF),
@@ -165,7 +165,7 @@ ALL = (
         stretches=(Stretch(0.0, 2.1971, True), Stretch(2.1972, 5.4296, False)),
         landmarks=(0.8935769662791675, 3.957678419314858, 7.086051060301773),
     ),
-    Function(
+    RealOutput(
         "y1",
         partial(bessel_y, 1),
         domain=(0.0, INF),

@@ -5,7 +5,18 @@ import sys
 
 import mpmath
 
-from ulpcheck.functions.base import FALLING, INF, ONE_AT_ZERO, RISING, SIGNED_ZEROS, Function, Stretch, Turns, is_odd
+from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import (
+    FALLING,
+    INF,
+    ONE_AT_ZERO,
+    RISING,
+    SIGNED_ZEROS,
+    RealOutput,
+    Stretch,
+    Turns,
+    is_odd,
+)
 
 _FINITE = (-sys.float_info.max, sys.float_info.max)
 _UNIT = (-1.0, 1.0)
@@ -33,28 +44,32 @@ def _tanpi_rule(x: float) -> float | None:
     return math.copysign(0.0, -x if is_odd(x) else x) if x.is_integer() else None
 
 
+_SIN = RealOutput(
+    "sin",
+    mpmath.sin,
+    domain=_FINITE,
+    points=SIGNED_ZEROS,
+    bounds=_UNIT,
+    parity=-1,
+    stretches=(Stretch(-_RIGHT_ANGLE_BELOW, _RIGHT_ANGLE_BELOW, True),),
+    turns=Turns(math.pi, 0.5, True, False),
+)
+_COS = RealOutput(
+    "cos",
+    mpmath.cos,
+    domain=_FINITE,
+    points=ONE_AT_ZERO,
+    bounds=_UNIT,
+    parity=1,
+    stretches=(Stretch(-math.pi, 0.0, True), Stretch(0.0, math.pi, False)),
+    turns=Turns(math.pi, 0.0, False, True),
+)
+
 ALL = (
-    Function(
-        "sin",
-        mpmath.sin,
-        domain=_FINITE,
-        points=SIGNED_ZEROS,
-        bounds=_UNIT,
-        parity=-1,
-        stretches=(Stretch(-_RIGHT_ANGLE_BELOW, _RIGHT_ANGLE_BELOW, True),),
-        turns=Turns(math.pi, 0.5, True, False),
-    ),
-    Function(
-        "cos",
-        mpmath.cos,
-        domain=_FINITE,
-        points=ONE_AT_ZERO,
-        bounds=_UNIT,
-        parity=1,
-        stretches=(Stretch(-math.pi, 0.0, True), Stretch(0.0, math.pi, False)),
-        turns=Turns(math.pi, 0.0, False, True),
-    ),
-    Function(
+    _SIN,
+    _COS,
+    Function("sincos", (_SIN, _COS)),
+    RealOutput(
         "tan",
         mpmath.tan,
         domain=_FINITE,
@@ -63,7 +78,7 @@ ALL = (
         stretches=(Stretch(-_RIGHT_ANGLE_BELOW, _RIGHT_ANGLE_BELOW, True),),
         turns=Turns(math.pi, 0.5, True, True),
     ),
-    Function(
+    RealOutput(
         "sinpi",
         mpmath.sinpi,
         domain=_FINITE,
@@ -74,7 +89,7 @@ ALL = (
         stretches=(Stretch(-0.5, 0.5, True),),
         turns=Turns(1.0, 0.5, True, False),
     ),
-    Function(
+    RealOutput(
         "cospi",
         mpmath.cospi,
         domain=_FINITE,
@@ -86,7 +101,7 @@ ALL = (
         stretches=(Stretch(-1.0, 0.0, True), Stretch(0.0, 1.0, False)),
         turns=Turns(1.0, 0.0, False, True),
     ),
-    Function(
+    RealOutput(
         "tanpi",
         lambda x: mpmath.sinpi(x) / mpmath.cospi(x),
         domain=_FINITE,
@@ -96,8 +111,8 @@ ALL = (
         stretches=(Stretch(-0.5, 0.5, True),),
         turns=Turns(1.0, 0.5, True, True),
     ),
-    Function("asin", mpmath.asin, domain=_UNIT, points=SIGNED_ZEROS, bounds=_HALF_TURN, parity=-1, stretches=RISING),
-    Function(
+    RealOutput("asin", mpmath.asin, domain=_UNIT, points=SIGNED_ZEROS, bounds=_HALF_TURN, parity=-1, stretches=RISING),
+    RealOutput(
         "acos",
         mpmath.acos,
         domain=_UNIT,
@@ -105,5 +120,5 @@ ALL = (
         bounds=(0.0, 2 * _RIGHT_ANGLE_ABOVE),
         stretches=FALLING,
     ),
-    Function("atan", mpmath.atan, points=SIGNED_ZEROS, bounds=_HALF_TURN, parity=-1, stretches=RISING),
+    RealOutput("atan", mpmath.atan, points=SIGNED_ZEROS, bounds=_HALF_TURN, parity=-1, stretches=RISING),
 )

@@ -17,7 +17,10 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
-from ulpcheck.functions.base import NAN, Function, Real
+from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import NAN, Real, RealOutput
+from ulpcheck.numbers.formats import F32
+from ulpcheck.numbers.signature import MAX_ARGUMENTS
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
 from ulpcheck.support.files import read_text
 from ulpcheck.support.fpenv import reset_environment
@@ -105,8 +108,8 @@ def _arity(definition: Callable[..., Any], name: str) -> int:
     except ValueError:
         return 1
     required = sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
-    if required > 2:
-        raise UsageError(f"the reference {name} takes {required} arguments; ulpcheck checks functions of one or two")
+    if required > MAX_ARGUMENTS:
+        raise UsageError(f"the reference {name} takes {required} arguments, and the limit is {MAX_ARGUMENTS}")
     return max(required, 1)
 
 
@@ -177,8 +180,16 @@ def _at_singularity(define: Callable[..., Real], x: Real) -> Real:
     return +right if abs(left - right) <= mpmath.ldexp(abs(right), -precision) else mpmath.nan
 
 
+def users_output(name: str, define: Callable[..., Real], arity: int, rule: Callable[..., float | None]) -> RealOutput:
+    return RealOutput(
+        name, define, (F32,) * arity, rule=rule, signs_prescribed=False, in_catalogue=False, is_smooth=False,
+        keeps_precision=False, has_signed_zeros=False,
+    )  # fmt: skip
+
+
 class _Loaded(NamedTuple):
     function: Function
+
     module_digests: Callable[[], dict[str, str]]
 
 
@@ -232,7 +243,7 @@ def _load(reference: Reference) -> _Loaded:
 
     _refuse_floats(call, arity, reference.name)
     return _Loaded(
-        Function(reference.name, define, arity, rule=rule, signs_prescribed=False, trusted=False),
+        Function.of(users_output(reference.name, define, arity, rule)),
         # Only what is imported by now counts: later imports vary with the inputs that a worker happens to get.
         cache(partial(_module_digests, reference.source, imports, list(own.modules) if own else [])),
     )

@@ -11,7 +11,7 @@ from ulpcheck.records.result import SCHEMA, Result
 from ulpcheck.records.stored import MAX_BYTES, parse_json, to_record
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.support.files import read_bytes, require_writable, write_atomically, writing
-from ulpcheck.tally.tally import disagreement
+from ulpcheck.tally.loaded_code import disagreement
 
 _KIND = "gate-checkpoint"
 _FIX = "delete it to start again"

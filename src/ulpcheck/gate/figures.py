@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ulpcheck.records.result import Input, Result
+from ulpcheck.numbers.signature import Input
+from ulpcheck.records.result import Result
 from ulpcheck.reports import numbers
 
 Trend = Literal["worse", "better", "same"]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ulpcheck.checks.choose_inputs import parse_case
 from ulpcheck.gate.baseline import Record, record_of, subject_of
 from ulpcheck.gate.figures import (
     Change,
@@ -21,7 +20,8 @@ from ulpcheck.gate.plan import Job, has_limit, is_search
 from ulpcheck.gate.ranges import Box
 from ulpcheck.inputs.files.read import read_inputs
 from ulpcheck.numbers.arrays import columns_of, joined
-from ulpcheck.numbers.formats import FORMATS, Format
+from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.signature import Signature, parse_formats
 from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Check
 from ulpcheck.reports import numbers, wording
@@ -118,7 +118,7 @@ def _changes_from(record: Record, now: Record, job: Job, result: Result) -> list
 
 def _formats(record: Record, result: Result) -> tuple[Format, ...]:
     """A record with a range has an interval, perhaps empty, for each argument."""
-    return (FORMATS[result.format],) * len(record.range)
+    return parse_formats(result.format, len(record.range))
 
 
 def _covers(record: Record, job: Job, result: Result) -> bool:
@@ -131,7 +131,7 @@ def _covers(record: Record, job: Job, result: Result) -> bool:
         return True
     if result.coverage.kind != "file" or not job.options.inputs:
         return False
-    included = columns_of([parse_case(case, formats) for case in job.options.include], formats)
+    included = columns_of(list(map(Signature(formats, ()).parse, job.options.include)), formats)
     listed = asked.inside(joined(read_inputs(job.options.inputs, formats), included))
     return len(measured.inside(listed)[0]) == len(listed[0])
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ulpcheck.checks.options import FINDING_KINDS, Options, by_option_name, parse_option
-from ulpcheck.records.result import Result
+from ulpcheck.checks.options import Options, by_option_name, parse_option
+from ulpcheck.records.result import FINDING_KINDS, Result
 from ulpcheck.reports import numbers
 from ulpcheck.support.errors import UsageError, unknown
 

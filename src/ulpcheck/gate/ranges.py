@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from ulpcheck.checks.choose_inputs import parse_case
 from ulpcheck.inputs.extent import extent_of, within
 from ulpcheck.numbers.arrays import Columns, columns_of, picked
 from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.signature import Signature
 
 
 class Box:
@@ -24,7 +24,7 @@ class Box:
 
     def holds(self, case: Sequence[str]) -> bool:
         """`case` has the spelling of each argument."""
-        return len(self.inside(columns_of([parse_case(case, self._formats)], self._formats))[0]) > 0
+        return len(self.inside(columns_of([Signature(tuple(self._formats), ()).parse(case)], self._formats))[0]) > 0
 
     def contains(self, other: "Box") -> bool:
         return all(

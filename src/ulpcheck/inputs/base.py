@@ -59,6 +59,7 @@ class InputSet(ABC):
 
     def __init__(self, extents: Sequence[Extent]) -> None:
         self.extents = tuple(extents)
+        self.formats = tuple(extent.format for extent in extents)
 
     @abstractmethod
     def batches(self, task: int) -> Iterator[Batch]: ...

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class Consecutive:
 
 @dataclass(frozen=True)
 class Listed:
-    """Any distinct inputs: ascending for one argument, and as `regions.ordered` leaves them for two."""
+    """Any distinct inputs: ascending for one argument, and as `regions.ordered` leaves them for several."""
 
     arguments: Columns
     continues = False
@@ -78,30 +79,33 @@ class Listed:
 
 @dataclass(frozen=True)
 class Block:
-    """Each of some first arguments with each of some second ones, all in one region."""
+    """Every combination of some consecutive patterns of each argument, all in one region."""
 
-    rows: Consecutive
-    across: Consecutive
+    sides: tuple[Consecutive, ...]
     continues = False
 
+    @property
+    def _shape(self) -> list[int]:
+        return list(map(len, self.sides))
+
     def __len__(self) -> int:
-        return len(self.rows) * len(self.across)
+        return prod(self._shape)
 
     def columns(self) -> Columns:
-        columns = np.empty(len(self), self.rows.dtype), np.empty(len(self), self.rows.dtype)
+        columns = tuple(np.empty(len(self), side.dtype) for side in self.sides)
         self.fill(columns)
         return columns
 
     def fill(self, columns: Columns) -> None:
-        columns[0].reshape(len(self.rows), -1)[:] = self.rows.columns()[0][:, None]
-        columns[1].reshape(len(self.rows), -1)[:] = self.across.columns()[0]
+        for column, values in zip(columns, np.ix_(*(side.columns()[0] for side in self.sides)), strict=True):
+            column.reshape(self._shape)[:] = values
 
     def positions(self, patterns: Bits) -> NDArray[np.int64]:
-        return self.rows.positions(patterns) * len(self.across)
+        return self.sides[0].positions(patterns) * prod(self._shape[1:])
 
     def take(self, indices: NDArray[np.int64]) -> Columns:
-        rows, across = np.divmod(indices, len(self.across))
-        return self.rows.take(rows) + self.across.take(across)
+        places = np.unravel_index(indices, self._shape)
+        return tuple(side.take(place)[0] for side, place in zip(self.sides, places, strict=True))
 
 
 Batch = Consecutive | Listed | Block

@@ -8,10 +8,9 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.checks.options import Interval
 from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
-from ulpcheck.numbers.numerals import Pattern, parse_bits, parse_number, parse_value
+from ulpcheck.numbers.numerals import Interval, Pattern, parse_bits, parse_number, parse_value
 from ulpcheck.support.errors import UsageError
 
 
@@ -58,7 +57,7 @@ def within(extents: Sequence[Extent], arguments: Columns) -> NDArray[np.bool_]:
 def value_bounds(interval: Interval, format: Format) -> tuple[Fraction | float, Fraction | float]:
     def value(text: str) -> Fraction | float:
         if isinstance(format, IntegerFormat) and isinstance(parse_number(text), Pattern):
-            return Fraction(parse_bits(text, format))
+            return Fraction(format.decode(parse_bits(text, format)))
         return parse_value(text, format)
 
     low, high = map(value, interval)
@@ -91,15 +90,20 @@ def extent_of(format: Format, interval: Interval | None = None) -> Extent:
         return Extent(format, ((0, (1 << format.width) - 1),))
     low, high = value_bounds(interval, format)
     if isinstance(format, IntegerFormat):
-        first, last = math.ceil(min(max(low, 0), 2**65)), math.floor(max(min(high, (1 << format.width) - 1), -1))
+        least = -(1 << format.width - 1) * format.signed
+        first = math.ceil(min(max(low, least), 2**65))
+        last = math.floor(max(min(high, least + (1 << format.width) - 1), -(2**65)))
     else:
         first, last = _ordinal_at_least(low, format), _ordinal_at_most(high, format)
         first = first if format.signed else max(first, 0)
     if first > last:
         raise UsageError(f"the range {' '.join(interval)} is empty: it holds no {format.name} value")
-    if isinstance(format, IntegerFormat) or not format.signed:
+    if not format.signed:
         return Extent(format, ((first, last),), (first, last))
-    # Both zeros have the ordinal 0.
     positive = [(max(first, 0), last)] if last >= 0 else []
+    if isinstance(format, IntegerFormat):
+        negative = [(format.encode(first), format.encode(min(last, -1)))] if first < 0 else []
+        return Extent(format, (*positive, *negative), (format.encode(first), format.encode(last)))
+    # Both zeros have the ordinal 0.
     negative = [(format.sign_bit | max(-last, 0), format.sign_bit | -first)] if first <= 0 else []
     return Extent(format, (*positive, *negative), (format.from_ordinal(first), format.from_ordinal(last)))

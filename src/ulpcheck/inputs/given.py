@@ -10,6 +10,7 @@ from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.numbers.arrays import Columns, joined, picked
+from ulpcheck.numbers.signature import spell_formats
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 
@@ -27,11 +28,11 @@ class Given(InputSet):
 
     def __init__(self, extents: Sequence[Extent], listed: Columns, extra: Columns, source: str) -> None:
         super().__init__(extents)
-        regions = Regions(extents[0].format, len(extents))
+        regions = Regions(self.formats)
         listed = distinct(picked(listed, super().admits(listed)), regions)
         if not len(listed[0]):
             raise UsageError(f"no input of {source} is in the range")
-        self.identity = digest(self.kind, extents[0].format.name, *(column.tobytes() for column in listed))[:16]
+        self.identity = digest(self.kind, spell_formats(self.formats), *(column.tobytes() for column in listed))[:16]
         extra = picked(extra, super().admits(extra))
         self._arguments = distinct(joined(listed, extra), regions) if len(extra[0]) else listed
         self.size = len(self._arguments[0])

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.inputs.base import scrambled
 from ulpcheck.numbers.arrays import bits_dtype, value_table
-from ulpcheck.numbers.formats import F32, F64, FloatFormat
+from ulpcheck.numbers.formats import F32, F64, Format, IntegerFormat
 
 Reals = NDArray[np.float64]
 Words = NDArray[np.uint64]
@@ -40,8 +40,11 @@ def exp2(x: Reals) -> Reals:
     return result
 
 
-def patterns_near(values: Reals, format: FloatFormat) -> Words:
+def patterns_near(values: Reals, format: Format) -> Words:
     """For each value, the pattern of a neighbour in the format."""
+    if isinstance(format, IntegerFormat):
+        whole = np.floor(np.clip(np.nan_to_num(values), -(2.0**31), 2.0**31 - 1)).astype(np.int64)
+        return whole.view(np.uint64) & np.uint64((1 << format.width) - 1)
     if format in (F32, F64):
         with np.errstate(over="ignore", invalid="ignore"):
             # The sign of a computed NaN depends on the processor.

@@ -80,7 +80,7 @@ class Sample(InputSet):
         self._widths, self._wider = np.divmod(sizes, quotas)  # The first `_wider` hold one more.
         self._slots_before, self._slot_count = np.cumsum(quotas) - quotas, int(quotas.sum())
 
-        extra = distinct((extra[extent.holds(extra)],), Regions(extent.format, 1))[0].astype(np.uint64)
+        extra = distinct((extra[extent.holds(extra)],), Regions(self.formats))[0].astype(np.uint64)
         slots = self.slots_of(extra)
         new = self.draw(slots) != extra
         self._extra, self._extra_slots = extra[new], slots[new]

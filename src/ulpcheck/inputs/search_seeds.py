@@ -1,15 +1,16 @@
 """What a search starts from: the user's inputs, the hard ones and a sample."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import starmap
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import InputSet, scrambled, spread
 from ulpcheck.inputs.batch import Batch
 from ulpcheck.inputs.given import Given, distinct
@@ -46,12 +47,12 @@ class SearchInputs(InputSet):
     task_count = 1
     seed: int
 
-    def __init__(self, rules: Rules, sample: InputSet, seed: int, listed: Columns, extra: Columns) -> None:
+    def __init__(self, rules: Sequence[Rules], sample: InputSet, seed: int, listed: Columns, extra: Columns) -> None:
         """`sample` has the hard inputs. `listed` is from a file, and `extra` from --include and the special cases."""
         super().__init__(sample.extents)
         self.rules, self.seed, self._sample = rules, seed, sample
         self._certain: Given | None = None
-        self._regions = Regions(rules.arguments[0], len(rules.arguments))
+        self._regions = Regions(self.formats)
         listed = distinct(picked(listed, sample.admits(listed)), self._regions)
         self._given = joined(listed, extra)
         self.identity = digest(self.kind, sample.identity, str(seed), *(column.tobytes() for column in listed))[:16]
@@ -74,12 +75,12 @@ class SearchInputs(InputSet):
         inputs._certain = Given(self.extents, inputs._given, hard, self.kind)
         return inputs
 
-    def _from_mathematics(self) -> tuple[Columns, Columns]:
+    def _from_mathematics(self, rules: Rules) -> tuple[Columns, Columns]:
         """The landmarks, and further hard inputs."""
-        function, format, nothing = self.rules.function, self.rules.arguments[0], picked(self._given, np.arange(0))
-        if function.arity == 2 or not isinstance(function, Function) or not isinstance(format, FloatFormat):
+        function, format, nothing = rules.output, rules.arguments[0], picked(self._given, np.arange(0))
+        if not isinstance(function, RealOutput) or function.arity > 1 or not isinstance(format, FloatFormat):
             return nothing, nothing
-        centres = np.array(centres_of(function, format, self.rules.results[0]), bits_dtype(format))
+        centres = np.array(centres_of(function, format, rules.result_format), bits_dtype(format))
         landmarks = np.append(
             _with_neighbours(turning_points(function, self.extents[0], format), format, _NEIGHBOURS),
             _with_neighbours(centres, format, 1),
@@ -88,7 +89,7 @@ class SearchInputs(InputSet):
 
     @cached_property
     def seeds(self) -> Seeds:
-        landmarks, hard = self._from_mathematics()
+        landmarks, hard = starmap(joined, zip(*map(self._from_mathematics, self.rules), strict=True))
         sample = (batch.columns() for task in range(self._sample.task_count) for batch in self._sample.batches(task))
         tiers = [picked(tier, self._sample.admits(tier)) for tier in (self._given, landmarks, joined(hard, *sample))]
         inputs, tier_of = joined(*tiers), np.repeat(np.arange(3), [len(tier[0]) for tier in tiers])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import mpmath
 
-from ulpcheck.functions.base import Function, Real
+from ulpcheck.functions.output import Real, RealOutput
 from ulpcheck.numbers.formats import F32, FloatFormat, floor_log2, power_of_two
 
 Exact = Fraction | float  # A float only for zeros, infinities and NaN.
@@ -37,13 +37,13 @@ def _from_mpmath(value: Real) -> Exact:
     return Fraction(mantissa << int(exponent)) if exponent >= 0 else Fraction(mantissa, 1 << -int(exponent))
 
 
-def approximations(function: Function, xs: Sequence[float], precision: int) -> list[Exact]:
+def approximations(function: RealOutput, xs: Sequence[float], precision: int) -> list[Exact]:
     """`approximate` at many inputs of a function of one argument."""
     with _lock, mpmath.workprec(precision):
         return [_evaluate(function, (x,)) for x in xs]
 
 
-def _evaluate(function: Function, arguments: Sequence[float]) -> Exact:
+def _evaluate(function: RealOutput, arguments: Sequence[float]) -> Exact:
     if (result := function.prescribed(*arguments)) is not None:
         return _exact(result)
     value = _from_mpmath(mpmath.mpf(function.define(*map(mpmath.mpf, arguments))))
@@ -51,7 +51,7 @@ def _evaluate(function: Function, arguments: Sequence[float]) -> Exact:
     return -value if negative_zero else value
 
 
-def approximate(function: Function, arguments: Sequence[float], precision: int) -> Exact:
+def approximate(function: RealOutput, arguments: Sequence[float], precision: int) -> Exact:
     """One evaluation, with no check on its accuracy."""
     with _lock, mpmath.workprec(precision):
         return _evaluate(function, arguments)
@@ -72,9 +72,9 @@ def shorten(value: Exact, bits: int) -> Exact:
     return round(value / step) * step
 
 
-def final(function: Function, arguments: Sequence[float], precision: int) -> Exact:
+def final(function: RealOutput, arguments: Sequence[float], precision: int) -> Exact:
     """The value at the top precision. Without its guard bits, one that is exact comes out so: log10(1000) is 3."""
-    if function.trusted:
+    if function.keeps_precision:
         return shorten(approximate(function, arguments, precision + _GUARD_BITS), precision)
     # A user's formula may add a small argument to 1, as log(exp(x)) does, and so lose that many bits.
     value = approximate(function, arguments, precision + _GUARD_BITS + _smallness(arguments))
@@ -95,9 +95,9 @@ def _first_precision(arguments: Sequence[float]) -> int:
     return 128 + 2 * _smallness(arguments)
 
 
-def narrowing(function: Function, arguments: Sequence[float], top: int) -> Iterator[Interval]:
+def narrowing(function: RealOutput, arguments: Sequence[float], top: int) -> Iterator[Interval]:
     """Ever narrower intervals around the value. The last has radius 0."""
-    if function.trusted:
+    if function.keeps_precision:
         if (result := function.prescribed(*arguments)) is not None:
             yield Interval(_exact(result), Fraction(0))
             return

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from ulpcheck.functions.base import DiscreteFunction
+from ulpcheck.functions.output import ExactOutput
 from ulpcheck.judge import outcome
 from ulpcheck.judge.exact_value import Exact, narrowing, top_precision
 from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OUTSIDE, OVER_LIMIT, UNSCORED, WRONG_CLASS, ZERO_SIGN
@@ -23,7 +23,7 @@ _UP_DOWN: tuple[Rounding, ...] = ("up", "down")
 
 @dataclass(frozen=True)
 class Judgement:
-    expected: tuple[int, ...]
+    expected: int
     flags: int
     error: float | None = None  # In ULPs, if the result is scored.
     exact: Exact | None = None
@@ -33,13 +33,13 @@ class Judgement:
         return outcome.key_of_error(self.error or 0.0)
 
 
-def judge(rules: Rules, arguments: Sequence[int], results: Sequence[int]) -> Judgement:
-    """Scores the result patterns that a target gave for these argument patterns."""
-    judgement = _judge_as_given(rules, arguments, results)
+def judge(rules: Rules, arguments: Sequence[int], result: int) -> Judgement:
+    """Scores the result pattern that a target gave for these argument patterns."""
+    judgement = _judge_as_given(rules, arguments, result)
     if rules.flush and judgement.flags & outcome.INCORRECT and not judgement.flags & FLUSHED:
         for zeroed in flushed_variants(rules, arguments):
-            values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, zeroed, strict=True)]
-            if excuses(_judge_as_given(rules, zeroed, results).flags, rules.has_limit_at(values)):
+            values = rules.signature.values(zeroed)
+            if excuses(_judge_as_given(rules, zeroed, result).flags, rules.has_limit_at(values)):
                 return replace(judgement, flags=FLUSHED | UNSCORED | (judgement.flags & OUTSIDE), error=None)
     return judgement
 
@@ -63,41 +63,43 @@ def _is_signalling(format: Format, bits: int) -> bool:
     return isinstance(format, FloatFormat) and format.is_nan(bits) and bits & format.quiet_bit != format.quiet_bit
 
 
-def _judge_as_given(rules: Rules, arguments: Sequence[int], results: Sequence[int]) -> Judgement:
-    function = rules.function
-    if isinstance(function, DiscreteFunction):
-        return _judge_discrete(rules, function, arguments[0], results)
-    values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, arguments, strict=True)]
-    returned = rules.result.decode(results[0])
+def _judge_as_given(rules: Rules, arguments: Sequence[int], result: int) -> Judgement:
+    function = rules.output
+    if isinstance(function, ExactOutput):
+        return _judge_exact(rules, function, arguments[0], result)
+    values = rules.signature.values(arguments)
+    returned = rules.result.decode(result)
     # IEEE 754 gives pow(1, NaN) and hypot(inf, NaN) a value only for a quiet NaN, and C leaves the other kind open.
-    if returned != returned and any(map(_is_signalling, rules.arguments, arguments)):
-        return assess(rules, values, math.nan, results[0])
+    if (returned != returned or not rules.result.has_nan) and any(map(_is_signalling, rules.arguments, arguments)):
+        return assess(rules, values, math.nan, result)
     for y, radius in narrowing(function, values, top_precision(*rules.float_formats)):
         if radius == 0:
             break
         # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
         if math.isfinite(returned) and abs(Fraction(returned) - Fraction(y)) < radius * 2**40:
             continue
-        low, high = (assess(rules, values, y + offset, results[0]) for offset in (-radius, radius))
+        low, high = (assess(rules, values, y + offset, result) for offset in (-radius, radius))
         if (low.expected, low.flags, low.key) == (high.expected, high.flags, high.key):
             return replace(low, exact=y)
-    return assess(rules, values, y, results[0])
+    return assess(rules, values, y, result)
 
 
-def _judge_discrete(rules: Rules, function: DiscreteFunction, argument: int, results: Sequence[int]) -> Judgement:
-    def same(format: Format, given: int, due: int) -> bool:
-        if given == due or not isinstance(format, FloatFormat):
-            return given == due
-        both_zero = format.decode(given) == format.decode(due) == 0
-        return (format.is_nan(given) and format.is_nan(due)) or (both_zero and not rules.requires_specials)
+def _judge_exact(rules: Rules, output: ExactOutput, argument: int, result: int) -> Judgement:
+    values, format = rules.signature.values([argument]), rules.result_format
+    due = result if rules.is_unspecified(values) else output.expect(rules.arguments[0], argument)
+    right = result == due
+    if isinstance(format, FloatFormat):
+        both_zero = format.decode(result) == format.decode(due) == 0
+        right |= (format.is_nan(result) and format.is_nan(due)) or (both_zero and not rules.requires_specials)
+    flags = UNSCORED if right else UNSCORED | WRONG_CLASS | FATAL
+    return Judgement(due, _as_promised(rules, flags, rules.is_promised_at(values)))
 
-    values = [float(rules.arguments[0].decode(argument))]
-    expected = tuple(
-        results[position] if rules.is_unspecified(position, values) else due
-        for position, due in enumerate(function.expect(rules.arguments[0], argument))
-    )
-    flags = UNSCORED if all(map(same, rules.results, results, expected)) else UNSCORED | WRONG_CLASS | FATAL
-    return Judgement(expected, _as_promised(rules, flags, rules.is_promised_at(values)))
+
+def _will_do_for_nan(rules: Rules, result: int) -> bool:
+    """A format that has no NaN may give anything for one."""
+    format = rules.result
+    quiet_enough = not rules.quiet_nan or result & format.quiet_bit == format.quiet_bit
+    return not format.has_nan or (format.is_nan(result) and quiet_enough)
 
 
 def _as_promised(rules: Rules, flags: int, promised: bool) -> int:
@@ -109,19 +111,18 @@ def _as_promised(rules: Rules, flags: int, promised: bool) -> int:
 
 def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> Judgement:
     """Scores a result against a value that is known exactly."""
-    format, function = rules.result, rules.real_function
+    format, function = rules.result, rules.real_output
     due = format.encode(y, rules.rounding, rules.overflow)
     promised = rules.is_promised_at(arguments) and (rules.requires_specials or format.is_finite(due))
 
     def verdict(flags: int, error: Fraction | None = None) -> Judgement:
         flags = _as_promised(rules, flags, promised)
         if error is None:
-            return Judgement((due,), flags | UNSCORED, None, y)
-        return Judgement((due,), flags, outcome.to_float(min(error, Fraction(outcome.ERROR_CAP))), y)
+            return Judgement(due, flags | UNSCORED, None, y)
+        return Judgement(due, flags, outcome.to_float(min(error, Fraction(outcome.ERROR_CAP))), y)
 
     if format.is_nan(due) or format.is_nan(result):
-        quiet_enough = not rules.quiet_nan or result & format.quiet_bit == format.quiet_bit
-        return verdict(0 if format.is_nan(due) and format.is_nan(result) and quiet_enough else WRONG_CLASS | FATAL)
+        return verdict(0 if format.is_nan(due) and _will_do_for_nan(rules, result) else WRONG_CLASS | FATAL)
     infinite = isinstance(y, float) and math.isinf(y)
     if result == due and (infinite or format.rounded_magnitude(Fraction(y), rules.rounding) > format.max_bits):
         return verdict(0, Fraction(0) if format.is_finite(due) else None)
@@ -131,7 +132,7 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
     value = Fraction(y) if format.has_zero else max(Fraction(y), power_of_two(format.emin))
     returned = format.decode(result)
     # mpmath has no -0, so a user's definition cannot say which zero is due.
-    correct = result == due or (returned == 0 and value == 0 and not function.trusted)
+    correct = result == due or (returned == 0 and value == 0 and not function.has_signed_zeros)
     if not correct and returned == 0 and rules.flush and _may_flush(rules, arguments, value):
         return verdict(FLUSHED)
     if not correct and returned == 0 and format.decode(due) == 0:

@@ -1,4 +1,4 @@
-"""Everything that decides how a result is scored."""
+"""Everything that decides how one output of a function is scored."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,18 +8,24 @@ from operator import and_, or_
 from typing import Any, cast
 
 from ulpcheck.functions import find_function
-from ulpcheck.functions.base import DiscreteFunction, Function
+from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import ExactOutput, Output, RealOutput
 from ulpcheck.functions.user import Reference, function_of
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound, Limit
 from ulpcheck.numbers.formats import FloatFormat, Format, Overflow, Rounding
+from ulpcheck.numbers.signature import Signature
+
+
+def function_defined_by(definition: str | Reference) -> Function:
+    return find_function(definition) if isinstance(definition, str) else function_of(definition)
 
 
 @dataclass(frozen=True)
 class Rules:
     definition: str | Reference  # A name from the catalogue, or the user's own.
     arguments: tuple[Format, ...]
-    results: tuple[Format, ...]
+    result_format: Format
     rounding: Rounding = "nearest"
     overflow: Overflow = "inf"
     limit: Limit | None = None
@@ -28,23 +34,34 @@ class Rules:
     domain: str | None = None  # Outside it nothing is promised.
     requires_specials: bool = True  # If not, nothing is promised where an argument or the result due is not finite.
     requires_unspecified: bool = False  # If so, a result that C leaves unspecified must be the catalogue's.
+    place: int = 0  # Which of the function's outputs.
 
     @property
-    def function(self) -> Function | DiscreteFunction:
-        return find_function(self.definition) if isinstance(self.definition, str) else function_of(self.definition)
+    def function(self) -> Function:
+        return function_defined_by(self.definition)
 
     @property
-    def real_function(self) -> Function:
-        return cast(Function, self.function)
+    def output(self) -> Output:
+        output = self.function.outputs[self.place]
+        return output.in_mode.get(self.rounding, output) if isinstance(output, RealOutput) else output
+
+    @property
+    def real_output(self) -> RealOutput:
+        return cast(RealOutput, self.output)
+
+    @property
+    def signature(self) -> Signature:
+        """That of this output alone."""
+        return Signature(self.arguments, (self.result_format,))
 
     @property
     def result(self) -> FloatFormat:
-        """The format of a real function's result."""
-        return cast(FloatFormat, self.results[0])
+        """The format of a real output."""
+        return cast(FloatFormat, self.result_format)
 
     @property
     def float_formats(self) -> list[FloatFormat]:
-        return [format for format in self.arguments + self.results if isinstance(format, FloatFormat)]
+        return [format for format in (*self.arguments, self.result_format) if isinstance(format, FloatFormat)]
 
     @property
     def bounds(self) -> list[Bound]:
@@ -57,9 +74,9 @@ class Rules:
             promised &= abs(argument) < math.inf
         return promised
 
-    def is_unspecified(self, position: int, arguments: Sequence[Any]) -> Any:
-        """Whether any value will do for this result of a discrete function."""
-        condition = cast(DiscreteFunction, self.function).unspecified.get(position)
+    def is_unspecified(self, arguments: Sequence[Any]) -> Any:
+        """Whether any value will do for an exact output."""
+        condition = cast(ExactOutput, self.output).unspecified
         return condition is not None and not self.requires_unspecified and evaluate(condition, arguments)
 
     def meets_limit(self, arguments: Sequence[Any], within: Callable[[Bound, Any], Any]) -> Any:

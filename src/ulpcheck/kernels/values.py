@@ -1,12 +1,14 @@
 """Loads bit patterns of any format as lane values."""
 
-from ulpcheck.kernels.graph import Value, f32, f64, i32, u32
+from ulpcheck.kernels.graph import Type, Value, f32, f64, i32, u32
 from ulpcheck.kernels.ops import where
-from ulpcheck.numbers.formats import BF16, F32, F64, FloatFormat
+from ulpcheck.numbers.formats import BF16, F32, F64, Format, IntegerFormat
 
 
-def value_of(bits: Value, format: FloatFormat) -> Value:
-    """The exact value: f64 for float64, and f32 for every other format, all of which it holds."""
+def value_of(bits: Value, format: Format) -> Value:
+    """The exact value: f64 for float64 and for integers up to 2^53, and f32 for the rest, all of which it holds."""
+    if isinstance(format, IntegerFormat):
+        return f64(bits.view(Type("i" if format.signed else "u", format.width)))
     if format == F64:
         return bits.view(f64)
     if format == F32:

@@ -15,6 +15,7 @@ import numpy as np
 
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value
+from ulpcheck.numbers.signature import ARGUMENT_NAMES
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: operator.pow,
@@ -43,7 +44,7 @@ def _tree(text: str) -> ast.expr:
 
 
 def evaluate(text: str, arguments: Sequence[Any]) -> Any:
-    names = {"pi": math.pi, "inf": math.inf} | dict(zip("xy", arguments, strict=False))
+    names = {"pi": math.pi, "inf": math.inf} | dict(zip(ARGUMENT_NAMES, arguments, strict=False))
 
     def walk(node: ast.expr) -> Any:
         match node:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.numbers.formats import F32, F64, Format
+from ulpcheck.numbers.formats import F32, F64, Format, IntegerFormat
 
 Bits = NDArray[Any]  # Unsigned integers of the format's storage width.
 Columns = tuple[Bits, ...]  # One array for each argument, or for each result.
@@ -18,13 +19,24 @@ def bits_dtype(format: Format) -> np.dtype[Any]:
 
 
 @cache
+def value_dtype(format: Format) -> np.dtype[Any]:
+    """NumPy's dtype for the format's values. ml_dtypes is imported only for one that NumPy lacks."""
+    dtype: np.dtype[Any] = np.dtype(
+        getattr(np, format.dtype, None) or getattr(import_module("ml_dtypes"), format.dtype)
+    )
+    return dtype
+
+
+@cache
 def value_table(format: Format) -> NDArray[np.float64]:
     """The value of every pattern of a format of at most 16 bits."""
     return np.array([format.decode(bits) for bits in range(1 << format.storage_bits)], np.float64)
 
 
 def values_of(bits: Bits, format: Format) -> NDArray[np.float64]:
-    """The values of floating-point patterns. NaN payloads are lost."""
+    """The values of patterns. NaN payloads are lost, as are the low bits of an integer beyond 2^53."""
+    if isinstance(format, IntegerFormat):
+        return bits.view(format.dtype).astype(np.float64)
     if format == F64:
         return bits.view(np.float64)
     if format == F32:
@@ -32,6 +44,14 @@ def values_of(bits: Bits, format: Format) -> NDArray[np.float64]:
             return bits.view(np.float32).astype(np.float64)
     values: NDArray[np.float64] = value_table(format)[bits]
     return values
+
+
+def are_nan(bits: Bits, format: Format) -> NDArray[np.bool_]:
+    """`FloatFormat.is_nan` for an array. No integer is."""
+    if isinstance(format, IntegerFormat):
+        return np.zeros(len(bits), bool)
+    nan: NDArray[np.bool_] = bits & format.magnitude_mask > format.max_bits + format.has_infinity
+    return nan | (bits >> format.width != 0) if format.width < format.storage_bits else nan
 
 
 def joined(*parts: Columns) -> Columns:

@@ -20,6 +20,10 @@ class IntegerFormat:
     signed: bool
 
     @property
+    def dtype(self) -> str:
+        return f"{'' if self.signed else 'u'}int{self.width}"
+
+    @property
     def storage_bits(self) -> int:
         return self.width
 
@@ -41,7 +45,7 @@ class IntegerFormat:
 
 @dataclass(frozen=True)
 class FloatFormat:
-    """A binary floating-point format. One without infinities has a single NaN magnitude: all ones."""
+    """A binary floating-point format. One with NaN but no infinities has a single NaN magnitude: all ones."""
 
     name: str
     exponent_bits: int
@@ -49,6 +53,8 @@ class FloatFormat:
     signed: bool = True
     has_infinity: bool = True
     has_zero: bool = True  # Without zero there are no subnormals either.
+    has_nan: bool = True
+    dtype: str = "uint8"  # Its name in NumPy or ml_dtypes, PyTorch, CuPy and JAX. A format with none travels as bytes.
 
     @cached_property
     def width(self) -> int:
@@ -85,7 +91,7 @@ class FloatFormat:
     @cached_property
     def max_bits(self) -> int:
         """The largest finite value. Infinity, where there is one, is the next pattern."""
-        return self.magnitude_mask - (1 << self.mantissa_bits if self.has_infinity else 1)
+        return self.magnitude_mask - (1 << self.mantissa_bits if self.has_infinity else self.has_nan)
 
     @cached_property
     def quiet_bit(self) -> int:
@@ -93,7 +99,8 @@ class FloatFormat:
 
     @cached_property
     def nan_bits(self) -> int:
-        return (self.max_bits + 1) | self.quiet_bit
+        """A format with no NaN is narrower than its storage, so a pattern with spare bits set stands in for one."""
+        return (self.max_bits + 1) | self.quiet_bit if self.has_nan else (1 << self.storage_bits) - 1
 
     @cached_property
     def max_value(self) -> float:
@@ -103,7 +110,7 @@ class FloatFormat:
     def default_overflow(self) -> Overflow:
         if self.has_infinity:
             return "inf"
-        return "saturate" if self.has_zero and not self.signed else "nan"
+        return "saturate" if not self.has_nan or (self.has_zero and not self.signed) else "nan"
 
     def is_nan(self, bits: int) -> bool:
         return bits & self.magnitude_mask > self.max_bits + self.has_infinity or bits >> self.width != 0
@@ -204,25 +211,24 @@ def scale_format(exponent_bits: int, mantissa_bits: int) -> FloatFormat:
     return FloatFormat(name, exponent_bits, mantissa_bits, signed=False, has_infinity=False)
 
 
-F64 = FloatFormat("f64", 11, 52)
-F32 = FloatFormat("f32", 8, 23)
-F16 = FloatFormat("f16", 5, 10)
-BF16 = FloatFormat("bf16", 8, 7)
-E4M3FN = FloatFormat("e4m3fn", 4, 3, has_infinity=False)
-E5M2 = FloatFormat("e5m2", 5, 2)
-E8M0 = FloatFormat("e8m0", 8, 0, signed=False, has_infinity=False, has_zero=False)
+F64 = FloatFormat("f64", 11, 52, dtype="float64")
+F32 = FloatFormat("f32", 8, 23, dtype="float32")
+F16 = FloatFormat("f16", 5, 10, dtype="float16")
+BF16 = FloatFormat("bf16", 8, 7, dtype="bfloat16")
+E4M3FN = FloatFormat("e4m3fn", 4, 3, has_infinity=False, dtype="float8_e4m3fn")
+E5M2 = FloatFormat("e5m2", 5, 2, dtype="float8_e5m2")
+E8M0 = FloatFormat("e8m0", 8, 0, signed=False, has_infinity=False, has_zero=False, dtype="float8_e8m0fnu")
+E2M1FN = FloatFormat("e2m1fn", 2, 1, has_infinity=False, has_nan=False, dtype="float4_e2m1fn")
 I32 = IntegerFormat("i32", 32, signed=True)
 U32 = IntegerFormat("u32", 32, signed=False)
 U64 = IntegerFormat("u64", 64, signed=False)
 
 SCALE_FORMATS = tuple(scale_format(e, m) for e in range(1, 9) for m in range(9 - e))
-_ALL: tuple[Format, ...] = (F64, F32, F16, BF16, E4M3FN, E5M2, E8M0, *SCALE_FORMATS, I32, U32, U64)
+_ALL: tuple[Format, ...] = (F64, F32, F16, BF16, E4M3FN, E5M2, E8M0, E2M1FN, *SCALE_FORMATS, I32, U32, U64)
 FORMATS: dict[str, Format] = {each.name: each for each in _ALL}
 _ALIASES = {
-    "float64": "f64", "double": "f64", "binary64": "f64",
-    "float32": "f32", "float": "f32", "binary32": "f32",
-    "float16": "f16", "half": "f16", "binary16": "f16",
-    "bfloat16": "bf16",
+    "double": "f64", "binary64": "f64", "float": "f32", "binary32": "f32", "half": "f16", "binary16": "f16",
+    **{each.dtype: each.name for each in _ALL if each not in SCALE_FORMATS},
 }  # fmt: skip
 
 

@@ -19,6 +19,9 @@ _POWER = re.compile(r"2(?:\^|\*\*)([-+]?[0-9]+)")
 _NAMED = {"inf": math.inf, "infinity": math.inf, "nan": math.nan}
 
 
+Interval = tuple[str, str]  # As written: what a number means depends on the format.
+
+
 class Pattern(NamedTuple):
     """A bit pattern, as opposed to a value."""
 
@@ -93,7 +96,7 @@ def parse_bits(text: str, format: Format) -> int:
             raise UsageError(f"{text!r} is not an integer that fits {format.name}")
         return format.encode(int(number))
     bits = format.encode(number, overflow="inf" if format.has_infinity else "nan")
-    if number != number:
+    if number != number and format.has_nan:
         return bits | (format.sign_bit if math.copysign(1.0, number) < 0 else 0)
     if format.is_nan(bits) or (isinstance(number, Fraction) and not format.is_finite(bits)):
         raise UsageError(f"{text!r} is outside the range of {format.name}")

@@ -3,12 +3,19 @@
 import json
 import types
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from ulpcheck.numbers.signature import Input
+
 SCHEMA = 1
-Input = str | list[str]  # A two-argument input is a list of two.
+FINDING_KINDS = (
+    "over-limit", "wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range", "non-monotonic",
+    "lane-dependent", "fp-state",
+)  # fmt: skip
+
+
 Verdict = Literal["pass", "fail", "incomplete"]
 
 
@@ -46,8 +53,9 @@ class Case:
     ulp: float | None  # None where the result is not scored.
     exact: str = ""  # The true value, in decimal.
     over_limit: bool = False
-    note: str = ""  # Such as frexp's exponents.
+    note: str = ""
     batch: Batch | None = None
+    output_name: str = ""  # Which result it is, where the function has several.
 
 
 @dataclass
@@ -68,6 +76,7 @@ class SpecialOutcome:
     errno: str | None = None
     errno_ok: bool | None = None
     note: str = ""  # What was due, where something is wrong; a routine's status.
+    output_name: str = ""
 
 
 @dataclass
@@ -120,6 +129,24 @@ class OracleRecord:
     assumptions: list[str] = field(default_factory=list)
 
 
+@dataclass(kw_only=True)
+class OutputFigures:
+    """What was found of one result of a function that has several. The fields are those of `Result`."""
+
+    name: str
+    result_format: str
+    limit: LimitRecord | None = None
+    max_ulp: float | None = None
+    misrounded: int = 0
+    classes: Classes = field(default_factory=Classes)
+    worst: list[Case] = field(default_factory=list)
+    largest: Case | None = None
+    histogram: list[Bin] = field(default_factory=list)
+    special_cases: list[SpecialOutcome] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    by_binade: list[Region] = field(default_factory=list)
+
+
 @dataclass(kw_only=True, repr=False)
 class Result:
     """True only if it passed, so that `assert check(...)` means what it seems to."""
@@ -127,8 +154,8 @@ class Result:
     schema: int = SCHEMA
     target: str
     function: str
-    format: str
-    result_format: str
+    format: str  # Of the arguments, as --format takes it: "f32", or "f32,i32" where they differ.
+    result_format: str  # Of the first result.
     verdict: Verdict
     reasons: list[str] = field(default_factory=list)  # Why the verdict is not "pass".
     coverage: Coverage
@@ -142,6 +169,7 @@ class Result:
     special_cases: list[SpecialOutcome]
     findings: list[Finding]
     by_binade: list[Region] = field(default_factory=list)
+    outputs: list[OutputFigures] = field(default_factory=list)  # For several results. Above is the worst of them.
     ulp_definition: str = ""
     rounding: str = "nearest"
     subnormals: str = "strict"
@@ -170,6 +198,14 @@ class Result:
 
     def finding(self, kind: str) -> Finding | None:
         return next((finding for finding in self.findings if finding.kind == kind), None)
+
+    def for_output(self, output: OutputFigures) -> "Result":
+        """The run as if it had that result alone."""
+        return replace(self, outputs=[], **{key: value for key, value in vars(output).items() if key != "name"})
+
+    def format_of(self, case: Case | SpecialOutcome) -> str:
+        """The format of a case's output."""
+        return next((each.result_format for each in self.outputs if each.name == case.output_name), self.result_format)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

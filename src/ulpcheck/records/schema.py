@@ -5,6 +5,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ulpcheck.numbers.formats import FORMATS
+from ulpcheck.numbers.signature import MAX_ARGUMENTS
 from ulpcheck.records.result import SCHEMA
 
 Schema = dict[str, Any]
@@ -23,7 +24,8 @@ def _or_null(schema: Schema) -> Schema:
     return schema | {"type": [*kinds, "null"]}
 
 
-_INPUT = _PATTERN | _pair(_PATTERN) | {"type": ["string", "array"]}
+_INPUT = _PATTERN | _pair(_PATTERN) | {"type": ["string", "array"], "maxItems": MAX_ARGUMENTS}
+_FORMAT = f"({'|'.join(FORMATS)})"
 _SCALARS: dict[Any, Schema] = {
     str: {"type": "string"},
     bool: {"type": "boolean"},
@@ -35,12 +37,16 @@ _SCALARS: dict[Any, Schema] = {
 # Fields whose Python type says too little, by name and type.
 _NARROWED: dict[tuple[str, Any], Schema] = {
     ("schema", int): {"const": SCHEMA},
-    ("format", str): {"enum": list(FORMATS)},
+    ("format", str): {"type": "string", "pattern": f"^{_FORMAT}(,{_FORMAT}){{0,{MAX_ARGUMENTS - 1}}}$"},
     ("result_format", str): {"enum": list(FORMATS)},
     ("output", str): _PATTERN,
     ("expected", str): _PATTERN,
     ("alone", str): _PATTERN,
-    ("range", list[list[str]]): {"type": "array", "items": _pair(_PATTERN) | {"minItems": 0}, "maxItems": 2},
+    ("range", list[list[str]]): {
+        "type": "array",
+        "items": _pair(_PATTERN) | {"minItems": 0},
+        "maxItems": MAX_ARGUMENTS,
+    },
     ("shard", list[int] | None): _or_null(_pair(_SCALARS[int])),
     ("intervals", list[list[str | list[str]]]): {"type": "array", "items": _pair(_INPUT)},
 }

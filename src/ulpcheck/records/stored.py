@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import fastjsonschema
 
+from ulpcheck.records.difference import Difference
 from ulpcheck.records.result import SCHEMA, Result, builder
 from ulpcheck.records.schema import schema_of
 from ulpcheck.records.suite import Suite
@@ -20,6 +21,7 @@ _Record = TypeVar("_Record")
 _KINDS = {
     "result": "the result of one run",
     "suite": "the result of a gate",
+    "difference": "the result of a diff",
     "baseline": "a baseline",
     "gate-checkpoint": "a gate's checkpoint",
 }
@@ -32,6 +34,11 @@ def read_result(path: PathLike) -> Result:
 def read_result_or_suite(path: PathLike) -> Result | Suite:
     data = read_json(path, "result", "suite")
     return to_record(Suite, data, path) if data.get("kind") == "suite" else to_record(Result, data, path)
+
+
+def read_shard(path: PathLike) -> Result | Difference:
+    data = read_json(path, "result", "difference")
+    return to_record(Difference, data, path) if data.get("kind") == "difference" else to_record(Result, data, path)
 
 
 def read_json(path: PathLike, *kinds: str) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Applies a run's requirements to what it found."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from ulpcheck.records.result import Result
+from ulpcheck.records.result import Finding, Result
 
 _PHRASES = {
     "over-limit": "over the limit",
@@ -32,15 +33,21 @@ def _signal_reasons(result: Result, require: Sequence[str]) -> tuple[list[str], 
     return failures, gaps
 
 
-def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int) -> None:
-    """`fatal` counts, by kind, the wrong classes and zero signs that break a promise."""
-    require, ceiling = result.options.get("require", []), result.options.get("max-misrounded")
-    failures = []
-    for finding in result.findings:
-        count = finding.count if finding.kind in ("over-limit", *require) else fatal.get(finding.kind, 0)
+def mark_failures(findings: Sequence[Finding], fatal: Mapping[str, int], options: Mapping[str, Any]) -> list[str]:
+    """Marks the findings that fail the run, and words each. `fatal` is as for `apply_verdict`."""
+    failures, required = [], ("over-limit", *options.get("require", []))
+    for finding in findings:
+        count = finding.count if finding.kind in required else fatal.get(finding.kind, 0)
         finding.fails = count > 0
         if finding.fails:
             failures.append(f"{_results(count)} {_PHRASES[finding.kind]}" if finding.kind in _PHRASES else finding.note)
+    return failures
+
+
+def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int) -> None:
+    """`fatal` counts, by kind, the wrong classes and zero signs that break a promise."""
+    require, ceiling = result.options.get("require", []), result.options.get("max-misrounded")
+    failures = mark_failures(result.findings, fatal, result.options)
     if wrong := [case.name for case in result.special_cases if not case.ok]:
         failures.append(f"special case{'' if len(wrong) == 1 else 's'} failed: {', '.join(wrong)}")
     if ceiling is not None and result.misrounded > ceiling:

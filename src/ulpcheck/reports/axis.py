@@ -156,7 +156,7 @@ _shared_layout = lru_cache(32)(ChartLayout)  # Most checks of a suite have the s
 
 def layout_of(result: Result) -> ChartLayout:
     corners = tuple((*arguments(region.first), *arguments(region.last)) for region in result.by_binade)
-    return _shared_layout(FORMATS[result.format], corners, tuple(map(tuple, result.coverage.range)))
+    return _shared_layout(FORMATS[result.format.partition(",")[0]], corners, tuple(map(tuple, result.coverage.range)))
 
 
 @dataclass(frozen=True)

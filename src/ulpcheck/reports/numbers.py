@@ -1,10 +1,12 @@
 """How figures are spelled. Rounding never flatters: errors go up, and the share that is correct goes down."""
 
 from decimal import ROUND_CEILING, Context, Decimal
+from itertools import cycle
 from typing import NamedTuple
 
 from ulpcheck.numbers.formats import FORMATS, Format, IntegerFormat
-from ulpcheck.records.result import Bin, Input
+from ulpcheck.numbers.signature import Input
+from ulpcheck.records.result import Bin
 
 _UPWARD = Context(prec=40, rounding=ROUND_CEILING)
 
@@ -65,8 +67,13 @@ def spell(pattern: str, format_name: str) -> Spelling:
     return Spelling(pattern, format.hex_float(value) if format.is_finite(value) else "", format.decimal(value))
 
 
-def decimals(patterns: Input, format_name: str) -> str:
-    return ", ".join(spell(pattern, format_name).decimal for pattern in arguments(patterns))
+def spellings(patterns: Input, format_names: str) -> list[Spelling]:
+    """`format_names` is as in a result: one for all the patterns, or one for each."""
+    return list(map(spell, arguments(patterns), cycle(format_names.split(","))))
+
+
+def decimals(patterns: Input, format_names: str) -> str:
+    return ", ".join(each.decimal for each in spellings(patterns, format_names))
 
 
 def both(patterns: Input, format_name: str) -> str:

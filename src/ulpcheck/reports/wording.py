@@ -3,7 +3,8 @@
 import shlex
 from collections import Counter
 
-from ulpcheck.records.result import Case, Finding, Input, Result, SpecialOutcome
+from ulpcheck.numbers.signature import Input
+from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers
 

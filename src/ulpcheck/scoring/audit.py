@@ -53,8 +53,8 @@ class Auditor:
         rules = self._rules
         if math.isnan(bound) and math.isfinite(anchor):
             return False
-        values = [float(format.decode(bits)) for format, bits in zip(rules.arguments, case, strict=True)]
-        for y, radius in narrowing(rules.real_function, values, top_precision(*rules.float_formats)):
+        values = rules.signature.values(case)
+        for y, radius in narrowing(rules.real_output, values, top_precision(*rules.float_formats)):
             if not (math.isfinite(anchor) and math.isfinite(y if isinstance(y, float) else 0)):
                 if isinstance(y, float) and repr(y) == repr(anchor):
                     return True
@@ -66,8 +66,10 @@ class Auditor:
             if all(self._holds(y, radius, *claim) for claim in claims):
                 return True
         spelled = ", ".join(format.hex(bits) for format, bits in zip(rules.arguments, case, strict=True))
-        advice = "please report this" if rules.real_function.trusted else "the reference must be smooth and repeatable"
-        raise InternalError(f"the screen for {rules.function.name} was outside its bound at input {spelled}; {advice}")
+        advice = (
+            "please report this" if rules.real_output.in_catalogue else "the reference must be smooth and repeatable"
+        )
+        raise InternalError(f"the screen for {rules.output.name} was outside its bound at input {spelled}; {advice}")
 
     def _holds(self, y: Exact, radius: Fraction, centre: Fraction, bound: Fraction, ceiling_exponent: int) -> bool:
         """Past the ceiling, and far under the smallest subnormal, a screen need give only the sign."""

@@ -237,7 +237,7 @@ class _FromEnclosure:
         return ops.minimum(error_code, outcome.error_code_of(outcome.ERROR_CAP)), doubt
 
     def score(self) -> Score:
-        format, rules, function = self.format, self.rules, self.rules.real_function
+        format, rules, function = self.format, self.rules, self.rules.real_output
         exact_infinity = abs(self.total) == math.inf
         in_top_binade = self.exponent == format.emax
         overflows = ((self.due > self._largest()) & in_top_binade) | exact_infinity
@@ -254,7 +254,7 @@ class _FromEnclosure:
 
         zero, exact_zero = self.returned == 0, self.total == 0
         wrong_zero = zero & (self.negative ^ ops.sign_set(self.returned)) & format.signed
-        if not function.trusted:
+        if not function.has_signed_zeros:
             wrong_zero &= ~exact_zero
         on_value = ~overflows & (self.result == self.due)
         correct = on_value & ~wrong_zero

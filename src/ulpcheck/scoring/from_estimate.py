@@ -153,9 +153,9 @@ class _FromEstimate:
 
         zero = (returned == 0) & ~self.misrounded & ~same_sign & format.signed
         exact_zero = y == 0
-        if not rules.real_function.trusted:
+        if not rules.real_output.has_signed_zeros:
             zero &= ~exact_zero
-        fatal = FATAL if rules.real_function.signs_prescribed else 0
+        fatal = FATAL if rules.real_output.signs_prescribed else 0
         zero_flags = ops.where(exact_zero, u32(ZERO_SIGN | fatal), FLUSHED if rules.flush else ZERO_SIGN) | UNSCORED
         error_code, flags = ops.where(zero, 0, error_code), ops.where(zero, zero_flags, flags)
         unsure |= large | (abs(returned) == float("inf")) | ((returned == 0) & self.misrounded & rules.flush)

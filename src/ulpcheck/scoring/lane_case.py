@@ -49,6 +49,9 @@ class LaneCase:
         return (self.returned != 0) & (abs(f64(self.returned)) < abs(y) * 2.0**-16)
 
     def is_acceptable_nan(self) -> Value:
+        """Whether the result will do where NaN is due. In a format that has no NaN, any will."""
+        if not self.rules.result.has_nan:
+            return truth(True)
         quiet_bit = self.rules.result.quiet_bit
         nan = self.returned != self.returned
         return nan & (self.bits & quiet_bit == quiet_bit) if self.rules.quiet_nan else nan

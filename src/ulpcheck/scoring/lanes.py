@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments
-from ulpcheck.numbers.arrays import Bits, Columns
+from ulpcheck.numbers.arrays import Bits, Columns, picked
+from ulpcheck.numbers.signature import Patterns
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.evaluator import Evaluator, Partition
 
@@ -17,7 +18,7 @@ Indices = NDArray[np.int64]
 
 
 class Evaluated(Protocol):
-    """The arguments and results of a batch, in host or device memory."""
+    """The arguments of a batch and its results for one output, in host or device memory."""
 
     segment_size: int  # A power of two.
 
@@ -39,23 +40,22 @@ class Lanes:
     """Arguments and results on the host. A lane with no predecessor has itself for one."""
 
     arguments: Columns
-    results: Columns
+    results: Bits
     previous_x: Bits
     previous_r: Bits
     careful: bool = False
     segment_size = 1 << 13
 
     @staticmethod
-    def unordered(arguments: Columns, results: Columns) -> "Lanes":
-        return Lanes(arguments, results, arguments[0], results[0])
+    def unordered(arguments: Columns, results: Bits) -> "Lanes":
+        return Lanes(arguments, results, arguments[0], results)
 
     def __len__(self) -> int:
         return len(self.previous_x)
 
     def arrays(self) -> dict[str, Any]:
         named = {f"x{place}": column for place, column in enumerate(self.arguments)}
-        named |= {f"r{place}": column for place, column in enumerate(self.results)}
-        return named | {"previous x": self.previous_x, "previous r": self.previous_r}
+        return named | {"r0": self.results, "previous x": self.previous_x, "previous r": self.previous_r}
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         summary = np.empty((len(segments), len(COLUMN)), np.uint32)
@@ -70,13 +70,11 @@ class Lanes:
         return replace(self, careful=True)
 
     def take(self, indices: Indices | slice) -> "Lanes":
-        arguments, results = (tuple(column[indices] for column in part) for part in (self.arguments, self.results))
-        return Lanes(arguments, results, self.previous_x[indices], self.previous_r[indices])
+        picks = self.results[indices], self.previous_x[indices], self.previous_r[indices]
+        return Lanes(picked(self.arguments, indices), *picks)
 
-    def case(self, lane: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        return tuple(int(column[lane]) for column in self.arguments), tuple(
-            int(column[lane]) for column in self.results
-        )
+    def case(self, lane: int) -> tuple[Patterns, int]:
+        return tuple(int(column[lane]) for column in self.arguments), int(self.results[lane])
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """Assembles the scoring programs. The CPU and the GPU run the same ones.
 
-Their arrays: `x0`, `x1` and `r0`, `r1` hold arguments and results, and `previous x` and `previous r` each lane's
-predecessor. If `detail` is set, every lane is scored carefully and its `level` and `flags` are stored.
+Their arrays: `x0`, `x1` and so on hold the arguments, `r0` the output's results, and `previous x` and `previous r` each
+lane's predecessor. If `detail` is set, every lane is scored from its enclosure, and its `error_code` and `flags` are
+stored.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from operator import and_, or_
+from operator import or_
 from typing import cast
 
-from ulpcheck.functions.base import DiscreteFunction
+from ulpcheck.functions.output import ExactOutput
 from ulpcheck.judge.outcome import (
     FATAL,
     NON_MONOTONIC,
@@ -42,7 +43,7 @@ def _bits(program: Program, name: str, format: Format) -> Value:
 
 
 def _value(program: Program, name: str, format: Format) -> Value:
-    return value_of(_bits(program, name, format), cast(FloatFormat, format))
+    return value_of(_bits(program, name, format), format)
 
 
 def _arguments(program: Program, rules: Rules) -> list[Value]:
@@ -65,9 +66,10 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
 def _allow_signalled_nan(lane: LaneCase, flags: Value) -> Value:
     """After a signalling NaN, a NaN is right even where a quiet one would give a number, as in pow(1, NaN)."""
     signalled = truth(False)
-    for position, (format, value) in enumerate(zip(lane.rules.float_formats, lane.arguments, strict=False)):
-        bits = _bits(lane.program, f"x{position}", format)
-        signalled |= ops.is_nan(value) & (bits & format.quiet_bit != format.quiet_bit)
+    for position, (format, value) in enumerate(zip(lane.rules.arguments, lane.arguments, strict=True)):
+        if isinstance(format, FloatFormat):
+            bits = _bits(lane.program, f"x{position}", format)
+            signalled |= ops.is_nan(value) & (bits & format.quiet_bit != format.quiet_bit)
     return ops.where(signalled & lane.is_acceptable_nan(), UNSCORED | DUE_SPECIAL, flags)
 
 
@@ -75,7 +77,7 @@ def _shape_flags(lane: LaneCase, counts: bool) -> Value:
     """The flags for being out of range or out of order."""
     program, rules = lane.program, lane.rules
     suspect = outside = range_and_order.out_of_range(lane)
-    if monotonic := bool(rules.real_function.stretches):
+    if monotonic := bool(rules.real_output.stretches):
         x, previous = _value(program, "x0", rules.arguments[0]), _value(program, "previous r", rules.result)
         suspect |= range_and_order.may_be_non_monotonic(lane, x, previous)
 
@@ -165,18 +167,12 @@ def _other_zero(bits: Value, format: Format) -> Value:
     return ops.where(bits & format.magnitude_mask == 0, bits ^ format.sign_bit, bits)
 
 
-def _score_discrete(program: Program, rules: Rules, function: DiscreteFunction, detail: Value) -> None:
-    arguments = _arguments(program, rules)
-
-    def all_hold(results: Sequence[Value]) -> Value:
-        held = function.holds(rules.arguments[0], _bits(program, "x0", rules.arguments[0]), results)
-        allowed = [each | rules.is_unspecified(position, arguments) for position, each in enumerate(held)]
-        return truth(reduce(and_, allowed))
-
-    results = [_bits(program, f"r{position}", format) for position, format in enumerate(rules.results)]
-    right = all_hold(results)
+def _score_exact(program: Program, rules: Rules, output: ExactOutput, detail: Value) -> None:
+    arguments, result = _arguments(program, rules), _bits(program, "r0", rules.result_format)
+    holds = partial(output.holds, rules.arguments[0], _bits(program, "x0", rules.arguments[0]))
+    right = holds(result) | rules.is_unspecified(arguments)
     if not rules.requires_specials:
-        right |= all_hold(list(map(_other_zero, results, rules.results)))
+        right |= holds(_other_zero(result, rules.result_format))
     flags = _apply_promise(rules, arguments, flag(~right, WRONG_CLASS | FATAL))
     _store(program, detail, lambda: Score(u32(0), flags | UNSCORED))
     program.count("unscored", program.active)
@@ -186,9 +182,9 @@ def _score_discrete(program: Program, rules: Rules, function: DiscreteFunction, 
 def scoring_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Program:
     def body(program: Program) -> None:
         declare_totals(program)
-        function, detail = rules.function, program.scalar("detail", u32) != 0
-        if isinstance(function, DiscreteFunction):
-            _score_discrete(program, rules, function, detail)
+        output, detail = rules.output, program.scalar("detail", u32) != 0
+        if isinstance(output, ExactOutput):
+            _score_exact(program, rules, output, detail)
         else:
             _score_real(program, rules, evaluator, detail)
 

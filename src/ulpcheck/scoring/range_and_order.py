@@ -3,7 +3,7 @@
 from fractions import Fraction
 from math import isfinite
 
-from ulpcheck.functions.base import Stretch, Turns
+from ulpcheck.functions.output import Stretch, Turns
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, unsigned
 from ulpcheck.numbers.formats import F32, F64, FloatFormat, Rounding
@@ -24,7 +24,7 @@ def _rounded(lane: LaneCase, value: float, format: FloatFormat, rounding: Roundi
 def out_of_range(lane: LaneCase) -> Value:
     """The range is rounded outward, so that no correct result is outside it in any mode."""
     format, returned = lane.rules.result, lane.returned
-    low, high = lane.rules.real_function.bounds
+    low, high = lane.rules.real_output.bounds
     outside = truth(False)
     if isfinite(low):
         outside |= returned < _rounded(lane, low, format, "down", returned)
@@ -42,7 +42,7 @@ def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Val
 
 
 def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) -> Value:
-    function, returned = lane.rules.real_function, lane.returned
+    function, returned = lane.rules.real_output, lane.returned
     ascending = x > previous_x
     descending = x < previous_x
     larger, smaller = returned > previous, returned < previous
@@ -71,7 +71,7 @@ def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) 
 
 def may_be_non_monotonic(lane: LaneCase, x: Value, previous: Value) -> Value:
     """A cheap test that misses nothing. Patterns ascend, so x falls from lane to lane where it is negative."""
-    function, bits = lane.rules.real_function, unsigned(x.type.bits)
+    function, bits = lane.rules.real_output, unsigned(x.type.bits)
     change = lane.returned - previous
     if change.type != x.type:
         return change != 0

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.regions import Regions
+from ulpcheck.judge.cases import case_of
 from ulpcheck.judge.judgement import Judgement, excuses, judge
 from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel
-from ulpcheck.numbers.arrays import Columns, picked, values_of
-from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
+from ulpcheck.numbers.formats import FloatFormat, Format
+from ulpcheck.numbers.signature import Patterns
+from ulpcheck.records.result import Case
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.programs import scoring_program, summary_program
 from ulpcheck.scoring.summary import COLUMN
@@ -32,6 +35,14 @@ _CALLS_BEFORE_FORECAST = 48
 def _scoring_kernel(rules: Rules, evaluator: Evaluator, row_width: int) -> Kernel:
     """Tracing takes longer than a small run, and a gate's checks mostly share their rules."""
     return Kernel(scoring_program(rules, evaluator, row_width))
+
+
+def _is_subnormal(bits: Bits, format: Format) -> NDArray[np.bool_]:
+    if not isinstance(format, FloatFormat) or not format.has_zero:
+        return np.zeros(len(bits), bool)
+    magnitude = bits & format.magnitude_mask
+    subnormal: NDArray[np.bool_] = (magnitude > 0) & (magnitude < 1 << format.mantissa_bits)
+    return subnormal
 
 
 @dataclass(frozen=True)
@@ -51,20 +62,28 @@ class Scorer:
     ) -> None:
         """`forecast` hears of lanes that the judge is about to settle, and its seconds for each, and may raise."""
         self.rules, self.screen = rules, screen_for(rules, scratch)
-        self.regions = Regions(rules.arguments[0], len(rules.arguments))
-        self.judge_seconds = 0.0
+        self.regions = Regions(rules.arguments)
+        self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}
-        self._judgements: dict[tuple[tuple[int, ...], tuple[int, ...]], Judgement] = {}
+        self._judgements: dict[tuple[Patterns, int], Judgement] = {}
 
-    def judge(self, arguments: tuple[int, ...], results: tuple[int, ...]) -> Judgement:
-        if (arguments, results) not in self._judgements:
+    def judge(self, arguments: Patterns, result: int) -> Judgement:
+        if (arguments, result) not in self._judgements:
             if len(self._judgements) >= _REMEMBERED:
                 self._judgements.clear()
             started = time.process_time()
-            self._judgements[arguments, results] = judge(self.rules, arguments, results)
-            self.judge_seconds += time.process_time() - started
-        return self._judgements[arguments, results]
+            self._judgements[arguments, result] = judge(self.rules, arguments, result)
+            self._judge_seconds += time.process_time() - started
+        return self._judgements[arguments, result]
+
+    def take_judge_seconds(self) -> float:
+        """The time in the judge since this was last asked."""
+        seconds, self._judge_seconds = self._judge_seconds, 0.0
+        return seconds
+
+    def case(self, arguments: Patterns, result: int) -> Case:
+        return case_of(self.rules, arguments, result, self.judge(arguments, result))
 
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         if evaluator not in self._kernels:
@@ -103,11 +122,11 @@ class Scorer:
         return summary
 
     def score(
-        self, arguments: Columns, results: Columns, as_given: bool = False
+        self, arguments: Columns, results: Bits, as_given: bool = False
     ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         """The level and flags of each result, for inputs in any order."""
         order = self.regions.ordered(arguments)
-        lanes = Lanes.unordered(picked(arguments, order), picked(results, order))
+        lanes = Lanes.unordered(picked(arguments, order), results[order])
         detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size))
         if self.rules.flush and not as_given:
             self._excuse_flushed_arguments(detail)
@@ -123,23 +142,21 @@ class Scorer:
             self._kernel(evaluator, layout).run(
                 layout.segments[chosen], lanes.arrays() | arrays | {"rows": layout.partition.rows}
             )
-        undecided, spent = np.flatnonzero(flags & UNDECIDED != 0), self.judge_seconds
+        undecided, spent = np.flatnonzero(flags & UNDECIDED != 0), self._judge_seconds
         for done, lane in enumerate(undecided.tolist()):
             if done == _CALLS_BEFORE_FORECAST and self._forecast:
-                self._forecast(lanes.take(undecided), (self.judge_seconds - spent) / done)
+                self._forecast(lanes.take(undecided), (self._judge_seconds - spent) / done)
             judgement = self.judge(*lanes.case(lane))
             error_code[lane], flags[lane] = error_code_of(judgement.error or 0.0), flags[lane] & SHAPE | judgement.flags
         return Detail(lanes, layout, error_code, flags, len(undecided))
 
     def _excuse_flushed_arguments(self, detail: Detail) -> None:
         """OpenCL's rules 3 and 4: scores again with subnormal arguments made zero, as the judge does."""
-        rules, format, flags = self.rules, self.rules.arguments[0], detail.flags
-        if not isinstance(format, FloatFormat) or not format.has_zero:
-            return
+        rules, flags = self.rules, detail.flags
         suspects = np.flatnonzero((flags & INCORRECT != 0) & (flags & FLUSHED == 0))
-        magnitudes = [column[suspects] & format.magnitude_mask for column in detail.lanes.arguments]
-        subnormal = [(magnitude > 0) & (magnitude < 1 << format.mantissa_bits) for magnitude in magnitudes]
-        for zeros in list(product((None, 0, format.sign_bit), repeat=len(subnormal)))[1:]:
+        subnormal = list(map(_is_subnormal, picked(detail.lanes.arguments, suspects), rules.arguments))
+        choices = [(None, 0, each.sign_bit) if isinstance(each, FloatFormat) else (None,) for each in rules.arguments]
+        for zeros in list(product(*choices))[1:]:
             applies = np.logical_and.reduce(
                 [mask for mask, zero in zip(subnormal, zeros, strict=True) if zero is not None]
             )
@@ -152,7 +169,7 @@ class Scorer:
                 for column, zero in zip(lanes.arguments, zeros, strict=True)
             )
             with np.errstate(all="ignore"):
-                limited = rules.has_limit_at([values_of(column, format) for column in arguments])
+                limited = rules.has_limit_at(list(map(values_of, arguments, rules.arguments)))
             excused = chosen[excuses(self.score(arguments, lanes.results, as_given=True)[1], limited)]
             detail.error_code[excused] = 0
             flags[excused] = flags[excused] & (SHAPE | OUTSIDE) | (FLUSHED | UNSCORED)

@@ -36,7 +36,7 @@ def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Valu
         return f32(lane.size(bound, size)) > _ERROR if bound.measure.startswith("ulp") else truth(True)
 
     usable = (f32(trivial_result.usable) != 0) & (~finite | rules.meets_limit(lane.arguments, within))
-    either_zero = exact & (constant == 0) & ~follows_x & (not rules.real_function.trusted)
+    either_zero = exact & (constant == 0) & ~follows_x & (not rules.real_output.has_signed_zeros)
     compared = ops.where(either_zero, i32(MAGNITUDE), -1)
     scaled = returned * ops.where(follows_x, f32(trivial_result.factor), 1.0)
     same = (scaled.view(i32) & compared) == ops.where(follows_x, x, constant).view(i32)

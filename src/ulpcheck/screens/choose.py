@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F64, FloatFormat
-from ulpcheck.screens.double_double import binary
+from ulpcheck.screens.double_double import several_arguments
 from ulpcheck.screens.double_double.screen import Models, Unary, has_formula
 from ulpcheck.screens.evaluator import Direct, Screen, SingleEvaluator
 from ulpcheck.screens.float32.evaluators import Exactly
@@ -14,15 +14,15 @@ from ulpcheck.screens.float32.tables import Tables
 
 def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
     """`scratch` is a folder that the workers of one run share, and that ends with it."""
-    function, format = rules.function, rules.arguments[0]
-    if not isinstance(function, Function):
-        return SingleEvaluator(Direct())  # A discrete function is tested in the scoring kernel itself.
-    if function.exactly:
-        return SingleEvaluator(Exactly(function.exactly))
-    if function.arity == 1 and isinstance(format, FloatFormat) and F64 not in (format, rules.result):
-        return Tables(function, format, scratch)
-    if function.trusted and function.name in binary.FORMULAS:
-        return SingleEvaluator(binary.Binary(function.name, narrow=F64 not in rules.float_formats))
-    if function.arity == 1 and isinstance(format, FloatFormat):
-        return SingleEvaluator(Unary(function)) if has_formula(function) else Models(function, format, scratch)
-    return SingleEvaluator(Direct())
+    output, format = rules.output, rules.arguments[0]
+    if not isinstance(output, RealOutput):
+        return SingleEvaluator(Direct())  # An exact output is tested in the scoring kernel itself.
+    if output.exactly:
+        return SingleEvaluator(Exactly(output.exactly))
+    if output.key in several_arguments.FORMULAS:
+        return SingleEvaluator(several_arguments.SeveralArguments(output.key, F64 not in rules.float_formats))
+    if output.arity > 1 or not isinstance(format, FloatFormat):
+        return SingleEvaluator(Direct())
+    if F64 not in rules.float_formats:
+        return Tables(output, format, scratch)
+    return SingleEvaluator(Unary(output)) if has_formula(output) else Models(output, format, scratch)

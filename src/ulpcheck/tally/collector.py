@@ -11,7 +11,7 @@ from ulpcheck.numbers.arrays import picked
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS
-from ulpcheck.tally.finding_intervals import Cells, Words, least_shift, rows_of, rows_of_lanes, same_cell
+from ulpcheck.tally.finding_intervals import Cells, Rows, argument_width, least_shift, rows_of, rows_of_lanes, same_cell
 from ulpcheck.tally.tally import REGION_COUNTS, Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST, WorstCases
 
@@ -38,7 +38,7 @@ class Collector:
     """
 
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer, self._width = scorer, scorer.rules.arguments[0].width
+        self._scorer, self._width = scorer, argument_width(scorer.rules.arguments)
         self._worst, self._largest = WorstCases(scorer, WORST), WorstCases(scorer, LARGEST)
         self._seen: dict[str, Cells] = {}
 
@@ -112,14 +112,14 @@ class Collector:
         """A segment whose affected inputs share a cell needs no closer look; a finer cut is the next cheapest one."""
         known = [cells for cells in (self._seen.get(kind), tally.cells.get(kind)) if cells]
         shift = least_shift(int(summary[:, COLUMN[kind]].sum(dtype=np.int64)), known)
-        parts: list[Words] = []
+        parts: list[Rows] = []
         for finest in (False, True):
             affected = np.flatnonzero(summary[:, COLUMN[kind]])
             counts, first, last = (
                 summary[affected, COLUMN[name]].astype(np.int64) for name in (kind, f"first {kind}", f"last {kind}")
             )
             lasts, starts = batch.take(last), evaluated.take(first)
-            rows = rows_of(starts.arguments, lasts, starts.results, counts)
+            rows = rows_of(starts.arguments, lasts, (starts.results,), counts)
             if not same_cell(starts.arguments, lasts, shift, self._width).all():
                 # The segments' first inputs are all affected, so they too show how fine the cells can be.
                 shift = Cells.of(self._width, shift, np.concatenate([rows, *(cells.rows for cells in known)])).shift
@@ -133,6 +133,6 @@ class Collector:
             self._settle(evaluated, layout, summary, self._scorer.regions.of(batch.take(layout.segments[:, 0])))
         for _, detail in self._details(evaluated, layout, straddling):
             lanes = np.flatnonzero(detail.flags & FINDING_FLAGS[kind] != 0)
-            arguments, results = picked(detail.lanes.arguments, lanes), picked(detail.lanes.results, lanes)
+            arguments, results = picked(detail.lanes.arguments, lanes), (detail.lanes.results[lanes],)
             parts.append(rows_of_lanes(arguments, results, shift, self._width))
         return Cells.of(self._width, shift, np.concatenate(parts))

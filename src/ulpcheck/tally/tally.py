@@ -1,62 +1,29 @@
 """What a run has found so far. Merging tallies is associative and commutative."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from ulpcheck.records.result import Case, builder
 from ulpcheck.tally.finding_intervals import Cells
+from ulpcheck.tally.loaded_code import LoadedCode
 from ulpcheck.tally.worst_cases import LARGEST, WORST
 
-WITNESS = "digest of results on probe inputs"  # A detail that is compared but not reported.
 REGION_COUNTS = ("misrounded", "wrong-class", "over-limit")
-
-
-def disagreement(known: dict[str, str], new: dict[str, str]) -> str | None:
-    """How the details of two loaded copies of a target differ, if they do."""
-    differing = (name for name in known | new if known.get(name) != new.get(name))
-    return next(
-        (f"the {name} is {known.get(name)} in one and {new.get(name)} in the other" for name in differing), None
-    )
-
-
-def reuse_note(source: str, unverified: bool, reference: bool, python_target: bool) -> str | None:
-    """What could not be verified of the work that was taken from `source`."""
-    if unverified and (reference or python_target):
-        unknown = "the reference's values and modules" if reference else "the modules that the target imports"
-        return (
-            f"Work was taken from {source}. An earlier release saved some of it with no record of {unknown}, "
-            "so a change in those could not be detected."
-        )
-    if reference:
-        return (
-            f"Work was taken from {source}. The reference's code, modules and values on probe inputs agreed; "
-            "any data files and environment variables that it reads were not compared."
-        )
-    return None
+EXAMPLES = 16  # Of each kind of finding, in a result.
 
 
 @dataclass
 class Tally:
+    """Of one output."""
+
     counts: Counter[str] = field(default_factory=Counter)  # The summary's counts, and inputs, judged and audited.
-    regions: dict[int, list[int]] = field(default_factory=dict)  # Inputs, REGION_COUNTS and the peak level, or -1.
+    regions: dict[int, list[int]] = field(default_factory=dict)  # Inputs, REGION_COUNTS and the peak error code, or -1.
     cells: dict[str, Cells] = field(default_factory=dict)  # By kind of finding.
     worst: list[Case] = field(default_factory=list)
     largest: list[Case] = field(default_factory=list)
     examples: dict[str, list[Case]] = field(default_factory=dict)  # By kind: cases that are already judged.
-    state_faults: set[str] = field(default_factory=set)
-    details: dict[str, str] = field(default_factory=dict)  # Of the loaded target; the same in every worker.
-    dependencies: dict[str, str] = field(default_factory=dict)  # Of Python code. Compared, but not reported.
-    unverified: bool = False  # Some of the work was saved by a release that recorded no dependencies.
-    seconds: dict[str, float] = field(default_factory=dict)  # Spent in the judge or on a GPU. Not reproducible.
-
-    def disagreement(self, other: "Tally") -> str | None:
-        """Why the two may not be joined. Dependencies are compared where both have a record of them."""
-        recorded = all(each.dependencies or not each.unverified for each in (self, other))
-        changed = disagreement(self.dependencies, other.dependencies) if recorded else None
-        return changed or disagreement(self.details, other.details)
 
     def add_region(self, region: int, row: list[int]) -> None:
         old = self.regions.get(region)
@@ -64,9 +31,6 @@ class Tally:
 
     def add_cells(self, kind: str, cells: Cells) -> None:
         self.cells[kind] = cells | self.cells.get(kind)
-
-    def add_seconds(self, activity: str, seconds: float) -> None:
-        self.seconds[activity] = self.seconds.get(activity, 0.0) + seconds
 
     def add(self, other: "Tally") -> None:
         self.counts.update(other.counts)
@@ -80,12 +44,6 @@ class Tally:
             self.largest = LARGEST.leaders(self.largest + other.largest)
         for kind, cases in other.examples.items():
             self.examples[kind] = self.examples.get(kind, []) + cases
-        self.state_faults |= other.state_faults
-        self.details |= other.details
-        self.dependencies |= other.dependencies
-        self.unverified |= other.unverified
-        for activity, seconds in other.seconds.items():
-            self.add_seconds(activity, seconds)
 
     def with_mixed(self, mixed: "Tally") -> "Tally":
         """Adds the mixed-lane pass, without counting again an input that may already be in a finding."""
@@ -97,38 +55,95 @@ class Tally:
             whole.counts[name] = max(self.counts[name], mixed.counts[name])
         return whole
 
+    @staticmethod
+    def worst_of(tallies: Sequence["Tally"]) -> "Tally":
+        """For the outputs of one run: each figure, and each kind of finding, from the output that is worst in it."""
+        worst = Tally()
+        for tally in tallies:
+            worst.counts |= tally.counts
+            for region, row in tally.regions.items():
+                worst.regions[region] = list(map(max, row, worst.regions.get(region, row)))
+            for kind, cells in tally.cells.items():
+                if kind not in worst.cells or cells.count > worst.cells[kind].count:
+                    worst.cells[kind], worst.examples[kind] = cells, tally.examples.get(kind, [])
+            worst.add(Tally(worst=tally.worst, largest=tally.largest))
+        for name, combined in (("unscored", min), ("outside", min), ("judged", sum), ("audited", sum)):
+            worst.counts[name] = combined(tally.counts[name] for tally in tallies)
+        return worst
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "counts": {name: count for name, count in sorted(self.counts.items()) if count},
             "regions": [[region, *row] for region, row in sorted(self.regions.items())],
-            "cells": {
-                kind: {"width": cells.width, "shift": cells.shift, "rows": cells.rows.astype(">u8").tobytes().hex()}
-                for kind, cells in sorted(self.cells.items())
-            },
+            "cells": {kind: cells.to_dict() for kind, cells in sorted(self.cells.items())},
             "worst": list(map(asdict, self.worst)),
             "largest": list(map(asdict, self.largest)),
             "examples": {kind: list(map(asdict, cases)) for kind, cases in sorted(self.examples.items())},
-            "state_faults": sorted(self.state_faults),
-            "details": self.details,
-            "dependencies": self.dependencies,
-            "unverified": self.unverified,
         }
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Tally":
-        def cells(stored: dict[str, Any]) -> Cells:
-            rows = np.frombuffer(bytes.fromhex(stored["rows"]), ">u8").astype(np.uint64).reshape(-1, 7)
-            return Cells(stored["width"], stored["shift"], rows)
-
         return Tally(
             Counter(data["counts"]),
             {region: row for region, *row in data["regions"]},
-            {kind: cells(stored) for kind, stored in data["cells"].items()},
+            {kind: Cells.from_dict(stored) for kind, stored in data["cells"].items()},
             builder(list[Case])(data["worst"]),
             builder(list[Case])(data["largest"]),
             {kind: builder(list[Case])(cases) for kind, cases in data["examples"].items()},
-            set(data["state_faults"]),
-            dict(data["details"]),
-            dict(data.get("dependencies", {})),
-            data.get("unverified", True),
         )
+
+
+@dataclass
+class RunTally:
+    """A tally for each output, and what concerns the target as a whole."""
+
+    outputs: list[Tally]
+    state_faults: set[str] = field(default_factory=set)
+    code: LoadedCode = field(default_factory=LoadedCode)
+    # Some faults were counted by the first release, which did not record in which output of frexp they lay.
+    has_joint_faults: bool = False
+    seconds: dict[str, float] = field(default_factory=dict)  # Spent in the judge or on a GPU. Not reproducible.
+
+    @staticmethod
+    def empty(outputs: int) -> "RunTally":
+        return RunTally([Tally() for _ in range(outputs)])
+
+    @property
+    def inputs(self) -> int:
+        return self.outputs[0].counts["inputs"]
+
+    @property
+    def judged(self) -> int:
+        return sum(tally.counts["judged"] for tally in self.outputs)
+
+    def add(self, other: "RunTally") -> None:
+        for own, theirs in zip(self.outputs, other.outputs, strict=True):
+            own.add(theirs)
+        self.state_faults |= other.state_faults
+        self.code.add(other.code)
+        self.has_joint_faults |= other.has_joint_faults
+        for activity, seconds in other.seconds.items():
+            self.seconds[activity] = self.seconds.get(activity, 0.0) + seconds
+
+    def with_mixed(self, mixed: "RunTally") -> "RunTally":
+        whole = RunTally.empty(len(self.outputs))
+        whole.add(self)
+        whole.add(replace(mixed, outputs=RunTally.empty(len(self.outputs)).outputs))
+        return replace(whole, outputs=list(map(Tally.with_mixed, self.outputs, mixed.outputs)))
+
+    def to_dict(self) -> dict[str, Any]:
+        first, *others = (tally.to_dict() for tally in self.outputs)
+        own = {"other outputs": others, "state_faults": sorted(self.state_faults), "joint": self.has_joint_faults}
+        return first | own | asdict(self.code)
+
+    @staticmethod
+    def from_dict(data: dict[str, Any], outputs: int) -> "RunTally":
+        tallies = [Tally.from_dict(each) for each in (data, *data.get("other outputs", ()))]
+        joint = len(tallies) < outputs
+        if joint:  # The first release kept one tally for both results of frexp, so it is counted against each.
+            tallies = [Tally.from_dict(data) for _ in range(outputs)]
+            for place, tally in enumerate(tallies):
+                tally.cells = {kind: cells.with_result(place) for kind, cells in tally.cells.items()}
+                tally.examples = {} if place else tally.examples
+        has_joint_faults = data.get("joint", joint and bool(data["cells"]))
+        return RunTally(tallies, set(data["state_faults"]), LoadedCode.from_dict(data), has_joint_faults)

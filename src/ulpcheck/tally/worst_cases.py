@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ulpcheck.judge.cases import case_of, patterns_of
 from ulpcheck.judge.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, error_code_of, key_of, key_of_error
 from ulpcheck.numbers.arrays import Columns, picked
+from ulpcheck.numbers.signature import patterns_of
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.lanes import Indices, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN
+from ulpcheck.tally.finding_intervals import precedes
 
 _OVER = 1 << 31
 _TIGHTEN_AFTER = 32  # Segments looked into in one batch.
@@ -89,9 +90,7 @@ class WorstCases:
         """Those that could beat the bar, the likeliest first, given an upper bound on each one's rank."""
         alive = ranks >= 0
         if self._bar:
-            earlier = np.zeros(len(ranks), bool)
-            for column, bits in zip(arguments[::-1], self._bar[1][::-1], strict=True):
-                earlier = (column < bits) | ((column == bits) & earlier)
+            earlier = precedes(arguments, self._bar[1])
             alive = (ranks > -self._bar[0]) | ((ranks == -self._bar[0]) & earlier)
         chosen = np.flatnonzero(alive)
         return chosen[np.lexsort((*picked(arguments[::-1], chosen), -ranks[chosen]))]
@@ -99,10 +98,10 @@ class WorstCases:
     def _judge(self, detail: Detail) -> list[Case]:
         ranking, ranks, found = self._ranking, self._ranking.of_lanes(detail.error_code, detail.flags), []
         for lane in self._contenders(ranks, detail.lanes.arguments):
-            arguments, results = detail.lanes.case(lane)
+            arguments, result = detail.lanes.case(lane)
             if self._bar and (-int(ranks[lane]), arguments) >= self._bar:
                 break
-            case = case_of(self._scorer.rules, arguments, results, self._scorer.judge(arguments, results))
+            case = self._scorer.case(arguments, result)
             if self._bar is None or ranking.of_case(case) < self._bar:
                 found.append(case)
                 self._admit(case)

@@ -7,6 +7,7 @@ from ulpcheck.functions.special import Flag
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Target(ABC):
     name: str
     function: str | None  # What its name or its claim says that it computes.
     arguments: tuple[Format, ...]
-    results: tuple[Format, ...]  # One, except for frexp.
+    results: tuple[Format, ...]
     variant: str = ""  # A form of the function that a specification may list apart: "half" for OpenCL's half_sin.
     claim: Claim = field(default_factory=Claim)
     foreign: bool = True  # Runs only in worker processes.
@@ -58,8 +59,12 @@ class Target(ABC):
     fingerprint: str = ""  # Changes when the code does.
 
     @property
-    def signature(self) -> str:
-        return " -> ".join(", ".join(format.name for format in side) for side in (self.arguments, self.results))
+    def signature(self) -> Signature:
+        return Signature(self.arguments, self.results)
+
+    def module_digests(self) -> dict[str, str]:
+        """A digest of each Python package that it has imported. Asked only in a process that has opened it."""
+        return {}
 
     @abstractmethod
     def open(self) -> Runner:

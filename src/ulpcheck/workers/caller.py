@@ -34,7 +34,7 @@ class Caller:
         self.target, self._side = target, side
         self._last_call = last_call if target.foreign else None
         self._buffers: list[Bits] = []
-        self._last: tuple[int, int] | None = None
+        self._last: tuple[int, tuple[int, ...]] | None = None
 
     def recorded(self, state: int, call: Call | None = None) -> AbstractContextManager[None]:
         return self._last_call.during(state, call) if self._last_call else nullcontext()
@@ -70,8 +70,8 @@ class Caller:
         with self.recorded(CALLING, Call(self._side, columns_of([arguments], self.target.arguments), 0, 1)):
             return runner.observe(arguments)
 
-    def evaluate(self, batch: Batch) -> Evaluated:
-        """Runs a batch. What it returns is good until the next one."""
+    def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
+        """Runs a batch, and returns each output's lanes. They are good until the next batch."""
         if self._on_device:
             return self._on_device.evaluate(batch, self._predecessor(batch)[1] if batch.continues else None)
         return self.evaluate_on_host(batch)
@@ -87,14 +87,14 @@ class Caller:
         """The time in kernels since this was last asked. None on a CPU."""
         return self.runner.device.take_seconds() if isinstance(self.runner, DeviceRunner) else None
 
-    def _predecessor(self, batch: Batch) -> tuple[int, int]:
-        """The input before the batch, and its result."""
+    def _predecessor(self, batch: Batch) -> tuple[int, tuple[int, ...]]:
+        """The input before the batch, and its results."""
         before = int(batch.take(_BEFORE)[0][0])
         if self._last and self._last[0] == before and not self.target.takes_vectors:
             return self._last  # A scalar target has just given what a separate call would.
-        return before, self.alone((before,))[0]
+        return before, self.alone((before,))
 
-    def evaluate_on_host(self, batch: Batch, with_predecessor: bool = True) -> Lanes:
+    def evaluate_on_host(self, batch: Batch, with_predecessor: bool = True) -> list[Lanes]:
         length, arity = len(batch), len(self.target.arguments)
         if not self._buffers or len(self._buffers[0]) <= length:
             # One element before each boundary holds the predecessor.
@@ -103,16 +103,17 @@ class Caller:
         columns = tuple(buffer[1 : length + 1] for buffer in self._buffers)
         batch.fill(columns[:arity])
         if self._on_device:
-            self._on_device.evaluate(batch, None).download(columns[arity:])
+            for lanes, column in zip(self._on_device.evaluate(batch, None), columns[arity:], strict=True):
+                lanes.download(column)
         else:
             self._run(columns[:arity], columns[arity:])
-        inputs, outputs = self._buffers[0], self._buffers[arity]
-        if batch.continues and with_predecessor:
-            inputs[0], outputs[0] = self._predecessor(batch)
-        else:
-            inputs[0], outputs[0] = inputs[1], outputs[1]
-        self._last = int(inputs[length]), int(outputs[length])
-        return Lanes(columns[:arity], columns[arity:], inputs[:length], outputs[:length])
+        inputs, outputs = self._buffers[0], self._buffers[arity:]
+        own = inputs[1], [buffer[1] for buffer in outputs]
+        inputs[0], previous = self._predecessor(batch) if batch.continues and with_predecessor else own
+        for buffer, result in zip(outputs, previous, strict=True):
+            buffer[0] = result
+        self._last = int(inputs[length]), tuple(int(buffer[length]) for buffer in outputs)
+        return [Lanes(columns[:arity], each[1 : length + 1], inputs[:length], each[:length]) for each in outputs]
 
 
 class Callers:

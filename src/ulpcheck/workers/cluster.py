@@ -1,4 +1,4 @@
-"""Runs a plan's jobs on Dask distributed. The plan travels with them, and carries the user's source or library."""
+"""Runs jobs on Dask distributed. A worker's setup travels with them, and carries the user's source or library."""
 
 import contextlib
 import logging
@@ -9,16 +9,14 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
-from ulpcheck.checks.plan import Plan
-from ulpcheck.checks.sweep.session import Session
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.support.user_python import pickling
 from ulpcheck.support.version import __version__
-from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job
+from ulpcheck.targets.base import Target
+from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup
 from ulpcheck.workers.pool import Pool
 
 _POLL_SECONDS = 0.25
@@ -48,28 +46,27 @@ def _release(run: str, thread: int | None = None) -> None:
             seat.executor.close()
 
 
-def _take_seat(version: str, pickled_plan: bytes) -> _Seat:
+def _take_seat(version: str, pickled_setup: bytes) -> _Seat:
     from distributed import get_worker
 
     if version != __version__:
         raise IncompleteError(f"a Dask worker has ulpcheck {__version__}, and this machine {version}")
-    plan = pickle.loads(pickled_plan)
-    setup = partial(Session, plan)
+    setup, targets, timeout, runs_users_code = pickle.loads(pickled_setup)
     # A child process keeps a crash away from the Dask worker, and lets several threads run Python at once.
     # It also ends with the run, and a loaded reference with it.
-    alone = not plan.target.foreign and not plan.options.reference and get_worker().state.nthreads == 1
-    return _Seat(Inline(setup) if alone else Pool(setup, [plan.target], 1, plan.options.timeout))
+    alone = not runs_users_code and get_worker().state.nthreads == 1
+    return _Seat(Inline(setup) if alone else Pool(setup, targets, 1, timeout))
 
 
 @checker_state()
-def _do_bundle(run: str, version: str, pickled_plan: bytes, name: str, work: bytes) -> list[Any] | UlpcheckError:
+def _do_bundle(run: str, version: str, pickled_setup: bytes, name: str, work: bytes) -> list[Any] | UlpcheckError:
     """Our own errors are returned, since Dask would log a raised one as a traceback."""
     key = run, threading.get_ident()
     try:
         # A session skips the worst cases that it has already reported, so a repeated bundle needs a new one.
         if key in _seats and name in _seats[key].bundles_done:
             _release(*key)
-        seat = _seats.pop(key, None) or _take_seat(version, pickled_plan)
+        seat = _seats.pop(key, None) or _take_seat(version, pickled_setup)
         if seat.expiry:
             seat.expiry.cancel()
         _seats[key] = seat
@@ -86,17 +83,21 @@ def _do_bundle(run: str, version: str, pickled_plan: bytes, name: str, work: byt
 
 
 class Cluster(Executor):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(
+        self, setup: Setup, targets: Sequence[Target], address: str, timeout: float, runs_users_code: bool
+    ) -> None:
         try:
             from distributed import Client
         except ImportError:
             raise IncompleteError("--scheduler needs Dask: install ulpcheck with its extra `cluster`") from None
         try:
-            pickled = pickling.dumps(plan)
+            pickled = pickling.dumps((setup, targets, timeout, runs_users_code))
         except Exception as error:
-            raise UsageError(f"{plan.target.name} cannot be sent to a cluster: {error}") from None
+            raise UsageError(
+                f"{' or '.join(each.name for each in targets)} cannot be sent to a cluster: {error}"
+            ) from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        self._address, self._patience, self._run = plan.options.scheduler, plan.options.timeout, uuid.uuid4().hex
+        self._address, self._patience, self._run = address, timeout, uuid.uuid4().hex
         try:
             self._client = Client(self._address, timeout=min(self._patience, _CONNECT_SECONDS), set_as_default=False)
         except ValueError as error:
@@ -104,7 +105,7 @@ class Cluster(Executor):
         except OSError:
             raise IncompleteError(f"no Dask scheduler answers at {self._address}") from None
         # A task, and not scattered data, so that Dask can make it again when the worker that holds it is lost.
-        self._plan = self._client.submit(bytes, pickled, key=f"ulpcheck-plan-{self._run}")
+        self._setup = self._client.submit(bytes, pickled, key=f"ulpcheck-setup-{self._run}")
         self.workers = max(self._threads(), 1)
 
     def _threads(self) -> int:
@@ -121,11 +122,11 @@ class Cluster(Executor):
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         running: dict[Any, Sequence[Argument]] = {}
         while waiting or running:
-            # Few at a time, so that answers come in the plan's order and a checkpoint keeps up.
+            # Few at a time, so that answers come in the order given and a checkpoint keeps up.
             while waiting and len(running) < 4 * self.workers:
                 bundle, name = [waiting.pop() for _ in waiting[:size]], f"ulpcheck-{uuid.uuid4().hex}"
                 work = pickle.dumps((job, bundle))
-                future = self._client.submit(_do_bundle, self._run, __version__, self._plan, name, work, key=name)
+                future = self._client.submit(_do_bundle, self._run, __version__, self._setup, name, work, key=name)
                 running[future] = bundle
                 future.add_done_callback(finished.put)
             future = self._next(finished)

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.batch import Batch, Consecutive
-from ulpcheck.judge.cases import describe_input
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments
 from ulpcheck.kernels.cuda.driver import Buffer
 from ulpcheck.kernels.cuda.launch import kernels_on
 from ulpcheck.kernels.cuda.segments import READ_AHEAD, SEGMENT_SIZE
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, columns_of
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
 from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.scoring.summary import COLUMN, COUNTS
@@ -37,20 +36,20 @@ def _size(format: Format) -> int:
 
 @dataclass(frozen=True)
 class DeviceLanes:
-    """Consecutive arguments are never stored: a kernel works each out from its index."""
+    """One output of a batch. Consecutive arguments are never stored: a kernel works each out from its index."""
 
     runner: DeviceRunner
     batch: Batch
     arguments: list[int]  # Addresses.
-    results: list[int]
+    results: int
+    format: Format  # Of the results.
     careful: bool = False
     segment_size = SEGMENT_SIZE
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         target = self.runner.target
         arrays = {f"x{place}": address for place, address in enumerate(self.arguments)}
-        arrays |= {f"r{place}": address for place, address in enumerate(self.results)}
-        arrays["previous r"] = self.results[0] - _size(target.results[0])
+        arrays |= {"r0": self.results, "previous r": self.results - _size(self.format)}
         if isinstance(self.batch, Consecutive):
             known, first = COUNTED, self.batch.first
         else:
@@ -69,18 +68,17 @@ class DeviceLanes:
         (due,) = lanes.summarise(kernel, np.array([[0, stop - start, row]]), rows)
         decided = not due[COLUMN["undecided"]] and not claimed[COLUMN["undecided"]]
         if decided and (due != claimed)[: len(COUNTS)].any():
-            where = describe_input(self.runner.target.arguments, lanes.case(0)[0])
+            where = self.runner.target.signature.describe(lanes.case(0)[0])
             raise InternalError(
                 f"the GPU and the CPU scored the results from input {where} differently; please report this"
             )
 
     def _between(self, start: int, stop: int) -> Lanes:
-        results = tuple(np.empty(stop - start + 1, bits_dtype(format)) for format in self.runner.target.results)
-        for address, column in zip(self.results, results, strict=True):
-            self.runner.device.download(address + (start - 1) * column.itemsize, column)
-        return self._lanes(np.arange(start, stop), tuple(column[1:] for column in results), results[0][:-1])
+        results = np.empty(stop - start + 1, bits_dtype(self.format))
+        self.runner.device.download(self.results + (start - 1) * results.itemsize, results)
+        return self._lanes(np.arange(start, stop), results[1:], results[:-1])
 
-    def _lanes(self, indices: Indices, results: Columns, previous: Bits) -> Lanes:
+    def _lanes(self, indices: Indices, results: Bits, previous: Bits) -> Lanes:
         before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
         return Lanes(self.batch.take(indices), results, self.batch.take(before)[0], previous)
 
@@ -90,14 +88,12 @@ class DeviceLanes:
     def take(self, indices: Indices) -> Lanes:
         if len(indices) and (np.diff(indices) == 1).all():
             return self._between(int(indices[0]), int(indices[-1]) + 1)
-        gather, dtypes = kernels_on(self.runner.device).gather, list(map(bits_dtype, self.runner.target.results))
-        first, previous = np.split(gather(self.results[0], dtypes[0], np.concatenate((indices, indices - 1))), 2)
-        others = (gather(address, dtype, indices) for address, dtype in zip(self.results[1:], dtypes[1:], strict=True))
-        return self._lanes(indices, (first, *others), previous)
+        with_previous = np.concatenate((indices, indices - 1))
+        gathered = kernels_on(self.runner.device).gather(self.results, bits_dtype(self.format), with_previous)
+        return self._lanes(indices, *np.split(gathered, 2))
 
-    def download(self, results: Columns) -> None:
-        for address, column in zip(self.results, results, strict=True):
-            self.runner.device.download(address, column)
+    def download(self, results: Bits) -> None:
+        self.runner.device.download(self.results, results)
 
 
 class DeviceSweep:
@@ -108,8 +104,8 @@ class DeviceSweep:
             for formats in (self._target.arguments, self._target.results)
         )
 
-    def evaluate(self, batch: Batch, predecessor: int | None) -> DeviceLanes:
-        """`predecessor` is the result for the input before the batch. What this returns is good until the next call."""
+    def evaluate(self, batch: Batch, predecessor: tuple[int, ...] | None) -> list[DeviceLanes]:
+        """`predecessor` has the results for the input before the batch. The lanes are good until the next call."""
         device, count = self._device, len(batch)
         device.make_current()
         results = [buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._results]
@@ -123,12 +119,13 @@ class DeviceSweep:
                 buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._arguments
             ]
             self._run_listed(batch.columns(), arguments, results)
-        size = self._results[0][1]
-        if predecessor is None:
-            device.copy(results[0] - size, results[0], size)
-        else:
-            device.upload(results[0] - size, columns_of([(predecessor,)], self._target.results[:1])[0])
-        return DeviceLanes(self._runner, batch, arguments, results)
+        outputs = list(zip(results, self._target.results, strict=True))
+        for place, (address, format) in enumerate(outputs):
+            if predecessor is None:
+                device.copy(address - _size(format), address, _size(format))
+            else:
+                device.upload(address - _size(format), np.array([predecessor[place]], bits_dtype(format)))
+        return [DeviceLanes(self._runner, batch, arguments, address, format) for address, format in outputs]
 
     def _run_listed(self, columns: Columns, arguments: list[int], results: list[int]) -> None:
         for address, column in zip(arguments, columns, strict=True):

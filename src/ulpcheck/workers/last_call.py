@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.signature import MAX_ARGUMENTS
 from ulpcheck.support.errors import TargetFault
 
 CALL_SIZE = 1 << 18  # The most inputs that one call of a foreign target gets.
 IDLE, LOADING, CALLING = range(3)
-_HEADER = 8
-SIZE = 8 * (_HEADER + 2 * CALL_SIZE)
+_FIELDS = 7  # The state and its start; then the call's side, arity, length, offset and stride.
+_HEADER = _FIELDS + MAX_ARGUMENTS  # Each argument's item size follows.
+SIZE = 8 * (_HEADER + MAX_ARGUMENTS * CALL_SIZE)
 
 
 class Call(NamedTuple):
@@ -28,7 +30,7 @@ class Call(NamedTuple):
 class LastCall:
     def __init__(self, descriptor: int) -> None:
         memory = np.frombuffer(mmap.mmap(descriptor, SIZE), np.int64)
-        self._header, self._arguments = memory[:_HEADER], memory[_HEADER:].reshape(2, -1)
+        self._header, self._arguments = memory[:_HEADER], memory[_HEADER:].reshape(MAX_ARGUMENTS, -1)
         self._fault: TargetFault | None = None  # After one, as after a crash, the record stays as it is.
         self._pid = os.getpid()
 
@@ -37,10 +39,10 @@ class LastCall:
         if self._fault:
             raise self._fault
         if call:
-            length, item_size = min(len(call.arguments[0]), CALL_SIZE), call.arguments[0].itemsize
+            length, sizes = min(len(call.arguments[0]), CALL_SIZE), [column.itemsize for column in call.arguments]
             for line, column in zip(self._arguments, call.arguments, strict=False):
                 line.view(column.dtype)[:length] = column[:length]
-            self._header[2:] = call.side, len(call.arguments), length, item_size, call.offset, call.stride
+            self._header[2 : _FIELDS + len(sizes)] = call.side, len(sizes), length, call.offset, call.stride, *sizes
         self._header[1] = time.monotonic_ns()
         self._header[0] = state
         try:
@@ -63,7 +65,6 @@ class LastCall:
         return (time.monotonic_ns() - int(self._header[1])) / 1e9
 
     def noted_call(self) -> Call:
-        side, arity, length, item_size, offset, stride = self._header[2:].tolist()
-        return Call(
-            side, tuple(line.view(f"u{item_size}")[:length].copy() for line in self._arguments[:arity]), offset, stride
-        )
+        side, arity, length, offset, stride, *sizes = self._header[2:].tolist()
+        lines = zip(self._arguments[:arity], sizes, strict=False)
+        return Call(side, tuple(line.view(f"u{size}")[:length].copy() for line, size in lines), offset, stride)

@@ -8,7 +8,6 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from ulpcheck.inputs.batch import Consecutive
-from ulpcheck.judge.cases import describe_input
 from ulpcheck.support.errors import IncompleteError, TargetFault
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.cuda.base import DeviceTarget
@@ -23,6 +22,10 @@ _PROBE_SECONDS = 2.0
 _PROBE_SIZES = (256, 1)
 _WORKERS_ON_A_GPU = 4  # Each takes about half a gigabyte of it.
 _SMALL_MESSAGE = 1 << 14  # Cannot fill the pipe, so it may be sent while the worker is busy.
+
+
+class WorkerLost(IncompleteError):
+    """A worker ended while the target was not running, so the cause is not known."""
 
 
 class _Lost(Exception):
@@ -72,7 +75,8 @@ class Pool(Executor):
         try:
             yield from self._map(job, arguments, self._timeout)
         except _Lost as lost:
-            raise IncompleteError(self._explain(lost)) from None
+            between_calls = lost.state != LOADING and lost.call is None
+            raise (WorkerLost if between_calls else IncompleteError)(self._explain(lost)) from None
 
     def _taker(self, size: int) -> Worker | None:
         """The worker to get the next job. A second one waits in each pipe, so that no worker waits for this process."""
@@ -146,11 +150,13 @@ class Pool(Executor):
         cases = list(zip(*(column.tolist() for column in call.arguments), strict=True))
         what = f"hung (no answer in {self._timeout:g} s; see --timeout)" if lost.hung else lost.how
         if _length(call) == 1:
-            return f"{target.name} {what} on input {describe_input(target.arguments, cases[0])}"
+            return f"{target.name} {what} on input {target.signature.describe(cases[0])}"
         if len(cases) <= _PROBE_SIZES[0] and call.stride != CONSECUTIVE:
-            listed = " ".join(",".join(map(target.arguments[0].hex, case)) for case in cases)
+            listed = " ".join(
+                ",".join(each.hex(bits) for each, bits in zip(target.arguments, case, strict=True)) for case in cases
+            )
         else:
-            listed = " to ".join(describe_input(target.arguments, case) for case in chain(cases[:1], cases[-1:]))
+            listed = " to ".join(target.signature.describe(case) for case in chain(cases[:1], cases[-1:]))
         return (
             f"{target.name} {what} on a call of {_length(call):,} inputs "
             f"(offset {call.offset}, stride {call.stride or 1}), though on none of them alone: {listed}"

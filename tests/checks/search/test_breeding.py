@@ -21,7 +21,7 @@ def summed_roundings(patterns):
 def bred(bits, size, drawn_before=0, reserved=()):
     """The inputs that were drawn from a cell, and then those that were bred in it."""
     boxes, unvisited = Boxes([binade_strata(extent_of(F64))]), Unvisited(1)
-    box, drawer = boxes.around((POINT,)), Drawer(F64, boxes, (np.array(reserved, np.uint64),))
+    box, drawer = boxes.around((POINT,)), Drawer([F64], boxes, (np.array(reserved, np.uint64),))
     cell, tried = unvisited.find(box, box.path((POINT,)), 52 - bits), []
     if drawn_before:
         tried += drawer.inputs([unvisited.draw(box, *cell, drawn_before)])[0]

@@ -10,10 +10,10 @@ from planted import figures, planted, run, via_float64
 
 import ulpcheck
 from ulpcheck import api
+from ulpcheck.api import run_plan
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.search import run as search
-from ulpcheck.checks.sweep.run import run_plan
 from ulpcheck.cli.run import command
 from ulpcheck.numbers.arrays import joined, picked
 from ulpcheck.numbers.formats import F16, F32, F64

@@ -38,7 +38,7 @@ def test_any_order_of_halving_and_drawing_gives_each_input_once(format, interval
     (extents, boxes), unvisited, random = boxes_for(format, *intervals), Unvisited(5), Random(1)
     picks = (np.array([random.randrange(extent.size) for _ in range(50)], np.uint64) for extent in extents)
     reserved = sorted(set(cases([extent.nth(pick) for extent, pick in zip(extents, picks, strict=True)])))
-    drawer, seen = Drawer(format, boxes, columns_of(reserved, [format] * len(extents))), list(reserved)
+    drawer, seen = Drawer([format] * len(extents), boxes, columns_of(reserved, [format] * len(extents))), list(reserved)
     for box in map(boxes.__getitem__, range(boxes.count)):
         while unvisited.left(box):
             found = unvisited.find(box, random.getrandbits(62), random.randrange(7))
@@ -53,7 +53,7 @@ def test_any_order_of_halving_and_drawing_gives_each_input_once(format, interval
 def test_a_draw_lies_around_the_point_that_was_asked_for(arity):
     _, boxes = boxes_for(F64, *[None] * arity)
     point, unvisited = (0x3FF123456789ABCD, 0xC05FEDCBA9876543)[:arity], Unvisited(0)
-    box, drawer = boxes.around(point), Drawer(F64, boxes, columns_of([], [F64] * arity))
+    box, drawer = boxes.around(point), Drawer([F64] * arity, boxes, columns_of([], [F64] * arity))
     parts = []
     for zoom in (0, 3, 11, 20):
         draw = unvisited.draw(box, *unvisited.find(box, box.path(point), box.depth(zoom)), 4096)

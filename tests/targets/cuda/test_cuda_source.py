@@ -106,11 +106,11 @@ def test_every_operation_compiles_unfused_and_unflushed_in_its_mode(rounding, mo
 def scoring_programs(target, **given):
     options = Options.parse({"samples": 1000, **given})
     plan = make_plan(resolve(target, options), options)
-    scorer = Scorer(plan.rules)
+    scorer = Scorer(plan.rules[0])
     probes = plan.inputs.probes(24)
     order = scorer.regions.ordered(probes)
     layout = scorer.layout(Listed(tuple(column[order] for column in probes)), 1)
-    return [scoring_program(plan.rules, form, layout.partition.rows.shape[1]) for form, _ in layout.by_form()]
+    return [scoring_program(plan.rules[0], form, layout.partition.rows.shape[1]) for form, _ in layout.by_evaluator()]
 
 
 @pytest.mark.parametrize(

@@ -27,12 +27,16 @@ class Shuffle(NamedTuple):
 
 def fillers(formats: Sequence[Format]) -> Columns:
     """Values that send a vector down its rare paths, whether or not the run covers them."""
-    format = formats[0]
-    patterns = [0, 1, (1 << format.width) - 1]
-    if isinstance(format, FloatFormat):
-        patterns += [format.max_bits, *(format.encode(sign * value) for value in _FILLER_VALUES for sign in (1, -1))]
-    column = np.array(patterns, bits_dtype(format))
-    return tuple(np.roll(column, 7 * place) for place in range(len(formats)))
+
+    def patterns(format: Format) -> list[int]:
+        found = [0, 1, (1 << format.width) - 1]
+        if isinstance(format, FloatFormat):
+            found += [format.max_bits, *(format.encode(sign * value) for value in _FILLER_VALUES for sign in (1, -1))]
+        return [bits & found[2] for bits in found]
+
+    columns = [np.array(patterns(format), bits_dtype(format)) for format in formats]
+    length = max(map(len, columns))
+    return tuple(np.roll(np.resize(column, length), 7 * place) for place, column in enumerate(columns))
 
 
 def _members(length: int, style: int, pool: int, odd_ones: int, number: int, seed: int) -> Indices:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.pair_sample import leading_strata, pair_style
+from ulpcheck.inputs.other_arguments import arguments_of
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Strata, binade_strata, cut_at
 from ulpcheck.inputs.search_seeds import SearchInputs
@@ -117,11 +117,9 @@ def boxes_of(inputs: SearchInputs) -> Boxes:
     """The boxes of pairs are also cut where regions meet, as a batch of pairs must be."""
     if len(inputs.extents) == 1:
         return Boxes([binade_strata(inputs.extents[0])])
-    edges = Regions(inputs.extents[0].format, 2).firsts.tolist()
-    strata = (leading_strata(pair_style(inputs.rules), extent, place) for place, extent in enumerate(inputs.extents))
+    rules = inputs.rules[0]
+    arguments = arguments_of(rules.real_output.key, inputs.extents, rules.result)
+    sides = zip(arguments, Regions(inputs.formats).firsts, strict=True)
     return Boxes(
-        [
-            cut_at(extent, [*edges, *(first for first, *_ in own)])
-            for extent, own in zip(inputs.extents, strata, strict=True)
-        ]
+        [cut_at(own.extent, [*edges.tolist(), *(first for first, *_ in own.strata())]) for own, edges in sides]
     )

@@ -1,6 +1,6 @@
 """Turns draws into inputs, in the order of scoring."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from itertools import pairwise
 
@@ -51,18 +51,18 @@ def _hashed(word: Value) -> Value:
     return (word ^ word >> 32) * STRIDE
 
 
-def _pairs(width: int, program: Program) -> None:
+def _pairs(widths: tuple[int, ...], program: Program) -> None:
     """A key is the top bits of both arguments. The rest are hashed from it, in a way that keeps the order."""
     key, row = program.load("keys", u64), [program.row(place).view(u64) for place in range(_ROW_WIDTH)]
     firsts, lengths, hashed_bits = row[0:2], row[2:4], row[4:6]
     tops = key >> lengths[1], key & (1 << lengths[1]) - 1
     for place, source in enumerate((tops[0], key)):
         low = _hashed(source + firsts[place] + row[6]) >> 1 >> (63 - hashed_bits[place])
-        program.store(f"x{place}", unsigned(width)(firsts[place] | tops[place] << hashed_bits[place] | low))
+        program.store(f"x{place}", unsigned(widths[place])(firsts[place] | tops[place] << hashed_bits[place] | low))
 
 
 @cache
-def _kernel(body: Callable[..., None], *settings: int) -> Kernel:
+def _kernel(body: Callable[..., None], *settings: Hashable) -> Kernel:
     return Kernel(trace(partial(body, *settings), _ROW_WIDTH), registers=1)
 
 
@@ -88,8 +88,8 @@ def _pair_keys(box: Box, pairs: Columns) -> Words:
 class Drawer:
     """Leaves out the `reserved` inputs, which the search runs from a list."""
 
-    def __init__(self, format: Format, boxes: Boxes, reserved: Columns) -> None:
-        self._dtype, self._arity = bits_dtype(format), len(reserved)
+    def __init__(self, formats: Sequence[Format], boxes: Boxes, reserved: Columns) -> None:
+        self._dtypes, self._arity = list(map(bits_dtype, formats)), len(formats)
         self._by_box: dict[int, Columns] = {}
         if self._arity == 1:
             self._reserved: Columns = (np.sort(reserved[0]),)
@@ -105,7 +105,7 @@ class Drawer:
             (start, count.bit_length() - 1, depth, path, box.sides[0].first, box.lengths[0], box.lengths[-1])
             for start, (box, depth, path, count) in zip(edges.tolist(), draws, strict=False)
         ]
-        keys = np.empty(edges[-1], self._dtype if self._arity == 1 else np.uint64)
+        keys = np.empty(edges[-1], self._dtypes[0] if self._arity == 1 else np.uint64)
         _run(_kernel(_keys, self._arity, keys.itemsize * 8), edges, rows, keys=keys)
         columns, taken = self._singles(keys, edges) if self._arity == 1 else self._all_pairs(draws, keys, edges)
         if len(taken):
@@ -142,9 +142,16 @@ class Drawer:
     ) -> tuple[Columns, NDArray[np.int64]]:
         for start, stop in pairwise(edges.tolist()):
             keys[start:stop].sort()
-        columns, taken = (np.empty(len(keys), self._dtype), np.empty(len(keys), self._dtype)), []
+        columns, taken = tuple(np.empty(len(keys), dtype) for dtype in self._dtypes), []
         rows = [_pair_row(draw.box) for draw in draws]
-        _run(_kernel(_pairs, self._dtype.itemsize * 8), edges, rows, keys=keys, x0=columns[0], x1=columns[1])
+        _run(
+            _kernel(_pairs, tuple(dtype.itemsize * 8 for dtype in self._dtypes)),
+            edges,
+            rows,
+            keys=keys,
+            x0=columns[0],
+            x1=columns[1],
+        )
         for (box, *_), (start, stop) in zip(draws, pairwise(edges.tolist()), strict=True):
             own, (reserved_keys, *reserved) = keys[start:stop], self._reserved_in(box)
             near = slice(reserved_keys.searchsorted(own[0]), reserved_keys.searchsorted(own[-1], "right"))

@@ -1,6 +1,7 @@
 """Carries out a search: round after round, until the time or the rounds are spent."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from time import monotonic
 from typing import Any, cast
@@ -11,12 +12,13 @@ from ulpcheck.checks.search.rounds import Rounds, Task, round_size
 from ulpcheck.checks.search.search_worker import search_task
 from ulpcheck.checks.search.strategy import Candidate
 from ulpcheck.checks.sweep.record import blank_result, command_of
-from ulpcheck.checks.sweep.run import Progress, Run, uninterrupted
-from ulpcheck.checks.sweep.session import SideChecks
+from ulpcheck.checks.sweep.run import Sweep
 from ulpcheck.inputs.search_seeds import SearchInputs
 from ulpcheck.records.result import Result
 from ulpcheck.support.errors import UsageError
-from ulpcheck.workers.executor import Executor
+from ulpcheck.support.signals import uninterrupted
+from ulpcheck.tally.tally import RunTally
+from ulpcheck.workers.executor import Job
 
 # A round is begun if this share of it is expected to fit, so a search ends a little early more often than late.
 _SHARE_THAT_MUST_FIT = 0.75
@@ -32,10 +34,12 @@ def _candidates(text: str) -> list[Candidate]:
     return [Candidate(score, tuple(point), zoom) for score, zoom, *point in rows]
 
 
-class Search(Run):
+class Search(Sweep):
     """Its state is what each round saw. Planning is repeatable, so a resumed search plans those rounds again."""
 
-    def __init__(self, plan: Plan, progress: Progress | None) -> None:
+    job: Job[Any, tuple[RunTally, Any]] = search_task
+
+    def __init__(self, plan: Plan) -> None:
         self._started, self._options = monotonic(), plan.options
         self._history: list[tuple[int, str]] = []  # For each whole round: the inputs so far, and what it taught.
         self._seen: list[Candidate] = []  # In the tasks that are done of the round after those.
@@ -45,19 +49,10 @@ class Search(Run):
         inputs = cast(SearchInputs, plan.inputs)
         if plan.target.takes_vectors:
             inputs = inputs.for_mixed_lanes(hard_cases(plan.rules))
-        super().__init__(replace(plan, options=options, inputs=inputs), progress)
+        super().__init__(replace(plan, options=options, inputs=inputs))
         self.result = blank_result(plan)
-        if self._options.rounds and self._rounds_begun > self._options.rounds:
-            raise UsageError(
-                f"checkpoint {options.checkpoint} is already in round {self._rounds_begun}; "
-                "ask for that many --rounds or more, or delete it to start anew"
-            )
         self._rounds = Rounds(inputs)
         self._inputs_before = 0  # Of the whole rounds.
-        for inputs_after, candidates in self._history:
-            self._rounds.next_round(self._inputs_before)
-            self._rounds.learn(_candidates(candidates))
-            self._inputs_before = inputs_after
 
     @property
     def _seconds(self) -> float:
@@ -76,6 +71,15 @@ class Search(Run):
         self._history, self._seen = saved["history"], _candidates(saved["seen"])
         self._pace = saved["pace"]
         self._started -= saved["seconds"]
+        if self._options.rounds and self._rounds_begun > self._options.rounds:
+            raise UsageError(
+                f"checkpoint {self.options.checkpoint} is already in round {self._rounds_begun}; "
+                "ask for that many --rounds or more, or delete it to start anew"
+            )
+        for inputs_after, candidates in self._history:
+            self._rounds.next_round(self._inputs_before)
+            self._rounds.learn(_candidates(candidates))
+            self._inputs_before = inputs_after
 
     def _wants_another_round(self) -> bool:
         if self.done or not self._history:
@@ -85,8 +89,8 @@ class Search(Run):
         # The lesser of two, since one round may have paid for a table or a compilation.
         return self._seconds + _SHARE_THAT_MUST_FIT * min(self._pace, default=0) < self._options.search
 
-    def _expected_inputs(self) -> int:
-        done = self.tally.counts["inputs"]
+    def planned(self) -> int:
+        done = self.found.inputs
         expected = self._inputs_before
         if self._options.search:
             expected = int(done * min(self._options.search / max(self._seconds, 1e-9), self.plan.inputs.size))
@@ -94,36 +98,32 @@ class Search(Run):
             expected += round_size(expected)
         return max(min(expected, self.plan.inputs.size), done)
 
-    def _play(self, executor: Executor, tasks: list[Task | None]) -> None:
-        for task, answer in executor.map(search_task, tasks):
-            if isinstance(answer, SideChecks):
-                self.add_side_checks(answer)
-            elif task is not None:
-                with uninterrupted():
-                    self._seen += answer[1]
-                    self.add(task.number, answer[0])
-                self.progress(self.tally.counts["inputs"], self._expected_inputs())
+    def add(self, task: Any, part: RunTally, beside: Any) -> None:
+        if task is None:
+            return self.add_side_checks(part, beside)
+        self.found.add(part)
+        self.done.add(task.number)
+        self._seen += beside
 
-    def sweep(self, executor: Executor) -> None:
-        side_checks: list[Task | None] = [None]
+    def rounds(self) -> Iterator[Iterable[Task | None]]:
+        side_checks = [None]
         while self._wants_another_round() and (tasks := self._rounds.next_round(self._inputs_before)):
             began = self._seconds
-            self._play(executor, [*side_checks, *(task for task in tasks if task.number not in self.done)])
+            yield [*side_checks, *(task for task in tasks if task.number not in self.done)]
             with uninterrupted():
-                self._inputs_before = self.tally.counts["inputs"]
+                self._inputs_before = self.found.inputs
                 self._history.append((self._inputs_before, _spelled(self._rounds.learn(self._seen))))
                 self._seen, self.done = [], set()
             self._pace = [] if side_checks else [*self._pace[-1:], self._seconds - began]
             side_checks = []
-        self._play(executor, side_checks)
-        self.progress(self.tally.counts["inputs"], self.tally.counts["inputs"])
+        yield side_checks
 
-    def finish(self, seconds: float, workers: int) -> Result:
-        coverage, inputs = self.result.coverage, self.tally.counts["inputs"]
+    def record(self, timing: dict[str, float], notes: list[str], interrupted: bool) -> Result:
+        coverage, inputs = self.result.coverage, self.found.inputs
         coverage.rounds = self._rounds_begun
-        coverage.planned = self._expected_inputs() if coverage.interrupted else inputs
+        coverage.planned = self.planned() if interrupted else inputs
         repeat = replace(self._options, search=None, rounds=max(self._rounds_begun, 1))
         self.result.command = command_of(self.result.target, repeat)
-        result = super().finish(seconds, workers)
+        result = super().record(timing, notes, interrupted)
         coverage.exhaustive = inputs == self.plan.inputs.size
         return result

@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from ulpcheck.checks.plan import Plan
-from ulpcheck.functions.base import Function
-from ulpcheck.judge.cases import describe_input
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import final, top_precision
+from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, picked, values_of
 from ulpcheck.screens.evaluator import Screen
 from ulpcheck.support.errors import IncompleteError
@@ -29,19 +29,19 @@ def _duration(seconds: float) -> str:
 
 def _refusal(plan: Plan, count: float, where: str, seconds: float) -> IncompleteError:
     return IncompleteError(
-        f"{plan.rules.function.name} cannot be tabulated closely enough to decide about {count:,.0f} inputs {where}; "
-        f"mpmath would need about {_duration(seconds)} of processor time for them, and the budget is "
+        f"{plan.rules[0].function.name} cannot be tabulated closely enough  to decide about {count:,.0f} inputs "
+        f"{where}; mpmath would need about {_duration(seconds)} of processor time for them, and the budget is "
         f"{_duration(plan.options.judge_budget)}. Narrow the --range, take fewer --samples, or raise --judge-budget"
     )
 
 
 def _where(plan: Plan, inputs: Columns) -> str:
-    formats, values = plan.rules.arguments, values_of(inputs[0], plan.rules.arguments[0])
+    describe, values = plan.target.signature.describe, values_of(inputs[0], plan.inputs.formats[0])
     ranges = []
     for side in (values < 0, values >= 0):
         if side.any():
             ends = np.flatnonzero(side)[np.argsort(values[side], kind="stable")[[0, -1]]]
-            low, high = (describe_input(formats, [int(column[end]) for column in inputs]) for end in ends)
+            low, high = (describe([int(column[end]) for column in inputs]) for end in ends)
             ranges.append(f"from {low} to {high}")
     return " and ".join(ranges) or "that are NaN"
 
@@ -52,22 +52,22 @@ def require(plan: Plan, undecided: Columns, count: float, seconds: float) -> Non
         raise _refusal(plan, count, _where(plan, undecided), seconds)
 
 
-def survey(plan: Plan, screen: Screen, seconds_each: float) -> None:
+def survey(plan: Plan, rules: Rules, screen: Screen, seconds_each: float) -> None:
     """Looks over the whole run once the judge has much to do, so that a hopeless one stops at once."""
-    if not plan.rules.real_function.trusted or plan.rules.function.arity > 1:
+    if not rules.real_output.is_smooth or len(rules.arguments) > 1:
         probes = plan.inputs.probes(_SURVEY_SIZE)
         lost = screen.gives_up(probes)
         count = plan.inputs.size * float(lost.mean())
         require(plan, picked(probes, lost), count, count * seconds_each)
 
 
-def _seconds_each(plan: Plan) -> float:
+def _seconds_each(plan: Plan, rules: Rules) -> float:
     """What one evaluation costs at the top precision, leaving out the first, which fills mpmath's caches."""
-    rules, costs = plan.rules, list[float]()
+    costs = list[float]()
     probes = zip(*map(values_of, plan.inputs.probes(_TIMED_INPUTS), rules.arguments), strict=True)
     for arguments in probes:
         started = time.perf_counter()
-        final(rules.real_function, list(map(float, arguments)), top_precision(*rules.float_formats))
+        final(rules.real_output, list(map(float, arguments)), top_precision(*rules.float_formats))
         costs.append(time.perf_counter() - started)
         if len(costs) > 2 and sum(costs) > _TIMING_SECONDS:
             break
@@ -75,12 +75,12 @@ def _seconds_each(plan: Plan) -> float:
     return (sum(costs) - max(costs)) / (len(costs) - 1) if len(costs) > 1 else 0.0
 
 
-def preview(plan: Plan, screen: Screen) -> None:
+def preview(plan: Plan, rules: Rules, screen: Screen) -> None:
     """Before any work on a user's reference, refuses one that is too slow to tabulate or too rough for tables."""
-    function, format = plan.rules.function, plan.rules.arguments[0]
-    if not isinstance(function, Function) or function.trusted or function.arity > 1:
+    function, format = rules.output, rules.arguments[0]
+    if not isinstance(function, RealOutput) or function.is_smooth or function.arity > 1:
         return
-    seconds_each, probes = _seconds_each(plan), plan.inputs.probes(_SURVEY_SIZE)
+    seconds_each, probes = _seconds_each(plan, rules), plan.inputs.probes(_SURVEY_SIZE)
     values = values_of(probes[0], format)
     binades = len(np.unique(2 * np.frexp(values[np.isfinite(values)])[1] + np.signbit(values[np.isfinite(values)])))
     evaluations = binades * (_EVALUATIONS_A_BINADE if format.width <= 32 else 1)  # float64's pieces span many.
@@ -91,7 +91,7 @@ def preview(plan: Plan, screen: Screen) -> None:
             "Narrow the --range, make the reference faster, or raise --judge-budget"
         )
     if plan.inputs.size * (seconds_each + _JUDGE_SECONDS) > plan.options.judge_budget:
-        survey(plan, screen, seconds_each + _JUDGE_SECONDS)
+        survey(plan, rules, screen, seconds_each + _JUDGE_SECONDS)
 
 
 def project(plan: Plan, spent: float, judged: int, share_done: float) -> None:

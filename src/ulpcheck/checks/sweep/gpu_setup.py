@@ -1,16 +1,17 @@
 """Fills the cache for a sweep on a GPU, on every core. Its one worker would take seconds over what these share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 
 from ulpcheck.checks.plan import Plan
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import MAX_TASK_SIZE
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.inputs.exhaustive import Exhaustive
+from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cuda.driver import open_device
 from ulpcheck.kernels.cuda.launch import own_code
 from ulpcheck.kernels.cuda.segments import to_cuda_kernel
@@ -32,8 +33,8 @@ _WORTHWHILE = 1 << 28
 _MOST_HELPERS = 16
 
 
-def _scorer(plan: Plan, last_call: LastCall | None) -> Scorer:
-    return Scorer(plan.rules, plan.scratch)
+def _scorer(plan: Plan, rules: Rules, last_call: LastCall | None) -> Scorer:
+    return Scorer(rules, plan.scratch)
 
 
 def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:
@@ -47,7 +48,7 @@ def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
     (purpose, batch), rules = job, scorer.rules
     layout = scorer.layout(batch, 1)
     if purpose == "cpu":
-        results = tuple(np.zeros(1, bits_dtype(format)) for format in rules.results)
+        results = np.zeros(1, bits_dtype(rules.result_format))
         scorer.screen_batch(Lanes.unordered(batch.columns(), results), layout)
     elif purpose == "audit":
         Auditor(rules).audit(batch.columns(), np.zeros(1, np.int64), layout.partition)
@@ -56,14 +57,14 @@ def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
         own_code(to_cuda_kernel(program, COUNTED), purpose)
 
 
-def _fill(plan: Plan, caller: Caller, helpers: int) -> bytes:
+def _fill(plan: Plan, rules: Rules, caller: Caller, helpers: int) -> bytes:
     binades = Exhaustive(plan.inputs.extents[0], batch_size=MAX_TASK_SIZE)
-    dtype = bits_dtype(plan.rules.arguments[0])
+    dtype = bits_dtype(rules.arguments[0])
     batches = [batch for task in range(binades.task_count) for batch in binades.batches(task)]
     examples: dict[int, int] = {}
     architecture = ""
     # The helpers are forked at the first job, before this process opens the GPU.
-    with Pool(partial(_scorer, plan), [plan.target], helpers, plan.options.timeout) as pool:
+    with Pool(partial(_scorer, plan, rules), [plan.target], helpers, plan.options.timeout) as pool:
         for _, found in pool.map(_tabulate, batches):
             examples |= found
             architecture = architecture or caller.runner.details()["architecture"]  # Soon tells of a missing GPU.
@@ -73,22 +74,23 @@ def _fill(plan: Plan, caller: Caller, helpers: int) -> bytes:
     return b""
 
 
-def prepare(plan: Plan, caller: Caller, scorer: Callable[[], Scorer]) -> None:
+def prepare(plan: Plan, caller: Caller, scorers: Callable[[], Sequence[Scorer]]) -> None:
     """It can only save time: whatever it leaves out is built when it is needed."""
-    function, inputs, options = plan.rules.function, plan.inputs, plan.options
+    inputs, options = plan.inputs, plan.options
     helpers = min(options.jobs or available_cores(), _MOST_HELPERS)
     large = isinstance(inputs, Exhaustive) and inputs.size >= _WORTHWHILE and inputs.extents[0].format.width <= 32
     alone = helpers == 1 or options.scheduler or options.shard
-    if not isinstance(plan.target, DeviceTarget) or not large or alone or not isinstance(function, Function):
+    if not isinstance(plan.target, DeviceTarget) or not large or alone:
         return
-    if function.trusted:
-        cached(
-            "prepared", digest(source_digest(), repr(plan.rules), inputs.identity), lambda: _fill(plan, caller, helpers)
-        )
-    else:
-        _fill(plan, caller, helpers)
+    for rules in (each for each in plan.rules if isinstance(each.output, RealOutput)):
+        fill = partial(_fill, plan, rules, caller, helpers)
+        if rules.real_output.in_catalogue:
+            cached("prepared", digest(source_digest(), repr(rules), inputs.identity), fill)
+        else:
+            fill()
     with ThreadPoolExecutor(1) as thread:
         thread.submit(open_device, plan.target.ordinal)  # If that fails, it does so again when the target is opened.
         for task in range(inputs.task_count):
             for batch in inputs.batches(task):
-                scorer().screen.partition(batch)  # Reads the tables while the driver starts.
+                for scorer in scorers():
+                    scorer.screen.partition(batch)  # Reads the tables while the driver starts.

@@ -18,7 +18,7 @@ _PROBES = 1 << 12
 
 def plan_notes(plan: Plan) -> Iterator[str]:
     yield from plan.inputs.notes
-    options, rules, inputs = plan.options, plan.rules, plan.inputs
+    options, rules, inputs = plan.options, plan.rules[0], plan.inputs
     asked = options.function or plan.target.function
     if asked and isinstance(rules.definition, str) and rules.definition != name_in_mode(asked, "nearest"):
         by_mode = rules.definition == name_in_mode(asked, rules.rounding)
@@ -43,7 +43,7 @@ def _enter(arguments: Columns, extents: list[Extent]) -> bool:
 def _certain(inputs: InputSet) -> Iterator[Columns]:
     """The inputs that are sure to be run. A few probes come first, as they settle all but narrow ranges."""
     if isinstance(inputs, SearchInputs):
-        # The user's own inputs, and half of the first round, come from the opening.
+        # The user's own inputs, and half of the first round, come from the seeds.
         yield picked(inputs.seeds.inputs, slice(inputs.seeds.given + round_size(0) // 2))
     else:
         yield inputs.probes(_PROBES)

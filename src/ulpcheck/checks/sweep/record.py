@@ -3,7 +3,7 @@
 import os
 import platform
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import llvmlite
@@ -12,12 +12,13 @@ import numpy as np
 
 from ulpcheck.checks.options import EXECUTION_OPTIONS, Options
 from ulpcheck.checks.plan import Plan
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import top_precision
 from ulpcheck.kernels.cpu.native import host
 from ulpcheck.limits.model import Limit
 from ulpcheck.numbers.formats import FloatFormat
-from ulpcheck.records.result import Coverage, LimitRecord, OracleRecord, Result
+from ulpcheck.numbers.signature import spell_formats
+from ulpcheck.records.result import Coverage, LimitRecord, OracleRecord, OutputFigures, Result, SpecialOutcome
 from ulpcheck.support.version import __version__
 
 ULP_DEFINITION = "|result - exact| / ulp(exact), where ulp(y) = 2^(clamp(floor(log2 |y|), emin, emax) - p + 1)"
@@ -74,7 +75,9 @@ def record_options(result: Result, options: Options) -> None:
     result.options, result.command = _deciding(options), command_of(result.target, options)
 
 
-def _limit_record(limit: Limit) -> LimitRecord:
+def _limit_record(limit: Limit | None) -> LimitRecord | None:
+    if limit is None:
+        return None
     bounds = [bound for clause in limit.clauses for bound in clause.bounds]
     line = None
     if len(bounds) == 1 and limit.clauses[0].domain is None and not isinstance(bounds[0].size, str):
@@ -83,12 +86,12 @@ def _limit_record(limit: Limit) -> LimitRecord:
 
 
 def blank_result(plan: Plan) -> Result:
-    rules, inputs, options = plan.rules, plan.inputs, plan.options
+    rules, inputs, options = plan.rules[0], plan.inputs, plan.options
     limited = any(extent.ends for extent in inputs.extents)
     ranges = [list(map(each.format.hex, each.ends)) if each.ends else [] for each in inputs.extents if limited]
     shard = list(options.shard) if options.shard else None
     assumptions = []
-    if isinstance(rules.function, Function) and not rules.function.trusted:
+    if isinstance(rules.output, RealOutput) and not rules.output.keeps_precision:
         assumptions.append(
             f"Where the reference still lands on zero, an anchor or a tie at {top_precision(*rules.float_formats)} "
             "bits, that value is taken as exact, and such a zero may have either sign."
@@ -96,11 +99,11 @@ def blank_result(plan: Plan) -> Result:
     result = Result(
         target=plan.target.name,
         function=rules.function.name,
-        format=rules.arguments[0].name,
-        result_format=rules.results[0].name,
+        format=spell_formats(rules.arguments),
+        result_format=rules.result_format.name,
         verdict="incomplete",
         coverage=Coverage(False, 0, inputs.kind, inputs.size, ranges, inputs.seed, inputs.identity, shard),
-        limit=_limit_record(rules.limit) if rules.limit else None,
+        limit=_limit_record(rules.limit),
         max_ulp=None,
         misrounded=0,
         worst=[],
@@ -110,10 +113,26 @@ def blank_result(plan: Plan) -> Result:
         ulp_definition=ULP_DEFINITION + (f". The limit is judged by: {plan.definition}" if plan.definition else ""),
         rounding=rules.rounding,
         subnormals="flush" if rules.flush else "strict",
-        overflow=rules.overflow if isinstance(rules.results[0], FloatFormat) else None,
+        overflow=rules.overflow if isinstance(rules.result_format, FloatFormat) else None,
         target_details=dict(plan.target.details),
         oracle=OracleRecord(assumptions=assumptions),
         environment=environment(),
     )
+    if len(plan.rules) > 1:
+        result.outputs = [
+            OutputFigures(name=each.output.name, result_format=each.result_format.name, limit=_limit_record(each.limit))
+            for each in plan.rules
+        ]
     record_options(result, options)
     return result
+
+
+def add_special_cases(result: Result, by_output: Sequence[list[SpecialOutcome]]) -> None:
+    """The top level has each case once: from the first output that gets it wrong, or else from the first."""
+    worst: dict[str, SpecialOutcome] = {}
+    for outcome in (outcome for outcomes in by_output for outcome in outcomes):
+        if outcome.name not in worst or worst[outcome.name].ok > outcome.ok:
+            worst[outcome.name] = outcome
+    result.special_cases = list(worst.values())
+    for output, outcomes in zip(result.outputs, by_output, strict=False):
+        output.special_cases = outcomes

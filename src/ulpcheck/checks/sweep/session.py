@@ -1,4 +1,4 @@
-"""What one worker holds of a run, and the jobs that it does."""
+"""What one worker holds of a sweep or a search, and the jobs that it does."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,40 +8,57 @@ from typing import NamedTuple
 import numpy as np
 
 from ulpcheck.checks import dependencies
-from ulpcheck.checks.mixed_lanes import mixed_pass
+from ulpcheck.checks.mixed_lanes.mixed_pass import mixed_lane_pass, replayable
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.special_cases import overflow_notes, special_outcomes
 from ulpcheck.checks.sweep import budget
 from ulpcheck.checks.sweep.gpu_setup import prepare
 from ulpcheck.checks.sweep.notes import plan_notes
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.batch import Batch
-from ulpcheck.judge.cases import case_of
+from ulpcheck.judge.rules import Rules
+from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
-from ulpcheck.scoring.lanes import Lanes
+from ulpcheck.scoring.lanes import Indices, Lanes, Layout
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.support.cache import digest
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
-from ulpcheck.tally.tally import WITNESS, Tally
+from ulpcheck.tally.loaded_code import LoadedCode
+from ulpcheck.tally.tally import RunTally, Tally
 from ulpcheck.workers.caller import Callers
 from ulpcheck.workers.last_call import LastCall
 
-_WITNESSES = 1024
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
 _for_life = ExitStack()
 
 
-def _hold_to_signs(plan: Plan, tally: Tally) -> None:
-    """Correct rounding prescribes the sign of every zero."""
-    if (
-        "zero-sign" in tally.cells
-        and plan.rules.requires_specials
-        and any(bound.measure == "correct" for bound in plan.rules.bounds)
-    ):
-        tally.counts["fatal-sign"] = tally.cells["zero-sign"].count
+class OutputSession:
+    """What scores one output."""
+
+    def __init__(self, plan: Plan, rules: Rules) -> None:
+        self._plan, self.rules, self._surveyed = plan, rules, False
+        self.scorer = Scorer(rules, plan.scratch, self._forecast)
+        self.collector, self._auditor = Collector(self.scorer), Auditor(rules)
+        budget.preview(plan, rules, self.scorer.screen)
+
+    def _forecast(self, undecided: Lanes, seconds_each: float) -> None:
+        if not self._surveyed:
+            self._surveyed = True
+            budget.survey(self._plan, self.rules, self.scorer.screen, seconds_each)
+        budget.require(self._plan, undecided.arguments, len(undecided), len(undecided) * seconds_each)
+
+    def audit(self, batch: Batch, positions: Indices, layout: Layout, tally: Tally) -> None:
+        """Checks the screen against mpmath at these positions. An exact output has no screen."""
+        if isinstance(self.rules.output, RealOutput):
+            tally.counts["audited"] += self._auditor.audit(batch.take(positions), positions, layout.partition)
+
+    def hold_to_signs(self, tally: Tally) -> None:
+        """Correct rounding prescribes the sign of every zero."""
+        exact = any(bound.measure == "correct" for bound in self.rules.bounds)
+        if "zero-sign" in tally.cells and exact and self.rules.requires_specials:
+            tally.counts["fatal-sign"] = tally.cells["zero-sign"].count
 
 
 class Session(Callers):
@@ -50,109 +67,89 @@ class Session(Callers):
         if last_call:  # A worker, which may have begun in a state that its environment variables chose.
             _for_life.enter_context(checker_state())
         self.plan, self.caller = plan, self.callers[0]
-        self._surveyed = False
-        prepare(plan, self.caller, lambda: self.scorer)
+        prepare(plan, self.caller, lambda: self.scorers)
 
     @cached_property
-    def scorer(self) -> Scorer:
-        scorer = Scorer(self.plan.rules, self.plan.scratch, self._forecast)
-        budget.preview(self.plan, scorer.screen)
-        return scorer
+    def outputs(self) -> list[OutputSession]:
+        return [OutputSession(self.plan, rules) for rules in self.plan.rules]
 
-    @cached_property
-    def collector(self) -> Collector:
-        return Collector(self.scorer)
+    @property
+    def scorers(self) -> list[Scorer]:
+        return [output.scorer for output in self.outputs]
 
-    @cached_property
-    def _auditor(self) -> Auditor | None:
-        return Auditor(self.plan.rules) if isinstance(self.plan.rules.function, Function) else None
+    def score(self, batch: Batch, found: RunTally, audits: int = 0, audit_seed: int = 0) -> None:
+        """Runs a batch once, adds each output to its tally, and audits the screens on some of its inputs."""
+        for output, evaluated, tally in zip(self.outputs, self.caller.evaluate(batch), found.outputs, strict=True):
+            layout = output.scorer.layout(batch, evaluated.segment_size)
+            output.collector.collect(batch, evaluated, layout, tally)
+            if audits:
+                output.audit(batch, spread(audits, len(batch), audit_seed).astype(np.int64), layout, tally)
 
-    def _forecast(self, undecided: Lanes, seconds_each: float) -> None:
-        if not self._surveyed:
-            self._surveyed = True
-            budget.survey(self.plan, self.scorer.screen, seconds_each)
-        budget.require(self.plan, undecided.arguments, len(undecided), len(undecided) * seconds_each)
-
-    def score(self, batch: Batch, tally: Tally, audits: int = 0, audit_seed: int = 0) -> None:
-        """Runs a batch, adds it to the tally, and audits the screen on some of its inputs."""
-        evaluated = self.caller.evaluate(batch)
-        layout = self.scorer.layout(batch, evaluated.segment_size)
-        self.collector.collect(batch, evaluated, layout, tally)
-        if audits and self._auditor:
-            positions = spread(audits, len(batch), audit_seed).astype(np.int64)
-            tally.counts["audited"] += self._auditor.audit(batch.take(positions), positions, layout.partition)
-
-    def finish(self, tally: Tally) -> Tally:
+    def with_target_state(self, found: RunTally) -> RunTally:
         """Adds what the worker knows beside the scores."""
-        self.collector.finish_task(tally)
-        tally.state_faults.update(self.caller.runner.state_faults())
-        tally.details, tally.dependencies = self.details, self.dependencies
-        _hold_to_signs(self.plan, tally)
-        tally.add_seconds("judge", self.scorer.judge_seconds)
-        self.scorer.judge_seconds = 0.0
+        for output, tally in zip(self.outputs, found.outputs, strict=True):
+            output.hold_to_signs(tally)
+        found.state_faults.update(self.caller.runner.state_faults())
+        found.code = self._code
         if (seconds := self.caller.take_gpu_seconds()) is not None:
-            tally.add_seconds("gpu", seconds)
-        return tally
+            found.seconds["gpu"] = seconds
+        return found
+
+    def finish_task(self, found: RunTally) -> RunTally:
+        for output, tally in zip(self.outputs, found.outputs, strict=True):
+            output.collector.finish_task(tally)
+        found.seconds["judge"] = sum(scorer.take_judge_seconds() for scorer in self.scorers)
+        return self.with_target_state(found)
+
+    def loaded_code(self, in_full: bool) -> LoadedCode:
+        code = dependencies.of_target(self.caller, self.plan.inputs, in_full)
+        code.dependencies |= dependencies.of_reference(self.plan) if in_full else {}
+        return code
 
     @cached_property
-    def details(self) -> dict[str, str]:
-        """Where results of other processes or days are to be joined, these include what the target really returns."""
-        return self.caller.runner.details() | (self.witness() if dependencies.is_joined(self.plan) else {})
-
-    @cached_property
-    def dependencies(self) -> dict[str, str]:
-        """Asked only once the target is loaded."""
-        plan = self.plan
-        return dependencies.of_target(plan) | dependencies.of_reference(plan) if dependencies.is_joined(plan) else {}
-
-    def witness(self) -> dict[str, str]:
-        if not self.plan.target.foreign:
-            return {}
-        results = self.caller.call(self.plan.inputs.probes(_WITNESSES))
-        return {WITNESS: digest(*(column.tobytes() for column in results))[:12]}
+    def _code(self) -> LoadedCode:
+        return self.loaded_code(dependencies.is_joined(self.plan.options))
 
 
 def all_dependencies(session: Session, _: None) -> dict[str, str]:
-    plan, details = session.plan, session.caller.runner.details()
-    return details | dependencies.of_target(plan) | dependencies.of_reference(plan) | session.witness()
+    code = session.loaded_code(in_full=True)
+    return code.details | code.dependencies
 
 
-def run_task(session: Session, task: int) -> Tally:
-    plan, tally = session.plan, Tally()
+def run_task(session: Session, task: int) -> RunTally:
+    plan, found = session.plan, RunTally.empty(len(session.plan.rules))
     batches = list(plan.inputs.batches(task))
     audits = -(-min(plan.inputs.size // _INPUTS_PER_AUDIT + _FEWEST_AUDITS, _AUDITS_PER_RUN) // plan.inputs.task_count)
     for position, batch in enumerate(batches):
-        session.score(batch, tally, audits if position == task % len(batches) else 0, task + plan.options.seed)
-    return session.finish(tally)
+        session.score(batch, found, audits if position == task % len(batches) else 0, task + plan.options.seed)
+    return session.finish_task(found)
 
 
 class SideChecks(NamedTuple):
-    special_cases: list[SpecialOutcome]
+    special_cases: list[list[SpecialOutcome]]  # For each output.
     notes: list[str]
-    mixed: Tally
 
 
-def side_checks(session: Session) -> SideChecks:
+def side_checks(session: Session) -> tuple[RunTally, SideChecks]:
+    """The mixed-lane pass, and the special cases."""
     plan, caller = session.plan, session.caller
-    outcomes, notes = special_outcomes(plan, caller), [*plan_notes(plan), *overflow_notes(plan, caller)]
-    tally = mixed_pass.mixed_lane_pass(plan, caller, session.scorer)
-    tally.state_faults.update(caller.runner.state_faults())
-    tally.details, tally.dependencies = session.details, session.dependencies
-    _hold_to_signs(plan, tally)
-    caller.take_gpu_seconds()  # Only the sweep's are reported.
-    return SideChecks(outcomes, notes, tally)
+    outcomes = [special_outcomes(plan, rules, caller) for rules in plan.rules]
+    checks = SideChecks(outcomes, [*plan_notes(plan), *overflow_notes(plan, caller)])
+    return session.with_target_state(mixed_lane_pass(plan, caller, session.scorers)), checks
 
 
-def do_task(session: Session, task: int | None) -> Tally | SideChecks:
+def do_task(session: Session, task: int | None) -> tuple[RunTally, SideChecks | None]:
     """None stands for the side checks, which so run beside the first tasks."""
-    return side_checks(session) if task is None else run_task(session, task)
+    return side_checks(session) if task is None else (run_task(session, task), None)
 
 
-def judge_cases(session: Session, cases: Sequence[tuple[tuple[int, ...], tuple[int, ...]]]) -> list[Case]:
-    """Judges results that the sweep saw, and finds the call that gives each again if a lone one does not."""
-    rules = session.plan.rules
-    return [mixed_pass.replayable(session.caller, case_of(rules, *case, session.scorer.judge(*case))) for case in cases]
+def make_replayable(session: Session, job: tuple[int, Sequence[Case]]) -> list[Case]:
+    """Takes an output's place and some of its cases. Finds the call that gives each again, if a lone one does not."""
+    place, cases = job
+    return [replayable(session.caller, place, case) for case in cases]
 
 
-def make_replayable(session: Session, cases: Sequence[Case]) -> list[Case]:
-    return [mixed_pass.replayable(session.caller, case) for case in cases]
+def judge_cases(session: Session, job: tuple[int, Sequence[tuple[Patterns, int]]]) -> list[Case]:
+    """The same for inputs and results that the sweep saw, which are judged first."""
+    place, seen = job
+    return make_replayable(session, (place, [session.scorers[place].case(*each) for each in seen]))

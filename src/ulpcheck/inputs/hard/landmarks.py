@@ -8,7 +8,7 @@ from itertools import pairwise
 import mpmath
 import numpy as np
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.judge.exact_value import Exact, approximate
@@ -20,7 +20,7 @@ from ulpcheck.support.cache import cached
 _GRID = [sign * x for sign in (1, -1) for x in (*(2.0**-n for n in range(3, 12)), *(n * 0.2461 for n in range(1, 130)))]
 _GRID_IN_RANGE = 64
 _MOST_OF_EACH = 40
-_MOST_OF_EACH_UNTRUSTED = 8  # A user's formula may be slow, and what is found for it is not cached.
+_MOST_OF_EACH_OF_A_USER = 8  # A user's formula may be slow, and what is found for it is not cached.
 _WAVES = ("sin", "cos", "tan", "j0", "j1", "y0", "y1")
 _FRACTION_BITS = 256
 # Libraries reduce arguments up to about 2^64 by several short methods, and all the larger ones by a single long one.
@@ -39,7 +39,7 @@ def _sign_change(curve: Curve, low: int, high: int) -> int:
     return low
 
 
-def _grid(function: Function, extent: Extent, format: FloatFormat) -> list[int]:
+def _grid(function: RealOutput, extent: Extent, format: FloatFormat) -> list[int]:
     """Ordinals at which to look. Zeros crowd against poles, so the neighbours of the known landmarks are among them."""
     patterns = [format.encode(x) for x in _GRID]
     patterns += [max(format.encode(x) + step, 0) for x in function.landmarks for step in (-1, 1)]
@@ -49,7 +49,7 @@ def _grid(function: Function, extent: Extent, format: FloatFormat) -> list[int]:
     return sorted({format.ordinal(bits) for bits in inside[extent.holds(inside)].tolist() if format.is_finite(bits)})
 
 
-def _turning_points(function: Function, extent: Extent, format: FloatFormat) -> Iterator[int]:
+def _turning_points(function: RealOutput, extent: Extent, format: FloatFormat) -> Iterator[int]:
     """Where the function or its slope changes sign, nearest to zero first."""
 
     def value(ordinal: int) -> Exact:
@@ -65,7 +65,7 @@ def _turning_points(function: Function, extent: Extent, format: FloatFormat) -> 
         brackets = [(low, high) for (low, before), (high, after) in pairwise(signs) if before != after]
         # Zero itself is a hard input anyway, and the way down to it is long.
         brackets = sorted((each for each in brackets if each[0] * each[1] > 0), key=lambda each: abs(each[0]))
-        for low, high in brackets[: _MOST_OF_EACH if function.trusted else _MOST_OF_EACH_UNTRUSTED]:
+        for low, high in brackets[: _MOST_OF_EACH if function.in_catalogue else _MOST_OF_EACH_OF_A_USER]:
             yield format.from_ordinal(_sign_change(curve, low, high))
 
 
@@ -117,16 +117,16 @@ def _kept(key: str, format: FloatFormat, find: Callable[[], Iterator[int]], cach
     return np.frombuffer(cached("landmarks", key, build) if cache else build(), bits_dtype(format))
 
 
-def turning_points(function: Function, extent: Extent, format: FloatFormat) -> Bits:
+def turning_points(function: RealOutput, extent: Extent, format: FloatFormat) -> Bits:
     """The pattern next to each of the first zeros, poles and extrema in the extent."""
     key = f"{function.name} {extent.runs}"
-    return _kept(key, format, lambda: _turning_points(function, extent, format), function.trusted)
+    return _kept(key, format, lambda: _turning_points(function, extent, format), function.in_catalogue)
 
 
-def wave_crossings(function: Function, format: FloatFormat) -> Bits:
+def wave_crossings(function: RealOutput, format: FloatFormat) -> Bits:
     """Positive inputs at which reducing the argument cancels most. A user's function may well need them too."""
-    if function.trusted and function.name not in _WAVES:
+    if function.in_catalogue and function.key not in _WAVES:
         return np.zeros(0, bits_dtype(format))
     # Far out, the zeros of the Bessel functions are at odd multiples of pi/4.
-    eighths = 1 if function.trusted and not function.turns else 2
+    eighths = 1 if function.in_catalogue and not function.turns else 2
     return _kept(str(eighths), format, lambda: near_multiples(format, eighths))

@@ -8,7 +8,7 @@ from functools import cache
 import mpmath
 import numpy as np
 
-from ulpcheck.functions.base import DiscreteFunction, Function, Stretch
+from ulpcheck.functions.output import Output, RealOutput, Stretch
 from ulpcheck.inputs.base import scrambled
 from ulpcheck.inputs.sample import binade_starts
 from ulpcheck.judge.exact_value import approximate
@@ -46,7 +46,7 @@ def near_right_angles(format: FloatFormat) -> Iterator[int]:
             yield ((binade + format.bias) << format.mantissa_bits) + multiple - lowest
 
 
-def _crossing(function: Function, format: FloatFormat, stretch: Stretch, value: Fraction) -> int | None:
+def _crossing(function: RealOutput, format: FloatFormat, stretch: Stretch, value: Fraction) -> int | None:
     """The ordinal at which a monotonic stretch passes `value`, by bisection."""
 
     def past(ordinal: int) -> bool:
@@ -67,7 +67,7 @@ def _crossing(function: Function, format: FloatFormat, stretch: Stretch, value: 
     return high
 
 
-def thresholds(function: Function, format: FloatFormat, result: FloatFormat) -> Iterator[int]:
+def thresholds(function: RealOutput, format: FloatFormat, result: FloatFormat) -> Iterator[int]:
     """Where the result overflows, nearly does, turns subnormal, vanishes, or settles on an asymptote."""
     top, step = Fraction(result.max_value), power_of_two(-result.precision - 1)
     sizes = [top, top * 3 / 4, top / 2, *(power_of_two(result.emin - drop) for drop in (0, result.precision))]
@@ -96,13 +96,13 @@ def _midpoints(format: FloatFormat, result: FloatFormat) -> list[int]:
     return [format.encode(half) for half in halves]
 
 
-def centres_of(function: Function, format: FloatFormat, result: Format) -> list[int]:
+def centres_of(function: RealOutput, format: FloatFormat, result: Format) -> list[int]:
     """The patterns at which the function changes its behaviour, or a routine is likely to change its method."""
     values = [
         *_ORDINARY,
         *function.landmarks,
         *function.domain,
-        *(x for case in function.special_cases() for x in case.arguments if isinstance(x, float)),
+        *(x for case in function.special_cases(function.name) for x in case.arguments if isinstance(x, float)),
     ]
     centres: list[int] = []
     if function.turns:
@@ -112,7 +112,7 @@ def centres_of(function: Function, format: FloatFormat, result: Format) -> list[
         values += [2.0**power + half for power in range(format.precision) for half in (-0.5, 0.5, 1.5)]
     if isinstance(result, FloatFormat):
         centres += thresholds(function, format, result)
-        if function.name == "cast" and result.precision < format.precision:
+        if function.converts and result.precision < format.precision:
             centres += _midpoints(format, result)
     return centres + [format.encode(abs(value)) for value in values if math.isfinite(value)]
 
@@ -123,13 +123,13 @@ def _lowest_set_bits(width: int) -> Bits:
     return noise << (np.arange(width << 10, dtype=np.uint64) % np.uint64(width))
 
 
-def _build(function: Function | DiscreteFunction, format: Format, result: Format) -> Bits:
+def _build(function: Output, format: Format, result: Format) -> Bits:
     centres = np.array(binade_starts(format), np.uint64)
     if not isinstance(format, FloatFormat):
         return np.unique(
             np.concatenate([centres, centres - np.uint64(1), _lowest_set_bits(format.width)]).astype(bits_dtype(format))
         )
-    own = centres_of(function, format, result) if isinstance(function, Function) else []
+    own = centres_of(function, format, result) if isinstance(function, RealOutput) else []
     centres = np.append(centres, np.array([format.nan_bits, *own], np.uint64)) & np.uint64(format.magnitude_mask)
     around = np.concatenate([centres - np.uint64(1), centres, centres + np.uint64(1)]) & np.uint64(
         format.magnitude_mask
@@ -138,9 +138,9 @@ def _build(function: Function | DiscreteFunction, format: Format, result: Format
 
 
 @cache
-def hard_inputs(function: Function | DiscreteFunction, format: Format, result: Format) -> Bits:
+def hard_inputs(function: Output, format: Format, result: Format) -> Bits:
     """Zeros, the edges of every binade, special values, thresholds and landmarks, with both neighbours and signs."""
-    if isinstance(function, Function) and not function.trusted:
+    if isinstance(function, RealOutput) and not function.in_catalogue:
         return _build(function, format, result)
     key = f"{source_digest()} {function.name} {format.name} {result.name}"
     return np.frombuffer(cached("hard", key, lambda: _build(function, format, result).tobytes()), bits_dtype(format))

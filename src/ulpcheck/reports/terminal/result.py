@@ -2,7 +2,8 @@
 
 from typing import TextIO
 
-from ulpcheck.records.result import Case, Finding, Input, Result, SpecialOutcome
+from ulpcheck.numbers.signature import Input
+from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.terminal.charts import draw_histogram, draw_regions
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge

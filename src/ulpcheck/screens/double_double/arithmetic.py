@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import mpmath
 
-from ulpcheck.functions.base import Real
+from ulpcheck.functions.output import Real
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, f64, i32, u64
 from ulpcheck.kernels.ops import fma

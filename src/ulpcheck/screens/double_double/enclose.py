@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ulpcheck.functions.base import Function, Real
+from ulpcheck.functions.output import Real, RealOutput
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, f64, u64
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble, split
@@ -97,7 +97,7 @@ class Leading:
         return lambda x: either(abs(x) < TINY, lambda: self(x), lambda: formula(x))
 
 
-def with_points(function: Function, x: Value, compute: Callable[[], Enclosure]) -> Enclosure:
+def with_points(function: RealOutput, x: Value, compute: Callable[[], Enclosure]) -> Enclosure:
     """Adds what a function of one argument prescribes outside its domain and at its listed points."""
     inside = (x >= function.domain[0]) & (x <= function.domain[1])
     listed = ~inside

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from ulpcheck.functions.base import INF, NAN, Function
+from ulpcheck.functions.output import INF, NAN, RealOutput
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.ops import fma
@@ -151,5 +151,5 @@ _RECIPES = {
 _WHOLE_AXIS = Recipe(lambda: [Zone(_LEAST, INF), Zone(-_LEAST, -INF)])
 
 
-def recipe_for(function: Function) -> Recipe:
-    return _RECIPES.get(function.name, _WHOLE_AXIS) if function.trusted else _WHOLE_AXIS
+def recipe_for(function: RealOutput) -> Recipe:
+    return _RECIPES.get(function.key, _WHOLE_AXIS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import Exact
 from ulpcheck.numbers.formats import F64, floor_log2, power_of_two
 from ulpcheck.screens.double_double import piece
@@ -237,7 +237,7 @@ class _Attempt:
         return None
 
 
-def _seams(function: Function, posts: list[float]) -> Iterator[int]:
+def _seams(function: RealOutput, posts: list[float]) -> Iterator[int]:
     """The patterns at which a user's reference takes another course than at the one before; see `oracle.seams`."""
 
     @cache
@@ -259,7 +259,7 @@ def model(values: Float64Values, span: Float64Span) -> Row | None:
     """A piece for the whole span, if one will do."""
     attempt = _Attempt(values, span)
     row = attempt.row()
-    if row is None or values.function.trusted:
+    if row is None or values.function.is_smooth:
         return row
     seams = islice(_seams(values.function, attempt.nodes[:_SURVEYED]), _MOST_SEAMS)
     patterns = sorted({seam + offset for seam in seams for offset in _BESIDE_SEAM})

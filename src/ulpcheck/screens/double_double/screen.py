@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns, values_of
@@ -38,22 +38,22 @@ Positions = Callable[[Bits], NDArray[np.int64]]
 
 @dataclass(frozen=True)
 class Unary:
-    function: Function
+    function: RealOutput
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
         function, (x,) = self.function, arguments
 
         def compute() -> Enclosure:
             if has_formula(function):
-                return FORMULAS[function.name](x)
+                return FORMULAS[function.key](x)
             mirrored = program.row(piece.MIRRORED) != 0
             return recipe_for(function).formula(x, mirrored, partial(piece.evaluate, program, x))
 
         return Estimate(None, None, lambda: with_points(function, x, compute))
 
 
-def has_formula(function: Function) -> bool:
-    return function.trusted and function.name in FORMULAS
+def has_formula(function: RealOutput) -> bool:
+    return function.key in FORMULAS
 
 
 class _Leaf(NamedTuple):
@@ -69,7 +69,7 @@ class _Leaf(NamedTuple):
 class Models:
     """Bisects the axis into pieces, only where inputs fall. A span's fate depends on nothing but the span."""
 
-    def __init__(self, function: Function, format: FloatFormat, scratch: Path | None) -> None:
+    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None) -> None:
         self._function, self._format, self._scratch = function, format, scratch
         self._values = Float64Values(function)
         self._evaluators: list[Evaluator] = [Unary(function), Direct()]
@@ -108,15 +108,15 @@ class Models:
             return b"" if row is None else row.astype("<f8").tobytes()
 
         if span not in self._attempts:
-            function, root = self._function, None if self._function.trusted else self._scratch
+            function, root = self._function, None if self._function.in_catalogue else self._scratch
             key = f"{source_digest()} {function.name} {span}"
-            data = cached(f"models/{function.name}", key, build, root) if function.trusted or root else build()
+            data = cached(f"models/{function.name}", key, build, root) if function.in_catalogue or root else build()
             self._attempts[span] = np.frombuffer(data, "<f8") if data else None
         return self._attempts[span]
 
     def _is_hopeless(self, span: Float64Span) -> bool:
         """Whether small spans fail too, near both ends and the middle. Within a binade, asks at every eighth level."""
-        if self._function.trusted or (span.size < _BINADE and span.size.bit_length() % 8 != 5):
+        if self._function.is_smooth or (span.size < _BINADE and span.size.bit_length() % 8 != 5):
             return False
         reach = min(span.size, _BINADE)
         size, spare = reach // _PIECES_A_BINADE, span.size - reach
@@ -132,7 +132,7 @@ class Models:
         """None if the span must be halved."""
         if span.size < _SMALLEST_SPAN:
             return row_of(Kind.UNKNOWN)
-        if not self._function.trusted and span.size > _BINADE:
+        if not self._function.is_smooth and span.size > _BINADE:
             first = span.first & F64.magnitude_mask
             if span.size > _WIDEST or (first < _CENTRE.stop and first + span.size > _CENTRE.start):
                 return None

@@ -8,7 +8,7 @@ from math import factorial, ldexp
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.functions.base import Real
+from ulpcheck.functions.output import Real
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, i32, u64
 from ulpcheck.kernels.ops import fma

@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import Exact, approximate, final, top_precision
 from ulpcheck.numbers.formats import F64, floor_log2, power_of_two
 
@@ -81,7 +81,7 @@ def _first_precision(x: float) -> int:
 
 
 class Float64Values:
-    def __init__(self, function: Function, top_only: bool = False) -> None:
+    def __init__(self, function: RealOutput, top_only: bool = False) -> None:
         self.function, self.top_only = function, top_only
         self._known: dict[float, Node] = {}
 
@@ -98,10 +98,10 @@ class Float64Values:
             node = _node(x, approximate(function, [x], precision))
             if isinstance(node.y, float):
                 # A user's zero may be cancellation, and so may a quotient by it.
-                if function.trusted:
+                if function.keeps_precision:
                     return node
             elif not any(_is_under(ratio, 80 - precision) for ratio in node.anchors.values()) and (
-                function.trusted or _agrees(node, approximate(function, [x], precision + 64))
+                function.keeps_precision or _agrees(node, approximate(function, [x], precision + 64))
             ):
                 return node
             precision = max(3 * precision, _SECOND_PRECISION)
@@ -118,4 +118,4 @@ class Float64Values:
 
     def is_confirmed(self, x: float) -> bool:
         """Whether the judge has the same value. A user's formula can be wrong alike at two lower precisions."""
-        return self.function.trusted or self(x).at_top or _agrees(self(x), final(self.function, [x], TOP))
+        return self.function.keeps_precision or self(x).at_top or _agrees(self(x), final(self.function, [x], TOP))

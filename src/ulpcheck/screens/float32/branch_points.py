@@ -15,7 +15,7 @@ from typing import Any
 
 import mpmath
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.screens.float32.pieces import BINADE, Span
 
@@ -47,7 +47,7 @@ def _order(frame: FrameType) -> object:
     return comparable and first < second  # type: ignore[operator]
 
 
-def course(function: Function, x: float) -> list[object]:
+def course(function: RealOutput, x: float) -> list[object]:
     """For each step of the reference that mpmath carried out: where it stands, and the sign or truth of its result."""
     steps: list[object] = []
 
@@ -76,11 +76,11 @@ def _posts(span: Span) -> list[int]:
     return [(span.size - 1) * part // parts for part in range(parts + 1)]
 
 
-def changes_course(function: Function, span: Span) -> bool:
+def changes_course(function: RealOutput, span: Span) -> bool:
     return any(one != other for one, other in pairwise(course(function, span.value(post)) for post in _posts(span)))
 
 
-def seam_marks(function: Function, span: Span) -> tuple[int, ...]:
+def seam_marks(function: RealOutput, span: Span) -> tuple[int, ...]:
     """The indices of the span's inputs that lie beside a change of course."""
 
     @cache

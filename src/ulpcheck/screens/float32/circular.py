@@ -83,25 +83,26 @@ def _tangent_of_quarter_turns(fraction: Value, rounded: Value) -> Value:
 
 @dataclass(frozen=True)
 class Circular:
-    """sin, cos or tan, from |x| = 1 up."""
+    """The sine, the cosine or the tangent, from |x| = 1 up."""
 
-    name: str
+    cosine: bool = False
+    tangent: bool = False
 
     def pieces(self, binade: int) -> list[Piece] | None:
         if not F32.bias <= binade & 0xFF < 0xFF:
             return None
-        angle = Fraction(1, 2) if self.name == "tan" else Fraction(1)
+        angle = Fraction(1, 2) if self.tangent else Fraction(1)
         return [Piece(binade * BINADE, evaluators.FORMULA, turn_factor(binade, angle))]
 
     def evaluators(self) -> Sequence[Evaluator]:
         return [self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
-        rounded, fraction = reduce(program, arguments[0], 0.5 if self.name == "cos" else 0.0)
-        if self.name == "tan":
+        rounded, fraction = reduce(program, arguments[0], 0.5 if self.cosine else 0.0)
+        if self.tangent:
             value = _tangent_of_quarter_turns(fraction, rounded)
         else:
-            value = flip_if_odd(sine_of_half_turns(-fraction if self.name == "cos" else fraction), rounded)
+            value = flip_if_odd(sine_of_half_turns(-fraction if self.cosine else fraction), rounded)
         return Estimate(value, abs(value) * RELATIVE_ERROR, tight=True)
 
 
@@ -109,14 +110,15 @@ class Circular:
 class HalfTurns:
     """sinpi, cospi or tanpi, from |x| = 1/8 up. The reduction is exact, and so are the zeros, poles and ones."""
 
-    name: str
+    cosine: bool = False
+    tangent: bool = False
 
     def pieces(self, binade: int) -> list[Piece] | None:
         if not F32.bias - 3 <= binade & 0xFF < 0xFF:
             return None
         if binade & 0xFF >= F32.bias + F32.precision:  # Even integers all.
             zero = -0.0 if binade >> 8 else 0.0
-            return [constant_piece(Span(binade * BINADE, BINADE), 1.0 if self.name == "cospi" else zero)]
+            return [constant_piece(Span(binade * BINADE, BINADE), 1.0 if self.cosine else zero)]
         return [Piece(binade * BINADE, evaluators.FORMULA, {})]
 
     def evaluators(self) -> Sequence[Evaluator]:
@@ -125,10 +127,10 @@ class HalfTurns:
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
         (x,) = arguments
         size = abs(x)
-        turns = {"sinpi": size, "cospi": size + 0.5, "tanpi": size * 2}[self.name]
+        turns = size * 2 if self.tangent else size + 0.5 if self.cosine else size
         rounded = turns + ROUNDER
         fraction = turns - (rounded - ROUNDER)
-        if self.name == "tanpi":
+        if self.tangent:
             value = _tangent_of_quarter_turns(fraction, rounded)
             # At a zero or a pole, the second bit of n gives the sign.
             value = ops.where(fraction == 0, ops.copysign(value, (rounded.view(u64) << 62).view(f64)), value)
@@ -136,6 +138,6 @@ class HalfTurns:
             value = ops.where(fraction == 0, 0.0, flip_if_odd(sine_of_half_turns(fraction), rounded))
         at_one = abs(fraction) == 0.5
         value = ops.where(at_one, ops.copysign(1.0, value), value)
-        if self.name != "cospi":
+        if not self.cosine:
             value = value * ops.copysign(1.0, x)
         return Estimate(value, ops.where(at_one | (fraction == 0), 0.0, abs(value) * RELATIVE_ERROR), may_be_exact=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.screens.evaluator import Evaluator
 from ulpcheck.screens.float32.bessel_asymptotic import Wave
 from ulpcheck.screens.float32.circular import Circular, HalfTurns
@@ -21,13 +21,17 @@ class Formula(Protocol):
 
 
 _FORMULAS: dict[str, Formula] = {
-    **{name: Circular(name) for name in ("sin", "cos", "tan")},
-    **{name: HalfTurns(name) for name in ("sinpi", "cospi", "tanpi")},
+    "sin": Circular(),
+    "cos": Circular(cosine=True),
+    "tan": Circular(tangent=True),
+    "sinpi": HalfTurns(),
+    "cospi": HalfTurns(cosine=True),
+    "tanpi": HalfTurns(tangent=True),
     **{f"{letter}{order}": Wave(order, letter == "y") for letter in "jy" for order in (0, 1)},
     "tgamma": ReflectedGamma(),
     "lgamma": ReflectedLogGamma(),
 }
 
 
-def formula_for(function: Function) -> Formula | None:
-    return _FORMULAS.get(function.name) if function.trusted else Quadratic()
+def formula_for(function: RealOutput) -> Formula | None:
+    return _FORMULAS.get(function.key) if function.in_catalogue else Quadratic()

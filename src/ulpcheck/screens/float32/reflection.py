@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import mpmath
 
-from ulpcheck.functions.base import Function, Real
+from ulpcheck.functions.output import Real, RealOutput
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u64
 from ulpcheck.kernels.program import Program
@@ -42,7 +42,7 @@ def _pieces(binade: int, at_poles: float, model: Callable[[Span], Piece | None])
 
 def _fitter(define: Callable[[Real], Real], floor: float) -> Callable[[Span], Piece | None]:
     """Fits to a tolerance that is relative to the value, or to `floor` where that is larger."""
-    values = Float32Values(Function("smooth part", define))
+    values = Float32Values(RealOutput("smooth part", define))
 
     def model(span: Span) -> Piece | None:
         samples = values.sampled(span)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_table
 from ulpcheck.numbers.formats import F32, FloatFormat
 from ulpcheck.screens.code_digest import source_digest
@@ -28,7 +28,7 @@ _SURVEY_STEP = 16
 
 
 class Tables:
-    def __init__(self, function: Function, format: FloatFormat, scratch: Path | None) -> None:
+    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None) -> None:
         """A user's definition may depend on anything, so its tables are shared only through this run's `scratch`."""
         self._function, self._format, self._scratch = function, format, scratch
         self._formula = formula_for(function)
@@ -61,10 +61,10 @@ class Tables:
             positive = self.table(binade - _SIGN, attempts)
             if (positive[:, 1] < evaluators.FORMULA).all():
                 return _mirrored(positive, function.parity)
-        if function.trusted or self._scratch:
+        if function.in_catalogue or self._scratch:
             key, root = f"{source_digest()} {function.name} {binade} {attempts}", self._scratch
             build = partial(self._build, binade, attempts)
-            data = cached(f"tables/{function.name}", key, build, None if function.trusted else root)
+            data = cached(f"tables/{function.name}", key, build, None if function.in_catalogue else root)
         else:
             data = self._build(binade, attempts)
         return np.frombuffer(data, "<f8").reshape(-1, 2 + evaluators.ROW_WIDTH)
@@ -75,7 +75,7 @@ class Tables:
         return self._tables[binade, attempts]
 
     def _table_for(self, binade: int, inputs: int) -> Table:
-        for attempts in () if self._function.trusted else _EFFORTS[:-1]:
+        for attempts in () if self._function.is_smooth else _EFFORTS[:-1]:
             table = self.table(binade, attempts)
             if inputs <= attempts * _INPUTS_AN_ATTEMPT or (table[:, 1] != evaluators.DIRECT).all():
                 return table
@@ -109,7 +109,7 @@ class Tables:
                 return between(low, (low + high) // 2) + between((low + high) // 2, high)
             return present[low:high] if verdicts[0] else []
 
-        if present and not self._function.trusted:
+        if present and not self._function.is_smooth:
             lost = between(0, len(present) - 1) + list(filter(self._defies, present[-1:]))
         return np.isin(binades, lost)
 

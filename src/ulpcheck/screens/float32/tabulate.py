@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import Exact, top_precision
 from ulpcheck.numbers.formats import floor_log2
 from ulpcheck.screens.float32 import evaluators, pieces, quadratic
@@ -57,14 +57,14 @@ def _residual(value: Exact, anchor: Anchor, x: float) -> float:
 
 
 class _Modeller:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: RealOutput) -> None:
         self.function, self.values = function, Float32Values(function)
         # The tails of a catalogue function are monotonic, so there the ends of a span speak for all of it.
-        self.ends_suffice = function.trusted and not function.rule
+        self.ends_suffice = function.is_smooth and not function.rule
 
     def checked_model(self, whole: Span) -> Model:
         """`model`, for parts of `whole`, with a user's reference checked at its seams too."""
-        has_seams = cache(lambda: not self.function.trusted and changes_course(self.function, whole))
+        has_seams = cache(lambda: not self.function.is_smooth and changes_course(self.function, whole))
 
         def model(span: Span) -> Piece | None:
             piece = self.model(span)
@@ -150,7 +150,7 @@ class _Modeller:
         return None if found is None else pieces.anchored_piece(span, anchor, *found, short)
 
     def _quadratic(self, span: Span) -> Piece | None:
-        if self.function.trusted or span.size < 4 or not (anchor := quadratic.quadratic_anchor(span, self.values)):
+        if self.function.is_smooth or span.size < 4 or not (anchor := quadratic.quadratic_anchor(span, self.values)):
             return None
         found = self._residual_model(span, anchor, quadratic.NEAR)
         return None if found is None else quadratic.quadratic_piece(span, anchor, *found[:2])
@@ -209,11 +209,11 @@ def _is_hopeless(whole: Span, model: Model) -> bool:
     return slots > 1 and not any(map(model, probes))
 
 
-def defies_tables(function: Function, binade: int) -> bool:
+def defies_tables(function: RealOutput, binade: int) -> bool:
     return binade & 0xFF not in (0, 0xFF) and _is_hopeless(Span(binade * BINADE, BINADE), _Modeller(function).model)
 
 
-def tabulate(function: Function, binade: int, attempts: int = MAX_ATTEMPTS) -> list[Piece]:
+def tabulate(function: RealOutput, binade: int, attempts: int = MAX_ATTEMPTS) -> list[Piece]:
     """`binade` is the sign and exponent field of a float32."""
     whole, modeller = Span(binade * BINADE, BINADE), _Modeller(function)
 
@@ -222,7 +222,7 @@ def tabulate(function: Function, binade: int, attempts: int = MAX_ATTEMPTS) -> l
             span,
             modeller.checked_model(span),
             attempts,
-            lambda: not function.trusted and _is_hopeless(span, modeller.model),
+            lambda: not function.is_smooth and _is_hopeless(span, modeller.model),
         )
 
     if math.isfinite(whole.value(0)) and whole.value(0):

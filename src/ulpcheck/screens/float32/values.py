@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from ulpcheck.functions.base import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import Exact, Interval, approximations, final, narrowing, top_precision
 from ulpcheck.numbers.formats import floor_log2
 from ulpcheck.screens.float32.pieces import Anchor, Span, value_at
@@ -14,7 +14,7 @@ _SPARE_BITS = 32
 
 
 class Float32Values:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: RealOutput) -> None:
         self.function = function
         self._narrowing: dict[int, tuple[Interval, Iterator[Interval]]] = {}
 
@@ -44,7 +44,7 @@ class Float32Values:
             return None
         precision = accuracy + _SPARE_BITS + max(floor_log2(end) - floor_log2(gap) for end, gap in gaps)
         # A user's formula may cancel, so its precision is tried out.
-        while not self.function.trusted and precision < _TOP:
+        while not self.function.keeps_precision and precision < _TOP:
             rough = approximations(self.function, xs, precision)
             if all(
                 isinstance(value, Fraction) and abs(value - end) * 2**accuracy < abs(end - origin)

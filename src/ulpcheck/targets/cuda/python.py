@@ -31,6 +31,9 @@ class DevicePythonTarget(DeviceTarget):
     host: PythonTarget  # Knows how to load the function.
     kind: str | None  # None: only the loaded function can tell.
 
+    def module_digests(self) -> dict[str, str]:
+        return self.host.module_digests()
+
     def open(self) -> DeviceRunner:
         device = open_device(self.ordinal)
         device.make_current()

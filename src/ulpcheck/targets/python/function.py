@@ -67,6 +67,9 @@ class PythonTarget(Target):
     kind: str | None  # None: only the loaded function can tell.
     rounding: Rounding
 
+    def module_digests(self) -> dict[str, str]:
+        return self.code.module_digests()
+
     def open(self) -> Runner:
         state = TargetState(self.rounding)
         prepare_process(wide=any(format.width == 64 for format in self.arguments + self.results))

@@ -1,12 +1,15 @@
-"""Functions of two arguments. Their special cases are every pair of special values."""
+"""Functions of several arguments. Their special cases are combinations of special values."""
 
 import math
+from dataclasses import replace
+from fractions import Fraction
 from itertools import product
 
 import mpmath
 
-from ulpcheck.functions.base import INF, NAN, Function, Real, is_odd
 from ulpcheck.functions.elementary import exp
+from ulpcheck.functions.output import INF, NAN, Real, RealOutput, is_odd
+from ulpcheck.numbers.formats import F32, I32
 
 _SPECIAL = (0.0, -0.0, INF, -INF, NAN, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0)
 
@@ -68,24 +71,62 @@ def _div_rule(x: float, y: float) -> float | None:
     return sign * 0.0 if x == 0 or math.isinf(y) else None
 
 
+def _fma_rule(x: float, y: float, z: float) -> float | None:
+    if x and y and all(map(math.isfinite, (x, y, z))):
+        return None
+    # A finite factor counts only by its sign here, and its size could overflow the product.
+    x, y = (math.copysign(1.0, each) if each and math.isfinite(each) else each for each in (x, y))
+    return x * y + z
+
+
+def _fma_rule_rounding_down(x: float, y: float, z: float) -> float | None:
+    """Terms that cancel give -0 in this mode, and +0 in the others."""
+    result = _fma_rule(-x, y, -z)
+    if result is None:
+        return -0.0 if Fraction(x) * Fraction(y) == -z else None
+    return -result
+
+
+_FMA = RealOutput(
+    "fma",
+    lambda x, y, z: mpmath.fadd(mpmath.fmul(x, y, exact=True), z),
+    arguments=(F32, F32, F32),
+    rule=_fma_rule,
+    # IEEE 754 leaves it open whether 0 times infinity is invalid when the addend is NaN, so no addend here is.
+    examples=(
+        *product((0.0, -0.0, INF, -INF, NAN, 1.0), (1.0, -1.0, 0.0, INF), (0.0, -0.0, INF, -1.0)),
+        (1.0, 1.0, NAN),
+    ),
+)
+
 ALL = (
-    Function("pow", _pow, arity=2, rule=_pow_rule, examples=(*_pairs(), (1.0, 3.0), (-2.0, 0.5), (-0.5, -0.5))),
-    Function(
+    RealOutput(
+        "pow", _pow, arguments=(F32, F32), rule=_pow_rule, examples=(*_pairs(), (1.0, 3.0), (-2.0, 0.5), (-0.5, -0.5))
+    ),
+    RealOutput(
         "atan2",
         _atan2,
-        arity=2,
+        arguments=(F32, F32),
         rule=_atan2_rule,
         odd_in_first=True,
         examples=_pairs(),
         bounds=(-math.nextafter(math.pi, INF), math.nextafter(math.pi, INF)),
     ),
-    Function(
+    RealOutput(
         "hypot",
         lambda x, y: mpmath.sqrt(x * x + y * y),
-        arity=2,
+        arguments=(F32, F32),
         rule=_hypot_rule,
         examples=_pairs(),
         bounds=(0.0, INF),
     ),
-    Function("div", lambda x, y: x / y, arity=2, rule=_div_rule, examples=_pairs()),
+    RealOutput("div", lambda x, y: x / y, arguments=(F32, F32), rule=_div_rule, examples=_pairs()),
+    replace(_FMA, in_mode={"down": replace(_FMA, rule=_fma_rule_rounding_down, variant="rounding down")}),
+    RealOutput(
+        "ldexp",
+        lambda x, n: mpmath.ldexp(x, int(n)),
+        arguments=(F32, I32),
+        rule=lambda x, n: None if x and math.isfinite(x) else x,
+        examples=(*product((0.0, -0.0, INF, -INF, NAN), (0.0, 1.0, -1.0, 32768.0, -32768.0)), (1.0, 0.0)),
+    ),
 )

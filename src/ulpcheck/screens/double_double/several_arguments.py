@@ -1,11 +1,12 @@
-"""pow, atan2, hypot and div, for arguments and results of any format."""
+"""The functions of several arguments, for arguments and results of any format."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64
+from ulpcheck.kernels.graph import Value, f64, u64
 from ulpcheck.kernels.ops import fma
 from ulpcheck.kernels.program import Program
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_product, exact_sum, is_whole, split
@@ -30,6 +31,7 @@ INF, NAN = math.inf, math.nan
 _FAR_SHIFT = 1.5 * EXP_LIMIT
 # Unless x is a power of two, x^y has 54 bits or fewer only if y = n / 2^k with n < 35 and k <= 5, since 3^35 > 2^54.
 _ROOTS, _POWER_BITS = 5, 6
+_APART = 110.0  # Binades. A term that far below the other is under `enclose.FAINT` of it.
 
 
 def _is_special(x: Value) -> Value:
@@ -156,6 +158,48 @@ def _pow(x: Value, y: Value) -> Enclosure:
     return signed(either(special, prescribed, lambda: _positive_power(x, y)), ops.where(odd, x, 1.0))
 
 
+def _ldexp(x: Value, n: Value) -> Enclosure:
+    mantissa, exponent = split(x)
+    scaled = exactly(ops.copysign(mantissa, x), ops.clamp(exponent + n, -_FAR_SHIFT, _FAR_SHIFT))
+    return unless(scaled, _is_special(x), exactly(x))
+
+
+def _is_zero_or_power_of_two(x: Value) -> Value:
+    return x.view(u64) << 12 == 0
+
+
+def _fma(x: Value, y: Value, z: Value, zero: float = 0.0) -> Enclosure:
+    """`zero` is the sum of terms that cancel exactly."""
+    (a, a_exponent), (b, b_exponent), (c, c_exponent) = split(x), split(y), split(z)
+    product, c = exact_product(ops.copysign(a, x), ops.copysign(b, y)), ops.copysign(c, z)
+    gap = ops.where(z == 0, 0.0, c_exponent - (a_exponent + b_exponent))
+
+    def summed() -> Enclosure:
+        """Each step is exact, so only the last sum of the residual rounds."""
+        highs = exact_sum(product.high, ops.where(z == 0, 0.0, c * power_of_two(ops.clamp(gap, -_APART, _APART))))
+        lows = exact_sum(highs.low, product.low)
+        total = exact_sum(highs.high, lows.high)
+        residual = total.low + lows.low
+        # The scorer adds without rounding only a residual that is 0 or a power of two, as that of a tie is.
+        bound = ops.where((lows.low == 0) & _is_zero_or_power_of_two(residual), 0.0, abs(residual) * RESIDUAL_ERROR)
+        return Enclosure(ops.where(total.high == 0, zero, total.high), residual, bound, a_exponent + b_exponent)
+
+    # Farther apart, the smaller term only tells on which side of the larger the sum lies.
+    side = ops.copysign(2.0**-_APART, product.high * c)
+    on_grid = (product.low == 0) | (_is_zero_or_power_of_two(product.low) & (abs(product.low) >= 2.0**-53))
+    finite = amended(
+        summed(),
+        (gap > _APART, lambda: beside(DoubleDouble.of(c), side, c_exponent)),
+        (gap < -_APART, lambda: beside(product, side, a_exponent + b_exponent, on_grid)),
+    )
+    # Beside a special factor, or an addend that is not finite, a finite factor counts only by its sign.
+    term = ops.where(_is_special(x), x, ops.copysign(1.0, x)) * ops.where(_is_special(y), y, ops.copysign(1.0, y))
+    opposite_zeros = (term == 0) & (z == 0) & (ops.sign_set(term) ^ ops.sign_set(z))
+    special = exactly(ops.where(opposite_zeros, zero, term + z))
+    special = unless(special, (term == 0) & ~_is_special(z), exactly(c, c_exponent))
+    return unless(finite, _is_special(x) | _is_special(y) | ~(abs(z) < INF), special)
+
+
 def _rough_hypot(x: Value, y: Value) -> tuple[Value, Value]:
     """Squares of float32 values are exact, so there are two roundings."""
     value = ops.where((abs(x) == INF) | (abs(y) == INF), INF, ops.sqrt(fma(x, x, y * y)))
@@ -170,13 +214,18 @@ def _flattened(enclosure: Enclosure) -> tuple[Value, Value]:
     return value * scale, ops.where((residual == 0) & (bound == 0), 0.0, fma(abs(value), 2.0**-52, bound) * scale)
 
 
-FORMULAS: dict[str, Callable[[Value, Value], Enclosure]] = {"pow": _pow, "atan2": _atan2, "hypot": _hypot, "div": _div}
+FORMULAS: dict[str, Callable[..., Enclosure]] = {
+    "pow": _pow, "atan2": _atan2, "hypot": _hypot, "div": _div, "ldexp": _ldexp, "fma": _fma,
+    "fma rounding down": partial(_fma, zero=-0.0),
+}  # fmt: skip
+# Where one float64 and its bound come more cheaply than from the enclosure.
+_ROUGH = {"hypot": _rough_hypot}
 
 
 @dataclass(frozen=True)
-class Binary:
+class SeveralArguments:
     name: str
-    narrow: bool  # Whether float32 holds every argument and result, so that the quick tier can score most.
+    narrow: bool  # Whether no argument or result is float64, so that one float64 estimate can score most.
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
         def refine() -> Enclosure:
@@ -184,7 +233,7 @@ class Binary:
 
         if not self.narrow:
             return Estimate(None, None, refine)
-        if self.name == "hypot":
-            return Estimate(*_rough_hypot(*arguments), refine, may_be_exact=True)
+        if rough := _ROUGH.get(self.name):
+            return Estimate(*rough(*arguments), refine, may_be_exact=True)
         enclosure = refine()
         return Estimate(*_flattened(enclosure), lambda: enclosure, may_be_exact=True)

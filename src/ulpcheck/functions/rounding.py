@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from fractions import Fraction
 
-from ulpcheck.functions.base import RISING, Function
+from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import RISING, RealOutput
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value
 
@@ -21,11 +21,11 @@ def _round_away_lanes(x: Value) -> Value:
     return ops.where(abs(x - whole) >= 0.5, whole + ops.copysign(1.0, x), whole)
 
 
-def _rounding(name: str, to_integer: Callable[[float], int], exactly: Callable[[Value], Value]) -> Function:
+def _rounding(name: str, to_integer: Callable[[float], int], exactly: Callable[[Value], Value]) -> RealOutput:
     def rule(x: float) -> float:
         return math.copysign(to_integer(x), x) if math.isfinite(x) else x
 
-    return Function(
+    return RealOutput(
         name,
         lambda x: rule(float(x)),
         rule=rule,
@@ -43,9 +43,10 @@ ALL = (
     _rounding("round", _round_away, _round_away_lanes),
     _rounding("rint", round, ops.rint),
     # C's rint and nearbyint, which round in the current mode.
-    replace(
-        _rounding("nearbyint", round, ops.rint),
+    Function(
+        "nearbyint",
+        (_rounding("nearbyint", round, ops.rint),),
         by_rounding={"nearest": "rint", "up": "ceil", "down": "floor", "zero": "trunc"},
     ),
-    Function("cast", lambda x: x, rule=lambda x: x, stretches=RISING, exactly=lambda x: x),
+    RealOutput("cast", lambda x: x, rule=lambda x: x, stretches=RISING, exactly=lambda x: x, converts=True),
 )

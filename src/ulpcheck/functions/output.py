@@ -1,4 +1,4 @@
-"""The shape of a function's definition."""
+"""What is true of one result of a function. Each is scored by itself."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ import mpmath
 
 from ulpcheck.functions.special import Flag, SpecialCase
 from ulpcheck.kernels.graph import Value
-from ulpcheck.numbers.formats import Format, Rounding
+from ulpcheck.numbers.formats import F32, I32, Format, Rounding
 
 INF, NAN = math.inf, math.nan
 Real = Any  # An mpmath.mpf.
@@ -44,11 +44,15 @@ def _spell(x: float) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class RealOutput:
+    """A result that is a real number, rounded to its format."""
+
     name: str
     # The value at mpmath's working precision, wherever `prescribed` gives None.
     define: Callable[..., Real]
-    arity: int = 1
+    # The usual formats. Any floating-point format may take the place of another, and any integer of another.
+    arguments: tuple[Format, ...] = (F32,)
+    result: Format = F32
     domain: tuple[float, float] = (-INF, INF)  # Closed; NaN is due outside.
     points: tuple[tuple[float, float], ...] = ()  # (argument, exact result), for zeros, infinities and poles.
     rule: Callable[..., float | None] | None = None  # The same, where the points are too many to list.
@@ -65,9 +69,25 @@ class Function:
     is_exact: Callable[[Value, Value], Value] | None = None
     # The function itself on f64 lanes, if that involves no rounding.
     exactly: Callable[[Value], Value] | None = None
-    trusted: bool = True  # False for a user's definition, which may cancel and declares no tails.
-    # For a function that the rounding mode defines: the catalogue's entry that it is in each mode.
-    by_rounding: Mapping[Rounding, str] = field(default_factory=dict)
+    converts: bool = False  # It only changes the format, so the result's must be given.
+    # Its definition in the rounding modes that change it, as rounding down does the sign of x - x.
+    in_mode: Mapping[Rounding, "RealOutput"] = field(default_factory=dict)
+    variant: str = ""  # Tells such a definition from the usual one.
+
+    # What is known of the catalogue's definitions, and not of a user's.
+    in_catalogue: bool = True  # Its name finds its formulas, its hard inputs and its cached tables.
+    is_smooth: bool = True  # It has no bump, kink or pole but those that `rule`, `points` and `landmarks` list.
+    keeps_precision: bool = True  # `define` does not cancel, so two precisions that agree are both right.
+    has_signed_zeros: bool = True  # It says which zero is due, which mpmath alone cannot.
+
+    @property
+    def arity(self) -> int:
+        return len(self.arguments)
+
+    @property
+    def key(self) -> str:
+        """Its name in the tables of formulas and hard inputs. A user's has none, whatever it is called."""
+        return f"{self.name} {self.variant}".strip() if self.in_catalogue else ""
 
     def prescribed(self, *arguments: float) -> float | None:
         """The exact result where mpmath cannot give it or knows no sign of zero, else None."""
@@ -83,19 +103,20 @@ class Function:
                 return result
         return None
 
-    def special_cases(self) -> list[SpecialCase]:
-        if not self.trusted:
+    def special_cases(self, function: str) -> list[SpecialCase]:
+        """They are named after the function that this is a result of."""
+        if not self.in_catalogue:
             return []
         listed = list(self.examples)
         if self.arity == 1:
             outside = [edge + step for edge, step in zip(self.domain, (-1, 1), strict=True) if abs(edge) < 1e300]
             others = [x for x, _ in self.points if x and math.isfinite(x)]
             listed = [(x,) for x in (0.0, -0.0, INF, -INF, NAN, *others, *outside)] + listed
-        cases = [self._case(arguments, self._flag(arguments)) for arguments in listed]
-        return cases + [self._case((x,), flag) for x, flag in self.extremes.items()]
+        cases = [self._case(function, arguments, self._flag(arguments)) for arguments in listed]
+        return cases + [self._case(function, (x,), flag) for x, flag in self.extremes.items()]
 
-    def _case(self, arguments: Sequence[float], flag: Flag | None) -> SpecialCase:
-        name = f"{self.name}({', '.join(map(_spell, arguments))})"
+    def _case(self, function: str, arguments: Sequence[float], flag: Flag | None) -> SpecialCase:
+        name = f"{function}({', '.join(map(_spell, arguments))})"
         return SpecialCase(name, tuple(arguments), self.prescribed(*arguments), flag)
 
     def _flag(self, arguments: Sequence[float]) -> Flag | None:
@@ -108,21 +129,22 @@ class Function:
 
 
 @dataclass(frozen=True, eq=False)
-class DiscreteFunction:
-    """A function whose results are right or wrong, with no error to measure. Both definitions work on bit patterns."""
+class ExactOutput:
+    """A result that is right or wrong, with no error to measure. Both definitions work on one argument's bits."""
 
     name: str
-    expect: Callable[[Format, int], tuple[int, ...]]
-    holds: Callable[[Format, Value, Sequence[Value]], Sequence[Value]]  # Whether each result is right for this input.
-    result_count: int = 1
+    expect: Callable[[Format, int], int]  # For the judge.
+    holds: Callable[[Format, Value, Value], Value]  # For the kernels: whether this is the result for this input.
+    arguments: tuple[Format, ...] = (F32,)
+    result: Format = I32
     examples: tuple[float, ...] = ()
-    arity: int = 1
-    labels: Mapping[int, str] = field(default_factory=dict)  # What to call each result after the first, by position.
-    # By position: the condition on x under which C allows any value for that result.
-    unspecified: Mapping[int, str] = field(default_factory=dict)
+    unspecified: str | None = None  # The condition on x under which C allows any value.
 
-    def special_cases(self) -> list[SpecialCase]:
-        return [SpecialCase(f"{self.name}({_spell(x).replace('+0', '0')})", (x,)) for x in self.examples]
+    def special_cases(self, function: str) -> list[SpecialCase]:
+        return [SpecialCase(f"{function}({_spell(x).replace('+0', '0')})", (x,)) for x in self.examples]
+
+
+Output = RealOutput | ExactOutput
 
 
 def beside(anchor: Real, side: int) -> Real:

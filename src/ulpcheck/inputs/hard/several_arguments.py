@@ -1,4 +1,4 @@
-"""Pairs of arguments that are built to be hard, from the mathematics alone."""
+"""Inputs of several arguments that are built to be hard, from the mathematics alone."""
 
 import math
 from collections.abc import Iterator
@@ -7,17 +7,31 @@ from itertools import product
 
 import numpy as np
 
+from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.given import distinct
 from ulpcheck.inputs.portable import Reals, log2, patterns_near
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.numbers.arrays import Columns, bits_dtype, joined
-from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
 
 Pair = tuple[float, float]
+Values = Iterator[tuple[Reals, ...]]  # Groups of inputs, each with an array for each argument.
+
+_MOST_COMBINATIONS = 1 << 19
 _ORDINARY = (0.1, 0.25, 1 / 3, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 10.0)
 
 
-def _special_values(format: FloatFormat) -> list[int]:
+def _special_integers(format: IntegerFormat, result: FloatFormat) -> list[int]:
+    """The edges of the format, and the exponents that carry the result's extremes onto one another."""
+    ends = (0, result.emax, result.emin, result.emin - result.precision)
+    values = {one - other + step for one, other in product(ends, ends) for step in (-2, -1, 0, 1, 2)}
+    values |= {
+        sign * (1 << bits) + step for bits in (15, 16, format.width - 1) for sign in (1, -1) for step in (-1, 0, 1)
+    }
+    return sorted(set(map(format.encode, values)))
+
+
+def _special_floats(format: FloatFormat) -> list[int]:
     """The edges of each class, those of the range in which a square fits, and the last odd and fractional values."""
     one, normal, whole = format.encode(1.0), 1 << format.mantissa_bits, 2.0**format.mantissa_bits
     values = [*_ORDINARY, whole - 0.5, whole + 1, 2 * whole - 1, 2 * whole, 2.0**31, 2.0**32, 2.0**63, 2.0**64]
@@ -72,12 +86,29 @@ def _at_every_scale(pairs: list[Pair], format: FloatFormat) -> tuple[Reals, Real
     )
 
 
-def _values(function: str, format: FloatFormat, result: FloatFormat) -> Iterator[tuple[Reals, Reals]]:
-    if function == "pow":
-        bases, exponents = np.array(list(_exact_powers(format, result)), np.float64).T
-        yield bases, exponents
-        yield _threshold_powers(format, result)
-        return
+def _for_powers(format: FloatFormat, result: FloatFormat) -> Values:
+    yield tuple(np.array(list(_exact_powers(format, result)), np.float64).T)
+    yield _threshold_powers(format, result)
+
+
+def _for_products_and_sums(format: FloatFormat, result: FloatFormat) -> Values:
+    """Products on a midpoint of the result or just beside one, where rounding twice goes wrong.
+
+    Each has addends from far below its last bit up to itself, and is also scaled into the subnormals and to overflow.
+    """
+    bits = min(format.precision, result.precision)
+    factors = [(x, y) for x in _odd_numbers(bits // 2 + 1)[-6:] for y in _odd_numbers(bits - bits // 2)[-6:]]
+    factors += [(3, y) for y in range((1 << bits - 1) + 1, (1 << bits - 1) + 9, 2)]
+    factors += [((1 << gap) + 1, (1 << gap) - 1) for gap in range(max(bits - 4, 1), bits)]  # Just under a power of 2.
+    x, y = (np.frexp(np.array(side, np.float64))[0] for side in zip(*factors, strict=True))
+    gaps = (0, -1, 1, result.precision, -result.precision, -2 * result.precision - 8, -4 * result.precision - 24)
+    for scale, gap, sign in product((0, result.emin, result.emin - result.precision, result.emax + 1), gaps, (1, -1)):
+        with np.errstate(over="ignore"):
+            addend = np.ldexp(np.full_like(x, sign), scale + gap)
+        yield np.ldexp(x, scale // 2), np.ldexp(y, scale - scale // 2), addend
+
+
+def _for_any_pair(format: FloatFormat, result: FloatFormat) -> Values:
     ratios = [(1.0, 2.0**gap) for gap in range(format.precision + 3)]
     yield _at_every_scale([*ratios, *_right_triangles(result), *_exact_quotients(result)], format)
     # Quotients that are subnormal, among them the ties; and a hypotenuse at the edge of overflow.
@@ -87,13 +118,31 @@ def _values(function: str, format: FloatFormat, result: FloatFormat) -> Iterator
     yield format.max_value * cosines, format.max_value * np.sqrt(1 - cosines * cosines)
 
 
+_BY_FUNCTION = {"pow": _for_powers, "fma": _for_products_and_sums}
+
+
+def _combinations(formats: tuple[Format, ...], result: FloatFormat) -> Columns:
+    """Every combination of special values, or an even spread of them where they are too many."""
+    sides = [
+        _special_floats(each) if isinstance(each, FloatFormat) else _special_integers(each, result) for each in formats
+    ]
+    shape = list(map(len, sides))
+    places = np.unravel_index(spread(_MOST_COMBINATIONS, math.prod(shape)).astype(np.int64), shape)
+    return tuple(np.array(side, np.uint64)[place] for side, place in zip(sides, places, strict=True))
+
+
 @cache
-def hard_pairs(function: str, format: FloatFormat, result: FloatFormat) -> Columns:
-    """Every pair of special values; and exact results, ties and thresholds, with the second argument's neighbours."""
-    first, second = np.array(list(product(_special_values(format), repeat=2)), np.uint64).T
-    parts: list[Columns] = [(first, second)]
-    for values in _values(function, format, result):
-        first, second = (patterns_near(column, format) for column in values)
-        parts += [(first, (second + np.uint64(step) - np.uint64(1))) for step in range(3)]
-    mask = np.uint64(format.magnitude_mask | format.sign_bit)
-    return distinct(tuple((column & mask).astype(bits_dtype(format)) for column in joined(*parts)), Regions(format, 2))
+def hard_tuples(function: str, formats: tuple[Format, ...], result: FloatFormat) -> Columns:
+    """Special values; and exact results, ties and thresholds, with the last argument's neighbours.
+
+    `function` is a name in the catalogue, or empty for a user's own.
+    """
+    parts, first = [_combinations(formats, result)], formats[0]
+    build = _BY_FUNCTION.get(function, _for_any_pair if len(formats) == 2 else None)
+    if build and isinstance(first, FloatFormat) and all(isinstance(each, FloatFormat) for each in formats):
+        for values in build(first, result):
+            *leading, last = map(patterns_near, values, formats)
+            parts += [(*leading, last + np.uint64(step) - np.uint64(1)) for step in range(3)]
+    sides = zip(joined(*parts), formats, strict=True)
+    columns = tuple((column & np.uint64((1 << each.width) - 1)).astype(bits_dtype(each)) for column, each in sides)
+    return distinct(columns, Regions(formats))

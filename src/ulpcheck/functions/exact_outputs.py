@@ -1,0 +1,82 @@
+"""Functions whose results are right or wrong. Each is defined twice: for the judge, and as a test on lanes."""
+
+import math
+from typing import cast
+
+from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import INF, NAN, ExactOutput
+from ulpcheck.kernels.graph import Value, i32, u32, unsigned
+from ulpcheck.kernels.ops import is_nan, leading_zeros, when, where
+from ulpcheck.kernels.values import value_of
+from ulpcheck.numbers.formats import F32, I32, U32, FloatFormat, Format
+
+
+def _fraction(format: Format, bits: int) -> int:
+    return cast(FloatFormat, format).encode(math.frexp(format.decode(bits))[0])
+
+
+def _split(format: FloatFormat, bits: Value) -> tuple[Value, Value]:
+    """frexp on lanes: the fraction's pattern, and the exponent."""
+    word, shift = unsigned(max(format.width, 32)), format.mantissa_bits
+    bits = word(bits)
+    magnitude = bits & format.magnitude_mask
+
+    def normalised() -> tuple[Value, Value]:
+        lift = leading_zeros(magnitude | 1) - (word.bits - 1 - shift)
+        return magnitude << (lift & (word.bits - 1)), 1 - i32(lift)
+
+    field = i32(magnitude >> shift)
+    mantissa, field = when(field == 0, normalised, (magnitude, field))
+    fraction = (bits & format.sign_bit) | ((format.bias - 1) << shift) | (mantissa & ((1 << shift) - 1))
+    unchanged = (magnitude == 0) | (magnitude > format.max_bits)
+    return where(unchanged, bits, fraction), where(unchanged, 0, field - (format.bias - 1))
+
+
+def _fraction_holds(format: Format, bits: Value, result: Value) -> Value:
+    due, _ = _split(cast(FloatFormat, format), bits)
+    return (due.type(result) == due) | (is_nan(value_of(bits, format)) & is_nan(value_of(result, format)))
+
+
+def _ctz(format: Format, bits: int) -> int:
+    return next((position for position in range(format.width) if bits >> position & 1), format.width)
+
+
+def _ctz_holds(format: Format, bits: Value, count: Value) -> Value:
+    named_bit = 1 << bits.type(count & (format.width - 1))
+    return where(bits == 0, count == format.width, ((bits & -bits) == named_bit) & (count < format.width))
+
+
+def _exponent_field(format: Format, bits: int) -> int:
+    described = cast(FloatFormat, format)
+    return (bits & described.magnitude_mask) >> described.mantissa_bits
+
+
+def _exponent_field_holds(format: Format, bits: Value, result: Value) -> Value:
+    described = cast(FloatFormat, format)
+    return result == u32((bits & described.magnitude_mask) >> described.mantissa_bits)
+
+
+_SPECIAL = (0.0, -0.0, INF, -INF, NAN)
+
+ALL = (
+    Function(
+        "frexp",
+        (
+            ExactOutput("fraction", _fraction, _fraction_holds, result=F32, examples=_SPECIAL),
+            ExactOutput(
+                "exponent",
+                lambda format, bits: I32.encode(math.frexp(format.decode(bits))[1]),
+                lambda format, bits, result: result.view(i32) == _split(cast(FloatFormat, format), bits)[1],
+                examples=_SPECIAL,
+                unspecified="not abs(x) < inf",
+            ),
+        ),
+    ),
+    ExactOutput("ctz", _ctz, _ctz_holds, arguments=(U32,), examples=(0.0,)),
+    ExactOutput(
+        "isnan",
+        lambda format, bits: int(math.isnan(format.decode(bits))),
+        lambda format, bits, result: result == u32(is_nan(value_of(bits, format))),
+    ),
+    ExactOutput("exponent_field", _exponent_field, _exponent_field_holds),
+)

@@ -1,0 +1,73 @@
+"""A function: its outputs, and the signatures that it can be checked in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ulpcheck.functions.output import Output, RealOutput
+from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat, Rounding
+from ulpcheck.numbers.signature import Signature
+from ulpcheck.support.errors import UsageError
+
+_WIDEST_INTEGER = 32  # As an argument of a real output, which is computed from float64 lanes.
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    outputs: tuple[Output, ...]  # One for each result, in the order of C's: the one returned, then the pointers.
+    # For a function that the rounding mode defines: the catalogue's entry that it is in each mode.
+    by_rounding: Mapping[Rounding, str] = field(default_factory=dict)
+
+    @staticmethod
+    def of(output: Output) -> "Function":
+        return Function(output.name, (output,))
+
+    @property
+    def usual(self) -> Signature:
+        """Its signature where nothing says otherwise."""
+        return Signature(self.outputs[0].arguments, tuple(output.result for output in self.outputs))
+
+    @property
+    def arity(self) -> int:
+        return self.usual.arity
+
+    @property
+    def converts(self) -> bool:
+        return any(isinstance(output, RealOutput) and output.converts for output in self.outputs)
+
+    def signature(self, formats: Sequence[Format] = (), to: Sequence[Format] = ()) -> Signature:
+        """The signature that --format and --to ask for. Floating-point results follow the first such argument."""
+        if self.converts and not to:
+            raise UsageError("a cast needs --to, the format of its result")
+        arguments = self._filled(self.usual.arguments, formats, "--format", "argument")
+        floats = [format for format in arguments if isinstance(format, FloatFormat)]
+        results = [floats[0] if floats and isinstance(each, FloatFormat) else each for each in self.usual.results]
+        signature = Signature(arguments, self._filled(results, to, "--to", "result"))
+        if not self.fits(signature):
+            raise UsageError(f"{self.name} cannot be checked as {signature}; its formats are like {self.usual}")
+        return signature
+
+    def _filled(self, usual: Sequence[Format], given: Sequence[Format], option: str, noun: str) -> tuple[Format, ...]:
+        """A single format stands for all the floating-point ones, or if there are none, for all."""
+        if len(given) == 1:
+            floating = [isinstance(format, FloatFormat) for format in usual]
+            return tuple(
+                given[0] if is_float or not any(floating) else own
+                for own, is_float in zip(usual, floating, strict=True)
+            )
+        if given and len(given) != len(usual):
+            raise UsageError(f"{option} names {len(given)} formats, but {self.name} has {len(usual)} {noun}(s)")
+        return tuple(given or usual)
+
+    def fits(self, signature: Signature) -> bool:
+        """Whether it has as many arguments and results, each an integer just where the function has one."""
+        usual, first = self.usual, self.outputs[0]
+        if (signature.arity, len(signature.results)) != (usual.arity, len(usual.results)):
+            return False
+        kinds = [type(format) is type(own) for format, own in zip(signature.formats, usual.formats, strict=True)]
+        if not isinstance(first, RealOutput):
+            return all(kinds)
+        # Nothing says which of a user's arguments are integers, so any but the first may be.
+        free = range(1, 1 if first.in_catalogue else usual.arity)
+        too_wide = any(isinstance(each, IntegerFormat) and each.width > _WIDEST_INTEGER for each in signature.arguments)
+        return not too_wide and all(same or place in free for place, same in enumerate(kinds))

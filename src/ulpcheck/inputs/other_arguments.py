@@ -1,0 +1,191 @@
+"""Given one argument of a function of several, draws the others so that the result is finite and hard.
+
+The draws are part of the checkpoint format: for a released function they must not change.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulpcheck.inputs.extent import Extent
+from ulpcheck.inputs.portable import Dice, Reals, Words, exp2, log2, patterns_near
+from ulpcheck.inputs.sample import CENTRAL_EXPONENT, Strata, binade_starts, binade_strata, cut_at
+from ulpcheck.numbers.arrays import bits_dtype, values_of
+from ulpcheck.numbers.formats import FloatFormat
+
+Way = Callable[[Reals, Dice], Reals]  # From the values that an argument is drawn against, to its own.
+_NEGATIVE_BASES = 1 / 8
+_BASES_NEAR_ONE = 1 / 2  # As against all the other positive ones.
+
+
+@dataclass(frozen=True)
+class Argument:
+    """Draws one argument, in ways that suit any function. Subclasses know what is hard for one function."""
+
+    extent: Extent
+    place: int  # Which argument it is.
+    result: FloatFormat
+
+    @property
+    def format(self) -> FloatFormat:
+        """The format whose precision and range set the scale of the draws."""
+        return self.extent.format if isinstance(self.extent.format, FloatFormat) else self.result
+
+    def strata(self) -> Strata:
+        """How a sample is shared out, where this is the argument that is drawn first."""
+        return binade_strata(self.extent)
+
+    def least_row(self, count: int) -> int:
+        """How many values it should take for each value of the first argument, in a sample of `count`."""
+        return 1
+
+    def draw(self, earlier: Sequence[Reals], dice: Dice) -> Words:
+        """A pattern within the extent for each lane of the arguments already drawn."""
+        extent, ways = self.extent, self._ways() if isinstance(self.extent.format, FloatFormat) else self._whole_ways()
+        choice, values = dice.below(len(ways) + 1), np.zeros(len(earlier[0]))
+        with np.errstate(all="ignore"):
+            given = self._against(earlier)
+            for number, way in enumerate(ways):
+                chosen = np.flatnonzero(choice == number)
+                values[chosen] = way(given[chosen], dice.of(chosen))
+        patterns = patterns_near(values, extent.format)
+        # Where a way leaves the extent, and for the share that no way was chosen for, any pattern serves.
+        lost = np.flatnonzero(~extent.holds(patterns) | ~np.isfinite(values) | (values == 0))
+        anywhere = dice.of(lost).bits()
+        patterns[lost] = extent.nth(anywhere % np.uint64(extent.size) if extent.size < 2**64 else anywhere)
+        return patterns
+
+    def values(self, patterns: Words) -> Reals:
+        return values_of(patterns.astype(bits_dtype(self.extent.format)), self.extent.format)
+
+    def _against(self, earlier: Sequence[Reals]) -> Reals:
+        return earlier[-1]
+
+    def _ways(self) -> Sequence[Way]:
+        return [self._alike, self._alike, self._nearly_equal, self._within_reach, self._within_reach, self._ordinary]
+
+    def _ordinary(self, given: Reals, dice: Dice) -> Reals:
+        reach = min(CENTRAL_EXPONENT, self.format.emax)
+        return dice.sign() * dice.scale(-reach - 1, reach + 1)
+
+    def _alike(self, given: Reals, dice: Dice) -> Reals:
+        return given * dice.sign() * dice.scale(-2, 2)
+
+    def _nearly_equal(self, given: Reals, dice: Dice) -> Reals:
+        return given * dice.sign() * (1 + dice.sign() * dice.scale(-self.format.precision, -1))
+
+    def _within_reach(self, given: Reals, dice: Dice) -> Reals:
+        """Out to the ratio at which the smaller no longer changes a sum."""
+        return given * dice.sign() * dice.scale(-self.format.precision - 4, self.format.precision + 4)
+
+    def _whole_ways(self) -> Sequence[Way]:
+        """For an integer, which is mostly a small count or an exponent."""
+        return [self._small, self._any_exponent, self._any_exponent, self._to_an_end, self._to_an_end]
+
+    def _small(self, given: Reals, dice: Dice) -> Reals:
+        return dice.sign() * dice.scale(0, 8)
+
+    def _any_exponent(self, given: Reals, dice: Dice) -> Reals:
+        """An exponent that takes the given value to any binade of the result."""
+        return dice.between(self.result.emin, self.result.emax + 1) - log2(given)
+
+    def _to_an_end(self, given: Reals, dice: Dice) -> Reals:
+        """An exponent that takes it among the subnormals, or to the edge of overflow."""
+        result = self.result
+        tiny = dice.between(result.emin - result.precision - 2, result.emin + 1)
+        return np.where(dice.below(4) == 0, dice.between(result.emax - 1, result.emax + 3), tiny) - log2(given)
+
+
+class _OfQuotient(Argument):
+    def _ways(self) -> Sequence[Way]:
+        return [*super()._ways(), self._extreme_ratio]
+
+    def _extreme_ratio(self, given: Reals, dice: Dice) -> Reals:
+        """The first over the second is subnormal, or near overflow."""
+        result, large = self.result, dice.below(4) == 0
+        gap = np.where(large, result.emax - 1 + dice.below(3), result.emin + 1 - dice.below(result.precision + 4))
+        values: Reals = np.ldexp(given * dice.sign() * dice.between(0.5, 1), -gap if self.place else gap)
+        return values
+
+
+class _OfProductAndSum(Argument):
+    """The second factor takes the product to any binade, and the addend is drawn against the product."""
+
+    def _against(self, earlier: Sequence[Reals]) -> Reals:
+        return earlier[0] * earlier[-1] if self.place == 2 else earlier[0]
+
+    def _ways(self) -> Sequence[Way]:
+        if self.place == 2:
+            return [*super()._ways(), self._cancelling]
+        return [self._any_product, self._any_product, self._ordinary]
+
+    def _any_product(self, given: Reals, dice: Dice) -> Reals:
+        return dice.sign() * dice.scale(self.result.emin - self.result.precision, self.result.emax + 1) / given
+
+    def _cancelling(self, given: Reals, dice: Dice) -> Reals:
+        """Leaves only the low half of the product."""
+        return -given
+
+
+class _OfPower(Argument):
+    def strata(self) -> Strata:
+        """The base has a stratum for each distance from 1."""
+        format = self.extent.format
+        if self.place or not isinstance(format, FloatFormat) or not format.mantissa_bits:
+            return super().strata()
+        one = format.encode(1.0)
+        near = [one + side * (1 << bit) for bit in range(format.mantissa_bits) for side in (1, -1)]
+        strata = cut_at(self.extent, [*binade_starts(format), *near, *(bits | format.sign_bit for bits in near)])
+        weight_near = max(int(sum(weight for *_, weight in strata) / 2 * _BASES_NEAR_ONE / len(near)), 1)
+
+        def weighed(first: int, weight: int) -> int:
+            is_near = -2 <= (first & format.magnitude_mask) - one >> format.mantissa_bits - 1 < 2
+            weight = weight_near if is_near else weight
+            return weight if first & format.sign_bit else int(weight / _NEGATIVE_BASES)
+
+        return tuple((first, size, weighed(first, weight)) for first, size, weight in strata)
+
+    def least_row(self, count: int) -> int:
+        """A narrow format has few bases near 1, so each needs several exponents."""
+        return min(count >> 16, 64, self.extent.size) if self.format.width <= 32 else 1
+
+    def _ways(self) -> Sequence[Way]:
+        return [self._any_power] * 3 + [self._huge_power, self._tiny_power] * 2 + [self._mild_power, self._ordinary]
+
+    def _ordinary(self, given: Reals, dice: Dice) -> Reals:
+        reach = min(CENTRAL_EXPONENT, self.format.emax) // 4
+        return self._fit_for(given, dice.sign() * dice.scale(-reach - 1, reach + 1), dice)
+
+    def _any_power(self, given: Reals, dice: Dice) -> Reals:
+        return self._reaching(given, dice.between(self.result.emin, self.result.emax + 1), dice)
+
+    def _huge_power(self, given: Reals, dice: Dice) -> Reals:
+        top = self.result.emax + 1
+        return self._reaching(given, top * (1 + 2.0**-12 - dice.scale(-14, -1)), dice)
+
+    def _tiny_power(self, given: Reals, dice: Dice) -> Reals:
+        emin, precision = self.result.emin, self.result.precision
+        return self._reaching(given, dice.between(emin - precision - 2, emin + precision), dice)
+
+    def _mild_power(self, given: Reals, dice: Dice) -> Reals:
+        return self._reaching(given, dice.sign() * dice.scale(-self.result.precision - 2, 4), dice)
+
+    def _reaching(self, given: Reals, log_result: Reals, dice: Dice) -> Reals:
+        return self._fit_for(given, log_result / log2(given) if self.place else exp2(log_result / given), dice)
+
+    def _fit_for(self, given: Reals, values: Reals, dice: Dice) -> Reals:
+        """pow has a negative base only with a whole exponent, which is also a path of its own for a positive one."""
+        if self.place:
+            return np.where((given < 0) | (dice.below(8) == 0), np.trunc(values), values)
+        return np.abs(values) * np.where(given == np.rint(given), dice.sign(), 1.0)
+
+
+_BY_FUNCTION: dict[str, type[Argument]] = {
+    "pow": _OfPower, "atan2": _OfQuotient, "div": _OfQuotient, "fma": _OfProductAndSum,
+}  # fmt: skip
+
+
+def arguments_of(function: str, extents: Sequence[Extent], result: FloatFormat) -> list[Argument]:
+    """`function` is a name in the catalogue, or empty for a user's own."""
+    return [_BY_FUNCTION.get(function, Argument)(extent, place, result) for place, extent in enumerate(extents)]

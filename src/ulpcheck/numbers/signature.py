@@ -1,0 +1,68 @@
+"""The shape of a function: how many arguments and results it has, and the format of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ulpcheck.numbers.formats import Format, find_format
+from ulpcheck.numbers.numerals import parse_bits
+from ulpcheck.support.errors import UsageError
+
+ARGUMENT_NAMES = "xyzuvw"  # As limits, headers of input files and reports call them.
+MAX_ARGUMENTS = len(ARGUMENT_NAMES)
+
+Patterns = tuple[int, ...]  # One input: a bit pattern for each argument.
+Input = str | list[str]  # The same in hex, as it is stored: a list, unless there is only one argument.
+
+
+@dataclass(frozen=True)
+class Signature:
+    arguments: tuple[Format, ...]
+    results: tuple[Format, ...]
+
+    def __str__(self) -> str:
+        return " -> ".join(", ".join(format.name for format in side) for side in (self.arguments, self.results))
+
+    @property
+    def arity(self) -> int:
+        return len(self.arguments)
+
+    @property
+    def formats(self) -> tuple[Format, ...]:
+        return self.arguments + self.results
+
+    def values(self, patterns: Sequence[int]) -> list[float]:
+        return [float(format.decode(bits)) for format, bits in zip(self.arguments, patterns, strict=True)]
+
+    def parse(self, numerals: Sequence[str]) -> Patterns:
+        """An input as a user writes it, with a numeral for each argument."""
+        if len(numerals) != self.arity:
+            raise UsageError(
+                f"the function takes {self.arity} argument(s), but {','.join(numerals)!r} is {len(numerals)}"
+            )
+        return tuple(map(parse_bits, numerals, self.arguments))
+
+    def spell(self, patterns: Sequence[int]) -> Input:
+        spellings = [format.hex(bits) for format, bits in zip(self.arguments, patterns, strict=True)]
+        return spellings[0] if len(spellings) == 1 else spellings
+
+    def describe(self, patterns: Sequence[int]) -> str:
+        """An input for a message, as in "0x3f800000 (1), 0x00000002 (2)"."""
+        pairs = zip(self.arguments, patterns, strict=True)
+        return ", ".join(f"{format.hex(bits)} ({format.decimal(bits)})" for format, bits in pairs)
+
+
+def patterns_of(input: Input) -> Patterns:
+    """The inverse of `Signature.spell`."""
+    return tuple(int(text, 16) for text in ([input] if isinstance(input, str) else input))
+
+
+def spell_formats(formats: Sequence[Format]) -> str:
+    """As --format takes them, and a result stores them: "f32,i32", or one name if all are the same."""
+    names = [format.name for format in formats]
+    return names[0] if len(set(names)) == 1 else ",".join(names)
+
+
+def parse_formats(text: str, count: int = 1) -> tuple[Format, ...]:
+    """The inverse of `spell_formats`: a single name is repeated `count` times."""
+    formats = tuple(map(find_format, text.split(",")))
+    return formats * count if len(formats) == 1 else formats
