@@ -227,3 +227,53 @@ def test_each_reference_has_its_own_siblings(reference, tmp_path):
         for module in ("early", "late"):
             (folder / f"{module}.py").write_text(f"FACTOR = {factor}")
     assert [value(spelling, 1.0) for spelling in spellings * 2] == [4, 9, 4, 9]
+
+
+SINCOS = "sin(x), cos(x)"
+
+
+@pytest.mark.parametrize(
+    ("text", "usual"),
+    [
+        (SINCOS, "f32 -> f32, f32"),
+        ("def f(x, y, z):\n    return x * y + z, x, y\n", "f32, f32, f32 -> f32, f32, f32"),
+        ("def f(x):\n    if x < 10:\n        raise ValueError\n    return x, x\n", "f32 -> f32, f32"),
+        ("sin(x)", "f32 -> f32"),
+    ],
+)
+def test_a_reference_has_as_many_results_as_it_returns(reference, text, usual):
+    assert str(Reference.read(reference(text)).usual) == usual
+
+
+@pytest.mark.parametrize("fault", [0, 5])
+def test_a_fault_in_the_second_result_alone_is_found_there(reference, fault):
+    def compute(bits):
+        return via_float64(np.sin)(bits), via_float64(np.cos)(bits) + np.uint32(fault) * (bits == 0x3F800010)
+
+    target = planted(None, compute, result=(F32, F32))
+    result = run(target, reference=reference(SINCOS), jobs=1, exhaustive=True, range=(1, 1.001), max_ulp=1)
+    assert [(each.name, each.misrounded) for each in result.outputs] == [("result 1", 0), ("result 2", fault > 0)]
+    assert result.verdict == ("fail" if fault else "pass")
+    assert result.max_ulp == pytest.approx(fault, abs=0.5)
+
+
+def test_each_result_has_its_own_limit_where_one_divides_by_zero(reference):
+    outputs = function_of(Reference.read(reference("1 / (x - 1) ** 2, 3 * x"))).outputs
+    assert [float(approximate(output, [1.0], 200)) for output in outputs] == [math.inf, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("(x, x) if x < 3 else x", r"returned 1 result\(s\) at 3.* where 2 were expected"),
+        ("(x, x) if x < 3 else (x, x, x)", r"returned 3 result\(s\) at 3.* where 2 were expected"),
+        ("x, None", "returned NoneType, not a number"),
+        ("x, (x, x)", "returned tuple, not a number"),
+        ("x, float(exp(x))", "returned a Python float"),
+        ("import math\ndef f(x):\n    return x, mpf(math.exp(x))\n", "through a Python float"),
+    ],
+)
+def test_a_broken_tuple_of_results_is_named(reference, text, message):
+    target = planted(None, lambda bits: (bits, bits), result=(F32, F32))
+    with pytest.raises(UsageError, match=message):
+        run(target, reference=reference(text), jobs=1, range=(3, 3.5), samples=100)

@@ -14,7 +14,7 @@ from ulpcheck.targets.base import Runner, Target
 
 @dataclass(frozen=True, kw_only=True)
 class Planted(Target):
-    compute: Callable  # From arrays of argument patterns to an array of result patterns.
+    compute: Callable  # From arrays of argument patterns to an array of result patterns, or a tuple of those.
 
     def open(self):
         return _Runner(self.compute)
@@ -25,14 +25,15 @@ class _Runner(Runner):
         self.compute = compute
 
     def run(self, arguments, results):
-        results[0][:] = self.compute(*arguments)
+        computed = self.compute(*arguments)
+        for result, patterns in zip(results, computed if isinstance(computed, tuple) else [computed], strict=False):
+            result[:] = patterns
 
 
 def planted(function, compute, source=F32, result=None, **fields):
     fields = {"foreign": False} | fields
-    return Planted(
-        name="planted", function=function, arguments=(source,), results=(result or source,), compute=compute, **fields
-    )
+    results = result if isinstance(result, tuple) else (result or source,)
+    return Planted(name="planted", function=function, arguments=(source,), results=results, compute=compute, **fields)
 
 
 def run(target, **options):

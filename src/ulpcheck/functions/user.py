@@ -7,7 +7,7 @@ import sys
 import traceback
 import types
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial
@@ -20,7 +20,7 @@ import numpy as np
 from ulpcheck.functions.function import Function
 from ulpcheck.functions.output import NAN, Real, RealOutput
 from ulpcheck.numbers.formats import F32
-from ulpcheck.numbers.signature import MAX_ARGUMENTS
+from ulpcheck.numbers.signature import MAX_ARGUMENTS, Signature
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
 from ulpcheck.support.files import read_text
 from ulpcheck.support.fpenv import reset_environment
@@ -33,6 +33,8 @@ _MAX_BYTES = 16 << 20
 _LOAD_PRECISION = 9000  # Constants made at import, such as sqrt(2), must be as good as any later evaluation.
 _LOAD_SECONDS = 60.0
 _CALL_SECONDS = 10.0
+_TRIAL_INPUTS = [sign * 1.375 * 2.0**power for power in (-2, 0, 1, 2, 3, 4, 6, -6, 10, -20, 20) for sign in (1, -1)]
+_Call = Callable[..., tuple[Any, ...] | None]
 _SOURCE_OF_PICKLE = re.compile(r"import pickle\n\w+ = pickle\.loads\((b['\"].*)\)\n")
 
 
@@ -62,8 +64,13 @@ class Reference:
         return Reference(str(Path(path).absolute()), name, read_text(path, "reference", _MAX_BYTES))
 
     @property
+    def usual(self) -> Signature:
+        """Found in a child process, since the user's code must run to tell."""
+        return isolated(describe_reference(f"{self.path}:{self.name}"), lambda _: function_of(self).usual)
+
+    @property
     def arity(self) -> int:
-        return isolated(describe_reference(f"{self.path}:{self.name}"), lambda _: function_of(self).arity)
+        return self.usual.arity
 
     def _place(self, error: BaseException) -> str:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
@@ -180,10 +187,48 @@ def _at_singularity(define: Callable[..., Real], x: Real) -> Real:
     return +right if abs(left - right) <= mpmath.ldexp(abs(right), -precision) else mpmath.nan
 
 
-def users_output(name: str, define: Callable[..., Real], arity: int, rule: Callable[..., float | None]) -> RealOutput:
+def _count_results(call: _Call, arity: int) -> int:
+    """As many as it returns at the first trial input where it has a value."""
+    with mpmath.workprec(256), suppress(IncompleteError):
+        for x in _TRIAL_INPUTS:
+            with suppress(UsageError, ZeroDivisionError):  # The run may never come here.
+                if values := call(*(mpmath.mpf(x) + place for place in range(arity))):
+                    return len(values)
+    return 1
+
+
+def _output(name: str, call: _Call, arity: int, place: int, count: int) -> RealOutput:
+    """The result at `place` among the `count` that the reference returns."""
+
+    def value(*arguments: Real, at_zero_divisor: Callable[[], Real] = lambda: mpmath.nan) -> Real:
+        try:
+            values = call(*arguments)
+        except ZeroDivisionError:
+            return at_zero_divisor()
+        if values and len(values) != count:
+            raise UsageError(
+                f"the reference {name} returned {len(values)} result(s) at {_spell(arguments)}, where {count} "
+                "were expected; it must return as many at every input, with nan for one that has no value"
+            )
+        return _real(values[place], name) if values else mpmath.nan
+
+    def define(*arguments: Real) -> Real:
+        if arity == 1 and arguments[0] and mpmath.isfinite(arguments[0]):
+            return value(*arguments, at_zero_divisor=lambda: _at_singularity(value, arguments[0]))
+        return value(*arguments)
+
+    def rule(*arguments: float) -> float | None:
+        if any(map(math.isnan, arguments)):
+            return NAN
+        if all(x and math.isfinite(x) for x in arguments):
+            return None
+        with mpmath.workprec(2400):
+            return _limit(value, arguments) if mpmath.isnan(value(*map(mpmath.mpf, arguments))) else None
+
+    _refuse_floats(value, arity, name)
     return RealOutput(
-        name, define, (F32,) * arity, rule=rule, signs_prescribed=False, in_catalogue=False, is_smooth=False,
-        keeps_precision=False, has_signed_zeros=False,
+        name if count == 1 else f"result {place + 1}", define, (F32,) * arity, rule=rule, signs_prescribed=False,
+        in_catalogue=False, is_smooth=False, keeps_precision=False, has_signed_zeros=False,
     )  # fmt: skip
 
 
@@ -209,7 +254,8 @@ def _load(reference: Reference) -> _Loaded:
     definition = _execute(reference, imports)
     arity = _arity(definition, reference.name)
 
-    def call(*arguments: Real, at_zero_divisor: Callable[[], Real] = lambda: mpmath.nan) -> Real:
+    def call(*arguments: Real) -> tuple[Any, ...] | None:
+        """None where the formula has no value. It raises ZeroDivisionError, since a limit may exist there."""
         precision = mpmath.mp.prec
         try:
             with imports:
@@ -217,33 +263,21 @@ def _load(reference: Reference) -> _Loaded:
         except OutOfTime as error:
             raise reference.hang(f"gave no answer at {_spell(arguments)}", _CALL_SECONDS, error) from None
         except ZeroDivisionError:
-            return at_zero_divisor()
+            raise
         except ValueError:
-            return mpmath.nan
+            return None
         except (Exception, SystemExit) as error:
             if not all(map(mpmath.isfinite, arguments)):
-                return mpmath.nan
+                return None
             raise reference.failure(f"failed at {_spell(arguments)}", error) from None
         if mpmath.mp.prec != precision:
             raise UsageError(f"the reference {reference.name} sets mpmath's precision; leave that to ulpcheck")
-        return _real(value, reference.name)
+        return value if isinstance(value, tuple) and value else (value,)
 
-    def define(*arguments: Real) -> Real:
-        if arity == 1 and arguments[0] and mpmath.isfinite(arguments[0]):
-            return call(*arguments, at_zero_divisor=lambda: _at_singularity(call, arguments[0]))
-        return call(*arguments)
-
-    def rule(*arguments: float) -> float | None:
-        if any(map(math.isnan, arguments)):
-            return NAN
-        if all(x and math.isfinite(x) for x in arguments):
-            return None
-        with mpmath.workprec(2400):
-            return _limit(call, arguments) if mpmath.isnan(call(*map(mpmath.mpf, arguments))) else None
-
-    _refuse_floats(call, arity, reference.name)
+    count = _count_results(call, arity)
+    outputs = tuple(_output(reference.name, call, arity, place, count) for place in range(count))
     return _Loaded(
-        Function.of(users_output(reference.name, define, arity, rule)),
+        Function(reference.name, outputs),
         # Only what is imported by now counts: later imports vary with the inputs that a worker happens to get.
         cache(partial(_module_digests, reference.source, imports, list(own.modules) if own else [])),
     )
