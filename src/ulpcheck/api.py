@@ -12,10 +12,13 @@ from ulpcheck.checks.placement import with_target
 from ulpcheck.checks.plan import Plan, make_plan
 from ulpcheck.checks.python_options import plain_options
 from ulpcheck.checks.sweep.run import Sweep, dependencies_of
+from ulpcheck.numbers.formats import Format
 from ulpcheck.records.difference import Difference
 from ulpcheck.records.result import Result
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.host_state import checker_state
+from ulpcheck.tally.loaded_code import disagreement
+from ulpcheck.targets import registry, spelling
 from ulpcheck.targets.registry import resolve
 
 if TYPE_CHECKING:
@@ -41,6 +44,30 @@ def plan_identity(target: TargetLike, options: Options, include: Sequence[Sequen
 def dependencies(target: TargetLike, options: Options) -> dict[str, str]:
     """What a result depends on beyond `plan_identity`, and only loading reveals. The keys are worded for messages."""
     return with_target(target, options, lambda found, _: dependencies_of(make_plan(found, options)))
+
+
+def changed_dependency(then: dict[str, str], now: dict[str, str]) -> str | None:
+    """How two answers of `dependencies` differ, if they do."""
+    return disagreement(then, now)
+
+
+def argument_formats(target: TargetLike, options: Options) -> tuple[Format, ...]:
+    return resolve(target, options).arguments
+
+
+def claims_a_limit(target: TargetLike, options: Options) -> bool:
+    """Whether the target states its own accuracy, as a built-in routine does."""
+    claim = resolve(target, options).claim
+    return claim.max_ulp is not None or claim.spec is not None
+
+
+def runs_on_gpu(target: TargetLike, device: str | None) -> bool:
+    return registry.runs_on_gpu(target, device)
+
+
+def is_code(path: str) -> bool:
+    """Whether a file of this name could be a target's source code or library."""
+    return spelling.kind_of(path) is not None
 
 
 def run_plan(plan: Plan, progress: Progress | None = None) -> Result:

@@ -51,7 +51,7 @@ def check_destinations(
 
 def _is_code(file: str | os.PathLike[str]) -> bool:
     """Which headers, modules and libraries a target draws in is not known before it runs, so all such are spared."""
-    from ulpcheck.targets.spelling import kind_of
+    from ulpcheck.api import is_code
 
     # An absolute path is never taken for the name of a module.
-    return os.path.isfile(file) and any(map(kind_of, (os.path.abspath(file), os.path.realpath(file))))
+    return os.path.isfile(file) and any(map(is_code, (os.path.abspath(file), os.path.realpath(file))))

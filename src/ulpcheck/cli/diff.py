@@ -37,7 +37,7 @@ def _for_side(values: dict[str, Any], side: int) -> dict[str, Any]:
 
 def _share_between_devices(targets: tuple[str, str], sides: list[dict[str, Any]]) -> None:
     """With a GPU against an emulation, a model can only be meant for the one, and common flags for the other."""
-    from ulpcheck.targets.registry import runs_on_gpu
+    from ulpcheck.api import runs_on_gpu
 
     on_gpu = [runs_on_gpu(target, side["device"]) for target, side in zip(targets, sides, strict=True)]
     if on_gpu[0] != on_gpu[1]:

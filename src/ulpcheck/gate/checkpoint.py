@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ulpcheck import api
 from ulpcheck.records.result import SCHEMA, Result
 from ulpcheck.records.stored import MAX_BYTES, parse_json, to_record
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.support.files import read_bytes, require_writable, write_atomically, writing
-from ulpcheck.tally.loaded_code import disagreement
 
 _KIND = "gate-checkpoint"
 _FIX = "delete it to start again"
@@ -85,7 +85,7 @@ class Checkpoint:
             then = {key: kept.result.target_details.get(key, value) for key, value in now.items()}
             if unknown := [key for key in now if key not in kept.result.target_details]:
                 kept.note += f" That has no record of the {', or the '.join(unknown)}, so a change there goes unseen."
-        if why := disagreement(then, now):
+        if why := api.changed_dependency(then, now):
             raise UsageError(f"checkpoint {self._path} is of {name!r}, which has since changed: {why}; {_FIX}")
 
     def file_of(self, name: str) -> Path:

@@ -10,10 +10,8 @@ from ulpcheck.checks.options import Options
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
 from ulpcheck.gate.config import Config, Entry, place, select
 from ulpcheck.gate.ranges import Box
-from ulpcheck.numbers.formats import Format
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.support.files import require_writable
-from ulpcheck.targets.registry import resolve
 
 Cases = tuple[tuple[str, ...], ...]  # Inputs, as `include` holds them.
 _NAMED = 3
@@ -112,16 +110,12 @@ def _job(entry: Entry, request: Request, baseline: Baseline | None) -> Job:
     return Job(entry, options, label, records, stored, included, asked, notes)
 
 
-def argument_formats(entry: Entry) -> tuple[Format, ...]:
-    return resolve(entry.target, entry.options).arguments
-
-
 def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
     """A run refuses to include these. But a config's inputs serve every profile, whatever range it sets."""
     if not (cases and entry.options.range):
         return set()
     try:
-        box = Box(argument_formats(entry), entry.options.range)
+        box = Box(api.argument_formats(entry.target, entry.options), entry.options.range)
     except IncompleteError:
         return set()
     outside = set()
@@ -159,8 +153,7 @@ def has_limit(entry: Entry) -> bool:
     if options.limits or any(each is not None for each in given):
         return True
     with contextlib.suppress(IncompleteError):
-        claim = resolve(entry.target, options).claim
-        return claim.max_ulp is not None or claim.spec is not None
+        return api.claims_a_limit(entry.target, options)
     return False
 
 

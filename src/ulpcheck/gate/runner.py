@@ -15,7 +15,7 @@ from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
 from ulpcheck.gate.checkpoint import Checkpoint
 from ulpcheck.gate.config import Config
 from ulpcheck.gate.judgement import judge
-from ulpcheck.gate.plan import Job, Request, argument_formats, load_baseline, plan_jobs
+from ulpcheck.gate.plan import Job, Request, load_baseline, plan_jobs
 from ulpcheck.gate.ranges import Box
 from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Check, Status, Suite, overall_verdict
@@ -215,7 +215,7 @@ def _retry(job: Job) -> Result | None:
     if not job.stored:
         return None
     cases = [key.split(",") for key in job.stored]
-    formats = argument_formats(job.entry) if job.options.limits else ()
+    formats = api.argument_formats(job.entry.target, job.options) if job.options.limits else ()
     limits = tuple(limit for limit in job.options.limits if any(map(Box(formats, limit.range).holds, cases)))
     with tempfile.TemporaryDirectory() as directory:
         listed = Path(directory, "stored.txt")

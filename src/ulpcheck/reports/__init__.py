@@ -1,6 +1,6 @@
 """Renderers of results, one for each output form. They read stored results alone."""
 
-from importlib import import_module
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,15 +11,19 @@ if TYPE_CHECKING:
     from ulpcheck.records.result import Result
     from ulpcheck.records.suite import Suite
 
-# Each module has `render(suite) -> str`, and is imported only when it is used.
-_RENDERERS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
 
-
-def _renderer(path: PathLike) -> str:
-    try:
-        return f"{__name__}.{_RENDERERS[Path(path).suffix.lower()]}"
-    except KeyError:
-        raise UsageError(f"cannot tell what kind of report {path} is; end its name in .html, .md or .xml") from None
+def _renderer(path: PathLike) -> Callable[["Suite"], str]:
+    """Each is imported only when it is asked for, since the HTML one loads a template engine."""
+    match Path(path).suffix.lower():
+        case ".html" | ".htm":
+            from ulpcheck.reports.html import render
+        case ".md" | ".markdown":
+            from ulpcheck.reports.markdown import render
+        case ".xml":
+            from ulpcheck.reports.junit import render
+        case _:
+            raise UsageError(f"cannot tell what kind of report {path} is; end its name in .html, .md or .xml")
+    return render
 
 
 def check_report_path(path: PathLike) -> None:
@@ -32,4 +36,4 @@ def write_report(result: "Result | Suite", path: PathLike) -> None:
     """Writes HTML, Markdown or JUnit XML, as the file's extension says."""
     from ulpcheck.records.suite import as_suite
 
-    write_atomically(path, import_module(_renderer(path)).render(as_suite(result)))
+    write_atomically(path, _renderer(path)(as_suite(result)))
