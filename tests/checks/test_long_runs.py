@@ -229,3 +229,23 @@ def test_dask_workers_with_different_libraries_are_not_mixed(tmp_path):
             "run", "vendored:exp", "--range", 1, 2, "--scheduler", address, env=os.environ | environments[0]
         )
     assert (done.returncode, "could give different bits" in done.stderr) == (3, True), done.stderr
+
+
+def test_a_comparison_on_dask_finds_what_a_local_one_does(folder, tmp_path):
+    words = (
+        "diff",
+        "mine.py:faulty_exp",
+        "numpy:exp",
+        "--function",
+        "exp",
+        "--exhaustive",
+        "--range",
+        1,
+        1.1,
+        "--json",
+        "-",
+    )
+    with cluster(tmp_path / "cluster", {}) as (address, _):
+        done = ulpcheck(*words, "--scheduler", address, cwd=folder)
+    assert done.returncode == 1, done.stderr
+    assert json.loads(done.stdout) == json.loads(ulpcheck(*words, cwd=folder).stdout)

@@ -16,7 +16,7 @@ from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import judge
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import bits_dtype, columns_of, joined, picked
-from ulpcheck.numbers.formats import find_format
+from ulpcheck.numbers.formats import IntegerFormat, find_format
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
@@ -34,6 +34,8 @@ def rules_for(function, source="f64", result=None, **options) -> Rules:
 def some_value(format, generator):
     """From all patterns, from the binades near 1, from beside short numbers, or itself short."""
     sign = generator.choice((-1, 1))
+    if isinstance(format, IntegerFormat):
+        return format.encode(sign * generator.getrandbits(generator.choice((3, 8, 11, 31))))
     match generator.randrange(5):
         case 0:
             return generator.getrandbits(format.width)
@@ -53,7 +55,7 @@ def some_inputs(rules, count, *given):
     cases = [[some_value(format, generator) for format in formats] for _ in range(count)]
     specials = [(x,) for x in SPECIAL] if len(formats) == 1 else []
     cases += [[format.encode(x) for format, x in zip(formats, case, strict=True)] for case in (*specials, *given)]
-    hard = hard_cases(rules)
+    hard = hard_cases([rules])
     columns = joined(columns_of(cases, formats), picked(hard, generator.sample(range(len(hard[0])), count // 2)))
     return picked(columns, Scorer(rules).regions.ordered(columns))
 

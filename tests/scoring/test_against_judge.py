@@ -17,10 +17,11 @@ from ulpcheck.inputs.hard.one_argument import hard_inputs
 from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import judge
 from ulpcheck.limits.claim import Claim
-from ulpcheck.numbers.formats import F32, I32, find_format
+from ulpcheck.numbers.formats import F32, find_format
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import ABOVE, COLUMN, COUNTS
+from ulpcheck.targets.registry import resolve
 
 SETTINGS = [
     ("tan", "f32", "f32", {"max_ulp": 1}),
@@ -159,12 +160,11 @@ def test_kernels_agree_with_the_judge_on_infinity_beside_overflow():
 
 @pytest.mark.parametrize("spec", [None, "opencl-full", "wgsl"])
 def test_kernels_agree_with_the_judge_on_frexp(spec):
-    rules, _ = make_rules(replace(planted("frexp", None), results=(F32, I32)), Options(spec=spec))
-    inputs = map(F32.encode, (0.0, -0.0, 1e-44, -3.0, np.inf, np.nan))
-    cases = [
-        ((x,), (mantissa, exponent))
-        for x in inputs
-        for due in [rules.output.expect(F32, x)]
-        for mantissa, exponent in product((due[0], due[0] ^ F32.sign_bit, 0), (due[1], 0, 7))
-    ]
-    assert_same_flags(rules, cases)
+    (fraction, exponent), _ = make_rules(resolve("frexpf", Options()), Options(spec=spec))
+    inputs = list(map(F32.encode, (0.0, -0.0, 1e-44, -3.0, np.inf, np.nan)))
+    for rules in (fraction, exponent):
+        dues = [rules.output.expect(F32, x) for x in inputs]
+        cases = [
+            ((x,), result) for x, due in zip(inputs, dues, strict=True) for result in (due, due ^ F32.sign_bit, 0, 7)
+        ]
+        assert len(set(assert_same_flags(rules, cases))) > 1

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from ulpcheck.functions.special import Flag, SpecialCase
+from ulpcheck.functions.special import SpecialCase
 from ulpcheck.kernels.graph import Value
-from ulpcheck.numbers.formats import F32, I32, Format, Rounding
+from ulpcheck.numbers.formats import F32, I32, Flag, Format, Rounding
 
 INF, NAN = math.inf, math.nan
 Real = Any  # An mpmath.mpf.

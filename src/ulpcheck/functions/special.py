@@ -1,11 +1,9 @@
 """Special cases: inputs whose result a standard or a routine's authors prescribe."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from ulpcheck.numbers.formats import Flag
 from ulpcheck.numbers.numerals import Pattern
-
-Flag = Literal["invalid", "divide-by-zero", "overflow", "underflow", "inexact"]
 
 
 @dataclass(frozen=True)

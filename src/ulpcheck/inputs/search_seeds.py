@@ -22,6 +22,7 @@ from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, joined, picked
 from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.support.cache import digest
 
+SMALLEST_ROUND = 1 << 9  # Inputs. Half of every round comes from the seeds, until they are used up.
 _NEIGHBOURS = 4
 _MIXED = 256
 

@@ -11,6 +11,7 @@ from ulpcheck.support.errors import unknown
 
 Rounding = Literal["nearest", "zero", "up", "down"]
 Overflow = Literal["inf", "nan", "saturate"]
+Flag = Literal["invalid", "divide-by-zero", "overflow", "underflow", "inexact"]  # IEEE 754's exceptions.
 
 
 @dataclass(frozen=True)

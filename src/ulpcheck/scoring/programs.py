@@ -47,10 +47,7 @@ def _value(program: Program, name: str, format: Format) -> Value:
 
 
 def _arguments(program: Program, rules: Rules) -> list[Value]:
-    return [
-        f64((_value if isinstance(format, FloatFormat) else _bits)(program, f"x{position}", format))
-        for position, format in enumerate(rules.arguments)
-    ]
+    return [f64(_value(program, f"x{position}", format)) for position, format in enumerate(rules.arguments)]
 
 
 def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Value:

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from ulpcheck.functions.special import Flag
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
-from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.formats import Flag, Format
 from ulpcheck.numbers.signature import Signature
 
 

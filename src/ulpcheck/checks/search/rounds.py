@@ -8,9 +8,8 @@ from ulpcheck.checks.search.boxes import Box, boxes_of
 from ulpcheck.checks.search.strategy import Candidate, Strategy
 from ulpcheck.checks.search.unvisited import Draw, Unvisited
 from ulpcheck.inputs.batch import BATCH_SIZE
-from ulpcheck.inputs.search_seeds import SearchInputs
+from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 
-_SMALLEST_ROUND = 1 << 9
 _LARGEST_ROUND = 1 << 28
 _BRISK_UNTIL = 1 << 23
 _LARGEST_TASK = 1 << 19
@@ -45,7 +44,7 @@ class _Claim(NamedTuple):
 def round_size(inputs_so_far: int) -> int:
     """A small share of all the rounds before. So a search can stop close to any time, however slow its target is."""
     share = inputs_so_far // (6 if inputs_so_far < _BRISK_UNTIL else 16)
-    return min(max(share, _SMALLEST_ROUND), _LARGEST_ROUND)
+    return min(max(share, SMALLEST_ROUND), _LARGEST_ROUND)
 
 
 def _draw_size(round_size: int) -> int:

@@ -6,11 +6,10 @@ import numpy as np
 
 from ulpcheck.checks.choose_limit import spell_range
 from ulpcheck.checks.plan import Plan, overlaps
-from ulpcheck.checks.search.rounds import round_size
 from ulpcheck.functions import name_in_mode
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.extent import Extent, extent_of
-from ulpcheck.inputs.search_seeds import SearchInputs
+from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 from ulpcheck.numbers.arrays import Columns, picked
 
 _PROBES = 1 << 12
@@ -44,7 +43,7 @@ def _certain(inputs: InputSet) -> Iterator[Columns]:
     """The inputs that are sure to be run. A few probes come first, as they settle all but narrow ranges."""
     if isinstance(inputs, SearchInputs):
         # The user's own inputs, and half of the first round, come from the seeds.
-        yield picked(inputs.seeds.inputs, slice(inputs.seeds.given + round_size(0) // 2))
+        yield picked(inputs.seeds.inputs, slice(inputs.seeds.given + SMALLEST_ROUND // 2))
     else:
         yield inputs.probes(_PROBES)
         yield from (batch.columns() for task in range(inputs.task_count) for batch in inputs.batches(task))

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
-from ulpcheck.functions.special import Flag
 from ulpcheck.kernels.cpu.native import address_of
-from ulpcheck.numbers.formats import Rounding
+from ulpcheck.numbers.formats import Flag, Rounding
 from ulpcheck.support.errors import IncompleteError
 
 # `exchange` installs a state word and returns the one it replaces.

@@ -7,7 +7,7 @@ from ulpcheck.inputs.hard.several_arguments import hard_tuples
 from ulpcheck.inputs.joint_sample import JointSample
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.numbers.arrays import bits_dtype, joined, values_of
-from ulpcheck.numbers.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64
+from ulpcheck.numbers.formats import BF16, E2M1FN, E4M3FN, E5M2, E8M0, F16, F32, F64, I32
 
 
 def extents(format, first=None, second=None):
@@ -23,16 +23,16 @@ def as_set(columns):
     return set(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def checked_pairs(inputs):
+def checked_inputs(inputs):
     """All of a set's pairs, once they are seen to be distinct, in the range, in order and as many as promised."""
     batches = [batch for task in range(inputs.task_count) for batch in inputs.batches(task)]
     regions = Regions(inputs.formats)
     for batch in batches:
-        x, y = batch.columns()
-        assert x.dtype == y.dtype == bits_dtype(regions.format)
-        assert (np.lexsort((y, x, regions.of((x, y)))) == np.arange(len(batch))).all()
-        assert len(regions.cuts(batch)) + 1 == len(set(regions.of((x, y)).tolist()))
-        assert all(map(np.array_equal, batch.take(np.arange(len(batch))), (x, y)))
+        columns = batch.columns()
+        assert [column.dtype for column in columns] == list(map(bits_dtype, inputs.formats))
+        assert (np.lexsort((*columns[::-1], regions.of(columns))) == np.arange(len(batch))).all()
+        assert len(regions.cuts(batch)) + 1 == len(set(regions.of(columns).tolist()))
+        assert all(map(np.array_equal, batch.take(np.arange(len(batch))), columns))
     pairs = joined(*(batch.columns() for batch in batches))
     assert len(pairs[0]) == len(as_set(pairs)) == inputs.size
     assert inputs.admits(pairs).all()
@@ -52,13 +52,13 @@ def checked_pairs(inputs):
     ],
 )
 def test_all_pairs_are_each_run_once(format, first, second, size):
-    assert len(checked_pairs(AllTuples(extents(format, first, second), batch_size=700))[0]) == size
+    assert len(checked_inputs(AllTuples(extents(format, first, second), batch_size=700))[0]) == size
 
 
 @pytest.mark.parametrize("function", ["pow", "atan2", "hypot", "div", ""])
 @pytest.mark.parametrize("format", [F64, F32, F16, BF16, E4M3FN, E8M0], ids=lambda format: format.name)
 def test_a_sample_is_distinct_and_has_the_hard_pairs(function, format):
-    pairs = checked_pairs(sample(function, format, 5000))
+    pairs = checked_inputs(sample(function, format, 5000))
     assert len(pairs[0]) >= 5000
     assert as_set(hard_tuples(function, (format, format), format)) <= as_set(pairs)
 
@@ -74,7 +74,7 @@ def test_a_sample_is_distinct_and_has_the_hard_pairs(function, format):
     ],
 )
 def test_a_sample_keeps_to_its_ranges(format, first, second):
-    assert len(checked_pairs(sample("pow", format, 30_000, first, second))[0]) >= 30_000
+    assert len(checked_inputs(sample("pow", format, 30_000, first, second))[0]) >= 30_000
 
 
 def test_the_seed_decides_the_sample():
@@ -95,3 +95,46 @@ def test_most_powers_are_finite_and_many_are_hard(format):
     assert (finite & (abs(x - 1) < 2.0**-10) & (size > format.emax * 0.8)).mean() > 0.001
     assert (finite & (size < format.emin)).mean() > 0.03
     assert (finite & (x < 0) & (y % 2 == 1)).mean() > 0.002
+
+
+def extents_of(*sides):
+    return [extent_of(format, interval and tuple(interval.split())) for format, interval in sides]
+
+
+@pytest.mark.parametrize(
+    ("sides", "size"),
+    [
+        ([(E2M1FN, None)] * 3, 16**3),
+        ([(E5M2, "1 2"), (E5M2, None), (E5M2, "-1 -0.5")], 5 * 256 * 5),
+        ([(F16, "1 1.01"), (I32, "-20 20")], 11 * 41),
+    ],
+)
+def test_every_combination_is_run_once(sides, size):
+    assert len(checked_inputs(AllTuples(extents_of(*sides), batch_size=70))[0]) == size
+
+
+@pytest.mark.parametrize(
+    ("function", "sides"),
+    [
+        ("fma", [(F32, "1 4"), (F32, "-4 4"), (F32, "-1 1")]),
+        ("fma", [(F64, "2 2"), (F64, "3 3"), (F64, None)]),
+        ("fma", [(F64, "1 0x1.0000000000010p0"), (F64, "1 2"), (F64, "-2 -1")]),
+        ("fma", [(E5M2, "1 2"), (E5M2, "1 16"), (E5M2, None)]),
+        ("ldexp", [(F32, None), (I32, "-300 300")]),
+        ("ldexp", [(F64, "1 1"), (I32, None)]),
+    ],
+)
+def test_a_sample_of_any_signature_is_distinct_and_as_large_as_asked(function, sides):
+    formats = tuple(format for format, _ in sides)
+    hard = hard_tuples(function, formats, formats[0])
+    assert len(checked_inputs(JointSample(extents_of(*sides), function, formats[0], 20_000, 0, hard))[0]) >= 20_000
+
+
+@pytest.mark.parametrize(("function", "formats"), [("fma", (F32, F32, F32)), ("ldexp", (F32, I32))])
+def test_most_draws_have_a_result_that_is_finite_and_not_zero(function, formats):
+    nothing = tuple(np.zeros(0, bits_dtype(format)) for format in formats)
+    inputs = JointSample([extent_of(format) for format in formats], function, F32, 20_000, 0, nothing)
+    x, y, *z = map(values_of, checked_inputs(inputs), formats)
+    with np.errstate(all="ignore"):
+        results = (x * y + z[0] if z else np.ldexp(x, y.astype(np.int32))).astype(np.float32)
+    assert np.mean(np.isfinite(results) & (results != 0)) > 0.6
