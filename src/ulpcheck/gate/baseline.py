@@ -1,5 +1,7 @@
 """The baseline: what each check measured when it was last accepted, once for each set of inputs."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Literal
 
 from ulpcheck.checks.options import Options, parse_option
 from ulpcheck.gate.figures import Figures, figures_of
+from ulpcheck.records import bounded
 from ulpcheck.records.result import SCHEMA, Result
 from ulpcheck.records.stored import read_json, to_record
 from ulpcheck.support.errors import UsageError
@@ -19,22 +22,22 @@ class Record:
     inputs: str  # The options that chose them.
     subject: str  # What was computed; records of another subject say nothing.
     exhaustive: bool
-    range: list[list[str]] = field(default_factory=list)
+    range: bounded.Range = field(default_factory=list)
     input_set: str
-    rounds: int | None = None  # Of a search, which the gate then repeats exactly.
+    rounds: bounded.Natural | None = None  # Of a search, which the gate then repeats exactly.
     included: list[str] = field(default_factory=list)  # Stored inputs that were added to the sample.
     figures: Figures
 
-    def has_same_inputs(self, other: "Record") -> bool:
+    def has_same_inputs(self, other: Record) -> bool:
         return self.exhaustive and other.exhaustive and self.range == other.range
 
-    def supersedes(self, older: "Record") -> bool:
+    def supersedes(self, older: Record) -> bool:
         return self.subject != older.subject or self.inputs == older.inputs or self.has_same_inputs(older)
 
 
 @dataclass(kw_only=True)
 class Baseline:
-    schema: int = SCHEMA
+    schema: Literal[1] = SCHEMA
     kind: Literal["baseline"] = "baseline"
     records: list[Record]
 

@@ -1,11 +1,14 @@
 """The figures by which one result is better or worse than another."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ulpcheck.numbers.signature import Input
+from ulpcheck.records import bounded
 from ulpcheck.records.result import Result
 from ulpcheck.reports import numbers
 
@@ -22,10 +25,10 @@ def key_of(patterns: Input) -> str:
 
 @dataclass
 class Figures:
-    max_ulp: float | None
-    counts: dict[str, int] = field(default_factory=dict)  # Of results at fault, by kind. Zeros are left out.
+    max_ulp: bounded.Size | None
+    counts: dict[str, bounded.Count] = field(default_factory=dict)  # Of results at fault, by kind, without zeros.
     wrong_special_cases: list[str] = field(default_factory=list)
-    worst: dict[str, float | None] = field(default_factory=dict)  # Errors by input, worst first. None: wrong class.
+    worst: dict[str, bounded.Size | None] = field(default_factory=dict)  # By input, worst first. None: wrong class.
 
 
 def figures_of(result: Result) -> Figures:

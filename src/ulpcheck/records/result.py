@@ -1,56 +1,55 @@
 """The one versioned record of a run. Bit patterns are lower-case hex strings of the format's full width."""
 
+from __future__ import annotations
+
 import json
-import types
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, is_dataclass, replace
-from functools import cache
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Final, Literal, TypeVar
 
-from ulpcheck.numbers.signature import Input
+from ulpcheck.records import bounded
 
-SCHEMA = 1
+SCHEMA: Final = 1
 FINDING_KINDS = (
     "over-limit", "wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range", "non-monotonic",
     "lane-dependent", "fp-state",
 )  # fmt: skip
 
-
+_Record = TypeVar("_Record")
 Verdict = Literal["pass", "fail", "incomplete"]
 
 
 @dataclass
 class Coverage:
     exhaustive: bool  # Every input in the stated range was run.
-    inputs: int
+    inputs: bounded.Count
     kind: str = "exhaustive"  # What was planned: exhaustive, sample, file or search.
-    planned: int = 0  # More than `inputs` for a shard or an interrupted run.
-    range: list[list[str]] = field(default_factory=list)  # [lowest, highest] patterns for each argument, if limited.
-    seed: int | None = None
+    planned: bounded.Natural = 0  # More than `inputs` for a shard or an interrupted run.
+    range: bounded.Range = field(default_factory=list)  # Empty unless it was limited.
+    seed: bounded.Natural | None = None
     input_set: str = ""  # Equal for two runs of the same inputs, apart from any that --include added.
-    shard: list[int] | None = None
+    shard: bounded.Shard | None = None
     interrupted: bool = False
-    rounds: int | None = None  # Of a search; --rounds repeats it.
-    mixed_lane_inputs: int = 0  # Not counted in `inputs`.
+    rounds: bounded.Natural | None = None  # Of a search; --rounds repeats it.
+    mixed_lane_inputs: bounded.Count = 0  # Not counted in `inputs`.
 
 
 @dataclass
 class Batch:
     """The call in which a lane-dependent result occurred."""
 
-    inputs: list[Input]
-    lane: int
-    offset: int  # In elements, from a 64-byte boundary.
-    stride: int
-    alone: str  # The output for the same input by itself.
+    inputs: list[bounded.Input]
+    lane: bounded.Count
+    offset: bounded.Count  # In elements, from a 64-byte boundary.
+    stride: bounded.Count
+    alone: bounded.Pattern  # The output for the same input by itself.
 
 
 @dataclass
 class Case:
-    input: Input
-    output: str
-    expected: str
-    ulp: float | None  # None where the result is not scored.
+    input: bounded.Input
+    output: bounded.Pattern
+    expected: bounded.Pattern
+    ulp: bounded.Size | None  # None where the result is not scored.
     exact: str = ""  # The true value, in decimal.
     over_limit: bool = False
     note: str = ""
@@ -60,16 +59,16 @@ class Case:
 
 @dataclass
 class Bin:
-    upto: float | None  # Closed above; None is the open last bin.
-    count: int
+    upto: bounded.Size | None  # Closed above; None is the open last bin.
+    count: bounded.Count
 
 
 @dataclass
 class SpecialOutcome:
     name: str
-    input: Input
-    output: str
-    expected: str
+    input: bounded.Input
+    output: bounded.Pattern
+    expected: bounded.Pattern
     ok: bool
     flags: list[str] | None = None  # Raised by the call; None if the target has none to read.
     flags_ok: bool | None = None
@@ -82,9 +81,9 @@ class SpecialOutcome:
 @dataclass
 class Finding:
     kind: str
-    count: int
-    input: Input | None  # The first one; None if no input is to blame, as when loading left flushing on.
-    intervals: list[list[Input]]
+    count: bounded.Count
+    input: bounded.Input | None  # The first one; None if no input is to blame, as when loading left flushing on.
+    intervals: list[bounded.Interval]
     coarsened: bool = False  # The intervals also hold inputs that are not affected.
     fails: bool = False
     examples: list[Case] = field(default_factory=list)  # The first input of each of the leading intervals.
@@ -93,39 +92,39 @@ class Finding:
 
 @dataclass
 class Region:
-    """A binade of inputs; for two arguments, a rectangle from corner `first` to corner `last`."""
+    """A binade of inputs; for several arguments, a box from corner `first` to corner `last`."""
 
-    first: Input
-    last: Input
-    inputs: int
-    misrounded: int
-    wrong_class: int
-    over_limit: int
-    max_ulp: float | None  # From the screen, rounded up to three digits.
+    first: bounded.Input
+    last: bounded.Input
+    inputs: bounded.Count
+    misrounded: bounded.Count
+    wrong_class: bounded.Count
+    over_limit: bounded.Count
+    max_ulp: bounded.Size | None  # From the screen, rounded up to three digits.
 
 
 @dataclass
 class Classes:
     """Every input is in exactly one."""
 
-    correct: int = 0
-    flushed: int = 0
-    wrong_class: int = 0
-    zero_sign: int = 0
-    misrounded: int = 0
+    correct: bounded.Count = 0
+    flushed: bounded.Count = 0
+    wrong_class: bounded.Count = 0
+    zero_sign: bounded.Count = 0
+    misrounded: bounded.Count = 0
 
 
 @dataclass
 class LimitRecord:
     description: str  # As in "1 ULP" or "2 steps from the rounded value".
     source: str  # As in "the routine's claim" or "cuda".
-    max_ulp: float | None = None  # The line to draw, where one constant in true ULPs serves for all inputs.
+    max_ulp: bounded.Size | None = None  # The line to draw, where one constant in true ULPs serves for all inputs.
 
 
 @dataclass
 class OracleRecord:
-    judged: int = 0  # Inputs that the screen left to mpmath.
-    audited: int = 0  # Inputs on which the screen's bound was checked.
+    judged: bounded.Count = 0  # Inputs that the screen left to mpmath.
+    audited: bounded.Count = 0  # Inputs on which the screen's bound was checked.
     assumptions: list[str] = field(default_factory=list)
 
 
@@ -134,10 +133,10 @@ class OutputFigures:
     """What was found of one result of a function that has several. The fields are those of `Result`."""
 
     name: str
-    result_format: str
+    result_format: bounded.Format
     limit: LimitRecord | None = None
-    max_ulp: float | None = None
-    misrounded: int = 0
+    max_ulp: bounded.Size | None = None
+    misrounded: bounded.Count = 0
     classes: Classes = field(default_factory=Classes)
     worst: list[Case] = field(default_factory=list)
     largest: Case | None = None
@@ -151,17 +150,17 @@ class OutputFigures:
 class Result:
     """True only if it passed, so that `assert check(...)` means what it seems to."""
 
-    schema: int = SCHEMA
+    schema: Literal[1] = SCHEMA
     target: str
     function: str
-    format: str  # Of the arguments, as --format takes it: "f32", or "f32,i32" where they differ.
-    result_format: str  # Of the first result.
+    format: bounded.Formats  # Of the arguments, as --format takes it: "f32", or "f32,i32" where they differ.
+    result_format: bounded.Format  # Of the first result.
     verdict: Verdict
     reasons: list[str] = field(default_factory=list)  # Why the verdict is not "pass".
     coverage: Coverage
     limit: LimitRecord | None = None
-    max_ulp: float | None
-    misrounded: int
+    max_ulp: bounded.Size | None
+    misrounded: bounded.Count
     classes: Classes = field(default_factory=Classes)
     worst: list[Case]
     largest: Case | None = None  # The case of `max_ulp`, where a smaller error ranks first for being over its limit.
@@ -180,7 +179,7 @@ class Result:
     target_details: dict[str, str] = field(default_factory=dict)
     oracle: OracleRecord = field(default_factory=OracleRecord)
     environment: dict[str, str] = field(default_factory=dict)
-    timing: dict[str, float] = field(default_factory=dict)  # "seconds" and "jobs"; on a GPU also "gpu_seconds".
+    timing: dict[str, bounded.Count | bounded.Size] = field(default_factory=dict)  # "seconds", "jobs" and others.
     partial: dict[str, Any] | None = None  # What `ulpcheck merge` needs of a shard.
 
     @property
@@ -199,7 +198,7 @@ class Result:
     def finding(self, kind: str) -> Finding | None:
         return next((finding for finding in self.findings if finding.kind == kind), None)
 
-    def for_output(self, output: OutputFigures) -> "Result":
+    def for_output(self, output: OutputFigures) -> Result:
         """The run as if it had that result alone."""
         return replace(self, outputs=[], **{key: value for key, value in vars(output).items() if key != "name"})
 
@@ -214,35 +213,16 @@ class Result:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
 
     @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Result":
-        """Rebuilds a result from data that is already known to fit the schema."""
-        result: Result = builder(Result)(data)
-        return result
+    def from_dict(data: dict[str, Any]) -> Result:
+        """The inverse of `to_dict`."""
+        return from_plain(data, Result)
 
 
-def _as_it_is(data: Any) -> Any:
-    return data
+def from_plain(data: Any, kind: type[_Record]) -> _Record:
+    """The inverse of `dataclasses.asdict`. It ignores unknown keys, and raises ValueError at a field that is wrong."""
+    import msgspec
 
-
-@cache
-def builder(kind: Any) -> Callable[[Any], Any]:
-    """The inverse of `dataclasses.asdict`, for data that fits the schema. Unknown keys are ignored."""
-    if isinstance(kind, type) and is_dataclass(kind):
-        return _record_builder(kind)
-    if get_origin(kind) not in (list, types.UnionType, Union) or (build := builder(get_args(kind)[0])) is _as_it_is:
-        return _as_it_is
-    if get_origin(kind) is list:
-        return lambda data: list(map(build, data))
-    return lambda data: None if data is None else build(data)
-
-
-def _record_builder(kind: type) -> Callable[[Any], Any]:
-    parts = {name: builder(hint) for name, hint in get_type_hints(kind).items()}
-    flat = set(parts.values()) == {_as_it_is}
-
-    def build(data: dict[str, Any]) -> Any:
-        if flat and data.keys() <= parts.keys():  # A suite has tens of thousands of regions.
-            return kind(**data)
-        return kind(**{name: parts[name](value) for name, value in data.items() if name in parts})
-
-    return build
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None

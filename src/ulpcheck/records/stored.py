@@ -2,15 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar, cast
-
-import fastjsonschema
+from typing import Any, TypeVar
 
 from ulpcheck.records.difference import Difference
-from ulpcheck.records.result import SCHEMA, Result, builder
-from ulpcheck.records.schema import schema_of
+from ulpcheck.records.result import SCHEMA, Result, from_plain
 from ulpcheck.records.suite import Suite
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import PathLike, read_text
@@ -64,18 +59,11 @@ def parse_json(text: str, path: PathLike, *kinds: str) -> dict[str, Any]:
 
 def to_record(kind: type[_Record], data: dict[str, Any], path: PathLike) -> _Record:
     try:
-        _validator(cast(type, kind))(data)
-    except fastjsonschema.JsonSchemaValueException as error:
-        problem = re.sub(r"^data\.?", "", error.message).strip()
-        raise UsageError(f"{path} is not a valid ulpcheck {kind.__name__.lower()}: {problem[:200]}") from None
-    record: _Record = builder(cast(type, kind))(data)
-    return record
-
-
-@cache
-def _validator(kind: type) -> Callable[[Any], Any]:
-    validate: Callable[[Any], Any] = fastjsonschema.compile(schema_of(kind))
-    return validate
+        return from_plain(data, kind)
+    except ValueError as error:
+        problem, _, place = str(error).partition(" - at ")
+        place = f"{place.strip('`$.')[:100]}: " if place else ""
+        raise UsageError(f"{path} is not a valid ulpcheck {kind.__name__.lower()}: {place}{problem[:100]}") from None
 
 
 def _refuse_constant(name: str) -> None:

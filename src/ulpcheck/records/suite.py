@@ -22,7 +22,7 @@ class Check:
 
 @dataclass(kw_only=True)
 class Suite:
-    schema: int = SCHEMA
+    schema: Literal[1] = SCHEMA
     kind: Literal["suite"] = "suite"
     title: str
     profile: str | None = None

@@ -1,6 +1,5 @@
 """Reading users' files within a size limit, and writing files so that a failure loses nothing."""
 
-import codecs
 import contextlib
 import fcntl
 import os
@@ -28,13 +27,11 @@ def read_bytes(path: PathLike, kind: str, max_bytes: int) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
-    """Text as editors and shells save it: UTF-8 or UTF-16, with or without a BOM, else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    """Text as editors and shells save it: what its byte order mark says, else UTF-8, else Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    # These are tried in order, where a statistical detector would misread short files. Latin-1 never fails.
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
 
 def read_text(path: PathLike, kind: str, max_bytes: int) -> str:

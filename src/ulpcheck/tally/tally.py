@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ulpcheck.records.result import Case, builder
+from ulpcheck.records.result import Case, from_plain
 from ulpcheck.tally.finding_intervals import Cells
 from ulpcheck.tally.loaded_code import LoadedCode
 from ulpcheck.tally.worst_cases import LARGEST, WORST
@@ -87,9 +87,9 @@ class Tally:
             Counter(data["counts"]),
             {region: row for region, *row in data["regions"]},
             {kind: Cells.from_dict(stored) for kind, stored in data["cells"].items()},
-            builder(list[Case])(data["worst"]),
-            builder(list[Case])(data["largest"]),
-            {kind: builder(list[Case])(cases) for kind, cases in data["examples"].items()},
+            from_plain(data["worst"], list[Case]),
+            from_plain(data["largest"], list[Case]),
+            from_plain(data["examples"], dict[str, list[Case]]),
         )
 
 
