@@ -22,6 +22,7 @@ from ulpcheck.checks.sweep.session import Session, run_task
 from ulpcheck.inputs.base import spread
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import BF16, F32
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.targets.base import Runner, Target
 
 TASKS, CHUNK = 40, 1 << 14
@@ -91,7 +92,9 @@ class _Timed(Runner):
 
 def cost(function: str | None, compute: Callable, result=F32, **options: object) -> float:
     """Nanoseconds an input."""
-    target = InProcess(name="", function=function, arguments=(F32,), results=(result,), foreign=False, compute=compute)
+    target = InProcess(
+        name="", function=function, signature=Signature((F32,), (result,)), foreign=False, compute=compute
+    )
     plan = make_plan(target, Options.parse({"exhaustive": True, "max_ulp": 1, **options}))
     tasks = spread(TASKS, plan.inputs.task_count).tolist()
     session = Session(plan)

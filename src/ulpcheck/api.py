@@ -18,7 +18,7 @@ from ulpcheck.records.result import Result
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.loaded_code import disagreement
-from ulpcheck.targets import registry, spelling
+from ulpcheck.targets import registry
 from ulpcheck.targets.registry import resolve
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def runs_on_gpu(target: TargetLike, device: str | None) -> bool:
 
 def is_code(path: str) -> bool:
     """Whether a file of this name could be a target's source code or library."""
-    return spelling.kind_of(path) is not None
+    return registry.kind_of(path) is not None
 
 
 def run_plan(plan: Plan, progress: Progress | None = None) -> Result:

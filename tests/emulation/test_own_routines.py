@@ -11,6 +11,10 @@ from ulpcheck.emulation import f64, fma, i32, routine, when
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.emulated.routine import resolve_emulated
+from ulpcheck.targets.python.function import PythonTarget
+from ulpcheck.targets.registry import resolve
+from ulpcheck.targets.request import Request
+from ulpcheck.targets.spelling import Spelling
 
 EXAMPLE = f"{Path(__file__).parents[2] / 'examples' / 'cody_waite_exp.py'}:my_exp"
 HALVE = "from ulpcheck.emulation import routine\n\n@routine()\ndef f(device, x):\n    return x * 0.5\n"
@@ -44,17 +48,17 @@ def test_a_file_is_read_however_it_is_written(tmp_path, text, encoding, capsys):
 
 @pytest.mark.parametrize("head", ["", "import ulpcheck.emulation\n"])
 def test_an_ordinary_function_is_left_unimported(tmp_path, head):
-    assert resolve_emulated(saved(tmp_path, f"{head}raise SystemExit\ndef f(x): return x"), Options()) is None
+    assert isinstance(resolve(saved(tmp_path, f"{head}raise SystemExit\ndef f(x): return x"), Options()), PythonTarget)
 
 
-@pytest.mark.parametrize("target", ["tan", "libm:tanf", "numpy:exp", "missing.py:f", np.exp])
+@pytest.mark.parametrize("target", ["tan", Spelling("python", "missing.py", "f"), np.exp])
 def test_other_targets_are_declined(target):
-    assert resolve_emulated(target, Options()) is None
+    assert resolve_emulated(target, Request()) is None
 
 
 def test_a_target_outlives_its_file_and_notices_an_edit(tmp_path):
-    first = resolve_emulated(saved(tmp_path, HALVE), Options())
-    second = resolve_emulated(saved(tmp_path, HALVE.replace("0.5", "0.25")), Options())
+    first = resolve(saved(tmp_path, HALVE), Options())
+    second = resolve(saved(tmp_path, HALVE.replace("0.5", "0.25")), Options())
     assert first.fingerprint != second.fingerprint
     result = np.zeros(1, np.uint32)
     pickle.loads(pickle.dumps(first)).open().run((np.array(bits(3), np.uint32),), (result,))
@@ -66,7 +70,7 @@ def test_two_arguments():
 
 
 def test_the_native_program_leaves_the_model_to_the_hardware():
-    target = resolve_emulated(routine()(lambda device, x: x * 0.5), Options(emulate="nvidia-fast"))
+    target = resolve(routine()(lambda device, x: x * 0.5), Options(emulate="nvidia-fast"))
     arrays = {"argument0": np.array([4], np.uint32), "result0": np.zeros(1, np.uint32)}
     Kernel(target.native).map(1, arrays)
     assert arrays["result0"].tolist() == [2]
@@ -97,7 +101,7 @@ def leaks(device, x):
 )
 def test_mistakes_in_a_routine_are_explained(body, message):
     with pytest.raises(UsageError, match=message):
-        resolve_emulated(routine()(body), Options())
+        resolve(routine()(body), Options())
 
 
 @pytest.mark.parametrize(
@@ -112,7 +116,7 @@ def test_mistakes_in_a_routine_are_explained(body, message):
 )
 def test_mistakes_in_a_file_are_explained(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
-        resolve_emulated(saved(tmp_path, text), Options())
+        resolve(saved(tmp_path, text), Options())
 
 
 @pytest.mark.parametrize(
@@ -127,7 +131,7 @@ def test_mistakes_in_a_file_are_explained(tmp_path, text, message):
 )
 def test_options_that_contradict_a_routine_are_refused(options):
     with pytest.raises(UsageError, match="--"):
-        resolve_emulated("tanf", Options.parse(options))
+        resolve("tanf", Options.parse(options))
 
 
 def test_the_manual_shows_the_example_as_it_is():
@@ -136,4 +140,4 @@ def test_the_manual_shows_the_example_as_it_is():
 
 
 def test_a_routine_that_names_no_function_is_known_by_its_name():
-    assert resolve_emulated(routine(name="fast_exp")(lambda device, x: x), Options()).function == "exp"
+    assert resolve(routine(name="fast_exp")(lambda device, x: x), Options()).function == "exp"

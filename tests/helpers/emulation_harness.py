@@ -11,12 +11,12 @@ from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.graph import unsigned
 from ulpcheck.kernels.program import trace
 from ulpcheck.numbers.arrays import bits_dtype
-from ulpcheck.targets.emulated.routine import resolve_emulated
+from ulpcheck.targets.registry import resolve
 
 
 def outputs(routine, *columns, **options):
     """The result's bits, or a tuple of them for frexp."""
-    target = resolve_emulated(routine, Options.parse(options))
+    target = resolve(routine, Options.parse(options))
     arguments = tuple(
         np.array(each, bits_dtype(format)) for each, format in zip(columns, target.arguments, strict=True)
     )

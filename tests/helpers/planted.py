@@ -9,6 +9,7 @@ from ulpcheck.api import run_plan
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.numbers.formats import F32
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.targets.base import Runner, Target
 
 
@@ -32,8 +33,8 @@ class _Runner(Runner):
 
 def planted(function, compute, source=F32, result=None, **fields):
     fields = {"foreign": False} | fields
-    results = result if isinstance(result, tuple) else (result or source,)
-    return Planted(name="planted", function=function, arguments=(source,), results=results, compute=compute, **fields)
+    signature = Signature((source,), result if isinstance(result, tuple) else (result or source,))
+    return Planted(name="planted", function=function, signature=signature, compute=compute, **fields)
 
 
 def run(target, **options):

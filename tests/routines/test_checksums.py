@@ -18,7 +18,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.routines import ROUTINES
-from ulpcheck.targets.emulated.routine import resolve_emulated
+from ulpcheck.targets.registry import resolve
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "data" / "crc32.json").read_text())
 ROWS = {
@@ -52,7 +52,7 @@ def checksums(formats, runners, block):
 
 def assert_blocks_match(name, blocks):
     models = list(GOLDEN[ROWS[name][0]])
-    runners = [resolve_emulated(name, Options(emulate=model)).open() for model in models]
+    runners = [resolve(name, Options(emulate=model)).open() for model in models]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         found = pool.map(partial(checksums, ROUTINES[name].results, runners), blocks)
         for block, by_model in zip(blocks, found, strict=True):

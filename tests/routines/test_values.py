@@ -12,7 +12,7 @@ from ulpcheck.emulation.models import MODELS
 from ulpcheck.numbers.formats import F16, F32, F64
 from ulpcheck.routines import ROUTINES
 from ulpcheck.routines.exp import powers_of_two
-from ulpcheck.targets.emulated.routine import resolve_emulated
+from ulpcheck.targets.registry import resolve
 
 EXP_VALUES = {
     "0x1p0": "0x1.5bf0a8b145769p+1",
@@ -100,7 +100,7 @@ def test_tanf_meets_its_special_cases_and_status(model):
     cases = ROUTINES["tanf"].claim.cases
     x = [case.arguments[0].bits for case in cases]
     assert {each >> 23 for each in x} >= {*range(115), *range(256, 256 + 115)}
-    runner = resolve_emulated("tanf", Options(emulate=model)).open()
+    runner = resolve("tanf", Options(emulate=model)).open()
     for each, given, case in zip(x, outputs("tanf", x, emulate=model).tolist(), cases, strict=True):
         assert given == (each | F32.quiet_bit if math.isnan(case.expected) else F32.encode(case.expected))
         assert runner.observe((each,)).status == case.status == math.isinf(F32.decode(each))

@@ -18,6 +18,7 @@ from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import judge
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.formats import F32, find_format
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import ABOVE, COLUMN, COUNTS
@@ -147,7 +148,9 @@ def assert_same_flags(rules, cases):
 
 
 def test_kernels_agree_with_the_judge_on_infinity_beside_overflow():
-    (rules,), _ = make_rules(replace(planted("div", None), arguments=(F32, F32)), Options(spec="vulkan"))
+    (rules,), _ = make_rules(
+        replace(planted("div", None), signature=Signature((F32, F32), (F32,))), Options(spec="vulkan")
+    )
     cases = [
         ((F32.max_bits - below | sign, F32.encode(1.0) + step), F32.encode(infinity))
         for below, step, sign, infinity in product(range(6), (-1, 0, 1), (0, F32.sign_bit), (np.inf, -np.inf))

@@ -10,7 +10,7 @@ from ulpcheck.functions import FUNCTIONS
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.naming import own_name, python_function
 from ulpcheck.targets.native.abi import read_symbol
-from ulpcheck.targets.spelling import parse_spelling
+from ulpcheck.targets.registry import parse_spelling
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_any_path_survives(stem, suffix):
         ("my_rintf", "nearbyint", "f32"), ("my_roundeven", "rint", None),
         ("cr_log1pf", "log1p", "f32"), ("tanhf_v2", "tanh", "f32"), ("my_expf16", "exp", "f16"),
         ("log_sigmoid", None, None), ("hard_sigmoid", None, None), ("exp_2", None, None), ("sin_deg", None, None),
-        ("gelu_backward", None, None), ("sincos", None, None), ("using", None, None), ("log_gamma", None, None),
+        ("gelu_backward", None, None), ("sincos", "sincos", None), ("using", None, None), ("log_gamma", None, None),
     ],
 )  # fmt: skip
 def test_own_names(name, function, format):
@@ -143,7 +143,7 @@ def test_vector_library_names(name, expected):
         ("sinf", {}, "libm:sinf"),
         ("libm:tanf", {"function": "tann"}, "Did you mean tan"),
         ("numpy:exp", {"function": "cast"}, "needs --to"),
-        ("numpy:exp", {"format": "u32"}, "cannot be checked in the format u32"),
+        ("numpy:exp", {"format": "u32"}, "cannot be checked as u32"),
         (3, {}, "not int"),
     ],
 )

@@ -13,8 +13,7 @@ from ulpcheck.support.host_state import checker_state
 from ulpcheck.support.isolation import Answer, Report, isolated
 from ulpcheck.support.user_python.modules import has_own_extension
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.registry import resolve
-from ulpcheck.targets.spelling import parse_spelling
+from ulpcheck.targets.registry import parse_spelling, resolve
 
 
 def _caller_holds_native_code(target: object) -> bool:

@@ -48,8 +48,7 @@ class Target(ABC):
 
     name: str
     function: str | None  # What its name or its claim says that it computes.
-    arguments: tuple[Format, ...]
-    results: tuple[Format, ...]
+    signature: Signature
     variant: str = ""  # A form of the function that a specification may list apart: "half" for OpenCL's half_sin.
     claim: Claim = field(default_factory=Claim)
     foreign: bool = True  # Runs only in worker processes.
@@ -58,8 +57,12 @@ class Target(ABC):
     fingerprint: str = ""  # Changes when the code does.
 
     @property
-    def signature(self) -> Signature:
-        return Signature(self.arguments, self.results)
+    def arguments(self) -> tuple[Format, ...]:
+        return self.signature.arguments
+
+    @property
+    def results(self) -> tuple[Format, ...]:
+        return self.signature.results
 
     def module_digests(self) -> dict[str, str]:
         """A digest of each Python package that it has imported. Asked only in a process that has opened it."""

@@ -3,18 +3,16 @@
 import re
 from typing import NamedTuple
 
-from ulpcheck.checks.options import Options
-from ulpcheck.functions import FUNCTIONS, find_function
-from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, U32, Format, IntegerFormat, find_format
-from ulpcheck.support.errors import UsageError
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.numbers.formats import BF16, F16, F32, F64, Format
 
 # The catalogue's rint takes ties to even in every rounding mode. C's follows the mode, as its nearbyint does.
 _ALIASES = {
     "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
     "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
-    "rint": "nearbyint", "roundeven": "rint", "pow10": "exp10", "power": "pow", "powr": None,
-    "divide": "div", "truedivide": "div", "reciprocal": "recip", "rcp": "recip", "invsqrt": "rsqrt",
-    "inversesqrt": "rsqrt", "inverf": "erfinv", "gammaln": "lgamma", "loggamma": None,
+    "rint": "nearbyint", "roundeven": "rint", "pow10": "exp10", "scalbn": "ldexp",
+    "power": "pow", "powr": None, "divide": "div", "truedivide": "div", "reciprocal": "recip", "rcp": "recip",
+    "invsqrt": "rsqrt", "inversesqrt": "rsqrt", "inverf": "erfinv", "gammaln": "lgamma", "loggamma": None,
     "besselj0": "j0", "besselj1": "j1", "bessely0": "y0", "bessely1": "y1",
     "expit": "sigmoid", "logistic": "sigmoid", "swish": "silu", "gelutanh": "gelu_tanh", "tanhgelu": "gelu_tanh",
     "geluerf": "gelu", "exponentfield": "exponent_field",
@@ -44,7 +42,6 @@ _FORMAT_WORDS: dict[str, Format] = {
     "f16": F16, "fp16": F16, "float16": F16, "bf16": BF16, "bfloat16": BF16,
     "f32": F32, "fp32": F32, "float32": F32, "float": F32, "f64": F64, "fp64": F64, "float64": F64, "double": F64,
 }  # fmt: skip
-_INTEGER_VALUED = ("ctz", "isnan", "exponent_field")
 
 
 class Guess(NamedTuple):
@@ -96,42 +93,3 @@ def python_function(module: str, name: str) -> str | None:
         return None if function == "round" else function  # Ties go to even in Python, and away from zero in C.
     word = name.rpartition(".")[2].lower().replace("_", "").removeprefix("special")
     return (_ARRAY_LIBRARIES | _DIALECTS[max(dialects, key=len)]).get(word) or _function(word)
-
-
-class Shape(NamedTuple):
-    """What a target computes, from and to which formats."""
-
-    function: str | None
-    arguments: tuple[Format, ...]
-    results: tuple[Format, ...]
-    variant: str = ""  # See `Target.variant`.
-
-
-def chosen_function(named: str | None, options: Options) -> str | None:
-    """The options decide before the name does. A target that only changes the format is a cast."""
-    if options.reference:
-        return None
-    return options.function or named or ("cast" if options.to else None)
-
-
-def arity_of(function: str | None, options: Options) -> int | None:
-    if options.reference:
-        from ulpcheck.functions.user import Reference
-
-        return Reference.read(options.reference).arity
-    return FUNCTIONS[function].arity if function in FUNCTIONS else None
-
-
-def shape_of(named: str | None, format: Format | None, options: Options, arity: int | None = None) -> Shape:
-    """`named`, `format` and `arity` are what the target's name or kind suggests; the options decide before them."""
-    function = chosen_function(named, options)
-    if function:
-        find_function(function)
-    format = find_format(options.format) if options.format else format or (U32 if function == "ctz" else F32)
-    if function == "cast" and not options.to:
-        raise UsageError("a cast needs --to, the format of its result")
-    result = find_format(options.to) if options.to else I32 if function in _INTEGER_VALUED else format
-    if isinstance(format, IntegerFormat) != (function == "ctz") and (function or options.reference):
-        raise UsageError(f"{function or 'a reference'} cannot be checked in the format {format.name}")
-    arguments = (format,) * (arity_of(function, options) or arity or 1)
-    return Shape(function or named, arguments, (result, I32) if function == "frexp" else (result,))

@@ -1,31 +1,162 @@
-"""Finds the target that a spelling or a callable stands for. No foreign code is loaded here."""
+"""The kinds of target: how each is spelled, which options are its own, and what finds it. No foreign code is loaded."""
 
 import os
 import re
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any, NamedTuple
+from pathlib import PurePath
+from typing import Any, NamedTuple, Protocol
 
-from ulpcheck.checks.options import Options
+from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import RealOutput
+from ulpcheck.numbers.formats import Rounding
+from ulpcheck.numbers.signature import parse_formats
 from ulpcheck.support.errors import UsageError, suggestion
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.spelling import parse_spelling
+from ulpcheck.targets.naming import c_name
+from ulpcheck.targets.request import Request
+from ulpcheck.targets.spelling import C_SUFFIXES, CXX_SUFFIXES, Spelling, split_spelling
 
 
-class _Kind(NamedTuple):
-    """The module of the same name under `targets` has `resolve_KIND(spelling, options)`. It is imported on use."""
+class TargetOptions(Protocol):
+    """The options of a run that bear on every target. Those of one kind are read by the names in its entry."""
 
-    description: str
-    options: tuple[str, ...]  # Those of _KIND_OPTIONS that apply.
+    @property
+    def function(self) -> str | None: ...
+    @property
+    def reference(self) -> str | None: ...
+    @property
+    def format(self) -> str | None: ...
+    @property
+    def to(self) -> str | None: ...
+    @property
+    def rounding(self) -> Rounding: ...
+    @property
+    def device(self) -> str | None: ...
+    @property
+    def scheduler(self) -> str | None: ...
 
 
-_KIND_OPTIONS = ("emulate", "compiler", "cflags", "abi", "platform", "width")
-_KINDS = {
-    "library": _Kind("a symbol in a library", ("abi",)),
-    "source": _Kind("a C or C++ source", ("compiler", "cflags", "abi")),
-    "python": _Kind("a Python function", ("abi",)),
-    "opencl": _Kind("an OpenCL function", ("cflags", "platform", "width")),
-}
+# Takes the spelling or the callable, the request, and the kind's own options by name. Each is imported on use, so
+# that a command pays only for its own kind. A routine's gives None for something that turns out not to be one.
+Resolver = Callable[..., Target | None]
+
+
+def _library() -> Resolver:
+    from ulpcheck.targets.native.library import resolve_library
+
+    return resolve_library
+
+
+def _source() -> Resolver:
+    from ulpcheck.targets.native.source import resolve_source
+
+    return resolve_source
+
+
+def _python() -> Resolver:
+    from ulpcheck.targets.python.function import resolve_python
+
+    return resolve_python
+
+
+def _opencl() -> Resolver:
+    from ulpcheck.targets.opencl.runner import resolve_opencl
+
+    return resolve_opencl
+
+
+def _routine() -> Resolver:
+    from ulpcheck.targets.emulated.routine import resolve_emulated
+
+    return resolve_emulated
+
+
+def _cuda() -> Resolver:
+    from ulpcheck.targets.cuda.source import resolve_device_function
+
+    return resolve_device_function
+
+
+def _gpu_python() -> Resolver:
+    from ulpcheck.targets.cuda.python import resolve_device_python
+
+    return resolve_device_python
+
+
+def _gpu_routine() -> Resolver:
+    from ulpcheck.targets.cuda.routine import resolve_routine
+
+    return resolve_routine
+
+
+class Kind(NamedTuple):
+    description: str  # For messages. {} stands for the target's name.
+    resolver: Callable[[], Resolver]
+    options: tuple[str, ...]
+    places: tuple[str, ...] = ()  # Words that may stand before the colon.
+    suffixes: tuple[str, ...] = ()  # Of the files that may.
+    names: str = ""  # The pattern of what may follow the colon.
+    on_gpu: str | None = None  # The kind that takes its place under --device cuda.
+    why_not_on_gpu: str = ""
+
+
+_IDENTIFIER = r"[^\W\d]\w*"
+_DOTTED = rf"{_IDENTIFIER}(\.{_IDENTIFIER})*"
+_QUALIFIED = rf"({_IDENTIFIER}::)*{_IDENTIFIER}(<[\w ,:<>-]*>)?(::{_IDENTIFIER})*(<[\w ,:-]*>)?"
+_ROUTINE = "{}, which is written on the device primitives"
+KINDS = {
+    "library": Kind(
+        "a symbol in a library", _library, ("abi",), ("libm", "libmvec"), (".so", ".dylib"), r"[\w.$]+",
+        why_not_on_gpu="is a symbol in a library for the CPU",
+    ),
+    "source": Kind(
+        "a C or C++ source", _source, ("compiler", "cflags", "abi"), (), C_SUFFIXES + CXX_SUFFIXES, _QUALIFIED,
+        why_not_on_gpu="is built for the CPU; CUDA source is named .cu or .cuh",
+    ),
+    "opencl": Kind(
+        "an OpenCL function", _opencl, ("cflags", "platform", "width", "device"), ("opencl",), (".cl",), _IDENTIFIER,
+        why_not_on_gpu="is OpenCL, whose device --platform chooses",
+    ),
+    "cuda": Kind(
+        "a CUDA function", _cuda, ("compiler", "cflags", "device"), ("cuda",), (".cu", ".cuh"), r"[\w ,.:<>-]+",
+        on_gpu="cuda",
+    ),
+    "python": Kind("a Python function", _python, ("abi",), (), (".py",), _DOTTED, on_gpu="gpu python"),
+    "gpu python": Kind("a Python function", _gpu_python, ("abi", "device")),
+    # A built-in's bare name, or a Python function that turns out to be written on the device primitives.
+    "routine": Kind(_ROUTINE, _routine, ("emulate",), on_gpu="gpu routine"),
+    "gpu routine": Kind(_ROUTINE, _gpu_routine, ("cflags", "device")),
+}  # fmt: skip
+# --device is never foreign to a kind: it chooses between the kinds for a CPU and those for a GPU.
+_OWN_OPTIONS = sorted({name for kind in KINDS.values() for name in kind.options} - {"device"})
+
+
+def kind_of(place: str) -> str | None:
+    """A place that is neither a kind's word nor one of its files may be a Python module."""
+    suffix = PurePath(re.sub(r"(?<=\.so)(\.[0-9]+)+$", "", place)).suffix  # Without a library's version.
+    found = (name for name, kind in KINDS.items() if place in kind.places or suffix in kind.suffixes)
+    return next(found, "python" if re.fullmatch(_DOTTED, place) else None)
+
+
+def parse_spelling(text: str) -> Spelling | None:
+    """None for a bare word, which only a built-in can be."""
+    if not (parts := split_spelling(text)):
+        if "." in text or "/" in text:
+            module, _, name = text.rpartition(".")
+            dotted = kind_of(text) == "python" and name != "py"
+            example = f"{module}:{name}" if dotted else f"{text}:NAME"
+            raise UsageError(f"{text!r} names no function; write it as {example!r}")
+        return None
+    place, name = parts
+    kind = kind_of(place)
+    if kind is None:
+        raise UsageError(
+            f"cannot tell what {place!r} is; a target is a function in a shared library (.so), "
+            "a source file (.c, .cpp, .cu, .cl, .py) or a Python module"
+        )
+    if not re.fullmatch(KINDS[kind].names, name):
+        raise UsageError(f"{text!r} must end in the name of a function, as in {place + ':my_tan'!r}")
+    return Spelling(kind, place, name)
 
 
 def runs_on_gpu(target: object, device: str | None) -> bool:
@@ -35,38 +166,71 @@ def runs_on_gpu(target: object, device: str | None) -> bool:
     return bool(implied) or (device or "").startswith("cuda")
 
 
-def resolve(target: str | Callable[..., Any], options: Options) -> Target:
+def _reference_shape(spelling: str) -> Function:
+    """A function with the reference's signature. The reference itself is the user's code, and is not run here."""
+    from ulpcheck.functions.user import Reference
+
+    usual = Reference.read(spelling).usual
+    outputs = (RealOutput("", float, usual.arguments, result, in_catalogue=False) for result in usual.results)
+    return Function("a reference", tuple(outputs))
+
+
+def _request(options: TargetOptions) -> Request:
+    return Request(
+        function=options.function,
+        reference=_reference_shape(options.reference) if options.reference else None,
+        formats=parse_formats(options.format) if options.format else (),
+        to=parse_formats(options.to) if options.to else (),
+        rounding=options.rounding,
+        remote=bool(options.scheduler),
+    )
+
+
+def _refuse_foreign_options(kind: Kind, options: TargetOptions, target_name: str = "") -> None:
+    for name in _OWN_OPTIONS:
+        if getattr(options, name) is not None and name not in kind.options:
+            only = "; only routines written on the device primitives can be emulated" if name == "emulate" else ""
+            raise UsageError(f"--{name} does not apply to {kind.description.format(target_name)}{only}")
+
+
+def _on_gpu(kind: Kind, target: object, options: TargetOptions) -> Kind:
+    if options.device == "cpu":
+        raise UsageError(f"{target} runs on a GPU, so --device cpu cannot apply to it")
+    if kind.on_gpu is None:
+        raise UsageError(f"--device {options.device} cannot apply to {target}, which {kind.why_not_on_gpu}")
+    if getattr(options, "emulate", None) is not None:
+        raise UsageError("--emulate does not apply on real hardware; there --cflags chooses flushing and division")
+    return KINDS[kind.on_gpu]
+
+
+def _unknown_word(name: str, on_gpu: bool) -> UsageError:
+    from ulpcheck.routines import ROUTINES
+
+    in_libm = f" For the C library's, write libm:{name}." if c_name(name) else ""
+    hint = f" For a function of CUDA's, write cuda:{name}." if on_gpu else in_libm
+    return UsageError(f"unknown target {name!r}. {suggestion(name, ROUTINES)}{hint}")
+
+
+def resolve(target: str | Callable[..., Any], options: TargetOptions) -> Target:
+    """Finds and builds the target that a spelling or a callable stands for."""
     target = os.fspath(target) if isinstance(target, os.PathLike) else target
     if not isinstance(target, str) and not callable(target):
         raise UsageError(f"a target is a spelling such as 'libm:tanf' or a callable, not {type(target).__name__}")
     spelling = parse_spelling(target) if isinstance(target, str) else None
-    if runs_on_gpu(target, options.device):
-        return _resolver("cuda")(target, options)
-    kind = spelling.kind if spelling else "python"
-    if spelling is None or spelling.place.endswith(".py"):
-        from ulpcheck.targets.emulated.routine import resolve_emulated
+    kind, routine = KINDS[spelling.kind if spelling else "python"], KINDS["routine"]
+    if on_gpu := runs_on_gpu(target, options.device):
+        kind, routine = _on_gpu(kind, target, options), _on_gpu(routine, target, options)
+    request = _request(options)
 
-        if routine := resolve_emulated(target, options):
-            return routine
-        if spelling is None and isinstance(target, str):
-            raise _unknown_word(target)
-    for name in _KIND_OPTIONS:
-        if getattr(options, name) is not None and name not in _KINDS[kind].options:
-            only = "; only routines written on the device primitives can be emulated" if name == "emulate" else ""
-            raise UsageError(f"--{name} does not apply to {_KINDS[kind].description}{only}")
-    return _resolver(kind)(spelling or target, options)
+    def resolve_as(kind: Kind) -> Target | None:
+        return kind.resolver()(spelling or target, request, **{name: getattr(options, name) for name in kind.options})
 
-
-def _resolver(kind: str) -> Callable[[Any, Options], Target]:
-    module = {"library": "native.library", "source": "native.source", "python": "python.function",
-              "opencl": "opencl.runner", "cuda": "cuda.resolve"}[kind]  # fmt: skip
-    resolver: Callable[[Any, Options], Target] = getattr(import_module(f"ulpcheck.targets.{module}"), f"resolve_{kind}")
-    return resolver
-
-
-def _unknown_word(name: str) -> UsageError:
-    from ulpcheck.targets.emulated.routine import builtin_names
-    from ulpcheck.targets.naming import c_name
-
-    hint = f" For the C library's, write libm:{name}." if c_name(name) else ""
-    return UsageError(f"unknown target {name!r}. {suggestion(name, builtin_names())}{hint}")
+    if (spelling is None or spelling.place.endswith(".py")) and (found := resolve_as(routine)):
+        _refuse_foreign_options(routine, options, found.name)
+        return found
+    if spelling is None and isinstance(target, str):
+        raise _unknown_word(target, on_gpu)
+    _refuse_foreign_options(kind, options)
+    found = resolve_as(kind)
+    assert found
+    return found

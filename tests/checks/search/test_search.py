@@ -17,6 +17,7 @@ from ulpcheck.checks.search import run as search
 from ulpcheck.cli.run import command
 from ulpcheck.numbers.arrays import joined, picked
 from ulpcheck.numbers.formats import F16, F32, F64
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.screens.evaluator import Direct, SingleEvaluator
 from ulpcheck.support.errors import Interrupted, UsageError
 from ulpcheck.tally.collector import Collector
@@ -33,7 +34,7 @@ def correct_div(x, y):
 
 
 def div_target(compute, format):
-    return replace(planted("div", compute, format), arguments=(format, format))
+    return replace(planted("div", compute, format), signature=Signature((format, format), (format,)))
 
 
 def peaked_sqrt(centre):

@@ -12,6 +12,11 @@ from ulpcheck.targets.base import Runner, Target
 _ALIGNMENT = 64
 
 
+def ordinal_of(device: str | None) -> int:
+    """Which GPU --device names: 1 for cuda:1."""
+    return int((device or "").partition(":")[2] or 0)
+
+
 class DeviceRunner(Runner):
     def __init__(self, target: Target, device: Gpu) -> None:
         self.target, self.device = target, device

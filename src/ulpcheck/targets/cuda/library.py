@@ -2,12 +2,12 @@
 
 import re
 
-from ulpcheck.checks.options import Options
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.formats import F16, F32, find_format
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.naming import Guess, c_name
+from ulpcheck.targets.request import Request
 
 # To suggest for a name that is not there.
 NAMES = [f"{name}f" for name in FUNCTIONS] + [f"__{name}f" for name in ("sin", "cos", "tan", "tanh", "exp", "log")]
@@ -58,17 +58,18 @@ def _instruction(name: str) -> str:
     )
 
 
-def source_of(name: str, options: Options) -> tuple[str, str]:
+def source_of(name: str, request: Request) -> tuple[str, str]:
     """What must stand before a call, and the name to call. A header is included only if needed, as it takes time."""
     stated = _ROUNDING.search(name)
-    if options.rounding not in ("nearest", stated and _ROUNDINGS[stated[1]]):
+    if request.rounding not in ("nearest", stated and _ROUNDINGS[stated[1]]):
         raise UsageError(
-            f"--rounding {options.rounding} cannot apply to cuda:{name}: a GPU has no rounding mode to set, "
+            f"--rounding {request.rounding} cannot apply to cuda:{name}: a GPU has no rounding mode to set, "
             "only functions that name theirs, such as __fsqrt_ru"
         )
     if "." in name:
         return _instruction(name), "ulpcheck_instruction"
-    if "fp8" in name or options.format in ("e4m3fn", "e5m2"):
+    formats = {format.name for format in request.formats}
+    if "fp8" in name or formats & {"e4m3fn", "e5m2"}:
         return _HALF_HEADERS + "#include <cuda_fp8.h>\n", name
-    halves = re.search(r"^(__)?h(?!ypot)|half|bfloat", name) or options.format in ("f16", "bf16")
+    halves = re.search(r"^(__)?h(?!ypot)|half|bfloat", name) or formats & {"f16", "bf16"}
     return _HALF_HEADERS if halves else "", name

@@ -5,10 +5,9 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cuda.driver import Buffer, Gpu, open_device
 from ulpcheck.kernels.cuda.launch import kernels_on
@@ -16,9 +15,10 @@ from ulpcheck.numbers.arrays import bits_dtype, columns_of
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
 from ulpcheck.targets.cuda.arrays import KINDS, DeviceArrays, Found, find_array
-from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget
+from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget, ordinal_of
 from ulpcheck.targets.python.arrays import dtype_name, likely_kinds
 from ulpcheck.targets.python.function import PythonTarget, failure_of, resolve_python
+from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
 _CHUNK = 1 << 24  # Leaves room on a 4 GB card for some dozens of a function's temporaries.
@@ -192,30 +192,28 @@ class _PythonRunner(DeviceRunner):
         return super().details() | {"arrays": self._kind.name} | self._kind.details() | triton
 
 
-def resolve_device_python(target: Spelling | Callable[..., Any], options: Options, ordinal: int) -> DeviceTarget:
-    if options.abi is not None and options.abi not in KINDS:
-        raise unknown("kind of array for --abi on a GPU:", options.abi, KINDS)
-    if options.rounding != "nearest":
-        raise UsageError(f"--rounding {options.rounding} cannot apply to Python on a GPU, which has no mode to set")
+def resolve_device_python(
+    target: Spelling | Callable[..., Any], request: Request, abi: str | None, device: str | None
+) -> DeviceTarget:
+    if abi is not None and abi not in KINDS:
+        raise unknown("kind of array for --abi on a GPU:", abi, KINDS)
+    if request.rounding != "nearest":
+        raise UsageError(f"--rounding {request.rounding} cannot apply to Python on a GPU, which has no mode to set")
     in_cupy = isinstance(target, Spelling) and target.place.partition(".")[0] in ("cupy", "cupyx")
-    if in_cupy and not options.scheduler and not importlib.util.find_spec("cupy"):
+    if in_cupy and not request.remote and not importlib.util.find_spec("cupy"):
         raise IncompleteError("cupy is not installed in this Python environment")
-    host = resolve_python(target, replace(options, abi=None))
-    assert isinstance(host, PythonTarget)
+    host = resolve_python(target, request)
     library = host.name.partition(":")[0].partition(".")[0]
     if library in ("numpy", "scipy", "ml_dtypes", "math"):
-        raise UsageError(
-            f"{host.name} runs on the CPU, so --device {options.device} cannot apply to it; CuPy has its like"
-        )
+        raise UsageError(f"{host.name} runs on the CPU, so --device {device} cannot apply to it; CuPy has its like")
     return DevicePythonTarget(
         name=host.name,
         function=host.function,
-        arguments=host.arguments,
-        results=host.results,
+        signature=host.signature,
         takes_vectors=True,
-        details={"arrays": options.abi} if options.abi else {},
+        details={"arrays": abi} if abi else {},
         fingerprint=host.fingerprint,
-        ordinal=ordinal,
+        ordinal=ordinal_of(device),
         host=host,
-        kind=options.abi or ("cupy" if in_cupy else host.kind),
+        kind=abi or ("cupy" if in_cupy else host.kind),
     )

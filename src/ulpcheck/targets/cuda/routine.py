@@ -3,17 +3,19 @@
 import shlex
 from dataclasses import replace
 
-from ulpcheck.checks.options import Options
 from ulpcheck.emulation.definition import STATUS, argument_name, result_name
 from ulpcheck.kernels.cuda.compiler import Nvrtc
 from ulpcheck.kernels.cuda.writer import to_cuda_function
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import I32, Format
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
+from ulpcheck.targets.cuda.base import ordinal_of
 from ulpcheck.targets.cuda.kernel import KernelTarget, bits_type, calling_kernel
 from ulpcheck.targets.emulated.routine import EmulatedTarget, resolve_emulated
 from ulpcheck.targets.native.compiler import split_flags
+from ulpcheck.targets.request import Request
 
 
 def _source(routine: EmulatedTarget, program: Program, results: dict[str, Format]) -> str:
@@ -25,12 +27,12 @@ def _source(routine: EmulatedTarget, program: Program, results: dict[str, Format
     return function + calling_kernel(routine.arguments, list(results.values()), f"routine::lane({', '.join(passed)});")
 
 
-def resolve_routine(target: object, options: Options, ordinal: int) -> KernelTarget | None:
+def resolve_routine(target: object, request: Request, cflags: str | None, device: str | None) -> KernelTarget | None:
     """None for a target that is not a routine."""
-    routine = resolve_emulated(target, replace(options, emulate="nvidia"))
+    routine = resolve_emulated(target, request, emulate="nvidia")
     if routine is None:
         return None
-    flags = split_flags(options.cflags or "", "cflags")
+    flags = split_flags(cflags or "", "cflags")
     if any(flag.lstrip("-").startswith("include") for flag in flags):
         raise UsageError(f"cflags: {routine.name} is written on the device primitives, and includes no file")
     # The routine itself says which products are fused.
@@ -41,16 +43,15 @@ def resolve_routine(target: object, options: Options, ordinal: int) -> KernelTar
     built = KernelTarget(
         name=routine.name,
         function=routine.function,
-        arguments=routine.arguments,
-        results=routine.results,
+        signature=routine.signature,
         claim=routine.claim,
         details={"flags": shlex.join(flags)},
         fingerprint=digest(source, *flags),
-        ordinal=ordinal,
+        ordinal=ordinal_of(device),
         compiler=Nvrtc(tuple(flags)),
         source=source,
     )
     if STATUS not in routine.native_status.arrays:
         return built
     status = _source(routine, routine.native_status, {STATUS: I32})
-    return replace(built, status=replace(built, results=(I32,), source=status))
+    return replace(built, status=replace(built, signature=Signature(built.arguments, (I32,)), source=status))

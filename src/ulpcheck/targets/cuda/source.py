@@ -8,21 +8,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cuda.compiler import BuildFailure, Compiler, Nvcc, Nvrtc, build_cached
 from ulpcheck.limits.claim import Claim
-from ulpcheck.numbers.formats import F32
+from ulpcheck.numbers.formats import F32, find_format
+from ulpcheck.numbers.signature import Signature, spell_formats
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError, suggestion
 from ulpcheck.support.files import read_text
 from ulpcheck.targets.cuda import library
+from ulpcheck.targets.cuda.base import ordinal_of
 from ulpcheck.targets.cuda.kernel import KernelTarget, calling_kernel
 from ulpcheck.targets.cuda.probe import Part, probe, prototype_of, read_parts
-from ulpcheck.targets.naming import Guess, Shape, arity_of, chosen_function, own_name
+from ulpcheck.targets.naming import Guess, own_name
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.native.parameters import read_signature
 from ulpcheck.targets.native.prototype import Indirection, defined_names
 from ulpcheck.targets.native.source import MAX_SOURCE_BYTES
+from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
 # Only the function's type is taken from this build. The worker builds it again for the GPU that it finds.
@@ -54,15 +56,15 @@ def _call(name: str, parts: list[Part], arity: int) -> str:
 class _Unit:
     """A name, and the source in which to look for it."""
 
-    def __init__(self, spelling: Spelling, options: Options) -> None:
-        self.spelling, self.options, self.name = spelling, options, spelling.name
-        self.flags = tuple(split_flags(options.cflags or "", "cflags"))
+    def __init__(self, spelling: Spelling, request: Request, compiler: str | None, cflags: str | None) -> None:
+        self.spelling, self.request, self.name, self._command = spelling, request, spelling.name, compiler
+        self.flags = tuple(split_flags(cflags or "", "cflags"))
         self.in_library = spelling.place == "cuda"
         self.own_files = not self.in_library or any("include" in flag or flag[:2] == "-I" for flag in self.flags)
         self.search: tuple[str, ...] = ()
         if self.in_library:
             self.guess = library.guess(self.name)
-            self.text, self.name = library.source_of(self.name, options)
+            self.text, self.name = library.source_of(self.name, request)
         else:
             path = Path(spelling.place).expanduser()
             self.guess, self.file = own_name(self.name), read_text(path, "source file", MAX_SOURCE_BYTES)
@@ -73,7 +75,7 @@ class _Unit:
 
     def _compilers(self) -> Iterator[Compiler]:
         """The one asked for; else NVRTC, and then for a file nvcc, which takes host code too."""
-        command, flags = tuple(split_flags(self.options.compiler or "", "compiler")), self.search + self.flags
+        command, flags = tuple(split_flags(self._command or "", "compiler")), self.search + self.flags
         if command and command != ("nvrtc",):
             yield Nvcc(command, flags)
             return
@@ -107,15 +109,15 @@ class _Unit:
 
     def parts(self) -> list[Part]:
         self.compiler.version  # Refuses a compiler that is not CUDA's.  # noqa: B018
-        options, plain = self.options, probe(self.name)
+        request, plain = self.request, probe(self.name)
         try:
             return read_parts(self.ptx(plain))
         except BuildFailure:
             self._choose_compiler()
-        format = options.format or (self.guess.format or F32).name
-        arity = arity_of(chosen_function(self.guess.function, options), options) or 1
-        types = [_TYPE_NAMES.get(format, "unsigned char")] * arity
-        if chosen_function(self.guess.function, options) == "frexp":
+        format = (*request.formats, self.guess.format or F32)[0].name
+        definition = request.definition(self.guess.function)
+        types = [_TYPE_NAMES.get(format, "unsigned char")] * (definition.arity if definition else 1)
+        if definition and len(definition.outputs) > 1:
             types.append("int *")
         if self.name.startswith("h2"):
             types = [f"{type}2" for type in types]
@@ -133,7 +135,7 @@ class _Unit:
         )
 
 
-def _shape(name: str, parts: list[Part], guess: Guess, options: Options) -> Shape:
+def _signature(name: str, parts: list[Part], guess: Guess, request: Request) -> tuple[str | None, Signature]:
     refusal = UsageError(
         f"cannot call {name}: it must be a __device__ function that takes one or two values of one type and returns "
         "one, not a kernel over arrays"
@@ -141,27 +143,34 @@ def _shape(name: str, parts: list[Part], guess: Guess, options: Options) -> Shap
     if len(parts) < 2 or len({part.type.lanes for part in parts if part.type.name != "void"}) > 1:
         raise refusal
     output = parts[-1] if parts[0].type.name == "void" else parts[0]
-    for option, part in (("format", parts[1]), ("to", output)):
-        if part.type.format and (given := getattr(options, option)) not in (None, part.type.format):
-            raise UsageError(f"the prototype of {name} says {part.type.format}, but --{option} says {given}")
-    options = replace(options, format=options.format or parts[1].type.format, to=options.to or output.type.format)
-    converts = output.type.element != parts[1].type.element and (options.to or not output.c_type.is_integer)
-    if not options.reference:
+    settled = []
+    for option, given, part in (("format", request.formats, parts[1]), ("to", request.to, output)):
+        declared = (find_format(part.type.format),) if part.type.format else ()
+        if declared and given and given[:1] != declared:
+            raise UsageError(
+                f"the prototype of {name} says {part.type.format}, but --{option} says {spell_formats(given)}"
+            )
+        settled.append(given or declared)
+    request = replace(request, formats=settled[0], to=settled[1])
+    converts = output.type.element != parts[1].type.element and (request.to or not output.c_type.is_integer)
+    if not request.reference:
         cast = converts and not guess.function and library.is_conversion(name)
-        options = replace(options, function=options.function or ("cast" if cast else guess.function))
-    shape, abi = read_signature(name, prototype_of(parts), [], options)
+        request = replace(request, function=request.function or ("cast" if cast else guess.function))
+    function, signature, abi = read_signature(name, prototype_of(parts), [], request)
     written = [part for part in parts[1:] if part.form == Indirection.POINTER]
-    if abi.batch or len(written) != len(shape.results) - (output is parts[0]):
+    if abi.batch or len(written) != len(signature.results) - (output is parts[0]):
         raise refusal
-    return shape
+    return function, signature
 
 
-def resolve_device_function(spelling: Spelling, options: Options, ordinal: int) -> KernelTarget:
-    unit = _Unit(spelling, options)
+def resolve_device_function(
+    spelling: Spelling, request: Request, compiler: str | None, cflags: str | None, device: str | None
+) -> KernelTarget:
+    unit = _Unit(spelling, request, compiler, cflags)
     parts = unit.parts()
-    shape, lanes = _shape(spelling.name, parts, unit.guess, options), parts[1].type.lanes
-    call = _call(unit.name, parts, len(shape.arguments))
-    tail = _COPY + calling_kernel(shape.arguments, shape.results, call, lanes)
+    (function, signature), lanes = _signature(spelling.name, parts, unit.guess, request), parts[1].type.lanes
+    call = _call(unit.name, parts, len(signature.arguments))
+    tail = _COPY + calling_kernel(signature.arguments, signature.results, call, lanes)
     code = b""
     if unit.own_files:  # Its PTX stands for whatever it includes.
         try:
@@ -170,12 +179,13 @@ def resolve_device_function(spelling: Spelling, options: Options, ordinal: int) 
             raise build_error(str(spelling), str(failure)) from None
     return KernelTarget(
         name=str(spelling),
-        **shape._asdict(),
+        function=function,
+        signature=signature,
         claim=library.claim(spelling.name) if unit.in_library else Claim(),
         takes_vectors=lanes > 1 or not unit.in_library,
         details={"compiler": unit.compiler.version, "flags": shlex.join(unit.flags)},
         fingerprint=digest(unit.text if unit.in_library else os.fsencode(unit.file), tail, code, *unit.flags),
-        ordinal=ordinal,
+        ordinal=ordinal_of(device),
         compiler=unit.compiler,
         source=unit.text + tail,
         lanes=lanes,

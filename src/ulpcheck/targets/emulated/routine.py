@@ -7,7 +7,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ulpcheck.checks.options import Options
 from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result_name
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import Model, parse_model
@@ -18,13 +17,15 @@ from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.numbers.formats import Rounding
+from ulpcheck.numbers.signature import Signature, spell_formats
 from ulpcheck.routines import ROUTINES
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.fpenv import flushes, reset_environment
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.naming import own_name
-from ulpcheck.targets.spelling import parse_spelling
+from ulpcheck.targets.request import Request
+from ulpcheck.targets.spelling import Spelling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,21 +72,15 @@ class _EmulatedRunner(Runner):
         return Observation(status=int(arrays[STATUS][0]))
 
 
-def builtin_names() -> list[str]:
-    return list(ROUTINES)
-
-
-def _reject_contradictions(routine: Routine, name: str, options: Options) -> None:
-    facts = {"function": routine.function, "format": routine.arguments[0].name, "to": routine.results[0].name}
-    for option, fact in facts.items():
-        given = getattr(options, option)
-        if fact is not None and given not in (None, fact):
-            verb = {"function": "computes", "format": "takes", "to": "returns"}[option]
-            raise UsageError(f"{name} {verb} {fact}, so --{option} {given} cannot apply to it")
-    on_gpu = (options.device or "").startswith("cuda")
-    for option in ("compiler", "abi", "platform", "width", *(() if on_gpu else ("cflags",))):
-        if getattr(options, option) is not None:
-            raise UsageError(f"--{option} does not apply to {name}, which is written on the device primitives")
+def _reject_contradictions(routine: Routine, name: str, request: Request) -> None:
+    if routine.function is not None and request.function not in (None, routine.function):
+        raise UsageError(f"{name} computes {routine.function}, so --function {request.function} cannot apply to it")
+    sides = (("takes", "format", routine.arguments, request.formats), ("returns", "to", routine.results, request.to))
+    for verb, option, own, given in sides:
+        if given not in ((), own, own[:1]):
+            raise UsageError(
+                f"{name} {verb} {spell_formats(own)}, so --{option} {spell_formats(given)} cannot apply to it"
+            )
 
 
 def _divides(*blocks: Block) -> bool:
@@ -100,22 +95,19 @@ def _fingerprint(*programs: Program) -> str:
     return digest(*(to_llvm(program, 4) for program in programs), *tables)
 
 
-def resolve_emulated(target: object, options: Options) -> EmulatedTarget | None:
-    """The target for a built-in's name, a routine, or FILE.py:NAME of a routine. None for anything else."""
-    if not isinstance(target, str):
-        return _traced(target, target.name, options) if isinstance(target, Routine) else None
-    spelling = parse_spelling(target)
-    if spelling is None:
-        return _traced(ROUTINES[target], target, options) if target in ROUTINES else None
-    if not spelling.place.endswith(".py"):
-        return None
-    return with_routine_in_file(spelling.place, spelling.name, partial(_traced, name=target, options=options))
+def resolve_emulated(target: object, request: Request, emulate: str | None = None) -> EmulatedTarget | None:
+    """The target for a built-in's name, a routine, or the spelling of one in a Python file. None for anything else."""
+    trace = partial(_traced, request=request, emulate="ieee" if emulate is None else emulate)
+    if isinstance(target, Spelling):
+        return with_routine_in_file(target.place, target.name, partial(trace, name=str(target)))
+    if isinstance(target, str):
+        return trace(ROUTINES[target], target) if target in ROUTINES else None
+    return trace(target, target.name) if isinstance(target, Routine) else None
 
 
-def _traced(routine: Routine, name: str, options: Options) -> EmulatedTarget:
-    emulate = "ieee" if options.emulate is None else options.emulate
-    _reject_contradictions(routine, name, options)
-    model, rounding = parse_model(emulate), options.rounding
+def _traced(routine: Routine, name: str, request: Request, emulate: str) -> EmulatedTarget:
+    _reject_contradictions(routine, name, request)
+    model, rounding = parse_model(emulate), request.rounding
     with redirect_stdout(sys.stderr):
         native = routine.trace(model, rounding)
         if flushes():  # The routine has loaded a library built with -ffast-math, which may have spoiled its constants.
@@ -127,8 +119,7 @@ def _traced(routine: Routine, name: str, options: Options) -> EmulatedTarget:
     return EmulatedTarget(
         name=name,
         function=routine.function or own_name(routine.name).function,
-        arguments=routine.arguments,
-        results=routine.results,
+        signature=Signature(routine.arguments, routine.results),
         claim=routine.claim,
         foreign=False,
         details={"model": "".join(emulate.lower().split())},

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from ulpcheck.kernels.cpu.native import has_feature
 from ulpcheck.numbers.formats import F32, F64, Format, IntegerFormat
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
-from ulpcheck.targets.naming import Guess, Shape, c_name, own_name
+from ulpcheck.targets.naming import Guess, c_name, own_name
 from ulpcheck.targets.native.c_library import FORMATS, CPrototype, find_prototype
 
 # In a floating-point register; in an integer one, extended with zeros or with the sign; by address.
@@ -126,60 +127,64 @@ def read_symbol(name: str, in_libm: bool) -> Symbol:
     return Symbol(guess, prototype=prototype)
 
 
-def batch_abi(order: str, shape: Shape) -> Abi:
+def batch_abi(order: str, signature: Signature) -> Abi:
     """`order` lists the parameters, as in "out,in,n". Without it: the inputs, the output, the count."""
-    arity = len(shape.arguments)
+    arity = len(signature.arguments)
     roles = tuple(role.strip() for role in order.split(",")) if order else (*["in"] * arity, "out", "n")
     for role in roles:
         if role not in _ROLES:
             raise unknown("batch parameter", role, _ROLES)
     inputs, outputs, both, count, count_address = map(roles.count, _ROLES)
-    if (inputs + both, outputs + both, count + count_address) != (arity, 1, 1) or len(shape.results) > 1:
+    if (inputs + both, outputs + both, count + count_address) != (arity, 1, 1) or len(signature.results) > 1:
         raise UsageError(f"this batch needs {arity} in, one out and one n, not {','.join(roles)}")
-    if both and shape.arguments[0].storage_bits != shape.results[0].storage_bits:
+    if both and signature.arguments[0].storage_bits != signature.results[0].storage_bits:
         raise UsageError("a batch that works in place needs inputs and results of one size")
     return Abi(f"batch:{','.join(roles)}", batch=roles)
 
 
-def _scalar_abi(name: str, shape: Shape) -> Abi:
-    narrowest = min(format.storage_bits for format in (*shape.arguments, shape.results[0]))
+def _scalar_abi(name: str, signature: Signature) -> Abi:
+    narrowest = min(format.storage_bits for format in (*signature.arguments, signature.results[0]))
 
     def passing(format: Format) -> Passing:
         # A cast such as uint16_t to_bf16(float) has one side in bits; a soft-float routine has both.
         as_bits = name == "bits" and (format.storage_bits <= 16 or narrowest > 16)
         return "integer" if as_bits or isinstance(format, IntegerFormat) or format.storage_bits == 8 else "float"
 
-    return Abi(name, tuple(map(passing, shape.arguments)), passing(shape.results[0]))
+    return Abi(name, tuple(map(passing, signature.arguments)), passing(signature.results[0]))
 
 
-def vector_abi(name: str, shape: Shape, lanes: int | None = None) -> Abi:
+def vector_abi(name: str, signature: Signature, lanes: int | None = None) -> Abi:
     bits, features = _REGISTERS[name]
-    widest = max(format.storage_bits for format in (*shape.arguments, *shape.results))
+    widest = max(format.storage_bits for format in (*signature.arguments, *signature.results))
     lanes = lanes or bits // widest
-    if len(shape.results) > 1:
-        raise UsageError(f"only a scalar {shape.function} can be checked")
-    short = name == "neon" and any(lanes * format.storage_bits < 64 for format in (*shape.arguments, *shape.results))
+    if len(signature.results) > 1:
+        raise UsageError("only a scalar function of several results can be checked")
+    short = name == "neon" and any(
+        lanes * format.storage_bits < 64 for format in (*signature.arguments, *signature.results)
+    )
     if not 1 < lanes <= bits // widest or lanes & (lanes - 1) or short:
         raise UsageError(f"{lanes} lanes of {widest} bits are not one {name} register")
-    return Abi(name, tuple("float" for _ in shape.arguments), lanes=lanes, features=features)
+    return Abi(name, tuple("float" for _ in signature.arguments), lanes=lanes, features=features)
 
 
-def parse_abi(text: str, shape: Shape) -> Abi:
+def parse_abi(text: str, signature: Signature) -> Abi:
     name, _, order = text.strip().lower().partition(":")
     name = {"sse2": "sse", "sse4": "sse", "avx512f": "avx512", "avx-512": "avx512", "advsimd": "neon"}.get(name, name)
     if name == "batch":
-        return batch_abi(order, shape)
+        return batch_abi(order, signature)
     if order or name not in ("scalar", "bits", *_REGISTERS):
         raise unknown("ABI", text, ("scalar", "bits", "batch", *_REGISTERS))
-    return vector_abi(name, shape) if name in _REGISTERS else _scalar_abi(name, shape)
+    return vector_abi(name, signature) if name in _REGISTERS else _scalar_abi(name, signature)
 
 
-def symbol_abi(name: str, symbol: Symbol, shape: Shape, given: str | None) -> Abi:
-    if symbol.arity not in (None, len(shape.arguments)):
-        raise UsageError(f"{name} takes {symbol.arity} argument(s), and its reference {len(shape.arguments)}")
-    named = vector_abi(symbol.registers, shape, symbol.lanes) if symbol.registers else _scalar_abi("scalar", shape)
+def symbol_abi(name: str, symbol: Symbol, signature: Signature, given: str | None) -> Abi:
+    if symbol.arity not in (None, len(signature.arguments)):
+        raise UsageError(f"{name} takes {symbol.arity} argument(s), and its reference {len(signature.arguments)}")
+    named = (
+        vector_abi(symbol.registers, signature, symbol.lanes) if symbol.registers else _scalar_abi("scalar", signature)
+    )
     if given is not None:
-        abi = parse_abi(given, shape)
+        abi = parse_abi(given, signature)
         if not symbol.binding:
             return abi
         if (abi.arguments, abi.result, abi.lanes) != (named.arguments, named.result, named.lanes):

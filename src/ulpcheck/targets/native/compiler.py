@@ -7,7 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ulpcheck.checks.options import Options
 from ulpcheck.support.errors import IncompleteError, UsageError
 
 _SECONDS = 600
@@ -29,12 +28,12 @@ def build_error(label: str, output: str) -> IncompleteError:
 
 
 class Compiler:
-    def __init__(self, path: str, cxx: bool, options: Options) -> None:
+    def __init__(self, path: str, cxx: bool, command: str | None, cflags: str | None) -> None:
         self.path = os.path.join(".", path) if path.startswith(("-", "@")) else path
         self._language = "c++" if cxx else "c"
         default = os.environ.get("CXX" if cxx else "CC", "").strip() or ("c++" if cxx else "cc")
-        self.command = split_flags(options.compiler or default, "compiler") or [default]
-        self.flags = split_flags(options.cflags or "", "cflags")
+        self.command = split_flags(command or default, "compiler") or [default]
+        self.flags = split_flags(cflags or "", "cflags")
         if not any(flag.startswith("-O") for flag in self.command + self.flags):
             self.flags.insert(0, _DEFAULT_OPTIMISATION)
         if any(flag.startswith("-fsanitize=") and {"address", "thread", "memory"} & set(flag[11:].split(","))

@@ -4,18 +4,18 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.numbers.formats import Format, Rounding, find_format
+from ulpcheck.numbers.formats import Format, Rounding
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import read_bytes
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.naming import Shape, arity_of, shape_of
 from ulpcheck.targets.native import loader
 from ulpcheck.targets.native.abi import Abi, Symbol, read_symbol, require_features, symbol_abi
 from ulpcheck.targets.native.c_library import FORMATS, CPrototype
 from ulpcheck.targets.native.calls import compiled_runner
+from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
 MAX_LIBRARY_BYTES = 2 << 30
@@ -42,14 +42,14 @@ class LibraryTarget(Target):
         return compiled_runner(self, self.abi, address, state, loader.library_details(library))
 
 
-def _binding_prototype(symbol: Symbol, content: bytes, options: Options) -> CPrototype | None:
+def _binding_prototype(symbol: Symbol, content: bytes, request: Request, abi: str | None) -> CPrototype | None:
     """A name from the C library has its prototype there in any library, unless the user says otherwise."""
     prototype = symbol.prototype
     if prototype is None or symbol.binding or symbol.registers:
         return prototype
-    if options.abi:
+    if abi:
         return None
-    if options.format and find_format(options.format) != FORMATS.get(prototype.real) and content:
+    if request.formats and request.formats[0] != FORMATS.get(prototype.real) and content:
         from ulpcheck.targets.native import elf
 
         # A user's own `exp` or `fdiv` may well take floats. In a C library it has a twin for another type.
@@ -74,19 +74,19 @@ def _why_uncallable(prototype: CPrototype) -> str | None:
     )
 
 
-def _why_unfit(symbol: Symbol, prototype: CPrototype | None, shape: Shape) -> str | None:
+def _why_unfit(symbol: Symbol, prototype: CPrototype | None, signature: Signature) -> str | None:
     if prototype:
         arguments, results = _formats(prototype.inputs), _formats(prototype.outputs)
     elif symbol.binding and symbol.guess.function:
-        named = shape_of(symbol.guess.function, symbol.guess.format, Options())
+        named = Request().signature(symbol.guess.function, symbol.guess.format)
         arguments, results = named.arguments, named.results
     else:
         return None
-    if (arguments, results) == (shape.arguments, shape.results):
+    if (arguments, results) == (signature.arguments, signature.results):
         return None
     takes, gives, given, wanted = (
         ", ".join(format.name for format in formats if format)
-        for formats in (arguments, results, shape.arguments, shape.results)
+        for formats in (arguments, results, signature.arguments, signature.results)
     )
     return (
         f"takes ({takes}) and gives {gives}, which does not fit the options given: "
@@ -94,38 +94,39 @@ def _why_unfit(symbol: Symbol, prototype: CPrototype | None, shape: Shape) -> st
     )
 
 
-def resolve_library(spelling: Spelling, options: Options) -> Target:
+def resolve_library(spelling: Spelling, request: Request, abi: str | None) -> Target:
     _, place, name = spelling
     path = os.path.expanduser(place)
     own = os.sep in path or (loader.system_name(place) == place and os.path.isfile(path))
     content = read_bytes(path, "library", MAX_LIBRARY_BYTES) if own else b""
 
     symbol = read_symbol(name, in_libm=not own and place in ("libm", loader.system_name("libm")))
-    prototype = _binding_prototype(symbol, content, options)
+    prototype = _binding_prototype(symbol, content, request, abi)
     way_out = "" if symbol.binding or symbol.registers else ". If it is not C's function of that name, give its --abi"
     if prototype and (reason := _why_uncallable(prototype)):
         raise UsageError(f"{name} {reason}{way_out}")
-    if not options.format and not symbol.guess.format:
+    if not request.formats and not symbol.guess.format:
         raise UsageError(f"the name {name} does not say which format it takes; add --format, as in --format f32")
     arity = len(prototype.inputs) if prototype else symbol.arity
-    shape = shape_of(symbol.guess.function, symbol.guess.format, options, arity)
-    if reason := _why_unfit(symbol, prototype, shape):
+    signature = request.signature(symbol.guess.function, symbol.guess.format, arity)
+    if reason := _why_unfit(symbol, prototype, signature):
         raise UsageError(f"{name} {reason}{way_out}")
-    if arity_of(shape.function, options) is None:
+    if request.definition(symbol.guess.function) is None:
         symbol = symbol._replace(arity=None)
-    abi = symbol_abi(name, symbol, shape, options.abi)
-    if not options.scheduler:
-        require_features(str(spelling), abi.features)
+    calling = symbol_abi(name, symbol, signature, abi)
+    if not request.remote:
+        require_features(str(spelling), calling.features)
     return LibraryTarget(
         name=str(spelling),
-        **shape._asdict(),
-        takes_vectors=abi.takes_vectors,
-        details=abi.details(),
-        fingerprint=digest(content or place, name, repr(abi)),
+        function=request.function_name(symbol.guess.function),
+        signature=signature,
+        takes_vectors=calling.takes_vectors,
+        details=calling.details(),
+        fingerprint=digest(content or place, name, repr(calling)),
         place=place,
         symbol=name,
-        abi=abi,
-        rounding=options.rounding,
+        abi=calling,
+        rounding=request.rounding,
         file=os.path.abspath(path) if own else None,
         content=content,
     )

@@ -7,14 +7,13 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
-from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.formats import Rounding
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
 from ulpcheck.support.files import read_text
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.naming import arity_of, chosen_function, own_name
+from ulpcheck.targets.naming import own_name
 from ulpcheck.targets.native import loader
 from ulpcheck.targets.native.abi import Abi, require_features
 from ulpcheck.targets.native.calls import compiled_runner
@@ -30,6 +29,7 @@ from ulpcheck.targets.native.prototype import (
     named_parameters,
     read_prototype,
 )
+from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import CXX_SUFFIXES, Spelling
 
 MAX_SOURCE_BYTES = 64 << 20
@@ -69,13 +69,13 @@ def _machine() -> str:
 class _Build:
     """One function of one file, and what the preprocessor says of it."""
 
-    def __init__(self, spelling: Spelling, options: Options) -> None:
+    def __init__(self, spelling: Spelling, request: Request, compiler: str | None, cflags: str | None) -> None:
         path = os.path.expanduser(spelling.place)
         self._text = read_text(path, "source file", MAX_SOURCE_BYTES)
-        self._spelling, self._options, self._cxx = spelling, options, path.endswith(CXX_SUFFIXES)
+        self._spelling, self._request, self._cxx = spelling, request, path.endswith(CXX_SUFFIXES)
         if not self._cxx and not spelling.name.isidentifier():
             raise UsageError(f"{spelling.name} is a C++ name, but {spelling.place} is built as C")
-        self.compiler = Compiler(path, self._cxx, options)
+        self.compiler = Compiler(path, self._cxx, compiler, cflags)
         word = spelling.name.partition("<")[0].rpartition("::")[2]
         questions = _FEATURE_MACROS | {word: "macro"}
         probe = "".join(f'#ifdef {macro}\nulpcheck_has "{name}"\n#endif\n' for macro, name in questions.items())
@@ -105,9 +105,10 @@ class _Build:
 
     def _through_caller(self) -> bytes:
         """Overloads, templates and macros have no one address, so a function of the wanted format calls them."""
-        place, name, options = self._spelling.place, self._spelling.name, self._options
-        arity = arity_of(chosen_function(own_name(name).function, options), options) or 1
-        type = _C_TYPES.get(options.format or "f32", "float")
+        place, name, request = self._spelling.place, self._spelling.name, self._request
+        definition = request.definition(own_name(name).function)
+        arity, format = definition.arity if definition else 1, request.formats[0].name if request.formats else None
+        type = _C_TYPES.get(format or "f32", "float")
         parameters = {f"ulpcheck_{index}": f"{type} ulpcheck_{index}" for index in range(arity)}
         result = f"__typeof__({name}({', '.join([f'*({type} *)8'] * arity)}))"
         caller = f"static {result} {_CALLER}({', '.join(parameters.values())})"
@@ -123,14 +124,14 @@ class _Build:
             raise UsageError(
                 f"{place} has no function {name} to call{f' ({reason})' if reason else ''}. {hint}".strip()
             )
-        if options.format not in _C_TYPES:
+        if format not in _C_TYPES:
             raise UsageError(f"{name} is a macro, a template or overloaded; choose its type with --format f32 or f64")
         built = self.compiler.build(caller + (cxx_probe(_CALLER) if self._cxx else c_probe(_CALLER, parameters)))
         if isinstance(built, str):
             raise build_error(place, built)
         prototype = read_prototype(built)
-        if not options.to and prototype.result != prototype.parameters[0] and not prototype.result.is_integer:
-            raise UsageError(f"{name} returns another type when it is given {options.format}; say which with --to")
+        if not request.to and prototype.result != prototype.parameters[0] and not prototype.result.is_integer:
+            raise UsageError(f"{name} returns another type when it is given {format}; say which with --to")
         return built
 
     def require_registers(self, abi: Abi) -> None:
@@ -144,26 +145,31 @@ class _Build:
             raise UsageError(f"{self._spelling.name} takes {abi.name.upper()} vectors; add {flag} to --cflags")
 
 
-def resolve_source(spelling: Spelling, options: Options) -> Target:
-    build = _Build(spelling, options)
+def resolve_source(
+    spelling: Spelling, request: Request, compiler: str | None, cflags: str | None, abi: str | None
+) -> Target:
+    build = _Build(spelling, request, compiler, cflags)
     library = build.library()
-    shape, abi = read_signature(spelling.name, read_prototype(library), list(build.parameters()), options)
-    build.require_registers(abi)
-    abi = abi._replace(features=tuple(dict.fromkeys(abi.features + build.features)))
-    if not options.scheduler:
-        require_features(str(spelling), abi.features)
+    function, signature, calling = read_signature(
+        spelling.name, read_prototype(library), list(build.parameters()), request, abi
+    )
+    build.require_registers(calling)
+    calling = calling._replace(features=tuple(dict.fromkeys(calling.features + build.features)))
+    if not request.remote:
+        require_features(str(spelling), calling.features)
     details = {
         "compiler": build.compiler.version,
         "flags": shlex.join(build.compiler.command[1:] + build.compiler.flags),
     }
     return SourceTarget(
         name=str(spelling),
-        **shape._asdict(),
-        takes_vectors=abi.takes_vectors,
-        details=details | abi.details(),
-        fingerprint=digest(library, repr(abi)),
-        abi=abi,
-        rounding=options.rounding,
+        function=function,
+        signature=signature,
+        takes_vectors=calling.takes_vectors,
+        details=details | calling.details(),
+        fingerprint=digest(library, repr(calling)),
+        abi=calling,
+        rounding=request.rounding,
         machine=_machine(),
         library=library,
     )

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.support.cache import digest
@@ -21,6 +20,7 @@ from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.native.calls import call_exposing_gaps, unwritten
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, Program, file_program, library_program, read_with_includes
+from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
 _MISSING_EXTRA = 'OpenCL targets need PyOpenCL; in a clone of ulpcheck, run: pip install ".[opencl]"'
@@ -187,28 +187,37 @@ def _include_folders(flags: list[str]) -> list[Path]:
     return [Path(flag[2:] or following) for flag, following in pairs if flag.startswith("-I")]
 
 
-def resolve_opencl(spelling: Spelling, options: Options) -> Target:
-    if options.width not in (None, *WIDTHS):
-        raise unknown("width", str(options.width), map(str, WIDTHS))
-    flags = split_flags(options.cflags or "", "cflags")
+def resolve_opencl(
+    spelling: Spelling,
+    request: Request,
+    cflags: str | None,
+    platform: str | None,
+    width: int | None,
+    device: str | None,
+) -> Target:
+    if width not in (None, *WIDTHS):
+        raise unknown("width", str(width), map(str, WIDTHS))
+    flags = split_flags(cflags or "", "cflags")
     if spelling.place == "opencl":
-        program = library_program(spelling.name, options)
+        program = library_program(spelling.name, request, width)
     else:
         source = read_with_includes(Path(spelling.place).expanduser(), _include_folders(flags))
-        program = file_program(spelling.place, spelling.name, source, options)
-    if options.rounding != program.rounding:
+        program = file_program(spelling.place, spelling.name, source, request, width)
+    if request.rounding != program.rounding:
         mode = f"use --rounding {program.rounding}" if program.rounding != "nearest" else "it rounds to nearest"
-        raise UsageError(f"--rounding {options.rounding} cannot apply to {spelling}, since OpenCL has no modes; {mode}")
-    if not options.scheduler and importlib.util.find_spec("pyopencl") is None:
+        raise UsageError(f"--rounding {request.rounding} cannot apply to {spelling}, since OpenCL has no modes; {mode}")
+    if not request.remote and importlib.util.find_spec("pyopencl") is None:
         raise IncompleteError(_MISSING_EXTRA)
     return OpenclTarget(
         name=str(spelling),
-        **program.shape._asdict(),
+        function=program.function,
+        signature=program.signature,
+        variant=program.variant,
         takes_vectors=True,  # Even scalar work-items share SIMD registers.
-        details={"width": str(program.width)} | ({"flags": options.cflags} if options.cflags else {}),
+        details={"width": str(program.width)} | ({"flags": cflags} if cflags else {}),
         fingerprint=digest(re.sub(r"(?m)^#line .*", "", program.source), program.kernel, *flags),
         program=program,
         flags=tuple(flags),
-        platform=options.platform,
-        cpu_only=options.device == "cpu",
+        platform=platform,
+        cpu_only=device == "cpu",
     )

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ulpcheck.checks.options import Options
 from ulpcheck.numbers.formats import F16, F32, F64, U32, U64, Format, Rounding, find_format
+from ulpcheck.numbers.signature import Signature, parse_formats, spell_formats
 from ulpcheck.support.errors import UsageError, suggestion
 from ulpcheck.support.files import read_text
-from ulpcheck.targets.naming import Shape, c_name, chosen_function, own_name, shape_of
+from ulpcheck.targets.naming import c_name, own_name
 from ulpcheck.targets.native.prototype import Declaration, defined_names, find_declaration
+from ulpcheck.targets.request import Request
 
 KERNEL = "ulpcheck_map"
 MISMATCH = "ulpcheck_result_type"  # In the build log, this means that the result is not of the format expected.
@@ -37,13 +38,15 @@ _PREAMBLE = "".join(
 
 
 class Program(NamedTuple):
-    shape: Shape
+    function: str | None
+    signature: Signature
     width: int  # Elements for each work-item.
     source: str
     kernel: str
     parameters: tuple[str, ...]  # "in", "out", or the NumPy dtype of a count.
     extensions: tuple[str, ...]
     rounding: Rounding = "nearest"
+    variant: str = ""  # See `Target.variant`.
 
 
 def _type(format: Format) -> str:
@@ -66,45 +69,51 @@ def _store(value: str, array: str, width: int) -> str:
     return f"vstore{width}({value}, item, {array});" if width > 1 else f"{array}[item] = {value};"
 
 
-def _program(shape: Shape, width: int, body: list[str], before: str = "") -> Program:
-    arrays = [f"__global const {_type(format)} *in{index}" for index, format in enumerate(shape.arguments)]
-    arrays += [f"__global {_type(format)} *out{index}" for index, format in enumerate(shape.results)]
+def _program(function: str | None, signature: Signature, width: int, body: list[str], before: str = "") -> Program:
+    arrays = [f"__global const {_type(format)} *in{index}" for index, format in enumerate(signature.arguments)]
+    arrays += [f"__global {_type(format)} *out{index}" for index, format in enumerate(signature.results)]
     lines = [f"__kernel void {KERNEL}({', '.join(arrays)}) {{", "size_t item = get_global_id(0);", *body, "}"]
     source = f'{_PREAMBLE}{before}\n#line 1 "ulpcheck"\n' + "\n".join(lines) + "\n"
-    parameters = ("in",) * len(shape.arguments) + ("out",) * len(shape.results)
-    return Program(shape, width, source, KERNEL, parameters, _extensions(shape.arguments + shape.results))
+    parameters = ("in",) * len(signature.arguments) + ("out",) * len(signature.results)
+    return Program(
+        function, signature, width, source, KERNEL, parameters, _extensions(signature.arguments + signature.results)
+    )
 
 
-def _mapping(shape: Shape, width: int, name: str, call: str | None = None) -> list[str]:
+def _mapping(signature: Signature, width: int, name: str, call: str | None = None) -> list[str]:
     """Loads x0 and x1, calls the function, and stores what it gives."""
-    n, operands = _suffix(width), [f"x{index}" for index in range(len(shape.arguments))]
-    body = [f"{_type(shape.arguments[0])}{n} {x} = {_load(f'in{x[1:]}', width)};" for x in operands]
-    if len(shape.results) > 1:
+    n, operands = _suffix(width), [f"x{index}" for index in range(len(signature.arguments))]
+    body = [f"{_type(signature.arguments[0])}{n} {x} = {_load(f'in{x[1:]}', width)};" for x in operands]
+    if len(signature.results) > 1:
         body.append(f"int{n} exponent = INT_MIN;")
         operands.append("&exponent")
-    call, result = call or f"{name}({', '.join(operands)})", _type(shape.results[0]) + n
-    if shape.results[0] in (F64, F32, F16):  # Assignment would convert a scalar silently.
+    call, result = call or f"{name}({', '.join(operands)})", _type(signature.results[0]) + n
+    if signature.results[0] in (F64, F32, F16):  # Assignment would convert a scalar silently.
         body.append(f"typedef char {MISMATCH}[sizeof({call}) == sizeof({result}) ? 1 : -1];")
     body += [f"{result} y = {call};", _store("y", "out0", width)]
-    return body + [_store("exponent", "out1", width)] * (len(shape.results) > 1)
+    return body + [_store("exponent", "out1", width)] * (len(signature.results) > 1)
 
 
-def _cast(match: re.Match[str], width: int, options: Options) -> Program:
+def _cast(match: re.Match[str], width: int, request: Request) -> Program:
     operation, mode, n = match[1], match[2] or "", _suffix(width)
     to = {"vstore_half": F16, "vload_half": F32}.get(operation) or _FORMATS[operation.removeprefix("convert_")]
     default = F16 if operation == "vload_half" else F64 if to == F32 else F32
-    shape = shape_of("cast", default, replace(options, to=options.to or to.name))
+    function, signature = (
+        request.function_name("cast"),
+        replace(request, to=request.to or (to,)).signature("cast", default),
+    )
     allowed = {"vstore_half": (F32, F64), "vload_half": (F16,)}.get(operation, (F16, F32, F64))
-    if shape.results != (to,) or len(shape.arguments) != 1 or shape.arguments[0] not in allowed:
+    if signature.results != (to,) or len(signature.arguments) != 1 or signature.arguments[0] not in allowed:
         raise UsageError(f"{match[0]} casts {' or '.join(format.name for format in allowed)} to {to.name}")
     if operation.startswith("convert"):
-        program = _program(shape, width, _mapping(shape, width, f"{operation}{n}{mode}"))
+        program = _program(function, signature, width, _mapping(signature, width, f"{operation}{n}{mode}"))
     else:
         store = f"vstore_half{n}{mode}({_load('in0', width)}, item, out0);"
         body = store if operation == "vstore_half" else _store(f"vload_half{n}(item, in0)", "out0", width)
         # Every device can load and store half.
-        shape = shape._replace(variant="storage")
-        program = _program(shape, width, [body])._replace(extensions=("cl_khr_fp64",) * (F64 in shape.arguments))
+        program = _program(function, signature, width, [body])._replace(
+            extensions=("cl_khr_fp64",) * (F64 in signature.arguments), variant="storage"
+        )
     return program._replace(rounding=_MODES[match[2]])
 
 
@@ -112,20 +121,21 @@ def _stem(name: str) -> str:
     return name.removeprefix("native_").removeprefix("half_")
 
 
-def library_program(name: str, options: Options) -> Program:
-    width = options.width or _DEFAULT_WIDTH
+def library_program(name: str, request: Request, width: int | None) -> Program:
+    width = width or _DEFAULT_WIDTH
     if match := _CAST.fullmatch(name):
-        return _cast(match, width, options)
+        return _cast(match, width, request)
     guess = c_name(_stem(name))
     if guess and guess.format != F64:
         bare = re.sub(r"(b?f16|f32|f)$", "", name)
         raise UsageError(f"OpenCL's functions have no suffix; write opencl:{bare} and choose with --format")
-    shape = shape_of(guess.function if guess else None, None, options)
-    shape = shape._replace(variant=name.removesuffix(_stem(name)).rstrip("_"))
-    if shape.arguments[0].name not in _TYPES or shape.arguments[0].name == "bf16":
-        raise UsageError(f"OpenCL's library has no {shape.arguments[0].name} functions")
-    call = _OPERATORS.get(name, "").format(type=_type(shape.arguments[0]), n=_suffix(width))
-    return _program(shape, width, _mapping(shape, width, name, call))
+    named = guess.function if guess else None
+    function, signature = request.function_name(named), request.signature(named)
+    if signature.arguments[0].name not in _TYPES or signature.arguments[0].name == "bf16":
+        raise UsageError(f"OpenCL's library has no {signature.arguments[0].name} functions")
+    call = _OPERATORS.get(name, "").format(type=_type(signature.arguments[0]), n=_suffix(width))
+    program = _program(function, signature, width, _mapping(signature, width, name, call))
+    return program._replace(variant=name.removesuffix(_stem(name)).rstrip("_"))
 
 
 def read_with_includes(path: Path, folders: list[Path]) -> str:
@@ -175,16 +185,20 @@ def _bits(type: str) -> int:
     return 8 if type.endswith("char") else 16
 
 
-def _file_shape(name: str, argument: str, result: str, arity: int, options: Options) -> tuple[Shape, int | None]:
+def _file_signature(
+    name: str, argument: str, result: str, arity: int, request: Request
+) -> tuple[str | None, Signature, int | None]:
     guess = own_name(name)
-    format, width = _declared(argument, options.format, "format", name)
+    given, given_to = (spell_formats(each) if each else None for each in (request.formats, request.to))
+    format, width = _declared(argument, given, "format", name)
     patterns = _TYPE.search(result) and not re.search("double|float|half|int|long", result)
-    to, _ = _declared(result, options.to or (format if patterns else None), "to", name)
-    to = to if chosen_function(guess.function, options) or options.reference else options.to
-    return shape_of(guess.function, guess.format, replace(options, format=format, to=to), arity), width
+    to, _ = _declared(result, given_to or (format if patterns else None), "to", name)
+    to = to if request.definition(guess.function) else given_to
+    request = replace(request, formats=parse_formats(format) if format else (), to=parse_formats(to) if to else ())
+    return request.function_name(guess.function), request.signature(guess.function, guess.format, arity), width
 
 
-def _own_kernel(name: str, declaration: Declaration, source: str, options: Options) -> Program:
+def _own_kernel(name: str, declaration: Declaration, source: str, request: Request, asked_width: int | None) -> Program:
     """A kernel of the user's: its work-item i reads element i of each input and writes element i of the last array."""
     texts = declaration.parameters
     arrays = [index for index, text in enumerate(texts) if "*" in text]
@@ -197,22 +211,22 @@ def _own_kernel(name: str, declaration: Declaration, source: str, options: Optio
             f"cannot call the kernel {name}: it must take input arrays, an output array and at most a count"
         )
     first = next(index for index in arrays if index != outputs[-1])
-    shape, width = _file_shape(name, texts[first], texts[outputs[-1]], len(arrays) - 1, options)
-    if len(shape.arguments) != len(arrays) - 1 or len(shape.results) > 1 or width == 3:
+    function, signature, width = _file_signature(name, texts[first], texts[outputs[-1]], len(arrays) - 1, request)
+    if len(signature.arguments) != len(arrays) - 1 or len(signature.results) > 1 or width == 3:
         raise UsageError(
-            f"the kernel {name} needs {len(shape.arguments)} input array(s) and one output, none of width 3"
+            f"the kernel {name} needs {len(signature.arguments)} input array(s) and one output, none of width 3"
         )
-    if width and options.width not in (None, width):
-        raise UsageError(f"the prototype of {name} says width {width}, but --width says {options.width}")
+    if width and asked_width not in (None, width):
+        raise UsageError(f"the prototype of {name} says width {width}, but --width says {asked_width}")
     roles = tuple(
         "out" if index == outputs[-1] else "in" if index in arrays else "uint64" if "long" in text else "uint32"
         for index, text in enumerate(texts)
     )
-    extensions = _extensions(shape.arguments + shape.results)
-    return Program(shape, width or options.width or 1, _PREAMBLE + source, name, roles, extensions)
+    extensions = _extensions(signature.arguments + signature.results)
+    return Program(function, signature, width or asked_width or 1, _PREAMBLE + source, name, roles, extensions)
 
 
-def file_program(place: str, name: str, source: str, options: Options) -> Program:
+def file_program(place: str, name: str, source: str, request: Request, asked_width: int | None) -> Program:
     declaration = find_declaration(source, name)
     # A macro may be or make the function. A name of OpenCL's own that the file only calls is not the file's function.
     mention = rf"#\s*define\s+{name}\b" if c_name(_stem(name)) else rf"\b{name}\b|##"
@@ -220,17 +234,19 @@ def file_program(place: str, name: str, source: str, options: Options) -> Progra
         names = defined_names(source)
         raise UsageError(f"{place} has no function {name}. {suggestion(name, names) if names else ''}".strip())
     if declaration and re.search(r"\b_*kernel\b", declaration.head):
-        return _own_kernel(name, declaration, source, options)
+        return _own_kernel(name, declaration, source, request, asked_width)
     if declaration is None or not declaration.parameters or "overloadable" in declaration.head.lower():
         declaration = Declaration("", [""], False)
-    shape, declared = _file_shape(
-        name, declaration.parameters[0], declaration.head, len(declaration.parameters), options
+    function, signature, declared = _file_signature(
+        name, declaration.parameters[0], declaration.head, len(declaration.parameters), request
     )
-    width = options.width or declared or 1
-    if declared not in (None, 1, width) or (declared == 1 < width and len(shape.results) > 1):
+    width = asked_width or declared or 1
+    if declared not in (None, 1, width) or (declared == 1 < width and len(signature.results) > 1):
         raise UsageError(f"the prototype of {name} says width {declared}, but --width says {width}")
     call = None
     if declared == 1 < width:  # A scalar function is applied to each component.
-        operands = [", ".join(f"x{index}.s{lane:x}" for index in range(len(shape.arguments))) for lane in range(width)]
-        call = f"({_type(shape.results[0])}{width})({', '.join(f'{name}({each})' for each in operands)})"
-    return _program(shape, width, _mapping(shape, width, name, call), source)
+        operands = [
+            ", ".join(f"x{index}.s{lane:x}" for index in range(len(signature.arguments))) for lane in range(width)
+        ]
+        call = f"({_type(signature.results[0])}{width})({', '.join(f'{name}({each})' for each in operands)})"
+    return _program(function, signature, width, _mapping(signature, width, name, call), source)

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.checks.options import Options
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
-from ulpcheck.numbers.formats import Format, IntegerFormat, Rounding
+from ulpcheck.numbers.formats import Format, IntegerFormat, Rounding, find_format
+from ulpcheck.numbers.signature import spell_formats
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
 from ulpcheck.support.user_python import code as user_code
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.naming import Shape, python_function, shape_of
+from ulpcheck.targets.naming import python_function
 from ulpcheck.targets.native.calls import aligned_copy
 from ulpcheck.targets.native.loader import instruction_sets
 from ulpcheck.targets.python.arrays import (
@@ -33,6 +33,7 @@ from ulpcheck.targets.python.arrays import (
     prepare_process,
     unwrap,
 )
+from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
 _CAST_NAMES = {name: format for format, name in DTYPE_NAMES.items() if "float" in name} | {"half": "f16"}
@@ -207,38 +208,42 @@ def _describe(function: Any) -> tuple[str, str, str | None]:
     return module, name, None if settings else named
 
 
-def _shape(module: str, name: str, named: str | None, options: Options) -> Shape:
+def _with_cast(module: str, name: str, named: str | None, request: Request) -> tuple[str | None, Request]:
     """A library's dtype, such as torch:bfloat16, stands for the cast to it."""
     to = _CAST_NAMES.get(name.rpartition(".")[2]) if module.partition(".")[0] in FAMILIES else None
-    if to and options.to not in (None, to):
-        raise UsageError(f"{module}:{name} casts to {to}, so --to {options.to} cannot apply to it")
-    return shape_of("cast" if to else named, None, replace(options, to=to or options.to))
+    if not to:
+        return named, request
+    if request.to not in ((), (find_format(to),)):
+        raise UsageError(f"{module}:{name} casts to {to}, so --to {spell_formats(request.to)} cannot apply to it")
+    return "cast", replace(request, to=(find_format(to),))
 
 
-def resolve_python(target: Spelling | Callable[..., Any], options: Options) -> Target:
-    if options.abi is not None and options.abi not in KINDS:
-        raise unknown("kind of array for --abi:", options.abi, KINDS)
+def resolve_python(target: Spelling | Callable[..., Any], request: Request, abi: str | None = None) -> PythonTarget:
+    if abi is not None and abi not in KINDS:
+        raise unknown("kind of array for --abi:", abi, KINDS)
     code: user_code.Named | user_code.Pickled
-    kind = options.abi
+    kind = abi
     if isinstance(target, Spelling):
         _, module, name = target
         if module.endswith(".py"):
             code, named = user_code.in_file(module, name), python_function("", name)
         else:
-            code, named = user_code.in_module(module, name, not options.scheduler), python_function(module, name)
+            code, named = user_code.in_module(module, name, not request.remote), python_function(module, name)
             kind = kind or FAMILIES.get(module.partition(".")[0])
     else:
         module, name, named = _describe(target)
         code = user_code.pickled(target, name)
-    _require_rounding(kind, options.rounding)
+    _require_rounding(kind, request.rounding)
+    named, request = _with_cast("" if module.endswith(".py") else module, name, named, request)
     return PythonTarget(
         name=f"{module}:{name}",
-        **_shape("" if module.endswith(".py") else module, name, named, options)._asdict(),
+        function=request.function_name(named),
+        signature=request.signature(named),
         takes_vectors=True,
-        details={"arrays": options.abi} if options.abi else {},
+        details={"arrays": abi} if abi else {},
         fingerprint=code.fingerprint,
         code=code,
         origin=getattr(sys.modules.get(module), "__file__", None) or module,
         kind=kind,
-        rounding=options.rounding,
+        rounding=request.rounding,
     )
