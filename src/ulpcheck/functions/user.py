@@ -21,10 +21,11 @@ from ulpcheck.functions.function import Function
 from ulpcheck.functions.output import NAN, Real, RealOutput
 from ulpcheck.numbers.formats import F32
 from ulpcheck.numbers.signature import MAX_ARGUMENTS, Signature
+from ulpcheck.support.child_process import flush_output
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
 from ulpcheck.support.files import read_text
 from ulpcheck.support.fpenv import reset_environment
-from ulpcheck.support.isolation import flush_output, isolated
+from ulpcheck.support.isolation import isolated
 from ulpcheck.support.user_python.guards import OutOfTime, OwnImports, within_seconds
 from ulpcheck.support.user_python.introspection import parameters_of
 from ulpcheck.support.user_python.modules import imports_of, module_digests, own_modules_named_in

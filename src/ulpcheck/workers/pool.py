@@ -1,20 +1,20 @@
 """Worker processes on this machine, and the search for the input that made one crash or hang."""
 
 import pickle
-import signal
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from multiprocessing.connection import wait
 from typing import Any
 
 from ulpcheck.inputs.batch import Consecutive
+from ulpcheck.support.child_process import can_fork
 from ulpcheck.support.errors import IncompleteError, TargetFault
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.cuda.base import DeviceTarget
 from ulpcheck.workers.caller import CONSECUTIVE
 from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, IDLE, LOADING, Call
-from ulpcheck.workers.process import Worker, can_fork, pickled_for_spawning
+from ulpcheck.workers.process import Worker, setup_for_workers
 
 _POLL_SECONDS = 0.2
 _LOADING_ALLOWANCE = 3  # Times the timeout of a call.
@@ -32,12 +32,8 @@ class _Lost(Exception):
     """A worker died or hung, or lost its GPU to a fault."""
 
     def __init__(self, worker: Worker, hung: bool, fault: TargetFault | None = None) -> None:
-        self.state, status, self.hung = worker.last_call.state, worker.end(), hung
+        self.state, self.how, self.hung = worker.last_call.state, worker.end(), hung
         self.call = worker.last_call.noted_call() if self.state == CALLING else None
-        self.how = f"exited with status {status}"
-        if status < 0:
-            name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
-            self.how = f"crashed with {name} ({signal.strsignal(-status)})"
         if fault:
             self.how = str(fault)
 
@@ -63,8 +59,8 @@ def _probe(state: Any, job: tuple[Call, int]) -> None:
 
 class Pool(Executor):
     def __init__(self, setup: Setup, targets: Sequence[Target], workers: int, timeout: float) -> None:
-        self.workers, self._setup, self._targets, self._timeout = workers, setup, targets, timeout
-        self._pickled = pickled_for_spawning(setup)
+        self.workers, self._targets, self._timeout = workers, targets, timeout
+        self._setup = setup_for_workers(setup)
         self._alive: list[Worker] = []
 
     def close(self) -> None:
@@ -82,7 +78,7 @@ class Pool(Executor):
         """The worker to get the next job. A second one waits in each pipe, so that no worker waits for this process."""
         idlest = min(self._alive, key=lambda worker: len(worker.pending), default=None)
         if (idlest is None or idlest.pending) and len(self._alive) < self.workers:
-            idlest = Worker(self._setup, self._pickled)
+            idlest = Worker(self._setup)
             self._alive.append(idlest)
         return idlest if idlest and len(idlest.pending) < (2 if size < _SMALL_MESSAGE else 1) else None
 
@@ -94,7 +90,7 @@ class Pool(Executor):
                 while upcoming and (worker := self._taker(len(upcoming[1]))):
                     worker.pending.append(upcoming[0])
                     try:
-                        worker.send(upcoming[1])
+                        worker.connection.send_bytes(upcoming[1])
                     except OSError:
                         raise _Lost(worker, hung=False) from None
                     upcoming = next(messages, None)
@@ -119,7 +115,7 @@ class Pool(Executor):
                 if error:
                     raise error
                 yield worker.pending.pop(0), answer
-            elif worker.has_died():
+            elif worker.has_ended():
                 raise _Lost(worker, hung=False)
             elif (state := worker.last_call.state) != IDLE:
                 allowed = self._timeout * _LOADING_ALLOWANCE if state == LOADING else timeout

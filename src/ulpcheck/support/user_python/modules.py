@@ -5,7 +5,6 @@ import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
-import os
 import pickletools
 import sys
 import sysconfig
@@ -17,15 +16,14 @@ from types import ModuleType
 from typing import Any
 
 from ulpcheck.support.cache import digest
+from ulpcheck.support.child_process import inherited_modules
 from ulpcheck.support.files import decode_text
 
 INSTALLED_ONLY = ("numpy", "scipy", "ml_dtypes", "torch", "jax", "ulpcheck")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED") or sysconfig.get_path("stdlib")
 _NO_DEPENDENCY = {*sys.stdlib_module_names, "__main__", "ulpcheck", "mpmath"}
 _stats_of_source = SourceFileLoader.path_stats
-_inherited: dict[str, ModuleType] = {}  # sys.modules as a fork found it.
 _forgotten: list[ModuleType] = []  # Kept alive, since their finalizers belong to the parent process.
-os.register_at_fork(after_in_child=lambda: _inherited.update(sys.modules))
 
 
 def _top(name: str) -> str:
@@ -65,10 +63,10 @@ def _stats_unless_own(self: SourceFileLoader, path: str) -> Mapping[str, Any]:
 
 def import_afresh() -> None:
     """From now on this worker takes the user's modules from their sources, not from its parent or from bytecode."""
-    for name, module in replaceable(_inherited).items():
+    for name, module in replaceable(inherited_modules).items():
         if sys.modules.get(name) is module:
             _forgotten.append(sys.modules.pop(name))
-    _inherited.clear()
+    inherited_modules.clear()
     importlib.invalidate_caches()
     SourceFileLoader.path_stats = _stats_unless_own  # type: ignore[method-assign]
 

@@ -10,9 +10,9 @@ import sys
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import IO
 
 from ulpcheck.kernels.cpu.native import has_feature
+from ulpcheck.support.anonymous_file import anonymous_file
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
 from ulpcheck.targets.native.c_library import find_prototype
@@ -21,7 +21,6 @@ from ulpcheck.targets.native.c_library import find_prototype
 _MODE = os.RTLD_NOW | os.RTLD_LOCAL | getattr(os, "RTLD_DEEPBIND", 0)
 _LINK_MAP = 2  # RTLD_DI_LINKMAP
 _DISPATCH_FEATURES = ("sse4.1", "avx", "avx2", "fma", "avx512f", "sve")
-_MFD_CLOEXEC = 1
 _C_RUNTIME = ("libc.so.6", "ld-linux", "ld64.so")
 _by_content: dict[str, ctypes.CDLL] = {}
 
@@ -81,14 +80,6 @@ def load_content(content: bytes, label: str, file: str | None = None) -> ctypes.
         in_place = file is not None and file_digest(file) == key and not _already_loaded(file)
         _by_content[key] = load(file, label) if file and in_place else _load_copy(content, label)
     return _by_content[key]
-
-
-def anonymous_file() -> IO[bytes]:
-    """In memory where that is possible, so that neither a full disk nor a noexec /tmp matters."""
-    # Not os.memfd_create, which a Python built for older systems lacks, as conda-forge's does.
-    create = getattr(ctypes.CDLL(None), "memfd_create", None)
-    descriptor = create(b"ulpcheck", _MFD_CLOEXEC) if create else -1
-    return open(descriptor, "r+b") if descriptor >= 0 else tempfile.TemporaryFile()
 
 
 def _load_copy(content: bytes, label: str) -> ctypes.CDLL:
