@@ -8,6 +8,7 @@ import numpy as np
 from ulpcheck.api import run_plan
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
+from ulpcheck.functions import FUNCTIONS
 from ulpcheck.numbers.formats import F32
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.targets.base import Runner, Target
@@ -35,6 +36,18 @@ def planted(function, compute, source=F32, result=None, **fields):
     fields = {"foreign": False} | fields
     signature = Signature((source,), result if isinstance(result, tuple) else (result or source,))
     return Planted(name="planted", function=function, signature=signature, compute=compute, **fields)
+
+
+def on_values(function, compute, format=F32):
+    """A target of the function's own shape, whose `compute` takes and gives NumPy values."""
+    signature = FUNCTIONS[function].signature([format])
+
+    def on_patterns(*patterns):
+        with np.errstate(all="ignore"):
+            values = compute(*(bits.view(own.dtype) for bits, own in zip(patterns, signature.arguments, strict=True)))
+        return tuple(each.view(f"u{each.itemsize}") for each in (values if isinstance(values, tuple) else [values]))
+
+    return Planted(name="planted", function=function, signature=signature, compute=on_patterns, foreign=False)
 
 
 def run(target, **options):

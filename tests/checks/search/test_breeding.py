@@ -31,7 +31,7 @@ def bred(bits, size, drawn_before=0, reserved=()):
         tried.append(patterns := population.pending()[0])
         assert (patterns[1:] > patterns[:-1]).all()
         population.learn(patterns, summed_roundings(patterns))
-    return np.concatenate(tried), population.nests[0].best
+    return np.concatenate(tried), population.cells[0].best
 
 
 @pytest.mark.parametrize("bits", [16, 21, 26])

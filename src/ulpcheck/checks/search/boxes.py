@@ -1,12 +1,12 @@
 """Cuts the inputs of a search into boxes: aligned blocks of patterns, each within one binade of every argument.
 
-An input's path says where it lies in its box: bit 0 tells which half, bit 1 which half of that, and so on. Two
-arguments are halved in turn.
+An input's path says where it lies in its box: bit 0 tells which half, bit 1 which half of that, and so on. Several
+arguments are halved in turn, each until it has no bits left.
 """
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ from ulpcheck.inputs.search_seeds import SearchInputs
 from ulpcheck.numbers.arrays import Columns
 
 Point = tuple[int, ...]  # A pattern for each argument.
-# Pairs of float64 have more bits than a path can hold. Their lowest bits are a hash of the others.
-_LONGEST_PAIR_PATH = 62
+# Several arguments can have more bits than a path holds. The lowest bits of each are then a hash of the others.
+_LONGEST_SHARED_PATH = 62
 
 
 class Side(NamedTuple):
@@ -35,23 +35,27 @@ class Box(NamedTuple):
     lengths: tuple[int, ...]  # How many of each side's bits, from the top, are in the path.
 
     def path(self, point: Point) -> int:
-        parts = [
-            int(f"{(bits - side.first) >> (side.bits - length):0{length}b}"[::-1], 2)
-            for bits, side, length in zip(point, self.sides, self.lengths, strict=True)
-        ]
-        if len(parts) == 1:
-            return parts[0]
-        shared = min(self.lengths)
-        # Read in base 4, binary digits move to every other place.
-        first, second = (int(f"{part & (1 << shared) - 1:b}", 4) for part in parts)
-        return first | second << 1 | (parts[0] | parts[1]) >> shared << 2 * shared
+        return sum(
+            (bits - side.first >> side.bits - 1 - halving & 1) << position
+            for bits, side, positions in zip(point, self.sides, path_positions(self.lengths), strict=True)
+            for halving, position in enumerate(positions)
+        )
 
     def depth(self, zoom: int) -> int:
         """The number of halvings that makes every side 2^zoom times as short."""
         return sum(min(max(zoom, 0), length) for length in self.lengths)
 
     def zoom(self, depth: int) -> int:
-        return max(depth // len(self.lengths), depth - sum(self.lengths) + max(self.lengths))
+        """The inverse of `depth`. The shortest sides run out of bits first, and the rest share the halvings left."""
+        lengths = sorted(self.lengths)
+        return max((depth - sum(lengths[:spent])) // (len(lengths) - spent) for spent in range(len(lengths)))
+
+
+@cache
+def path_positions(lengths: tuple[int, ...]) -> list[list[int]]:
+    """For each argument, the bits of a path that hold its own bits, from its top one down."""
+    turns = [place for halving in range(max(lengths)) for place, length in enumerate(lengths) if halving < length]
+    return [[position for position, turn in enumerate(turns) if turn == place] for place in range(len(lengths))]
 
 
 def _aligned(first: int, size: int) -> Iterator[Side]:
@@ -61,13 +65,13 @@ def _aligned(first: int, size: int) -> Iterator[Side]:
         first, size = first + (1 << bits), size - (1 << bits)
 
 
-def _lengths(sides: Sequence[Side]) -> tuple[int, ...]:
-    if len(sides) == 1:
-        return (sides[0].bits,)
-    return tuple(
-        min(side.bits, max(_LONGEST_PAIR_PATH // 2, _LONGEST_PAIR_PATH - other.bits))
-        for side, other in zip(sides, sides[::-1], strict=True)
-    )
+@cache
+def _lengths(bits: tuple[int, ...]) -> tuple[int, ...]:
+    """Shortens the longest sides until the path fits."""
+    longest = max(bits)
+    while len(bits) > 1 and sum(min(each, longest) for each in bits) > _LONGEST_SHARED_PATH:
+        longest -= 1
+    return tuple(min(each, longest) for each in bits)
 
 
 class Boxes:
@@ -81,9 +85,11 @@ class Boxes:
 
     def __getitem__(self, number: int) -> Box:
         if number not in self._made:
-            places = divmod(number, len(self._sides[1])) if len(self._sides) == 2 else (number,)
-            sides = tuple(sides[place] for sides, place in zip(self._sides, places, strict=True))
-            self._made[number] = Box(number, sides, _lengths(sides))
+            rest, sides = number, list[Side]()
+            for choices in reversed(self._sides):
+                rest, place = divmod(rest, len(choices))
+                sides.insert(0, choices[place])
+            self._made[number] = Box(number, tuple(sides), _lengths(tuple(side.bits for side in sides)))
         return self._made[number]
 
     def number_of(self, point: Point) -> int | None:
@@ -105,16 +111,17 @@ class Boxes:
     def _first_arrays(self) -> list[NDArray[np.uint64]]:
         return [np.array(firsts, np.uint64) for firsts in self._firsts]
 
-    def numbers_of(self, arguments: Columns) -> NDArray[np.int64]:
-        """For inputs within the range."""
-        numbers = np.zeros(len(arguments[0]), np.int64)
+    def numbers_of(self, arguments: Columns) -> NDArray[np.uint64]:
+        """For inputs within the range, modulo 2^64: six float64 arguments have more boxes than that."""
+        numbers = np.zeros(len(arguments[0]), np.uint64)
         for column, firsts in zip(arguments, self._first_arrays, strict=True):
-            numbers = numbers * len(firsts) + firsts.searchsorted(column.astype(np.uint64), "right") - 1
+            places = firsts.searchsorted(column.astype(np.uint64), "right") - 1
+            numbers = numbers * np.uint64(len(firsts)) + places.astype(np.uint64)
         return numbers
 
 
 def boxes_of(inputs: SearchInputs) -> Boxes:
-    """The boxes of pairs are also cut where regions meet, as a batch of pairs must be."""
+    """With several arguments, boxes are also cut where regions meet, so that a draw lies in one region."""
     if len(inputs.extents) == 1:
         return Boxes([binade_strata(inputs.extents[0])])
     rules = inputs.rules[0]

@@ -17,15 +17,15 @@ from ulpcheck.inputs.base import scrambled
 from ulpcheck.inputs.portable import Words
 
 GENERATIONS = 14
-NEST_BITS = (21, 23, 23, 24, 25, 26)  # The more a function curves, the fewer suit it.
+CELL_BITS = (21, 23, 23, 24, 25, 26)  # Sizes of cell to try. The more a function curves, the smaller it needs.
 _CHILDREN_PER_PARENT = 192
 _LEAST_PARENTS = 40
-_HALF = max(NEST_BITS) // 2
+_HALF = max(CELL_BITS) // 2
 _REVERSED = np.array([int(f"{word:0{_HALF}b}"[::-1], 2) for word in range(1 << _HALF)], np.uint32)
 
 
-class _Nest:
-    """A cell that the ledger has given away whole. Inputs are offsets into it."""
+class _BreedingCell:
+    """A cell that no later draw will visit, so only its own tries can repeat. Inputs are offsets into it."""
 
     def __init__(self, cell: Draw, size: int, drawer: Drawer) -> None:
         self._cell, self._size, self._bits = cell, size, cell.box.lengths[0] - cell.depth
@@ -70,21 +70,21 @@ class _Nest:
 
 
 class Population:
-    """Nests in ascending order, whose generations are scored together."""
+    """Breeding cells in ascending order, whose generations are scored together."""
 
     def __init__(self, cells: Sequence[Draw], size: int, drawer: Drawer) -> None:
-        self.nests, self._size, self._generation = [_Nest(cell, size, drawer) for cell in cells], size, 0
+        self.cells, self._size, self._generation = [_BreedingCell(cell, size, drawer) for cell in cells], size, 0
 
     def pending(self) -> tuple[Words, NDArray[np.int64]]:
-        """The next generation, and where each nest's part begins."""
-        patterns = np.concatenate([nest.pending for nest in self.nests])
-        return patterns, patterns.searchsorted([nest.first for nest in self.nests])
+        """The next generation, and where each cell's part begins."""
+        patterns = np.concatenate([cell.pending for cell in self.cells])
+        return patterns, patterns.searchsorted([cell.first for cell in self.cells])
 
     def learn(self, patterns: Words, scores: NDArray[np.int64]) -> None:
         """Takes the scores of the pending inputs, or of some of them."""
         self._generation += 1
         words = scrambled(np.arange(self._size, dtype=np.uint64), self._generation)
         noise = [words.view(np.int64) >> shift & (1 << 20) - 1 for shift in (0, 20, 40)]
-        for nest in self.nests:
-            own = slice(patterns.searchsorted(nest.first), patterns.searchsorted(nest.last, "right"))
-            nest.breed(patterns[own], scores[own], noise)
+        for cell in self.cells:
+            own = slice(patterns.searchsorted(cell.first), patterns.searchsorted(cell.last, "right"))
+            cell.breed(patterns[own], scores[own], noise)

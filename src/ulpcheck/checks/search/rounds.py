@@ -1,4 +1,4 @@
-"""Plans the rounds of a search. Each follows from the seed and the sightings of those before, and from nothing else."""
+"""Plans the rounds of a search. Each follows from the seed and the candidates of those before, and nothing else."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,31 +11,36 @@ from ulpcheck.inputs.batch import BATCH_SIZE
 from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 
 _LARGEST_ROUND = 1 << 28
-_BRISK_UNTIL = 1 << 23
+_FAST_GROWTH_UNTIL = 1 << 23
 _LARGEST_TASK = 1 << 19
-_WAVES = 6
+_PASSES = 6  # A cell gives one draw a pass, so requests that fall in the same cell need several.
 _GENERATION_BITS = range(12, 16)
-_WORTH_OF_A_NEST = 10  # In whole generations. Most nests run dry sooner, but a bred input costs more than a drawn one.
+# The cost of breeding in one cell, in generations. Most end sooner, but a bred input costs more than a drawn one.
+_BREEDING_COST = 10
 _LARGEST_POPULATION = 1 << 17
-_LEAST_BITS_TO_BREED = 40  # A nest uses up its cell, so only boxes that could never be finished have them.
+# The inputs that breeding passes over in a cell are never run, so it is only for boxes too large to exhaust.
+_LEAST_BITS_TO_BREED = 40
 
 
 class Task(NamedTuple):
-    """A slice of the opening, or draws from distinct cells, or nests to breed in."""
+    """A slice of the listed inputs, or draws from distinct cells, or cells to breed in."""
 
     number: int = 0
     listed: range = range(0)
     draws: Sequence[Draw] = ()
-    nests: Sequence[Draw] = ()
-    generation: int = 0  # The most inputs that a nest has in one.
+    breeding: Sequence[Draw] = ()
+    generation: int = 0  # The most inputs that a breeding cell has in one.
+    output: int = 0  # Whose error they are bred for.
 
     @property
     def size(self) -> int:
-        bred = len(self.nests) * self.generation * _WORTH_OF_A_NEST
+        bred = len(self.breeding) * self.generation * _BREEDING_COST
         return len(self.listed) + sum(draw.count for draw in self.draws) + bred
 
 
-class _Claim(NamedTuple):
+class _Request(NamedTuple):
+    """For so many inputs of the cell at a path."""
+
     box: Box
     path: int
     wanted: int
@@ -43,7 +48,7 @@ class _Claim(NamedTuple):
 
 def round_size(inputs_so_far: int) -> int:
     """A small share of all the rounds before. So a search can stop close to any time, however slow its target is."""
-    share = inputs_so_far // (6 if inputs_so_far < _BRISK_UNTIL else 16)
+    share = inputs_so_far // (6 if inputs_so_far < _FAST_GROWTH_UNTIL else 16)
     return min(max(share, SMALLEST_ROUND), _LARGEST_ROUND)
 
 
@@ -56,7 +61,8 @@ def _draw_size(round_size: int) -> int:
 class Rounds:
     def __init__(self, inputs: SearchInputs) -> None:
         self._seeds, self._boxes = inputs.seeds, boxes_of(inputs)
-        self._unvisited, self._strategy = Unvisited(inputs.seed), Strategy(self._boxes, self._seeds, inputs.seed)
+        self._unvisited = Unvisited(inputs.seed)
+        self._strategy = Strategy(self._boxes, self._seeds, inputs.seed, len(inputs.rules))
         self._listed = 0
         # A small range is listed whole.
         self._open_box = self._boxes.count if len(self._seeds.inputs[0]) == inputs.size else 0
@@ -71,42 +77,45 @@ class Rounds:
             self._open_box += 1
         return None
 
-    def _claims(self, size: int) -> list[_Claim]:
-        each, claims = _draw_size(size), []
-        for point, zoom in islice(self._strategy.wishes(), max(size // each, 1)):
+    def _requests(self, size: int) -> list[_Request]:
+        each, requests = _draw_size(size), []
+        for point, zoom in islice(self._strategy.places(), max(size // each, 1)):
             box = self._boxes.around(point)
-            claims.append(_Claim(box, path := box.path(point), each))
+            requests.append(_Request(box, path := box.path(point), each))
             self._unvisited.find(box, path, box.depth(zoom), each)
-        return claims
+        return requests
 
-    def _wave(self, claims: list[_Claim]) -> tuple[list[Draw], list[_Claim]]:
-        """One draw from each cell that is claimed, in the order of patterns; and what those draws leave wanting."""
+    def _serve(self, requests: list[_Request]) -> tuple[list[Draw], list[_Request]]:
+        """One draw from each cell that is asked for, in the order of patterns; and the requests left unmet."""
         by_leaf: dict[int, tuple[Box, list[int], int, int]] = {}
-        for box, path, wanted in claims:
+        for box, path, wanted in requests:
             if open_box := box if self._unvisited.left(box) else self._any_open_box():
                 cells, path = self._unvisited.find(open_box, path)
                 by_leaf[cells[-1]] = open_box, cells, path, wanted + by_leaf.get(cells[-1], (0,))[-1]
         draws, unmet = [], []
         for box, cells, path, wanted in by_leaf.values():
             draws.append(draw := self._unvisited.draw(box, cells, path, min(wanted, BATCH_SIZE)))
-            unmet += [_Claim(box, path, wanted - draw.count)] * (draw.count < wanted)
+            unmet += [_Request(box, path, wanted - draw.count)] * (draw.count < wanted)
         return _ascending(draws), unmet
 
     def _populations(self, size: int) -> list[Task]:
         bits = min((max(size, 0) >> 6).bit_length() - 1, _GENERATION_BITS[-1])
         if bits not in _GENERATION_BITS or len(self._seeds.inputs) > 1:
             return []
-        nests, generation = [], 1 << bits
-        for point, nest_bits in islice(self._strategy.nests(), size // generation // _WORTH_OF_A_NEST):
+        by_output: dict[int, list[Draw]] = {}
+        generation, tasks = 1 << bits, []
+        for point, cell_bits, output in islice(self._strategy.breeding_places(), size // generation // _BREEDING_COST):
             box = self._boxes.around(point)
             if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._unvisited.left(box):
-                cells, path = self._unvisited.find(
-                    box, box.path(point), depth := box.lengths[0] - nest_bits, generation
-                )
+                depth = box.lengths[0] - cell_bits
+                cells, path = self._unvisited.find(box, box.path(point), depth, generation)
                 if len(cells) > depth and self._unvisited.left_in(cells) >= 4 * generation:
-                    nests.append(self._unvisited.draw(box, cells, path, None))
-        nests, step = _ascending(nests), max(min(len(nests) // 4, _LARGEST_POPULATION // generation), 1)
-        return [Task(nests=nests[start:][:step], generation=generation) for start in range(0, len(nests), step)]
+                    by_output.setdefault(output, []).append(self._unvisited.draw(box, cells, path, None))
+        for output, draws in by_output.items():
+            draws, step = _ascending(draws), max(min(len(draws) // 4, _LARGEST_POPULATION // generation), 1)
+            groups = (draws[start:][:step] for start in range(0, len(draws), step))
+            tasks += [Task(breeding=group, generation=generation, output=output) for group in groups]
+        return tasks
 
     def next_round(self, inputs_so_far: int) -> list[Task]:
         """Empty once no input is left."""
@@ -117,11 +126,11 @@ class Rounds:
         step = min(max(task_size, len(listed) // 8), BATCH_SIZE)
         tasks = [Task(listed=listed[start:][:step]) for start in range(0, len(listed), step)]
         tasks += self._populations((size - len(listed)) * 2 // 3) if drawing else []
-        claims = self._claims(max(size - sum(task.size for task in tasks), size // 4)) if drawing else []
-        for _ in range(_WAVES):
-            draws, claims = self._wave(claims)
+        requests = self._requests(max(size - sum(task.size for task in tasks), size // 4)) if drawing else []
+        for _ in range(_PASSES):
+            draws, requests = self._serve(requests)
             tasks += [Task(draws=batch) for batch in _batched(draws, task_size)]
-            if sum(claim.wanted for claim in claims) < size // 8:
+            if sum(request.wanted for request in requests) < size // 8:
                 break
         # The largest go first, so that the workers end together.
         tasks.sort(key=lambda task: -task.size)

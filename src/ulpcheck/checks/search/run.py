@@ -23,15 +23,19 @@ from ulpcheck.workers.executor import Job
 # A round is begun if this share of it is expected to fit, so a search ends a little early more often than late.
 _SHARE_THAT_MUST_FIT = 0.75
 _ROUNDS_FORESEEN = 1 << 9
+_ZOOM_BITS = 8  # In a checkpoint, a candidate's output is stored above its zoom.
 
 
 def _spelled(candidates: list[Candidate]) -> str:
-    return ";".join(" ".join(f"{number:x}" for number in (score, zoom, *point)) for score, point, zoom in candidates)
+    rows = ((score, output << _ZOOM_BITS | zoom, *point) for score, point, zoom, output in candidates)
+    return ";".join(" ".join(f"{number:x}" for number in row) for row in rows)
 
 
 def _candidates(text: str) -> list[Candidate]:
     rows = ([int(word, 16) for word in each.split()] for each in text.split(";") if each)
-    return [Candidate(score, tuple(point), zoom) for score, zoom, *point in rows]
+    return [
+        Candidate(score, tuple(point), word % (1 << _ZOOM_BITS), word >> _ZOOM_BITS) for score, word, *point in rows
+    ]
 
 
 class Search(Sweep):

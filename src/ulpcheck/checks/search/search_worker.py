@@ -1,8 +1,8 @@
 """A worker's part in a search: runs one task, and reports the worst input of each of its draws."""
 
 from collections.abc import Iterator
-from functools import lru_cache, reduce
-from itertools import product
+from functools import lru_cache
+from itertools import product, repeat
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -39,7 +39,7 @@ def _drawer(inputs: SearchInputs) -> Drawer:
 
 
 def _batch(session: Session, task: Task) -> tuple[Listed, Indices, list[int]]:
-    """The batch, and the start and zoom of each group of it that gives one sighting."""
+    """The batch, and the start and zoom of each group of it that gives one candidate."""
     inputs = cast(SearchInputs, session.plan.inputs)
     if task.draws:
         columns, starts = _drawer(inputs).inputs(task.draws)
@@ -141,7 +141,7 @@ def _draw(session: Session, task: Task, found: RunTally) -> Iterator[Candidate]:
     if not len(batch):
         return
     outputs, starts = _scored(session, batch, starts, found, may_thin=bool(task.draws))
-    for output, (batch, evaluated, layout, summary), tally in outputs:
+    for place, (output, (batch, evaluated, layout, summary), tally) in enumerate(outputs):
         filled = np.flatnonzero(np.diff(starts, append=len(batch)))
         groups = layout.segments[:, 0].searchsorted(starts[filled])
         scores, lanes = worst = _worst_lanes(output.scorer, evaluated, layout, summary, groups)
@@ -151,23 +151,25 @@ def _draw(session: Session, task: Task, found: RunTally) -> Iterator[Candidate]:
         for scores, lanes in (worst, _wrong_lanes(layout, summary, groups)):
             seen = np.flatnonzero(scores)
             points = zip(*(column.tolist() for column in batch.take(lanes[seen])), strict=True)
-            yield from map(Candidate, scores[seen].tolist(), points, (zooms[group] for group in filled[seen]))
+            yield from map(
+                Candidate, scores[seen].tolist(), points, (zooms[each] for each in filled[seen]), repeat(place)
+            )
 
 
 def _breed(session: Session, task: Task, found: RunTally) -> Iterator[Candidate]:
-    population = Population(task.nests, task.generation, _drawer(cast(SearchInputs, session.plan.inputs)))
+    population = Population(task.breeding, task.generation, _drawer(cast(SearchInputs, session.plan.inputs)))
     for generation in range(GENERATIONS):
         patterns, starts = population.pending()
-        if len(patterns) < len(task.nests) * task.generation // 16:
+        if len(patterns) < len(task.breeding) * task.generation // 16:
             break
-        outputs, scores = _scored(session, Listed((patterns,)), starts, found, may_thin=True)[0], []
-        for output, (batch, evaluated, layout, _), tally in outputs:
-            scores.append(_scores(output.scorer.detail(evaluated, layout, np.arange(len(layout.segments)))))
-            if task.number < _AUDITED_TASKS and generation == GENERATIONS // 2:
-                output.audit(batch, np.array([scores[-1].argmax()]), layout, tally)
-        population.learn(batch.arguments[0], reduce(np.maximum, scores))
-    bests = (nest.best for nest in population.nests)
-    return (Candidate(score, (pattern,), BRED) for score, pattern in bests if score)
+        outputs, _ = _scored(session, Listed((patterns,)), starts, found, may_thin=True)
+        output, (batch, evaluated, layout, _), tally = outputs[task.output]
+        scores = _scores(output.scorer.detail(evaluated, layout, np.arange(len(layout.segments))))
+        if task.number < _AUDITED_TASKS and generation == GENERATIONS // 2:
+            output.audit(batch, np.array([scores.argmax()]), layout, tally)
+        population.learn(batch.arguments[0], scores)
+    bests = (cell.best for cell in population.cells)
+    return (Candidate(score, (pattern,), BRED, task.output) for score, pattern in bests if score)
 
 
 def search_task(session: Session, task: Task | None) -> tuple[RunTally, list[Candidate] | SideChecks]:
@@ -175,5 +177,5 @@ def search_task(session: Session, task: Task | None) -> tuple[RunTally, list[Can
     if task is None:
         return side_checks(session)
     found = RunTally.empty(len(session.plan.rules))
-    candidates = list((_breed if task.nests else _draw)(session, task, found))
+    candidates = list((_breed if task.breeding else _draw)(session, task, found))
     return session.finish_task(found), candidates

@@ -7,12 +7,12 @@ from random import Random
 from typing import NamedTuple
 
 from ulpcheck.checks.search.boxes import Boxes, Point
-from ulpcheck.checks.search.breeding import NEST_BITS
+from ulpcheck.checks.search.breeding import CELL_BITS
 from ulpcheck.inputs.search_seeds import Seeds
 
-OVER_LIMIT_SCORE = 1 << 31  # Added to the level of an error.
+OVER_LIMIT_SCORE = 1 << 31  # Added to an error code.
 WRONG_CLASS_SCORE = 1 << 32
-LISTED, BRED = 98, 99  # In place of a zoom, for sightings that came from no draw.
+LISTED, BRED = 98, 99  # In place of a zoom, for candidates that came from no draw.
 
 
 class Candidate(NamedTuple):
@@ -21,30 +21,33 @@ class Candidate(NamedTuple):
     score: int
     point: Point
     zoom: int  # The draw's cell was 2^zoom times as short as its box.
+    output: int = 0  # Which of the function's results it is the worst for.
 
 
-class Wish(NamedTuple):
+class Place(NamedTuple):
+    """Where to draw next: the cell around a point that is 2^zoom times as short as its box."""
+
     point: Point
     zoom: int
 
 
-# The best sightings are kept at four grains. For each: how many, the zoom of a neighbourhood, and a share of the draws.
+# The best candidates are kept at four scales. For each: how many, a neighbourhood's zoom, and a share of the draws.
 _FOLLOWED = ((32, 20, 8), (128, 8, 3), (128, 3, 3), (128, 0, 2))
 _WRONG_CLASS_SHARE = 2
 _ANYWHERE_SHARE = 3
 _LANDMARK_SHARE = 1
 
 
-class _Niches:
-    """The best sightings, at most one in each neighbourhood, so that no single place crowds out the rest."""
+class _Ranking:
+    """The best candidates, at most one in each neighbourhood, so that no single place crowds out the rest."""
 
     def __init__(self, boxes: Boxes, kept: int, zoom: int) -> None:
         """A neighbourhood is 2^zoom times as short as its box."""
         self._boxes, self._kept, self._zoom = boxes, kept, zoom
-        self._by_niche: dict[Point, Candidate] = {}
+        self._leaders: dict[Point, Candidate] = {}  # By the first input of their neighbourhood.
         self.best: list[Candidate] = []
 
-    def _niche(self, point: Point) -> Point:
+    def _neighbourhood(self, point: Point) -> Point:
         shifts = (max(side.bits - self._zoom, 0) for side in self._boxes.around(point).sides)
         return tuple(bits >> shift << shift for bits, shift in zip(point, shifts, strict=True))
 
@@ -52,29 +55,42 @@ class _Niches:
         bar = self.best[-1].score if len(self.best) == self._kept else 0
         for candidate in candidates:
             if candidate.score > bar:
-                niche = self._niche(candidate.point)
-                self._by_niche[niche] = max(self._by_niche.get(niche, candidate), candidate)
-        self._by_niche = dict(sorted(self._by_niche.items(), key=itemgetter(1), reverse=True)[: self._kept])
-        self.best = list(self._by_niche.values())
+                neighbourhood = self._neighbourhood(candidate.point)
+                self._leaders[neighbourhood] = max(self._leaders.get(neighbourhood, candidate), candidate)
+        self._leaders = dict(sorted(self._leaders.items(), key=itemgetter(1), reverse=True)[: self._kept])
+        self.best = list(self._leaders.values())
+
+
+class _Rankings:
+    """The best candidates for one output. Each output has its own, or the least accurate would draw all the effort."""
+
+    def __init__(self, boxes: Boxes) -> None:
+        self.wrong = _Ranking(boxes, 64, 0)
+        # Breeding reaches larger errors than drawing does in the same place, so the two are ranked apart.
+        self.bred = _Ranking(boxes, 64, 10)
+        self.drawn = [(_Ranking(boxes, kept, zoom), share) for kept, zoom, share in _FOLLOWED]
+
+    def add(self, candidates: list[Candidate]) -> set[Candidate]:
+        """Returns all that it now holds."""
+        self.wrong.add(each for each in candidates if each.score >= WRONG_CLASS_SCORE)
+        for ranking, _ in self.drawn:
+            ranking.add(each for each in candidates if each.score < WRONG_CLASS_SCORE and each.zoom != BRED)
+        self.bred.add(each for each in candidates if each.zoom == BRED)
+        return set(self.wrong.best).union(self.bred.best, *(ranking.best for ranking, _ in self.drawn))
 
 
 class Strategy:
-    """Every choice follows from the seed and the sightings, by integer arithmetic."""
+    """Every choice follows from the seed and the candidates, by integer arithmetic."""
 
-    def __init__(self, boxes: Boxes, seeds: Seeds, seed: int) -> None:
+    def __init__(self, boxes: Boxes, seeds: Seeds, seed: int, outputs: int) -> None:
         self._boxes, self._seeds, self._random = boxes, seeds, Random(seed)
-        self._wrong = _Niches(boxes, 64, 0)
-        # Breeding reaches larger errors than drawing does in the same place, so the two are ranked apart.
-        self._bred = _Niches(boxes, 64, 10)
-        self._groups = [(_Niches(boxes, kept, zoom), share) for kept, zoom, share in _FOLLOWED]
+        self._outputs = [_Rankings(boxes) for _ in range(outputs)]
 
     def learn(self, candidates: list[Candidate]) -> list[Candidate]:
         """Returns those that it keeps, which alone would have taught it the same."""
-        self._wrong.add(each for each in candidates if each.score >= WRONG_CLASS_SCORE)
-        for niches, _ in self._groups:
-            niches.add(each for each in candidates if each.score < WRONG_CLASS_SCORE and each.zoom != BRED)
-        self._bred.add(each for each in candidates if each.zoom == BRED)
-        kept = set(self._wrong.best).union(self._bred.best, *(niches.best for niches, _ in self._groups))
+        kept: set[Candidate] = set()
+        for output, rankings in enumerate(self._outputs):
+            kept |= rankings.add([each for each in candidates if each.output == output])
         return sorted(kept.intersection(candidates))
 
     def _below(self, count: int) -> int:
@@ -84,24 +100,24 @@ class Strategy:
         position = self._below(count)
         return tuple(int(column[position]) for column in self._seeds.inputs)
 
-    def _near(self, point: Point, zoom: int) -> Wish:
+    def _near(self, point: Point, zoom: int) -> Place:
         """A place within one cell's length of the point, which may be in another box."""
         reaches = [max(side.bits - zoom, 0) if side.bits else -1 for side in self._boxes.around(point).sides]
         moved = tuple(
             bits + self._below(1 << reach) - self._below(1 << reach) if reach > 0 else bits
             for bits, reach in zip(point, reaches, strict=True)
         )
-        return Wish(point if self._boxes.number_of(moved) is None else moved, zoom + 1)
+        return Place(point if self._boxes.number_of(moved) is None else moved, zoom + 1)
 
     def _any_zoom(self, point: Point) -> int:
         return self._below(max(self._boxes.around(point).lengths) + 4) - 3
 
-    def _one_of(self, niches: _Niches) -> Candidate:
-        """The sighting of rank r is chosen about 1/r as often as the best."""
-        return niches.best[self._below(min(2 << self._below(len(niches.best).bit_length()), len(niches.best)))]
+    def _one_of(self, ranking: _Ranking) -> Candidate:
+        """The candidate of rank r is chosen about 1/r as often as the best."""
+        return ranking.best[self._below(min(2 << self._below(len(ranking.best).bit_length()), len(ranking.best)))]
 
-    def _follow(self, niches: _Niches) -> Wish:
-        _, point, zoom = self._one_of(niches)
+    def _follow(self, ranking: _Ranking) -> Place:
+        _, point, zoom, _ = self._one_of(ranking)
         style = self._below(8)
         if zoom == LISTED:
             return self._near(point, self._any_zoom(point))
@@ -110,24 +126,29 @@ class Strategy:
         # Error varies mostly at the scale of a routine's tables and polynomials; now and then, down to the last bits.
         return self._near(point, self._below(12) - 2 if style < 7 else self._any_zoom(point))
 
-    def _anywhere(self) -> Wish:
-        return Wish(self._listed(len(self._seeds.inputs[0])), 0)
+    def _anywhere(self) -> Place:
+        return Place(self._listed(len(self._seeds.inputs[0])), 0)
 
-    def _near_a_landmark(self) -> Wish:
+    def _near_a_landmark(self) -> Place:
         point = self._listed(self._seeds.landmarks)
         return self._near(point, self._any_zoom(point))
 
-    def nests(self) -> Iterator[tuple[Point, int]]:
-        """Places to breed in, each with the bits of its cell."""
-        groups = [niches for niches, _ in self._groups if niches.best] + [self._bred] * (4 if self._bred.best else 0)
-        while groups:
-            point = self._one_of(groups[self._below(len(groups))]).point
-            yield self._near(point, 2 + self._below(16)).point, NEST_BITS[self._below(len(NEST_BITS))]
+    def breeding_places(self) -> Iterator[tuple[Point, int, int]]:
+        """Each is a point, the bits of the cell around it, and the output whose error to breed for."""
+        rankings: list[_Ranking] = []
+        for own in self._outputs:
+            rankings += [ranking for ranking, _ in own.drawn if ranking.best] + [own.bred] * (4 if own.bred.best else 0)
+        while rankings:
+            parent = self._one_of(rankings[self._below(len(rankings))])
+            point = self._near(parent.point, 2 + self._below(16)).point
+            yield point, CELL_BITS[self._below(len(CELL_BITS))], parent.output
 
-    def wishes(self) -> Iterator[Wish]:
-        ways: list[Callable[[], Wish]] = [self._anywhere] * _ANYWHERE_SHARE
-        ways += [self._near_a_landmark] * (_LANDMARK_SHARE if self._seeds.landmarks else 0)
-        for niches, share in (*self._groups, (self._wrong, _WRONG_CLASS_SHARE)):
-            ways += [partial(self._follow, niches)] * (share if niches.best else 0)
+    def places(self) -> Iterator[Place]:
+        ways: list[Callable[[], Place]] = []
+        for own in self._outputs:
+            ways += [self._anywhere] * _ANYWHERE_SHARE
+            ways += [self._near_a_landmark] * (_LANDMARK_SHARE if self._seeds.landmarks else 0)
+            for ranking, share in (*own.drawn, (own.wrong, _WRONG_CLASS_SHARE)):
+                ways += [partial(self._follow, ranking)] * (share if ranking.best else 0)
         while True:
             yield ways[self._below(len(ways))]()
