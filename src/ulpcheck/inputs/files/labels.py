@@ -1,10 +1,12 @@
-"""Tells from the words in a text of inputs what would be misread: a case taken for a title, or a row for a case."""
+"""Tells from the words in a text of inputs which columns hold the arguments, and what would be misread."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ulpcheck.numbers.formats import FloatFormat, Format, find_format
 from ulpcheck.numbers.numerals import is_bit_pattern
+from ulpcheck.numbers.signature import ARGUMENT_NAMES, spell_formats
 from ulpcheck.support.errors import UsageError
 
 _NUMBER = r"[-+]?(?>0x[0-9a-f.]+(?:p[-+]?[0-9]+)?|[0-9]*\.?[0-9]++\.?(?:e[-+]?[0-9]+)?|inf(?:inity)?|s?nan)[flu]?"
@@ -22,6 +24,32 @@ _CASES_IN_WORDS = [
 _SUMMARY = re.compile(r"(?:(?:grand |sub-?)?totals?|summe|gesamt|(?P<function>sum|average|mean))(?: ?\(.*\))? ?:?")
 _FORMAT_COLUMN = re.compile(r"(?!out|res|ret|dst|dest|expected).*(?:type|format|fmt|precision)")
 _WIDER_FORMAT = re.compile(r"(?:float|binary|fp?)(?:80|96|128)|long ?double|complex[0-9]+")
+LONE_ARGUMENT_NAMES = ("input", "inputs", "input_hex", "argument", "arg", "x", "in")
+_INTEGER_NAMES = ("n", "k", "e", "exp", "exponent")
+
+
+def _usual_headers(formats: Sequence[Format]) -> list[list[str]]:
+    count = len(formats)
+    if count == 1:
+        return [[name] for name in LONE_ARGUMENT_NAMES]
+    numbered = [
+        [f"{stem}{first + place}" for place in range(count)]
+        for stem, first in (("x", 0), ("x", 1), ("arg", 1), ("input", 1))
+    ]
+    headers = [*numbered[:2], list(ARGUMENT_NAMES[:count]), list("abcdef"[:count]), *numbered[2:]]
+    integers = [place for place, format in enumerate(formats) if not isinstance(format, FloatFormat)]
+    if len(integers) == 1:  # These go first, since in x,n,y the y is a result.
+        floats, (place,) = ARGUMENT_NAMES[: count - 1], integers
+        headers[:0] = ([*floats[:place], name, *floats[place:]] for name in _INTEGER_NAMES)
+    return headers
+
+
+def argument_columns(names: Sequence[str], formats: Sequence[Format]) -> list[int]:
+    """The column of each argument, or nothing if the header does not name them all."""
+    header = next((each for each in _usual_headers(formats) if all(names.count(name) == 1 for name in each)), [])
+    columns = list(map(names.index, header))
+    # The names of two floats do not give their order: atan2 takes y first.
+    return sorted(columns) if [type(format) for format in formats] == [FloatFormat] * 2 else columns
 
 
 def could_be_a_case(line: str) -> bool:
@@ -29,19 +57,19 @@ def could_be_a_case(line: str) -> bool:
     return any(re.search(pattern, line.strip(), re.IGNORECASE) for pattern in _CASES_IN_WORDS)
 
 
-def _names_other_format(label: str, format: Format) -> bool:
+def _names_other_format(label: str, formats: Sequence[Format]) -> bool:
     name = label.rpartition(".")[2]  # As in np.float32.
     with suppress(UsageError):
         named = find_format(name.replace("fp", "f").removeprefix("float8_"))
-        return isinstance(named, FloatFormat) and named != format
+        return isinstance(named, FloatFormat) and named not in formats
     return bool(_WIDER_FORMAT.fullmatch(name))
 
 
 class Labels:
     """Checks the cells of a table that hold no argument."""
 
-    def __init__(self, names: list[str], format: Format) -> None:
-        self._format = format
+    def __init__(self, names: list[str], formats: Sequence[Format]) -> None:
+        self._formats = formats
         self._format_columns = [index for index, name in enumerate(names) if _FORMAT_COLUMN.fullmatch(name)]
         self._harmless_formats: set[str] = set()
         self._first_row: list[str] = []
@@ -57,9 +85,10 @@ class Labels:
         for label in (fields[index] for index in self._format_columns if index < len(fields)):
             if label in self._harmless_formats or not any(map(is_bit_pattern, numerals)):
                 continue
-            if _names_other_format(label.lower(), self._format):
+            if _names_other_format(label.lower(), self._formats):
+                wanted = spell_formats(self._formats)
                 raise UsageError(
-                    f"its bit patterns are of {label[:40]!r}, and the target takes {self._format.name}; "
-                    f"list only the rows for {self._format.name}"
+                    f"its bit patterns are of {label[:40]!r}, and the target takes {wanted}; "
+                    f"list only the rows for {wanted}"
                 )
             self._harmless_formats.add(label)

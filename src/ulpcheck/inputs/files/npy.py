@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.inputs.files.labels import argument_columns
 from ulpcheck.inputs.files.values import exact_bits, round_values
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import F16, F32, F64, FloatFormat, Format, IntegerFormat
@@ -19,7 +20,7 @@ _BLOCK = 1 << 16
 _FLOATS = {2: F16, 4: F32, 8: F64}
 
 
-def _load(data: bytes, max_values: int) -> NDArray[Any]:
+def _load(data: bytes, arity: int, max_cases: int) -> NDArray[Any]:
     """The header is checked against the file before anything is allocated, and nothing is unpickled."""
     # ml_dtypes saves e5m2 under a name that NumPy cannot read back.
     header = io.BytesIO(data[:_MAX_HEADER].replace(b"'descr': '<f1'", b"'descr': '|V1'", 1))
@@ -32,10 +33,11 @@ def _load(data: bytes, max_values: int) -> NDArray[Any]:
     except Exception:  # The header is Python source, and its parsers raise errors of many kinds.
         raise UsageError("its .npy header is damaged") from None
     count = math.prod(shape)
-    if dtype.hasobject or dtype.names or dtype.shape or dtype.kind not in "fuiV" or not 0 < dtype.itemsize <= 8:
+    fields = [dtype[name] for name in dtype.names or ()] if len(dtype.names or ()) == arity > 1 else [dtype]
+    if any(each.names or each.shape or each.kind not in "fuiV" or not 0 < each.itemsize <= 8 for each in fields):
         raise UsageError(f"it holds {str(dtype)[:60]}; save an array of float16, float32, float64 or bit patterns")
-    if count > max_values:
-        raise UsageError(f"it has more than the limit of {max_values:,} values")
+    if count * len(fields) > max_cases * arity:
+        raise UsageError(f"it has more than the limit of {max_cases * arity:,} values")
     if min(shape, default=0) < 0 or count * dtype.itemsize != len(data) - header.tell():
         raise UsageError("its size is not the one that its header gives; it is cut short, or holds several arrays")
     flat = np.frombuffer(data, dtype, count, header.tell())
@@ -61,12 +63,15 @@ def _rounded(column: NDArray[Any], format: FloatFormat) -> Bits:
     return bits
 
 
-def _bits(column: NDArray[Any], format: Format) -> Bits:
+def _bits(column: NDArray[Any], format: Format, mixed: bool) -> Bits:
+    """In a `mixed` array, one dtype holds floats and integers alike: all as values, or all as bit patterns."""
     kind, size, storage = column.dtype.kind, column.dtype.itemsize, bits_dtype(format)
-    if isinstance(format, IntegerFormat) and kind in "iu":
-        least = -(1 << (format.width - 1)) if format.signed else 0
-        outside = (column < least) | (column > least + (1 << format.width) - 1)
-        bits = column.astype(storage)
+    if isinstance(format, IntegerFormat) and (kind in "iu" or (mixed and kind == "f")):
+        least = -(1 << (format.width - 1)) if format.signed and (kind, size) != ("u", storage.itemsize) else 0
+        with np.errstate(invalid="ignore"):
+            whole = column.astype(np.int64) if kind == "f" else column
+        outside = (whole != column) | (whole < least) | (whole > least + (1 << format.width) - 1)
+        bits = whole.astype(storage)
     elif isinstance(format, FloatFormat) and kind == "f" and _FLOATS[size] != format:
         return _rounded(column, format)
     elif (
@@ -86,10 +91,14 @@ def _bits(column: NDArray[Any], format: Format) -> Bits:
 
 def read_array(data: bytes, formats: tuple[Format, ...], max_cases: int) -> Columns:
     arity = len(formats)
-    array = _load(data, max_cases * arity)
+    array = _load(data, arity, max_cases)
+    if names := array.dtype.names:
+        places = argument_columns([name.lower() for name in names], formats) or range(arity)
+        fields = (array[names[place]].ravel() for place in places)
+        return tuple(_bits(field, format, mixed=False) for field, format in zip(fields, formats, strict=True))
     if arity > 1 and array.size and array.shape[-1:] != (arity,):
         if array.ndim != 2 or len(array) != arity:
             raise UsageError(f"its shape is {array.shape}; a function of {arity} arguments needs (N, {arity})")
         array = array.T
-    cases = array.reshape(-1, arity)
-    return tuple(_bits(cases[:, position], format) for position, format in enumerate(formats))
+    cases, mixed = array.reshape(-1, arity), len(set(map(type, formats))) > 1
+    return tuple(_bits(cases[:, position], format, mixed) for position, format in enumerate(formats))

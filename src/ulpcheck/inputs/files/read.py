@@ -11,6 +11,7 @@ from ulpcheck.inputs.files.npy import MAGIC, read_array
 from ulpcheck.inputs.files.text import read_lines
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.signature import spell_formats
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import PathLike, decode_text, read_bytes
 
@@ -23,12 +24,13 @@ def _worst_cases(text: str, formats: tuple[Format, ...]) -> str:
     """The inputs in a result of `--json`, one a line."""
     try:
         result = json.loads(text)
-        format, inputs = result["format"], [case["input"] for case in result["worst"]]
+        format = result["format"]
+        inputs = [case["input"] for output in result.get("outputs") or [result] for case in output["worst"]]
         lines = "\n".join(each if isinstance(each, str) else " ".join(each) for each in inputs)
     except (ValueError, KeyError, TypeError, RecursionError):
         raise UsageError("it is JSON, but not the result of one run") from None
-    if format != formats[0].name:
-        raise UsageError(f"its worst cases are in {str(format)[:20]!r}, and the target takes {formats[0].name}")
+    if format != (wanted := spell_formats(formats)):
+        raise UsageError(f"its worst cases are in {str(format)[:40]!r}, and the target takes {wanted}")
     return lines
 
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.files.labels import Labels, could_be_a_case
+from ulpcheck.inputs.files.labels import LONE_ARGUMENT_NAMES, Labels, argument_columns, could_be_a_case
 from ulpcheck.inputs.files.values import NumeralError, to_bits
 from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.numerals import is_bit_pattern, parse_number
+from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import UsageError
 
 _BLOCK = 1 << 18  # Characters that are read at once.
@@ -30,11 +31,6 @@ _TUPLE = re.compile(r"\s*+\(([^()]*+)\)[\s,;]*+")
 _SEPARATORS = str.maketrans(",;\t", "   ")
 _WRAPPERS = str.maketrans("{}[]'", "     ")
 _NOT_PLAIN = re.compile(r"[^0-9A-Za-z+\-., ;\t\n]")
-# The columns that hold the arguments, in a table that has others too.
-_ARGUMENT_COLUMNS: dict[int, list[tuple[str, ...]]] = {
-    1: [("input",), ("inputs",), ("input_hex",), ("argument",), ("arg",), ("x",), ("in",)],
-    2: [("x0", "x1"), ("x1", "x2"), ("x", "y"), ("a", "b"), ("arg1", "arg2"), ("input1", "input2")],
-}
 
 
 def _without_comments(text: str) -> str:
@@ -95,10 +91,10 @@ class _Table:
 
     def __init__(self, formats: tuple[Format, ...], strtod: bool) -> None:
         self.formats, self._arity = formats, len(formats)
-        self.strtod = strtod and isinstance(formats[0], FloatFormat)
-        self._labels = Labels([], formats[0])
+        self.strtod = strtod
+        self._labels = Labels([], formats)
         self._names: list[str] = []
-        self._chosen: list[int] = []  # Empty: every value on a line is an argument.
+        self._chosen: list[int] = []  # The arguments' columns. Empty: the values on a line are just the arguments.
         self._delimiter: str | None = None  # Settled by the header's columns, or by a decimal comma.
 
     def read_headings(self, text: str, note: Callable[[str], None]) -> int:
@@ -115,7 +111,7 @@ class _Table:
             delimiter = _delimiter(line)
             fields = _fields(line, delimiter)
             # Below a header, a word is a bad value and no further header.
-            stray = lone_word and len(fields) == 1 and (fields[0].lower(),) not in _ARGUMENT_COLUMNS[1]
+            stray = lone_word and len(fields) == 1 and fields[0].lower() not in LONE_ARGUMENT_NAMES
             if self._chosen or stray or not _is_heading(fields, delimiter):
                 break
             number = text.count("\n", 0, start) + 1
@@ -134,11 +130,10 @@ class _Table:
         self._names = [re.split(r"[(\[]", field.lower())[0].strip() or field for field in fields]
         while self._names and not self._names[-1]:
             self._names.pop()
-        known = (each for each in _ARGUMENT_COLUMNS[self._arity] if all(self._names.count(name) == 1 for name in each))
-        names = next(known, ()) if len(self._names) > self._arity else ()
-        self._chosen = sorted(map(self._names.index, names))
-        self._delimiter = delimiter if names else None
-        self._labels = Labels(self._names, self.formats[0])
+        columns = argument_columns(self._names, self.formats)
+        self._chosen = [] if columns == list(range(len(self._names))) else columns
+        self._delimiter = delimiter if self._chosen else None
+        self._labels = Labels(self._names, self.formats)
 
     def is_plain(self, block: str) -> bool:
         """Whether every separator in the block simply separates."""
@@ -157,14 +152,14 @@ class _Table:
         """The arguments on a line; none on an empty row."""
         if not self._chosen:
             line = line.translate(_WRAPPERS)
-            if (pair := _TUPLE.fullmatch(line)) and "," in pair[1]:
-                line = pair[1]
+            if (bracketed := _TUPLE.fullmatch(line)) and "," in bracketed[1]:
+                line = bracketed[1]
         delimiter = self._delimiter or _delimiter(line)
         fields = row = _fields(line, delimiter)
         if not any(fields):
             return []
         # A title such as "input values for tan" looks like a header, but has no columns below it.
-        if self._chosen and not (delimiter == " " and len(fields) == self._arity):
+        if self._chosen and not (delimiter == " " and len(fields) == self._arity < len(self._names)):
             if any(fields[len(self._names) :]):
                 raise UsageError(f"it has more values than the header's {len(self._names)} columns")
             fields = [fields[index] for index in self._chosen if index < len(fields)]
@@ -179,11 +174,10 @@ class _Table:
         shown = _shown(line)
         if self._arity == 1 and _DECIMAL_COMMA.fullmatch(line):
             return f"{shown} is ambiguous; write {line.replace(',', '.')[:60]} for one value, or put two on two lines"
-        advice = "list one case a line, or name the columns in a header, such as x,y,expected"
-        advice = advice.replace("x,y,", "x,") if self._arity == 1 else advice
-        return f"{shown} has {count} value(s) and the function takes {self._arity}" + f"; {advice}" * (
-            count > self._arity
-        )
+        message = f"{shown} has {count} value(s) and the function takes {self._arity}"
+        header = ",".join([*ARGUMENT_NAMES[: self._arity], "expected"])
+        advice = f"; list one case a line, or name the columns in a header, such as {header}"
+        return message + advice if count > self._arity else message
 
 
 def _blocks(text: str, position: int) -> Iterator[tuple[str, int]]:
@@ -230,7 +224,7 @@ def _read_block(block: str, first_line: int, table: _Table) -> Columns:
         lines += [offset] * bool(found)
     for position, format in enumerate(table.formats):
         try:
-            if table.strtod:
+            if table.strtod and isinstance(format, FloatFormat):
                 _refuse_hex_integers(numerals[position::arity])
             columns.append(to_bits(numerals[position::arity], format))
         except NumeralError as error:

@@ -98,14 +98,16 @@ def _values(numerals: list[str], hexadecimal: bool, format: FloatFormat) -> tupl
     return bits, doubtful
 
 
-def _integers(numerals: list[str], base: int, width: int) -> tuple[Bits, Mask]:
+def _integers(numerals: list[str], base: int, width: int, signed: bool = False) -> tuple[Bits, Mask]:
+    """The patterns, and which are in doubt."""
+    least = -(1 << width - 1) if signed else 0
     with contextlib.suppress(ValueError, OverflowError):
-        patterns = np.fromiter(map(int, numerals, repeat(base)), np.uint64, len(numerals))
-        return patterns, patterns > np.uint64((1 << width) - 1)
+        values = np.fromiter(map(int, numerals, repeat(base)), np.int64 if signed else np.uint64, len(numerals))
+        return values.view(np.uint64), (values < least) | (values > least + (1 << width) - 1)
     return np.zeros(len(numerals), np.uint64), np.ones(len(numerals), bool)
 
 
-class _Forms(NamedTuple):
+class _Notations(NamedTuple):
     bare: list[str]  # In lower case, without a one-letter suffix.
     patterns: Mask
     hex_floats: Mask
@@ -113,7 +115,7 @@ class _Forms(NamedTuple):
     single: Mask  # Had the suffix f.
 
 
-def _classify(numerals: list[str]) -> _Forms:
+def _classify(numerals: list[str]) -> _Notations:
     codes = np.frombuffer(f" {' '.join(numerals)} ".encode("ascii", "replace").lower(), np.uint8).copy()
     gaps = np.flatnonzero(codes == ord(" "))
     starts, lasts = gaps[:-1] + 1, gaps[1:] - 1
@@ -128,7 +130,7 @@ def _classify(numerals: list[str]) -> _Forms:
     single = (endings == ord("f")) & (decimals | with_exponent)
     long = (endings == ord("l")) & (decimals | with_exponent | patterns)
     codes[lasts[single | long | (endings == ord("u")) & patterns]] = ord(" ")
-    return _Forms(
+    return _Notations(
         codes.tobytes().decode().split(), patterns, with_exponent | (traits == _HEX | _POINT), decimals, single
     )
 
@@ -138,18 +140,18 @@ def to_bits(numerals: list[str], format: Format) -> Bits:
     bits, doubtful = np.zeros(len(numerals), bits_dtype(format)), np.ones(len(numerals), bool)
     if not numerals:
         return bits
-    forms = _classify(numerals)
-    for chosen in (forms.patterns, forms.hex_floats, forms.decimals):
-        some = forms.bare if chosen.all() else [forms.bare[index] for index in np.flatnonzero(chosen).tolist()]
-        if chosen is forms.patterns:
+    notations = _classify(numerals)
+    for chosen in (notations.patterns, notations.hex_floats, notations.decimals):
+        some = notations.bare if chosen.all() else [notations.bare[index] for index in np.flatnonzero(chosen).tolist()]
+        if chosen is notations.patterns:
             bits[chosen], doubtful[chosen] = _integers(some, 16, format.width)
         elif isinstance(format, FloatFormat):
-            bits[chosen], doubtful[chosen] = _values(some, chosen is forms.hex_floats, format)
-        elif chosen is forms.decimals:
-            bits[chosen], doubtful[chosen] = _integers(some, 10, format.width - format.signed)
+            bits[chosen], doubtful[chosen] = _values(some, chosen is notations.hex_floats, format)
+        elif chosen is notations.decimals:
+            bits[chosen], doubtful[chosen] = _integers(some, 10, format.width, format.signed)
     if format == F64:
         with np.errstate(all="ignore"):
-            doubtful |= forms.single & (bits.view(np.float64).astype(np.float32) != bits.view(np.float64))
+            doubtful |= notations.single & (bits.view(np.float64).astype(np.float32) != bits.view(np.float64))
     for index in np.flatnonzero(doubtful).tolist():
         try:
             bits[index] = exact_bits(numerals[index], format)
