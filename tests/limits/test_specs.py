@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from planted import on_values, run
 from support import need
 
 import ulpcheck
@@ -173,3 +174,36 @@ def test_libmvecs_logf_meets_its_own_limit_but_not_opencls(spec, verdict):
     need(ctypes.util.find_library("mvec"), "libmvec")
     result = ulpcheck.check("libmvec.so.1:_ZGVdN8v_logf", spec=spec, range=(0.75, 1), exhaustive=True)
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize("spec", ["opencl-full", "opencl-relaxed-embedded", "cuda", "glibc-testsuite", "libmvec"])
+@pytest.mark.parametrize("function", ["fma", "ldexp"])
+def test_fma_and_ldexp_must_be_correctly_rounded(spec, function):
+    assert bounds_at(spec, function, F32, 1.0, 1.0, 1.0) == [Bound("correct")]
+
+
+def test_without_special_values_every_argument_must_be_finite():
+    def fma(x, y, z):
+        return np.where(np.isfinite(z), x * y + z, 0)
+
+    options = {"function": "fma", "range": [[1, 1], [1, 1], [3e38, math.inf]], "samples": 100, "include": ["1,1,inf"]}
+    verdicts = [ulpcheck.check(fma, spec=spec, **options).verdict for spec in ("opencl-relaxed-full", "opencl-full")]
+    assert verdicts == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("spec", ["vulkan", "wgsl"])
+@pytest.mark.parametrize(
+    ("where", "value", "verdict"),
+    [
+        (lambda y, n: n < -14, 0, "pass"),
+        (lambda y, n: (n > 16) | np.isinf(y), 1, "pass"),
+        (lambda y, n: n == -14, 0, "fail"),
+        (lambda y, n: n == -15, 1, "fail"),
+        (lambda y, n: (n == 16) & np.isfinite(y), 1, "fail"),
+    ],
+)
+def test_a_shaders_ldexp_is_free_only_at_extreme_exponents_and_on_overflow(spec, where, value, verdict):
+    def ldexp(x, n):
+        return np.where(where(np.ldexp(x, n), n), np.float16(value), np.ldexp(x, n))
+
+    assert run(on_values("ldexp", ldexp, F16), jobs=1, spec=spec, samples=20_000).verdict == verdict

@@ -56,7 +56,7 @@ def choose_terms(
 ) -> Terms:
     """A --max-* replaces the limit of a spec or a claim and keeps its other rules. Ranged limits add to any."""
     spec = options.spec or claim.spec
-    terms = spec_terms(spec, function, result, variant) if spec else Terms(None)
+    terms = spec_terms(spec, function, result, variant, len(formats)) if spec else Terms(None)
     if not options.spec:
         terms = replace(terms, flush=terms.flush if claim.flush is None else claim.flush)
     measure = _own_measure(terms.limit) if options.spec else "ulp"

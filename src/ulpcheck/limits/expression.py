@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value
+from ulpcheck.kernels.graph import Value, f64, i64
 from ulpcheck.numbers.signature import ARGUMENT_NAMES
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: operator.pow,
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq,
     ast.NotEq: operator.ne, ast.And: operator.and_, ast.Or: operator.or_, ast.USub: operator.neg,
     ast.Not: lambda condition: condition ^ True,
@@ -29,6 +29,15 @@ def _whole(on_lanes: Callable[[Value], Value], on_arrays: np.ufunc, value: Any) 
     if isinstance(value, Value):
         return on_lanes(value)
     return on_arrays(value) if isinstance(value, np.ndarray) else float(on_arrays(value))
+
+
+def _power_of_two(exponent: Any) -> Any:
+    """An exponent that varies must be whole, and is held within those of normal numbers."""
+    if isinstance(exponent, Value):
+        return (i64(ops.minimum(ops.maximum(exponent, -1022.0), 1023.0)) + 1023 << 52).view(f64)
+    if isinstance(exponent, np.ndarray):
+        return np.ldexp(1.0, np.clip(exponent, -1022, 1023).astype(np.int32))
+    return 2.0 ** min(max(exponent, -1022), 1023)
 
 
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
@@ -54,6 +63,8 @@ def evaluate(text: str, arguments: Sequence[Any]) -> Any:
                 return names[name]
             case ast.UnaryOp(op=op, operand=operand):
                 return _OPERATORS[type(op)](walk(operand))
+            case ast.BinOp(left=ast.Constant(value=2), op=ast.Pow(), right=exponent):
+                return _power_of_two(walk(exponent))
             case ast.BinOp(left=left, op=op, right=right):
                 return _OPERATORS[type(op)](walk(left), walk(right))
             case ast.BoolOp(op=op, values=values):

@@ -19,7 +19,7 @@ Measure = Literal[
 @dataclass(frozen=True)
 class Bound:
     measure: Measure
-    size: float | str = 0.0  # A constant, or an expression in the arguments x and y.
+    size: float | str = 0.0  # A constant, or an expression in the arguments x, y, z.
     strict: bool = False  # The error must be below the size; equal is not enough.
 
 
@@ -28,7 +28,7 @@ class Clause:
     """In its domain, a result must be within at least one of the bounds."""
 
     bounds: tuple[Bound, ...]
-    domain: str | None = None  # A condition on x, the first argument, and y, the second. None: every input.
+    domain: str | None = None  # A condition on the arguments x, y, z. None: every input.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Terms:
     limit: Limit | None  # None: it gives no limit that can be checked, for the reason in `unchecked`.
     unchecked: str = ""
     flush: bool = False
-    # Where it promises anything, as a condition on x and y. Elsewhere no class or special case is required either.
+    # Where it promises anything, as a condition on the arguments. Elsewhere no class or special case is required.
     domain: str | None = None
     requires_specials: bool = True  # Whether infinities, NaNs and zero signs must follow C's Annex F.
     requires_unspecified: bool = False  # Whether a result that C leaves unspecified must be the catalogue's.

@@ -8,6 +8,7 @@ from typing import Any
 
 from ulpcheck.limits.model import Bound, Clause, Limit, Measure, Terms
 from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import unknown
 
 _Table = dict[str, Any]
@@ -28,6 +29,7 @@ _DEFINITIONS: dict[Measure, str] = {
     "steps": "Steps from the correctly rounded value, so a limit of n allows a true error of about n + 0.5 ULP.",
 }
 # A spec that promises nothing about infinities and NaNs promises nothing where one is the argument or the answer.
+# For the functions that are not listed, any finite arguments are ordinary.
 _ORDINARY_ARGUMENTS = {
     "0 < x < inf": "log log2 log10 rsqrt y0 y1",
     "0 <= x < inf": "sqrt",
@@ -37,7 +39,6 @@ _ORDINARY_ARGUMENTS = {
     "abs(x) < 1": "atanh erfinv",
     "0 < abs(x) < inf": "recip",
     "abs(x) < inf and (x > 0 or x != floor(x))": "tgamma lgamma",
-    "abs(x) < inf and abs(y) < inf": "hypot",
     "abs(x) < inf and 0 < abs(y) < inf": "div",
     "abs(x) < inf and abs(y) < inf and (x != 0 or y != 0)": "atan2",
     "abs(x) < inf and abs(y) < inf and (x > 0 or (x == 0 and y > 0) or (x < 0 and y == floor(y)))": "pow",
@@ -55,7 +56,7 @@ def spec_function(name: str, function: str) -> str:
     return str(_find(name).get("means", {}).get(function, function))
 
 
-def spec_terms(name: str, function: str, format: Format, variant: str = "") -> Terms:
+def spec_terms(name: str, function: str, format: Format, variant: str = "", arity: int = 1) -> Terms:
     """The terms of the spec `name` for a function of the catalogue, or for a variant of it if the spec lists that."""
     spec, name = _find(name), name.lower()
     listed = f"{variant}_{function}" if variant and _rows(spec, f"{variant}_{function}", format) else function
@@ -67,7 +68,7 @@ def spec_terms(name: str, function: str, format: Format, variant: str = "") -> T
         limit=None if unchecked else _limit(name, rows, spec["measure"]),
         unchecked=unchecked,
         flush=first.get("flush", format.name in spec.get("flush", ())),
-        domain=_domain(first.get("domain"), None if specials else _ordinary(function)),
+        domain=_domain(first.get("domain"), None if specials else _ordinary(function, arity)),
         requires_specials=specials,
         requires_unspecified=first.get("fully_specified", False),
         definition="" if unchecked else _definition(rows, spec["measure"]),
@@ -132,8 +133,9 @@ def _limit(name: str, rows: list[_Table], measure: Measure) -> Limit:
     return Limit(clauses, "; ".join(_phrase(row, measure) for row in rows), name)
 
 
-def _ordinary(function: str) -> str:
-    return next((text for text, names in _ORDINARY_ARGUMENTS.items() if _covers(names, function)), "abs(x) < inf")
+def _ordinary(function: str, arity: int) -> str:
+    finite = " and ".join(f"abs({name}) < inf" for name in ARGUMENT_NAMES[:arity])
+    return next((text for text, names in _ORDINARY_ARGUMENTS.items() if _covers(names, function)), finite)
 
 
 def _domain(stated: str | None, ordinary: str | None) -> str | None:
