@@ -93,7 +93,7 @@ def check_scores(rules, arguments, undecided_share=0.05):
     for case, error_code, flag, line in zip(cases, levels, flags, lone, strict=True):
         judgement = scorer.judge(*case)
         where = f"{list(map(hex, (*case[0], case[1])))}: {judgement.flags:#b}, {judgement.error}"
-        assert flag & ~np.uint32(outcome.SHAPE) == judgement.flags, where
+        assert flag & ~np.uint32(outcome.RANGE_OR_ORDER) == judgement.flags, where
         assert judgement.key <= outcome.key_of(error_code), where
         assert outcome.error_at(error_code) <= (judgement.error or 0) * 1.001 + 2.0**-10, where
         if not line[COLUMN["undecided"]] and not rules.flush:
@@ -103,7 +103,7 @@ def check_scores(rules, arguments, undecided_share=0.05):
 
 
 _FLAGGED = {"misrounded": outcome.MISROUNDED, "unscored": outcome.UNSCORED, "outside": outcome.OUTSIDE}
-_FLAGGED |= {name: flag for name, flag in outcome.FINDING_FLAGS.items() if not flag & outcome.SHAPE}
+_FLAGGED |= {name: flag for name, flag in outcome.FINDING_FLAGS.items() if not flag & outcome.RANGE_OR_ORDER}
 _TALLIED = [*_FLAGGED, *ABOVE]
 
 

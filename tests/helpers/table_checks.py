@@ -23,7 +23,7 @@ def audit_pieces(rules, binades, patterns=()):
     tables, generator, patterns = _tables(rules), random.Random(0), set(patterns)
     for binade in binades:
         table = tables.table(binade)
-        assert evaluators.DIRECT not in table[:, 1], binade
+        assert evaluators.JUDGE_ONLY not in table[:, 1], binade
         firsts = table[:, 0].astype(np.int64).tolist()
         for first, end in zip(firsts, [*firsts[1:], binade + 1 << 23], strict=True):
             patterns |= {first, end - 1, generator.randrange(first, end)}

@@ -7,7 +7,7 @@ import pytest
 from catalogue import OUTPUTS
 
 from ulpcheck.inputs.extent import extent_of
-from ulpcheck.inputs.hard.landmarks import turning_points, wave_crossings
+from ulpcheck.inputs.hard.landmarks import hard_reductions, turning_points
 from ulpcheck.numbers.formats import F32, F64
 
 
@@ -40,7 +40,7 @@ def test_the_nearest_multiples_of_a_right_angle_are_those_that_trying_every_floa
     with mpmath.workprec(400):
         step = int(mpmath.frac(mpmath.ldexp(2, binade - 23) / mpmath.pi) * 2**64)
     distances = np.abs((np.arange(1 << 23, 1 << 24, dtype=np.uint64) * np.uint64(step)).view(np.int64))
-    found = wave_crossings(OUTPUTS["sin"], F32)
+    found = hard_reductions(OUTPUTS["sin"], F32)
     own = found[found >> 23 == 127 + binade] & (1 << 23) - 1
     assert len(own) >= 48
     assert distances[own].max() == np.partition(distances, len(own) - 1)[len(own) - 1]
@@ -48,5 +48,5 @@ def test_the_nearest_multiples_of_a_right_angle_are_those_that_trying_every_floa
 
 def test_the_float64_nearest_to_a_multiple_of_a_right_angle_is_among_them():
     hardest = Fraction(6381956970095103) * 2**797  # Muller, Elementary Functions, on range reduction.
-    assert F64.encode(hardest) in wave_crossings(OUTPUTS["cos"], F64)
-    assert F64.encode(math.pi) in wave_crossings(OUTPUTS["cos"], F64)
+    assert F64.encode(hardest) in hard_reductions(OUTPUTS["cos"], F64)
+    assert F64.encode(math.pi) in hard_reductions(OUTPUTS["cos"], F64)

@@ -114,7 +114,7 @@ def compare(function, source, result, options, count):
     undecided = 0
     for (x, r), judgement, error_code, flag, line in zip(cases, judgements, levels, flags, lone, strict=True):
         where = f"x={x:#x} r={r:#x}: {judgement.flags:#b}, {judgement.error}"
-        assert flag & ~np.uint32(outcome.SHAPE) == judgement.flags, where
+        assert flag & ~np.uint32(outcome.RANGE_OR_ORDER) == judgement.flags, where
         assert judgement.key <= outcome.key_of(error_code) <= judgement.key + 2 or judgement.error < 1, where
         undecided += int(line[COLUMN["undecided"]])
         if not line[COLUMN["undecided"]] and not (rules.flush and rules.arguments[0].is_subnormal(x)):
@@ -142,7 +142,7 @@ def test_kernels_agree_with_the_judge_under_other_rules(function, source, result
 
 def assert_same_flags(rules, cases):
     columns = columns_and_results(rules, cases)
-    flags = (Scorer(rules).score(*columns)[1] & ~np.uint32(outcome.SHAPE)).tolist()
+    flags = (Scorer(rules).score(*columns)[1] & ~np.uint32(outcome.RANGE_OR_ORDER)).tolist()
     assert flags == [judge(rules, *case).flags for case in cases]
     return flags
 

@@ -89,7 +89,7 @@ def test_a_fit_is_within_its_bound_everywhere(size):
     assert fitted.bound < 2.0**-42
 
 
-def test_a_fit_is_checked_at_its_marks():
+def test_a_fit_is_checked_at_the_extra_inputs_given():
     values = [Fraction(1)] * len(sample_points(1024))
     assert fit(1024, values).bound < 2.0**-50
-    assert fit(1024, [*values, 1.001], marks=[77]).bound > 0.001
+    assert fit(1024, [*values, 1.001], extra_checks=[77]).bound > 0.001

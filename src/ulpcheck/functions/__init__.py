@@ -1,4 +1,4 @@
-"""What is true: each function's definition, domain, range, monotonic stretches and special cases."""
+"""The catalogue of functions: each one's definition, domain, range, monotonic stretches and special cases."""
 
 from ulpcheck.functions import (
     activations,
@@ -14,7 +14,7 @@ from ulpcheck.numbers.formats import Rounding
 from ulpcheck.support.errors import unknown
 
 _FAMILIES = (trigonometric, elementary, higher, activations, rounding, several_arguments, exact_outputs)
-# A family lists a function of one result as that output alone.
+# A function of one result may be listed as just its output.
 FUNCTIONS: dict[str, Function] = {
     each.name: each if isinstance(each, Function) else Function.of(each) for family in _FAMILIES for each in family.ALL
 }
@@ -28,5 +28,5 @@ def find_function(name: str) -> Function:
 
 
 def name_in_mode(name: str, mode: Rounding) -> str:
-    """The entry that defines a function under this rounding mode."""
+    """The name of the catalogue entry that defines a function in this rounding mode."""
     return find_function(name).by_rounding.get(mode, name)

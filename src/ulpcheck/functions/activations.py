@@ -1,4 +1,4 @@
-"""The activation functions of neural networks, in forms that do not cancel."""
+"""The activation functions of neural networks, written so that they do not cancel."""
 
 from collections.abc import Callable
 
@@ -27,7 +27,7 @@ def _mish(x: Real) -> Real:
 
 
 def _gated(name: str, define: Callable[[Real], Real], dip: float, least: float) -> RealOutput:
-    """x times a gate: it falls from -0 to about `least` at about `dip`, then rises."""
+    """x times a factor that rises from 0 to 1. It falls from -0 to about `least` at about `dip`, then rises."""
     return RealOutput(
         name,
         define,

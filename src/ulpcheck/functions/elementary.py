@@ -20,7 +20,7 @@ from ulpcheck.functions.output import (
 )
 from ulpcheck.kernels.ops import fma
 
-FAR = 32768.0  # Every format of 16 bits or more holds it, and its exponential is beyond them all.
+FAR = 32768.0  # Every format of 16 bits or more holds it, and e^FAR overflows every format.
 _POSITIVE = (0.0, INF)
 _RECIPROCAL_ZEROS = ((0.0, INF), (-0.0, -INF))
 

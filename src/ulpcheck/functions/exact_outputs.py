@@ -1,4 +1,4 @@
-"""Functions whose results are right or wrong. Each is defined twice: for the judge, and as a test on lanes."""
+"""Functions whose results are simply right or wrong, each defined twice: in Python for the judge, and for kernels."""
 
 import math
 from typing import cast
@@ -17,13 +17,13 @@ def _fraction(format: Format, bits: int) -> int:
 
 def _split(format: FloatFormat, bits: Value) -> tuple[Value, Value]:
     """frexp on lanes: the fraction's pattern, and the exponent."""
-    word, shift = unsigned(max(format.width, 32)), format.mantissa_bits
-    bits = word(bits)
+    integer, shift = unsigned(max(format.width, 32)), format.mantissa_bits
+    bits = integer(bits)
     magnitude = bits & format.magnitude_mask
 
     def normalised() -> tuple[Value, Value]:
-        lift = leading_zeros(magnitude | 1) - (word.bits - 1 - shift)
-        return magnitude << (lift & (word.bits - 1)), 1 - i32(lift)
+        lift = leading_zeros(magnitude | 1) - (integer.bits - 1 - shift)
+        return magnitude << (lift & (integer.bits - 1)), 1 - i32(lift)
 
     field = i32(magnitude >> shift)
     mantissa, field = when(field == 0, normalised, (magnitude, field))

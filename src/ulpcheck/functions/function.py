@@ -8,14 +8,14 @@ from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat, Roundin
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import UsageError
 
-_WIDEST_INTEGER = 32  # As an argument of a real output, which is computed from float64 lanes.
+_WIDEST_INTEGER = 32  # In bits. A real output's arguments are converted to float64, which must hold them exactly.
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str
-    outputs: tuple[Output, ...]  # One for each result, in the order of C's: the one returned, then the pointers.
-    # For a function that the rounding mode defines: the catalogue's entry that it is in each mode.
+    outputs: tuple[Output, ...]  # One for each result, in C's order: the return value, then the pointers.
+    # For a function that follows the rounding mode, as nearbyint does: the catalogue entry that it equals in each.
     by_rounding: Mapping[Rounding, str] = field(default_factory=dict)
 
     @staticmethod
@@ -36,7 +36,7 @@ class Function:
         return any(isinstance(output, RealOutput) and output.converts for output in self.outputs)
 
     def signature(self, formats: Sequence[Format] = (), to: Sequence[Format] = ()) -> Signature:
-        """The signature that --format and --to ask for. Floating-point results follow the first such argument."""
+        """The signature that --format and --to ask for. Float results default to the first float argument's."""
         if self.converts and not to:
             raise UsageError("a cast needs --to, the format of its result")
         arguments = self._filled(self.usual.arguments, formats, "--format", "argument")
@@ -60,7 +60,7 @@ class Function:
         return tuple(given or usual)
 
     def fits(self, signature: Signature) -> bool:
-        """Whether it has as many arguments and results, each an integer just where the function has one."""
+        """Whether the signature has the right numbers of arguments and results, with integers in the right places."""
         usual, first = self.usual, self.outputs[0]
         if (signature.arity, len(signature.results)) != (usual.arity, len(usual.results)):
             return False

@@ -29,7 +29,7 @@ _TINY = math.ulp(0.0)
 # Just below and just above the minimum of gamma, at 1.46163214496836234...
 _GAMMA_STRETCHES = (Stretch(_TINY, 1.4616321449683622, False), Stretch(1.4616321449683625, INF, True))
 _GAMMA_LANDMARKS = (1.0, 2.0, 1.4616321449683622, *map(float, range(-1, -41, -1)))
-_NO_WAVE_AT_INFINITY = ((0.0, -INF), (-0.0, -INF), (INF, 0.0))
+_BESSEL_Y_POINTS = ((0.0, -INF), (-0.0, -INF), (INF, 0.0))
 
 
 def erfc(x: Real) -> Real:
@@ -159,7 +159,7 @@ ALL = (
         "y0",
         partial(bessel_y, 0),
         domain=(0.0, INF),
-        points=_NO_WAVE_AT_INFINITY,
+        points=_BESSEL_Y_POINTS,
         signs_prescribed=False,
         bounds=(-INF, 0.5207864124022676),
         stretches=(Stretch(0.0, 2.1971, True), Stretch(2.1972, 5.4296, False)),
@@ -169,7 +169,7 @@ ALL = (
         "y1",
         partial(bessel_y, 1),
         domain=(0.0, INF),
-        points=_NO_WAVE_AT_INFINITY,
+        points=_BESSEL_Y_POINTS,
         signs_prescribed=False,
         bounds=(-INF, 0.4167299281064517),
         stretches=(Stretch(0.0, 3.683, True), Stretch(3.6831, 6.9414, False)),

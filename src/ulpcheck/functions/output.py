@@ -1,4 +1,4 @@
-"""What is true of one result of a function. Each is scored by itself."""
+"""Outputs: the definition and known properties of one result of a function. Each output is scored by itself."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ class Stretch(NamedTuple):
 
 
 class Turns(NamedTuple):
-    """Stretch k of a periodic function is where floor(x / spacing + phase) = k."""
+    """The monotonic stretches of a periodic function. Stretch k is where floor(x / spacing + phase) = k."""
 
     spacing: float
     phase: float
@@ -50,12 +50,12 @@ class RealOutput:
     name: str
     # The value at mpmath's working precision, wherever `prescribed` gives None.
     define: Callable[..., Real]
-    # The usual formats. Any floating-point format may take the place of another, and any integer of another.
+    # The default formats. A check may swap a float format for any other, and an integer format likewise.
     arguments: tuple[Format, ...] = (F32,)
     result: Format = F32
     domain: tuple[float, float] = (-INF, INF)  # Closed; NaN is due outside.
     points: tuple[tuple[float, float], ...] = ()  # (argument, exact result), for zeros, infinities and poles.
-    rule: Callable[..., float | None] | None = None  # The same, where the points are too many to list.
+    rule: Callable[..., float | None] | None = None  # Gives such exact results where there are too many to list.
     odd_in_first: bool = False  # f(-0, y) = -f(+0, y), which mpmath cannot see.
     examples: tuple[tuple[float, ...], ...] = ()  # Further arguments to show as special cases.
     extremes: Mapping[float, Flag] = field(default_factory=dict)  # Arguments that overflow or underflow in any format.
@@ -67,14 +67,14 @@ class RealOutput:
     landmarks: tuple[float, ...] = ()  # Zeros, poles and extrema: inputs beside them are hard.
     # Whether f(x) = y exactly, for float32 values held as f64 lanes. For functions with many exact results.
     is_exact: Callable[[Value, Value], Value] | None = None
-    # The function itself on f64 lanes, if that involves no rounding.
+    # The function itself on f64 lanes, if float64 computes it with no rounding.
     exactly: Callable[[Value], Value] | None = None
-    converts: bool = False  # It only changes the format, so the result's must be given.
-    # Its definition in the rounding modes that change it, as rounding down does the sign of x - x.
+    converts: bool = False  # It only changes the format, so --to must be given.
+    # Its definition in the rounding modes that change it. For example, x - x is -0 when rounding down.
     in_mode: Mapping[Rounding, "RealOutput"] = field(default_factory=dict)
     variant: str = ""  # Tells such a definition from the usual one.
 
-    # What is known of the catalogue's definitions, and not of a user's.
+    # These hold for the catalogue's definitions, but cannot be assumed of a user's reference.
     in_catalogue: bool = True  # Its name finds its formulas, its hard inputs and its cached tables.
     is_smooth: bool = True  # It has no bump, kink or pole but those that `rule`, `points` and `landmarks` list.
     keeps_precision: bool = True  # `define` does not cancel, so two precisions that agree are both right.
@@ -86,7 +86,7 @@ class RealOutput:
 
     @property
     def key(self) -> str:
-        """Its name in the tables of formulas and hard inputs. A user's has none, whatever it is called."""
+        """Its name in the tables of formulas and hard inputs. Empty for a user's reference, whatever its name."""
         return f"{self.name} {self.variant}".strip() if self.in_catalogue else ""
 
     def prescribed(self, *arguments: float) -> float | None:
@@ -104,7 +104,7 @@ class RealOutput:
         return None
 
     def special_cases(self, function: str) -> list[SpecialCase]:
-        """They are named after the function that this is a result of."""
+        """`function` is the name of the function that has this output, and goes into each case's name."""
         if not self.in_catalogue:
             return []
         listed = list(self.examples)
@@ -138,7 +138,7 @@ class ExactOutput:
     arguments: tuple[Format, ...] = (F32,)
     result: Format = I32
     examples: tuple[float, ...] = ()
-    unspecified: str | None = None  # The condition on x under which C allows any value.
+    unspecified: str | None = None  # An expression in x that is true where C allows any value.
 
     def special_cases(self, function: str) -> list[SpecialCase]:
         return [SpecialCase(f"{function}({_spell(x).replace('+0', '0')})", (x,)) for x in self.examples]
@@ -158,11 +158,15 @@ def vanishing(sign: int = 1) -> Real:
 
 
 def enormous(sign: int = 1) -> Real:
+    """Stands in for a value far too large for any format."""
     return mpmath.ldexp(sign, 100_000)
 
 
 def despite_cancellation(attempt: Callable[[], tuple[Real, Real]]) -> Real:
-    """A nonzero value to the working precision. `attempt` gives it with the size of the terms that it is a sum of."""
+    """A nonzero sum to the working precision, by retrying with more bits until cancellation leaves enough.
+
+    `attempt` gives the sum and the size of its terms.
+    """
     extra = 48
     while True:
         with mpmath.extraprec(extra):

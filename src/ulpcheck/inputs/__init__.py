@@ -1,1 +1,1 @@
-"""Which inputs a run covers, cut into the tasks and batches that every executor shares."""
+"""Which inputs a run covers, cut into tasks for the workers, and each task into batches."""

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from ulpcheck.inputs.base import InputSet, scrambled, spread, task_size_for
-from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Block, Consecutive
+from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Consecutive, CrossProduct
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import cut_at
@@ -50,7 +50,7 @@ class AllTuples(InputSet):
             tile = bisect_right(self._blocks_before, block) - 1
             corners = self._corners(self._tiles[tile])
             places = np.unravel_index(block - self._blocks_before[tile], list(map(len, corners)))
-            yield Block(
+            yield CrossProduct(
                 tuple(
                     Consecutive(starts[place], min(starts.step, starts.stop - starts[place]), dtype)
                     for starts, place, dtype in zip(corners, map(int, places), self._dtypes, strict=True)
@@ -61,7 +61,7 @@ class AllTuples(InputSet):
         rest, positions = spread(count, self.size), []
         for extent in self.extents[:0:-1]:
             rest, own = np.divmod(rest, np.uint64(extent.size))
-            # Even steps could all fall on one value of this argument, so each row is turned by its own amount.
+            # Even steps could all fall on one value of this argument, so each row is rotated by its own amount.
             positions.append((own + (scrambled(rest, 0) >> np.uint64(1))) % np.uint64(extent.size))
         columns = zip(self.extents, (rest, *positions[::-1]), self._dtypes, strict=True)
         return tuple(extent.nth(own).astype(dtype) for extent, own, dtype in columns)

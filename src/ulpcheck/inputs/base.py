@@ -1,4 +1,4 @@
-"""What every set of inputs offers a run."""
+"""The interface of a set of inputs, and the task sizes and random numbers that all sets share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ def task_size_for(inputs: int, largest: int = MAX_TASK_SIZE) -> int:
 
 
 def listed_task_size(inputs: int, largest: int = BATCH_SIZE) -> int:
-    """The same for scattered inputs, where a task is one batch."""
+    """The task size for scattered inputs, where a task is one batch."""
     few_tasks = task_size_for(inputs * _TASKS_WANTED // _TASKS_OF_A_SMALL_LIST, _LEAST_WORTHWHILE_LIST)
     return max(task_size_for(inputs, largest), few_tasks)
 

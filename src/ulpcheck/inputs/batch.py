@@ -45,6 +45,7 @@ class Consecutive:
             np.add(row[: self.count - whole], self.dtype.type(self.first + whole), out=column[whole:])
 
     def positions(self, patterns: Bits) -> NDArray[np.int64]:
+        """How many of the inputs lie below each pattern."""
         offsets = np.maximum(patterns, self.dtype.type(self.first)) - self.dtype.type(self.first)
         below: NDArray[np.int64] = np.minimum(offsets, np.uint64(self.count)).astype(np.int64)
         return below
@@ -78,7 +79,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Block:
+class CrossProduct:
     """Every combination of some consecutive patterns of each argument, all in one region."""
 
     sides: tuple[Consecutive, ...]
@@ -108,4 +109,4 @@ class Block:
         return tuple(side.take(place)[0] for side, place in zip(self.sides, places, strict=True))
 
 
-Batch = Consecutive | Listed | Block
+Batch = Consecutive | Listed | CrossProduct

@@ -8,7 +8,7 @@ from ulpcheck.inputs.extent import Extent
 from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.support.cache import digest
 
-_BATCH_SIZE = 1 << 22  # Larger than a sample's: these are scored so fast that the cost of each batch shows.
+_BATCH_SIZE = 1 << 22  # Larger than a sample's: these are scored so fast that a batch's overhead would show.
 _GPU_BATCH_SIZE = 1 << 27  # Fills the largest GPU many times over, and takes 512 MiB of float32 results.
 
 

@@ -1,4 +1,4 @@
-"""The patterns that one argument may take: all of a format's, or those in a closed interval of values."""
+"""Extents: the bit patterns that one argument may take, either all of a format's or those in a closed interval."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ulpcheck.support.errors import UsageError
 @dataclass(frozen=True)
 class Extent:
     format: Format
-    runs: tuple[tuple[int, int], ...]  # First and last pattern of each, ascending.
+    runs: tuple[tuple[int, int], ...]  # The first and last of each run of consecutive patterns, ascending.
     ends: tuple[int, int] | None = None  # The patterns of the lowest and the highest value, if it is an interval.
 
     @property

@@ -1,4 +1,4 @@
-"""A seeded sample of several arguments: distinct inputs with finite and hard results, and the hard and special ones."""
+"""A seeded sample of several arguments: distinct draws aimed at finite, hard results, and the extra inputs given."""
 
 from collections.abc import Iterator, Sequence
 from math import prod
@@ -10,7 +10,7 @@ from ulpcheck.inputs.base import InputSet, listed_task_size, spread
 from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.given import distinct
-from ulpcheck.inputs.other_arguments import arguments_of
+from ulpcheck.inputs.other_arguments import samplers_for
 from ulpcheck.inputs.portable import Dice, Words
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Sample
@@ -31,7 +31,7 @@ def _spread_out(positions: Words, size: int) -> Words:
 
 
 class JointSample(InputSet):
-    """One argument leads, as a sample of distinct values. Each of those has a row of distinct draws of the others."""
+    """One argument leads: it is sampled alone, and each of its values gets a row of distinct draws of the others."""
 
     kind = "sample"
     seed: int
@@ -46,7 +46,7 @@ class JointSample(InputSet):
         formats = spell_formats(self.formats), result.name
         self.identity = digest(self.kind, function, *formats, repr((runs, count, seed)))[:16]
         self._place = place = sizes.index(max(sizes)) if count > sizes[0] * _LONGEST_ROW else 0
-        self._others = arguments_of(function, extents, result)
+        self._others = samplers_for(function, extents, result)
         self._lead = self._others.pop(place)
         self._row = max(-(-count // sizes[place]), self._others[0].least_row(count))
         self._leaders = Sample(extents[place], -(-count // self._row), seed, extra[place][:0], self._lead.strata())
@@ -65,7 +65,7 @@ class JointSample(InputSet):
         counters = (slots[:, None] * np.uint64(self._row) + np.arange(self._row, dtype=np.uint64)).ravel()
         values, rows = [self._lead.values(leaders)], []
         for number, other in enumerate(self._others):
-            # Each argument has its own dice, far from any other's counters.
+            # Each argument has its own range of counters, so that their random numbers are independent.
             patterns = other.draw(values, Dice(counters + np.uint64(number << 56), self.seed))
             values += [other.values(patterns)] if other is not self._others[-1] else []
             rows.append(patterns.reshape(-1, self._row))
@@ -74,7 +74,11 @@ class JointSample(InputSet):
         return rows
 
     def _made_distinct(self, rows: list[Words]) -> list[Words]:
-        """Numbers the draws by their largest extents, as many as fit in 64 bits, and moves repeated numbers apart."""
+        """Makes the draws in each row distinct.
+
+        Each draw is packed into one number, from the arguments with the most values, as many as fit in 64 bits.
+        Repeated numbers are then moved apart.
+        """
         extents: dict[int, Extent] = {}
         for place, other in sorted(enumerate(self._others), key=lambda each: -each[1].extent.size):
             if prod(each.size for each in (other.extent, *extents.values())) <= 2**64:

@@ -14,13 +14,13 @@ from ulpcheck.inputs.sample import CENTRAL_EXPONENT, Strata, binade_starts, bina
 from ulpcheck.numbers.arrays import bits_dtype, values_of
 from ulpcheck.numbers.formats import FloatFormat
 
-Way = Callable[[Reals, Dice], Reals]  # From the values that an argument is drawn against, to its own.
-_NEGATIVE_BASES = 1 / 8
-_BASES_NEAR_ONE = 1 / 2  # As against all the other positive ones.
+Way = Callable[[Reals, Dice], Reals]  # One way to draw an argument, given the values of an earlier one.
+_NEGATIVE_BASES = 1 / 8  # The weight of pow's negative bases, relative to that of the positive ones.
+_BASES_NEAR_ONE = 1 / 2  # The weight of the bases near 1, relative to that of all other positive bases.
 
 
 @dataclass(frozen=True)
-class Argument:
+class ArgumentSampler:
     """Draws one argument, in ways that suit any function. Subclasses know what is hard for one function."""
 
     extent: Extent
@@ -42,7 +42,10 @@ class Argument:
 
     def draw(self, earlier: Sequence[Reals], dice: Dice) -> Words:
         """A pattern within the extent for each lane of the arguments already drawn."""
-        extent, ways = self.extent, self._ways() if isinstance(self.extent.format, FloatFormat) else self._whole_ways()
+        extent, ways = (
+            self.extent,
+            self._ways() if isinstance(self.extent.format, FloatFormat) else self._integer_ways(),
+        )
         choice, values = dice.below(len(ways) + 1), np.zeros(len(earlier[0]))
         with np.errstate(all="ignore"):
             given = self._against(earlier)
@@ -50,7 +53,7 @@ class Argument:
                 chosen = np.flatnonzero(choice == number)
                 values[chosen] = way(given[chosen], dice.of(chosen))
         patterns = patterns_near(values, extent.format)
-        # Where a way leaves the extent, and for the share that no way was chosen for, any pattern serves.
+        # Draws that left the extent, and the share for which no way was chosen, get a uniformly random pattern.
         lost = np.flatnonzero(~extent.holds(patterns) | ~np.isfinite(values) | (values == 0))
         anywhere = dice.of(lost).bits()
         patterns[lost] = extent.nth(anywhere % np.uint64(extent.size) if extent.size < 2**64 else anywhere)
@@ -60,6 +63,7 @@ class Argument:
         return values_of(patterns.astype(bits_dtype(self.extent.format)), self.extent.format)
 
     def _against(self, earlier: Sequence[Reals]) -> Reals:
+        """The values that this argument's draws are relative to."""
         return earlier[-1]
 
     def _ways(self) -> Sequence[Way]:
@@ -79,7 +83,7 @@ class Argument:
         """Out to the ratio at which the smaller no longer changes a sum."""
         return given * dice.sign() * dice.scale(-self.format.precision - 4, self.format.precision + 4)
 
-    def _whole_ways(self) -> Sequence[Way]:
+    def _integer_ways(self) -> Sequence[Way]:
         """For an integer, which is mostly a small count or an exponent."""
         return [self._small, self._any_exponent, self._any_exponent, self._to_an_end, self._to_an_end]
 
@@ -97,7 +101,7 @@ class Argument:
         return np.where(dice.below(4) == 0, dice.between(result.emax - 1, result.emax + 3), tiny) - log2(given)
 
 
-class _OfQuotient(Argument):
+class _QuotientSampler(ArgumentSampler):
     def _ways(self) -> Sequence[Way]:
         return [*super()._ways(), self._extreme_ratio]
 
@@ -109,7 +113,7 @@ class _OfQuotient(Argument):
         return values
 
 
-class _OfProductAndSum(Argument):
+class _FmaSampler(ArgumentSampler):
     """The second factor takes the product to any binade, and the addend is drawn against the product."""
 
     def _against(self, earlier: Sequence[Reals]) -> Reals:
@@ -128,7 +132,7 @@ class _OfProductAndSum(Argument):
         return -given
 
 
-class _OfPower(Argument):
+class _PowSampler(ArgumentSampler):
     def strata(self) -> Strata:
         """The base has a stratum for each distance from 1."""
         format = self.extent.format
@@ -175,17 +179,20 @@ class _OfPower(Argument):
         return self._fit_for(given, log_result / log2(given) if self.place else exp2(log_result / given), dice)
 
     def _fit_for(self, given: Reals, values: Reals, dice: Dice) -> Reals:
-        """pow has a negative base only with a whole exponent, which is also a path of its own for a positive one."""
+        """Makes the base and exponent suit each other.
+
+        A negative base needs a whole exponent. Some positive bases get one too, since routines have a path for it.
+        """
         if self.place:
             return np.where((given < 0) | (dice.below(8) == 0), np.trunc(values), values)
         return np.abs(values) * np.where(given == np.rint(given), dice.sign(), 1.0)
 
 
-_BY_FUNCTION: dict[str, type[Argument]] = {
-    "pow": _OfPower, "atan2": _OfQuotient, "div": _OfQuotient, "fma": _OfProductAndSum,
+_BY_FUNCTION: dict[str, type[ArgumentSampler]] = {
+    "pow": _PowSampler, "atan2": _QuotientSampler, "div": _QuotientSampler, "fma": _FmaSampler,
 }  # fmt: skip
 
 
-def arguments_of(function: str, extents: Sequence[Extent], result: FloatFormat) -> list[Argument]:
+def samplers_for(function: str, extents: Sequence[Extent], result: FloatFormat) -> list[ArgumentSampler]:
     """`function` is a name in the catalogue, or empty for a user's own."""
-    return [_BY_FUNCTION.get(function, Argument)(extent, place, result) for place, extent in enumerate(extents)]
+    return [_BY_FUNCTION.get(function, ArgumentSampler)(extent, place, result) for place, extent in enumerate(extents)]

@@ -56,7 +56,7 @@ def patterns_near(values: Reals, format: Format) -> Words:
 
 
 class Dice:
-    """Independent random numbers for each of some counters. Each throw gives new ones."""
+    """A stream of random numbers for each counter. Every call gives the next number of each stream."""
 
     def __init__(self, counters: Words, seed: int) -> None:
         self._counters, self._seed = counters, seed << 8

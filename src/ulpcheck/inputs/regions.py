@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.batch import Batch, Block
+from ulpcheck.inputs.batch import Batch, CrossProduct
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
@@ -43,7 +43,7 @@ class Regions:
         if len(self.formats) == 1:
             starts = batch.positions(self.firsts[0])
             return starts[(starts > 0) & (starts < len(batch))]
-        if isinstance(batch, Block):
+        if isinstance(batch, CrossProduct):
             return np.zeros(0, np.int64)
         ids = self.of(batch.columns())
         return np.flatnonzero(ids[1:] != ids[:-1]) + 1
@@ -52,7 +52,7 @@ class Regions:
         """The order in which to score these inputs: by region, then by pattern. Equal inputs keep their order."""
         if len(arguments) == 1:
             return np.argsort(arguments[0], kind="stable")
-        # One sort by as many leading arguments as fit in 64 bits settles most inputs. Only the ties need the rest.
+        # One sort by as many leading arguments as fit in 64 bits orders most inputs. Only the ties need the rest.
         keys, spare, rest = arguments[0].astype(np.uint64), 64 - self.formats[0].width, arguments[1:]
         for format in self.formats[1:]:
             if (spare := spare - format.width) >= 0:

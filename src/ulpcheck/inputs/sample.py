@@ -19,7 +19,7 @@ from ulpcheck.support.cache import digest
 # Most of float64's binades hold only the tails of a function, so those within 2^+-32 get half of a sample.
 CENTRAL_EXPONENT = 32
 _CENTRAL_WEIGHT = 32
-Strata = tuple[tuple[int, int, int], ...]  # The first pattern, size and weight of each.
+Strata = tuple[tuple[int, int, int], ...]  # Each stratum's first pattern, size, and weight in the sample.
 
 
 def binade_starts(format: Format) -> list[int]:
@@ -67,7 +67,10 @@ def _shared_out(strata: Strata, count: int) -> NDArray[np.uint64]:
 
 
 class Sample(InputSet):
-    """Each binade is cut into equal slots with one draw in each, so any part can be made alone, sorted and distinct."""
+    """Each binade is cut into equal slots, with one draw in each.
+
+    So the draws are sorted and distinct, and any task can make its own without the others.
+    """
 
     kind = "sample"
     seed: int

@@ -14,7 +14,7 @@ from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import InputSet, scrambled, spread
 from ulpcheck.inputs.batch import Batch
 from ulpcheck.inputs.given import Given, distinct
-from ulpcheck.inputs.hard.landmarks import turning_points, wave_crossings
+from ulpcheck.inputs.hard.landmarks import hard_reductions, turning_points
 from ulpcheck.inputs.hard.one_argument import centres_of
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.rules import Rules
@@ -86,7 +86,7 @@ class SearchInputs(InputSet):
             _with_neighbours(turning_points(function, self.extents[0], format), format, _NEIGHBOURS),
             _with_neighbours(centres, format, 1),
         )
-        return (landmarks,), (_with_neighbours(wave_crossings(function, format), format, 0),)
+        return (landmarks,), (_with_neighbours(hard_reductions(function, format), format, 0),)
 
     @cached_property
     def seeds(self) -> Seeds:

@@ -1,4 +1,4 @@
-"""Judged results, spelled for the record."""
+"""Turns a judgement into the `Case` that a result stores."""
 
 from collections.abc import Sequence
 from decimal import Context, Decimal

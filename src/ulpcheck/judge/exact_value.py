@@ -18,7 +18,9 @@ _GUARD_BITS = 64
 _lock = threading.RLock()  # mpmath's precision is global, and users' definitions read it.
 
 
-class Interval(NamedTuple):
+class Approximation(NamedTuple):
+    """The exact value is within `radius` of `middle`."""
+
     middle: Exact
     radius: Fraction
 
@@ -58,7 +60,10 @@ def approximate(function: RealOutput, arguments: Sequence[float], precision: int
 
 
 def top_precision(*formats: FloatFormat) -> int:
-    """Where the search for a difference ends: 4 * (emax - emin + p), and never less than for float32."""
+    """The highest precision tried, in bits: 4 * (emax - emin + p), and never less than for float32.
+
+    Values that still agree at this precision are taken to be equal.
+    """
     return max(4 * (format.emax - format.emin + format.precision) for format in (F32, *formats))
 
 
@@ -72,14 +77,14 @@ def shorten(value: Exact, bits: int) -> Exact:
     return round(value / step) * step
 
 
-def final(function: RealOutput, arguments: Sequence[float], precision: int) -> Exact:
-    """The value at the top precision. Without its guard bits, one that is exact comes out so: log10(1000) is 3."""
+def at_top_precision(function: RealOutput, arguments: Sequence[float], precision: int) -> Exact:
+    """The value at the top precision. Rounding off the guard bits makes an exact value exact: log10(1000) is 3."""
     if function.keeps_precision:
         return shorten(approximate(function, arguments, precision + _GUARD_BITS), precision)
     # A user's formula may add a small argument to 1, as log(exp(x)) does, and so lose that many bits.
     value = approximate(function, arguments, precision + _GUARD_BITS + _smallness(arguments))
     if isinstance(value, Fraction) and floor_log2(value) < -precision:
-        # So small a value is either free of cancellation, as exp(-1000) is, or soon mere rounding noise about zero.
+        # So small a value is real, as exp(-1000) is, if half the precision agrees. If not, it is noise about zero.
         rough = approximate(function, arguments, precision // 2)
         if not isinstance(rough, Fraction) or abs(rough - value) * 2**32 > abs(value):
             return 0.0
@@ -95,18 +100,18 @@ def _first_precision(arguments: Sequence[float]) -> int:
     return 128 + 2 * _smallness(arguments)
 
 
-def narrowing(function: RealOutput, arguments: Sequence[float], top: int) -> Iterator[Interval]:
+def narrowing(function: RealOutput, arguments: Sequence[float], top: int) -> Iterator[Approximation]:
     """Ever narrower intervals around the value. The last has radius 0."""
     if function.keeps_precision:
         if (result := function.prescribed(*arguments)) is not None:
-            yield Interval(_exact(result), Fraction(0))
+            yield Approximation(_exact(result), Fraction(0))
             return
         precision = _first_precision(arguments)
         while precision < top:
             rough, fine = (approximate(function, arguments, precision + extra) for extra in (0, 32))
             if isinstance(rough, Fraction) and isinstance(fine, Fraction):
                 # The difference shows what cancellation cost; the second term covers agreement by chance.
-                yield Interval(fine, abs(fine - rough) + abs(fine) * power_of_two(8 - precision))
+                yield Approximation(fine, abs(fine - rough) + abs(fine) * power_of_two(8 - precision))
             precision *= 3
     # A user's formula can agree with itself at two precisions and be wrong at both, so it gets only the top one.
-    yield Interval(final(function, arguments, top), Fraction(0))
+    yield Approximation(at_top_precision(function, arguments, top), Fraction(0))

@@ -15,7 +15,8 @@ from ulpcheck.judge.rules import Rules
 from ulpcheck.limits.model import Bound
 from ulpcheck.numbers.formats import FloatFormat, Format, Rounding, power_of_two
 
-# The measures that widen what may be flushed. Zero is within an absolute bound or not, whatever the device does.
+# A limit in these measures lets a result be flushed to zero even if the exact value is just above the subnormals.
+# An absolute bound is not among them: zero is within it or not, whatever the device does.
 FLUSH_MEASURES = ("ulp", "ulp-opencl", "steps", "rel")
 GAP_BELOW_MEASURES = ("ulp-opencl", "overflow")  # At an exact power of two, their ULP is the gap below it.
 _UP_DOWN: tuple[Rounding, ...] = ("up", "down")
@@ -54,7 +55,10 @@ def flushed_variants(rules: Rules, arguments: Sequence[int]) -> list[tuple[int, 
 
 
 def excuses(flags: Any, limited: Any) -> Any:
-    """Whether a result with these flags conforms at flushed arguments: OpenCL's rules 3 and 4. For arrays too."""
+    """Whether a result is acceptable, given its flags when subnormal arguments are taken as zero. For arrays too.
+
+    These are OpenCL's flush-to-zero rules 3 and 4.
+    """
     held_to_limit = limited & (flags & OUTSIDE == 0)
     return (flags & (OVER_LIMIT | WRONG_CLASS) == 0) & ((flags & MISROUNDED == 0) | held_to_limit)
 
@@ -64,15 +68,15 @@ def _is_signalling(format: Format, bits: int) -> bool:
 
 
 def _judge_as_given(rules: Rules, arguments: Sequence[int], result: int) -> Judgement:
-    function = rules.output
-    if isinstance(function, ExactOutput):
-        return _judge_exact(rules, function, arguments[0], result)
+    output = rules.output
+    if isinstance(output, ExactOutput):
+        return _judge_exact(rules, output, arguments[0], result)
     values = rules.signature.values(arguments)
     returned = rules.result.decode(result)
-    # IEEE 754 gives pow(1, NaN) and hypot(inf, NaN) a value only for a quiet NaN, and C leaves the other kind open.
+    # IEEE 754 gives pow(1, NaN) and hypot(inf, NaN) a value only for a quiet NaN, and C leaves signalling ones open.
     if (returned != returned or not rules.result.has_nan) and any(map(_is_signalling, rules.arguments, arguments)):
         return assess(rules, values, math.nan, result)
-    for y, radius in narrowing(function, values, top_precision(*rules.float_formats)):
+    for y, radius in narrowing(output, values, top_precision(*rules.float_formats)):
         if radius == 0:
             break
         # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
@@ -110,7 +114,7 @@ def _will_do_for_nan(rules: Rules, result: int) -> bool:
 
 
 def _as_promised(rules: Rules, flags: int, promised: bool) -> int:
-    """Takes away what would fail the run, where the specification does not ask for it."""
+    """Clears the flags that would fail the run, where the specification promises nothing."""
     if flags & ZERO_SIGN and not rules.requires_specials:
         flags &= ~FATAL
     return flags if promised else flags & ~(OVER_LIMIT | FATAL) | OUTSIDE
@@ -118,7 +122,7 @@ def _as_promised(rules: Rules, flags: int, promised: bool) -> int:
 
 def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> Judgement:
     """Scores a result against a value that is known exactly."""
-    format, function = rules.result, rules.real_output
+    format, output = rules.result, rules.real_output
     due = format.encode(y, rules.rounding, rules.overflow)
     promised = rules.is_promised_at(arguments) and (rules.requires_specials or format.is_finite(due))
 
@@ -139,11 +143,11 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
     value = Fraction(y) if format.has_zero else max(Fraction(y), power_of_two(format.emin))
     returned = format.decode(result)
     # mpmath has no -0, so a user's definition cannot say which zero is due.
-    correct = result == due or (returned == 0 and value == 0 and not function.has_signed_zeros)
+    correct = result == due or (returned == 0 and value == 0 and not output.has_signed_zeros)
     if not correct and returned == 0 and rules.flush and _may_flush(rules, arguments, value):
         return verdict(FLUSHED)
     if not correct and returned == 0 and format.decode(due) == 0:
-        return verdict(ZERO_SIGN | (FATAL if value == 0 and function.signs_prescribed else 0))
+        return verdict(ZERO_SIGN | (FATAL if value == 0 and output.signs_prescribed else 0))
 
     distance = abs(_stand_in(format, returned) - value)
 
@@ -181,7 +185,7 @@ def _unit(format: FloatFormat, bound: Bound, value: Fraction) -> Fraction:
 
 
 def _may_flush(rules: Rules, arguments: Sequence[float], value: Fraction) -> bool:
-    """OpenCL's rule 2: a result within the limit is subnormal before rounding."""
+    """Whether zero may be returned: some value within the limit is subnormal before rounding (OpenCL's rule 2)."""
     excess = abs(value) - power_of_two(rules.result.emin)
 
     def reaches(bound: Bound, size: float) -> bool:

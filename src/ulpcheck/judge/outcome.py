@@ -1,4 +1,4 @@
-"""What scoring says of one result, in the terms that the judge and the kernels share."""
+"""The flags and error codes that describe a scored result, shared by the judge and the kernels."""
 
 import math
 import struct
@@ -18,9 +18,9 @@ FLUSHED = 1 << 7
 OUT_OF_RANGE = 1 << 8
 NON_MONOTONIC = 1 << 9
 FATAL = 1 << 10  # A wrong class where one is promised, or a wrong sign on a zero whose sign is prescribed.
-UNDECIDED = 1 << 11  # The screen cannot tell; every other flag but the two of SHAPE is then clear.
+UNDECIDED = 1 << 11  # The screen cannot tell; only the next line's two flags may be set with it.
 
-SHAPE = OUT_OF_RANGE | NON_MONOTONIC
+RANGE_OR_ORDER = OUT_OF_RANGE | NON_MONOTONIC
 INCORRECT = MISROUNDED | WRONG_CLASS | ZERO_SIGN | FLUSHED
 FINDING_FLAGS = {
     "over-limit": OVER_LIMIT,
@@ -34,30 +34,30 @@ FINDING_FLAGS = {
 
 # The histogram's edges. Each has at most three significant bits, which is how the kernels recognise one.
 EDGES = (0.5, 0.625, 0.75, 0.875, 1.0, 1.5, 2.0, 3.0, 4.0, *(2.0**n for n in (3, 4, 5, 6, 7, 8, 9, 10, 16, 24)))
-ERROR_CAP = 2.0**1000
-KEY_STEP = 2.0**-20
+ERROR_CAP = 2.0**1000  # In ULPs. A larger error is reported as this.
+KEY_STEP = 2.0**-20  # Errors are ranked in steps of this many ULPs; see `key_of`.
 
 
 def error_code_of(error: float) -> int:
-    """An error's level: its float64 rounded up to the upper word, which keeps 21 significant bits and the order."""
+    """An error code: the upper 32 bits of the float64, rounded up. It keeps 21 significant bits and the order."""
     bits: int = struct.unpack("<Q", struct.pack("<d", error))[0]
     return (bits + 0xFFFFFFFF) >> 32
 
 
 def error_at(error_code: Any) -> Any:
-    """The error at a level, or at an array of levels."""
+    """The error that a code stands for. For arrays too."""
     return (np.asarray(error_code, np.uint64) << np.uint64(32)).view(np.float64)
 
 
 def key_of(error_code: Any) -> Any:
-    """The level at which errors rank: rounded up to a multiple of 2^-20, and to 20 significant bits above 1."""
+    """The code by which an error is ranked: rounded up to a multiple of 2^-20, or above 1 to 20 significant bits."""
     error = np.minimum(error_at(error_code), 2.0)
     stepped = np.asarray(np.ceil(error / KEY_STEP) * KEY_STEP).view(np.int64) >> 32
     return np.where(error <= 1, stepped, (np.asarray(error_code, np.int64) + 1) & ~1)
 
 
 def key_of_error(error: float) -> int:
-    """`key_of(level_of(error))`, without NumPy's overhead."""
+    """`key_of(error_code_of(error))`, without NumPy's overhead."""
     return error_code_of(math.ceil(error / KEY_STEP) * KEY_STEP) if error <= 1 else (error_code_of(error) + 1) & ~1
 
 

@@ -1,1 +1,1 @@
-"""Lane programs: plain Python functions, traced once and compiled to SIMD code or CUDA."""
+"""Lane programs: Python functions of one input (a lane), traced once and compiled to SIMD code or CUDA."""

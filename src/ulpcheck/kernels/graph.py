@@ -109,6 +109,7 @@ class Value:
         return self ^ -1
 
     def __bool__(self) -> bool:
+        """Refuses, since Python's `if` would pick one branch for all lanes."""
         raise TypeError("a lane value has no single truth value: use where(), & and | in place of if, and, or")
 
     def view(self, type: Type) -> Value:

@@ -1,6 +1,6 @@
 """Traces a Python function into a program: its nodes, the arrays it touches and the totals it keeps.
 
-A program runs over segments, each a row (start, stop, row) of an int64 array. The lanes of a segment are the indices
+A program runs over segments, each a line (start, stop, row) of an int64 array. The lanes of a segment are the indices
 start to stop - 1 of every per-lane array. They share one row of the float64 array `rows`, and their totals go to the
 segment's line of the uint32 array `summary`.
 """

@@ -6,17 +6,17 @@ from ulpcheck.numbers.formats import BF16, F32, F64, Format, IntegerFormat
 
 
 def value_of(bits: Value, format: Format) -> Value:
-    """The exact value: f64 for float64 and for integers up to 2^53, and f32 for the rest, all of which it holds."""
+    """The exact value: as f64 for float64 and for integers up to 2^53, and as f32 for every other format."""
     if isinstance(format, IntegerFormat):
         return f64(bits.view(Type("i" if format.signed else "u", format.width)))
     if format == F64:
         return bits.view(f64)
     if format == F32:
         return bits.view(f32)
-    word = u32(bits)
+    pattern = u32(bits)
     if format == BF16:
-        return (word << 16).view(f32)
-    magnitude = word & format.magnitude_mask
+        return (pattern << 16).view(f32)
+    magnitude = pattern & format.magnitude_mask
     value = ((magnitude << (23 - format.mantissa_bits)) + ((127 - format.bias) << 23)).view(f32)
     if format.has_zero:
         small = f32(i32(magnitude)) * 2.0 ** (format.emin - format.mantissa_bits)
@@ -27,5 +27,5 @@ def value_of(bits: Value, format: Format) -> Value:
     if format.has_infinity:
         value = where(magnitude == format.max_bits + 1, float("inf"), value)
     if format.width < format.storage_bits:
-        value = where(word >> format.width != 0, float("nan"), value)
-    return (value.view(u32) | ((word & format.sign_bit) << (32 - format.width))).view(f32)
+        value = where(pattern >> format.width != 0, float("nan"), value)
+    return (value.view(u32) | ((pattern & format.sign_bit) << (32 - format.width))).view(f32)

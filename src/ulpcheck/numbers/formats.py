@@ -55,7 +55,7 @@ class FloatFormat:
     has_infinity: bool = True
     has_zero: bool = True  # Without zero there are no subnormals either.
     has_nan: bool = True
-    dtype: str = "uint8"  # Its name in NumPy or ml_dtypes, PyTorch, CuPy and JAX. A format with none travels as bytes.
+    dtype: str = "uint8"  # Its name in NumPy or ml_dtypes, PyTorch, CuPy and JAX. uint8 if they have no such type.
 
     @cached_property
     def width(self) -> int:

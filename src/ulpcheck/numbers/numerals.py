@@ -19,7 +19,7 @@ _POWER = re.compile(r"2(?:\^|\*\*)([-+]?[0-9]+)")
 _NAMED = {"inf": math.inf, "infinity": math.inf, "nan": math.nan}
 
 
-Interval = tuple[str, str]  # As written: what a number means depends on the format.
+Interval = tuple[str, str]  # Its two ends as the user wrote them, since their values depend on the format.
 
 
 class Pattern(NamedTuple):

@@ -24,7 +24,7 @@ class Auditor:
         self._kernels: dict[Evaluator, Kernel] = {}
 
     def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
-        """Audits the inputs at these positions of a partitioned batch. Returns how many the screen spoke of."""
+        """Audits the inputs at these positions of a partitioned batch. Returns how many the screen enclosed."""
         lanes = np.arange(len(positions))
         layout = Layout(
             np.array((lanes, lanes + 1, partition.starts.searchsorted(positions, "right") - 1)).T, partition
@@ -72,7 +72,7 @@ class Auditor:
         raise InternalError(f"the screen for {rules.output.name} was outside its bound at input {spelled}; {advice}")
 
     def _holds(self, y: Exact, radius: Fraction, centre: Fraction, bound: Fraction, ceiling_exponent: int) -> bool:
-        """Past the ceiling, and far under the smallest subnormal, a screen need give only the sign."""
+        """Whether y is within the bound. Above the ceiling, and far under every subnormal, only the sign must match."""
         value, format = Fraction(y), self._rules.result
         # A bound that says only "on this side" stops 2^-40 of itself short of the anchor.
         if abs(value - centre) + radius <= bound * (1 + power_of_two(-39)):

@@ -1,26 +1,27 @@
-"""The first tier: counts the lanes that are plain at a glance, in as few operations as can be, and passes on the rest.
+"""The fast tier for results of up to 32 bits: counts the plain lanes in few operations, and passes on the rest.
 
-It serves rounding to nearest. A lane is plain when y is in the normal range, its bound is at most 2^-22 ULP, and the
-error is clear of every edge and of the limit. `error` is the word (see `words`) of an upper bound on the error, less
-a constant; at 0.5 ULP one unit of it is 2^-21 ULP, so the true error's word is at most two below.
+It serves rounding to nearest. A lane is plain when the exact value y is in the normal range, the screen's bound is at
+most 2^-22 ULP, and the error is clear of every histogram edge and of the limit. `error` is the high word (see
+`high_words`) of an upper bound on the error, less a constant. At 0.5 ULP one unit of it is 2^-21 ULP, so the true
+error's high word is at most two below.
 """
 
 from typing import Any
 
 from ulpcheck.judge.outcome import EDGES, OVER_LIMIT, error_code_of
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, i32, u32
+from ulpcheck.kernels.graph import Value, boolean, f64, i32, u32
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import LaneCase, truth
+from ulpcheck.scoring.high_words import EXPONENT, MAGNITUDE, between, high_i32
+from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.scoring.summary import ABOVE, count_edges, locate
-from ulpcheck.scoring.words import EXPONENT, MAGNITUDE, between, word
 from ulpcheck.screens.evaluator import Estimate
 
 _BOUND_BITS = 45  # A plain lane's bound is under 2^-45 of y's binade.
 _SLACK = 16  # Units of `error` that cover the bound for errors from _SMALL up.
 _SMALL = 2.0**-4
-_LARGE = 0.62  # Just under the second edge: most routines seldom pass it, so what concerns only those is skipped.
+_LARGE = 0.62  # Just under the second histogram edge. Larger errors are rare, so the work for them is mostly skipped.
 _MANTISSA = 0xFFFFF
 
 
@@ -31,13 +32,14 @@ class _FastF32:
         self.origin = error_code_of(2.0**self.format.mantissa_bits)
         distance = abs(f64(lane.returned) - y)
         self.distance = distance if estimate.bound is None else distance + estimate.bound
-        self.signed_size = word(y)
-        self.size = self.signed_size & MAGNITUDE
-        self.error = word(self.distance) - (self.size & EXPONENT)
-        # Beside an anchor the estimate is on the true side of every edge. An exact value may be on the edge itself.
+        self.y_word = high_i32(y)
+        self.magnitude_word = self.y_word & MAGNITUDE
+        self.error = high_i32(self.distance) - (self.magnitude_word & EXPONENT)
+        # Beside an anchor the estimate is on the true side of every histogram edge. An exact value may be on one.
         self.beside = estimate.bound > abs(y) * 2.0**-48 if estimate.one_sided and estimate.bound is not None else None
 
     def _at(self, ulps: float) -> int:
+        """The value of `error` for an error of so many ULPs."""
         return error_code_of(ulps) - self.origin
 
     def _error_code(self, error: Value, plain: Value) -> Value:
@@ -48,16 +50,16 @@ class _FastF32:
 
     def _tight(self, binade: Value) -> Value:
         if self.estimate.bound is None or self.estimate.tight:
-            return truth(True)
-        return word(self.estimate.bound) & MAGNITUDE < binade - (_BOUND_BITS << 20)
+            return boolean(True)
+        return high_i32(self.estimate.bound) & MAGNITUDE < binade - (_BOUND_BITS << 20)
 
     def _threshold(self, bound: Bound, size: Value, binade: Value) -> Value:
         """An `error` under which a result is within the bound, but for the slack."""
         match bound.measure:
             case "abs":
-                return word(size) - binade
+                return high_i32(size) - binade
             case "rel":  # A normal y is at least 2^(p-1) ULPs; a smaller one is never plain under this measure.
-                return ops.where(binade > self.size, self._at(_SMALL), word(size) - error_code_of(1.0))
+                return ops.where(binade > self.magnitude_word, self._at(_SMALL), high_i32(size) - error_code_of(1.0))
             case "correct" | "neighbour":
                 return i32(self._at(0.5) + _SLACK)
             case "equal" | "overflow":  # No error is small enough to show that.
@@ -66,17 +68,19 @@ class _FastF32:
                 # They halve again in each lower binade, so at most half a binade is allowed here.
                 size = ops.clamp(ops.floor(size) * 0.5, 0.5 + 2.0**-17, 2.0 ** (self.format.mantissa_bits - 1))
             case "ulp-opencl" if self.estimate.may_be_exact:
-                size = ops.where(self.size & _MANTISSA == 0, ops.minimum(size, ops.maximum(size * 0.5, 0.49)), size)
-        return word(size) - self.origin
+                size = ops.where(
+                    self.magnitude_word & _MANTISSA == 0, ops.minimum(size, ops.maximum(size * 0.5, 0.49)), size
+                )
+        return high_i32(size) - self.origin
 
     def _within_limit(self, error: Value, binade: Value) -> Value:
         def within(bound: Bound, size: Any) -> Value:
             threshold = self._threshold(bound, self.lane.size(bound, size), binade)
             return ops.maximum(error, self._at(_SMALL)) < threshold - _SLACK
 
-        return truth(self.rules.meets_limit(self.lane.arguments, within))
+        return boolean(self.rules.meets_limit(self.lane.arguments, within))
 
-    def _plain_limit(self) -> Bound | None:
+    def _constant_limit(self) -> Bound | None:
         """The limit, if it is one number of ULPs everywhere."""
         bounds = self.rules.bounds
         constant = len(bounds) == 1 and bounds[0].measure.startswith("ulp") and not isinstance(bounds[0].size, str)
@@ -91,13 +95,13 @@ class _FastF32:
         doubt |= ~(abs(self.lane.returned) < float("inf"))
         doubt |= self._unless_beside((error & 0x3FFFC == 0) & (error >= self._at(_LARGE)))
         # Beside a power of two the ULP itself is in doubt. An error under 4 is then beside an edge as well.
-        doubt |= self._unless_beside(((self.size + 1) & _MANTISSA < 2) & (error >= self._at(3.75)))
+        doubt |= self._unless_beside(((self.magnitude_word + 1) & _MANTISSA < 2) & (error >= self._at(3.75)))
         if self.estimate.one_sided:
-            doubt |= self.lane.is_off_grid(self.y)
+            doubt |= self.lane.is_far_below(self.y)
         if self.rules.flush:
             doubt |= self.lane.returned == 0
         if limit:
-            threshold = word(self.lane.size(limit, float(limit.size))) - self.origin
+            threshold = high_i32(self.lane.size(limit, float(limit.size))) - self.origin
             near = between(error - threshold, -1, 4)
             doubt |= self._unless_beside(near) if float(limit.size) * 8 % 1 == 0 and float(limit.size) < 2**16 else near
             over = (error >= threshold) & ~doubt
@@ -108,19 +112,21 @@ class _FastF32:
     def _count_extremes(self, extreme: Value, passed_on: Value) -> list[Value]:
         """Correct results outside the normal range. Returns the lanes that are still to be passed on."""
         format, rules, returned = self.format, self.rules, self.lane.returned
-        negative, smallest = self.signed_size < 0, error_code_of(2.0**format.emin)
+        negative, smallest = self.y_word < 0, error_code_of(2.0**format.emin)
         same_sign = ~(negative ^ ops.sign_set(returned))
-        error = word(self.distance) - smallest
-        small = (self.size < smallest) & same_sign & (error < self._at(0.49)) & format.has_zero
+        error = high_i32(self.distance) - smallest
+        small = (self.magnitude_word < smallest) & same_sign & (error < self._at(0.49)) & format.has_zero
         if self.estimate.bound is not None:
             small &= (self.estimate.bound < abs(self.y)) | (self.estimate.bound == 0)
         small &= self._within_limit(error, i32(smallest)) & self._tight(i32(smallest))
 
         due = self.lane.due_beyond(negative, returned.type)
-        beyond = between(self.size, error_code_of(2.0 ** (format.emax + 2)), EXPONENT) & self._tight(self.size)
+        beyond = between(self.magnitude_word, error_code_of(2.0 ** (format.emax + 2)), EXPONENT) & self._tight(
+            self.magnitude_word
+        )
         nan_due = ops.is_nan(self.y) | (beyond & ops.is_nan(due))
         if not format.signed:
-            nan_due |= (self.y < 0) & self._tight(self.size)
+            nan_due |= (self.y < 0) & self._tight(self.magnitude_word)
         special = ((beyond & (returned == due)) | (nan_due & self.lane.is_acceptable_nan())) & rules.requires_specials
 
         usable = extreme & ~self.set_aside
@@ -129,18 +135,18 @@ class _FastF32:
         return [passed_on & ~(usable & (small | special))]
 
     def count(self) -> Value:
-        format, program, error, limit = self.format, self.program, self.error, self._plain_limit()
+        format, program, error, limit = self.format, self.program, self.error, self._constant_limit()
         # From just over the smallest normal, so that the binade is not in doubt, to just under the largest value.
         lowest = error_code_of(2.0**format.emin) + 1
         sizes = lowest, max(error_code_of(format.max_value) - 2, lowest)
-        extreme = ~between(self.size if format.signed else self.signed_size, *sizes)
+        extreme = ~between(self.magnitude_word if format.signed else self.y_word, *sizes)
         at_half = self._unless_beside(between(error, self._at(0.5), self._at(0.5) + 4))
-        doubt = self.set_aside | extreme | at_half | ~self._tight(self.size & EXPONENT)
+        doubt = self.set_aside | extreme | at_half | ~self._tight(self.magnitude_word & EXPONENT)
         large = error >= self._at(_LARGE if not limit or float(limit.size) >= EDGES[1] else 0.49)
         if not limit:
-            doubt |= ~self._within_limit(error, self.size & EXPONENT)
+            doubt |= ~self._within_limit(error, self.magnitude_word & EXPONENT)
         elif limit.measure == "ulp-opencl" and self.estimate.may_be_exact:
-            doubt |= large & self._unless_beside(self.size & _MANTISSA == 0)
+            doubt |= large & self._unless_beside(self.magnitude_word & _MANTISSA == 0)
         (doubt,) = ops.when(large, lambda: self._count_large(doubt | ~large, limit), [doubt])
         misrounded = (error >= self._at(0.5)) & ~doubt
         program.count("misrounded", misrounded)
@@ -152,5 +158,5 @@ class _FastF32:
 def count_plain_lanes(lane: LaneCase, estimate: Estimate, value: Value, set_aside: Value) -> Value:
     """Adds the plain lanes to the totals, and returns the others, among them those `set_aside`."""
     if lane.rules.domain:
-        set_aside |= ~truth(evaluate(lane.rules.domain, lane.arguments))
+        set_aside |= ~boolean(evaluate(lane.rules.domain, lane.arguments))
     return _FastF32(lane, estimate, value, set_aside).count()

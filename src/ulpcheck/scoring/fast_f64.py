@@ -1,7 +1,8 @@
-"""The first tier for float64 results: counts the lanes that are plain at a glance, and passes on the rest.
+"""The fast tier for float64 results: counts the plain lanes in few operations, and passes on the rest.
 
-It serves rounding to nearest. A lane is plain when y's binade is certain and well inside the normal range, and its
-error, known to lie between `least` and `most` ULPs, is clear of every edge and under the limit.
+It serves rounding to nearest. A lane is plain when the binade of the exact value y is certain and well inside the
+normal range, and the error, known to lie between `least` and `most` ULPs, is clear of every histogram edge and under
+the limit.
 """
 
 import math
@@ -9,12 +10,12 @@ from typing import Any
 
 from ulpcheck.judge.outcome import EDGES, error_code_of
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, u32, u64
+from ulpcheck.kernels.graph import Value, boolean, f64, u32, u64
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import LaneCase, truth
+from ulpcheck.scoring.high_words import high_i32
+from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.scoring.summary import count_edges
-from ulpcheck.scoring.words import word
 from ulpcheck.screens.evaluator import Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
@@ -55,18 +56,18 @@ def count_plain_lanes(lane: LaneCase, enclosure: Enclosure, set_aside: Value) ->
     most = ops.fma(distance, 1 + 2.0**-50, bound) * per_ulp
     least = ops.fma(distance, 1 - 2.0**-50, -bound) * per_ulp
     # Edges have three significant bits. Comparisons with NaN fail, so a NaN result is not plain.
-    plain &= (most < 0.5) | ((most < 1.25 * EDGES[-1]) & ((word(most) ^ word(least)) >> 18 == 0))
+    plain &= (most < 0.5) | ((most < 1.25 * EDGES[-1]) & ((high_i32(most) ^ high_i32(least)) >> 18 == 0))
 
     def within(bound: Bound, size: Any) -> Value:
         return most < _allowance(bound, lane.size(bound, size), per_ulp * unshift)
 
-    plain &= truth(rules.meets_limit(lane.arguments, within))
+    plain &= boolean(rules.meets_limit(lane.arguments, within))
     if rules.domain:
-        plain &= truth(evaluate(rules.domain, lane.arguments))
+        plain &= boolean(evaluate(rules.domain, lane.arguments))
     for argument in () if rules.requires_specials else lane.arguments:
         plain &= abs(argument) < math.inf
 
-    error_code = ops.where(plain & (most > 0), word(most) + 1, 0)
+    error_code = ops.where(plain & (most > 0), high_i32(most) + 1, 0)
     misrounded = error_code > error_code_of(0.5)
     program.count("misrounded", misrounded)
     program.greatest("peak", error_code.view(u32))

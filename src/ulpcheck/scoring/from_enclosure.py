@@ -1,6 +1,6 @@
 """The last tier: scores from an enclosure, without losing a tiny residual, for results of any format.
 
-It works in ULPs of the exact value, and on its magnitude: the sign of y is taken out of both y and the result.
+It works in ULPs of the exact value y, and on its magnitude: the sign of y is taken out of both y and the result.
 """
 
 import math
@@ -10,16 +10,16 @@ from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import FLUSH_MEASURES, GAP_BELOW_MEASURES
 from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OVER_LIMIT, UNDECIDED, UNSCORED, WRONG_CLASS, ZERO_SIGN
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Operand, Value, f64, i32, u32, u64
+from ulpcheck.kernels.graph import Operand, Value, boolean, f64, i32, u32, u64
 from ulpcheck.limits.model import Bound
 from ulpcheck.numbers.formats import F64
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag, truth
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
 from ulpcheck.screens.evaluator import Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
 _VAST = 2.0**1010  # Past the error cap, with room left to add.
-_SPECK = 2.0**-1000  # What remains of a number too small to scale: its sign.
-_LAST_EXACT_EDGE = 2.0**10  # An error within its bound of a higher edge is counted above it.
+_SPECK = 2.0**-1000  # Stands in for a nonzero number too small to scale, and keeps its sign.
+_LAST_EXACT_EDGE = 2.0**10  # An error within its bound of a higher histogram edge is counted above it.
 _GAP = 2.0**-39  # A bound that says only "on this side" stops less than this part of itself short of the anchor.
 
 
@@ -54,7 +54,8 @@ def _is_odd(whole: Value) -> Value:
 class _FromEnclosure:
     def __init__(self, lane: LaneCase, enclosure: Enclosure) -> None:
         self.lane, self.rules, self.format = lane, lane.rules, lane.rules.result
-        self.wide = enclosure.shift is not None or F64 in self.rules.float_formats
+        # With a shift or with float64, scaling to ULPs could leave float64's range.
+        self.needs_clamping = enclosure.shift is not None or F64 in self.rules.float_formats
         anchor, residual, bound, shift = enclosure
         self.total = anchor + residual
         self.inexact = bound > 0
@@ -82,7 +83,7 @@ class _FromEnclosure:
         self.anchor, self.residual, self.bound = (
             self._scale(part, from_enclosure) for part in (anchor, residual, bound)
         )
-        if self.wide:
+        if self.needs_clamping:
             # Parts that were clamped have lost their proportions, but the value then overflows or vanishes anyway.
             speck, vast = (abs(self.anchor) <= 4 * _SPECK) & (anchor != 0), abs(self.anchor) == _VAST
             self.residual = ops.where(speck | vast, 0.0, self.residual)
@@ -106,13 +107,13 @@ class _FromEnclosure:
         self.direction = ops.copysign(1.0, difference)
         self.head, self.tail, self.rest = (part * self.direction for part in (head, tail, self.residual))
         self.error = abs(difference)
-        if self.wide:  # A result can be small enough to reach into that gap.
+        if self.needs_clamping:  # A result can be small enough to reach into the _GAP beside an anchor.
             opposed = (self.tail != 0) & ~(ops.sign_set(self.tail) ^ ops.sign_set(self.rest))
             self.bound = ops.where(opposed, self.bound * (1 + _GAP), self.bound)
         self.due, self.due_in_doubt = self._round()
 
     def _scale(self, value: Value, exponent: Value) -> Value:
-        return _scaled(value, exponent) if self.wide else value * power_of_two(exponent)
+        return _scaled(value, exponent) if self.needs_clamping else value * power_of_two(exponent)
 
     def _in_doubt(self, margin: Value, slack: Operand = 0.0) -> Value:
         return (abs(margin) <= self.bound + slack) & (self.bound + slack > 0)
@@ -135,7 +136,7 @@ class _FromEnclosure:
             step = f64((over > 0) | ((over == 0) & odd)) - f64((under < 0) | ((under == 0) & odd))
             return whole + step, self._in_doubt(over) | self._in_doubt(under)
         rest = offset + self.residual
-        outward = {"zero": truth(False), "up": ~self.negative, "down": self.negative}[self.rules.rounding]
+        outward = {"zero": boolean(False), "up": ~self.negative, "down": self.negative}[self.rules.rounding]
         return whole + ops.where(outward, f64(rest > 0), -f64(rest < 0)), self._in_doubt(rest)
 
     def _steps(self, due_value: Value, overflows: Value) -> Value:
@@ -189,9 +190,9 @@ class _FromEnclosure:
             doubt = (abs(margin) <= spread) & (spread > 0)
         else:
             doubt = self._in_doubt(margin)
-        if self.wide:  # An allowance can be small enough to end in the gap beside an anchor.
+        if self.needs_clamping:  # An allowance can be small enough to end in the gap beside an anchor.
             doubt |= (allowance > 0) & (allowance < self.bound) & self._in_doubt(margin, self.bound * _GAP)
-        if bound.measure == "abs" and self.wide:
+        if bound.measure == "abs" and self.needs_clamping:
             # Where both were clamped, y is nothing beside them, and they are compared as they came.
             clamped = (allowance == _VAST) & (abs(self.result) == _VAST)
             margin = ops.where(clamped, abs(self.returned) - size, margin)
@@ -203,19 +204,19 @@ class _FromEnclosure:
         """Applies the limit to a test that gives (surely, possibly)."""
         lane = self.lane
         surely, possibly = (
-            truth(self.rules.meets_limit(lane.arguments, lambda b, size, i=i: test(b, lane.size(b, size))[i]))  # type: ignore[misc]
+            boolean(self.rules.meets_limit(lane.arguments, lambda b, size, i=i: test(b, lane.size(b, size))[i]))  # type: ignore[misc]
             for i in (0, 1)
         )
         return surely, possibly
 
     def _may_flush(self) -> tuple[Value, Value]:
-        """OpenCL's rule 2, for a result of zero: (surely, possibly)."""
+        """Whether the result may be flushed to zero, by OpenCL's rule 2: (surely, possibly)."""
         smallest_normal = self._scale(f64(1.0), self.to_ulps + self.format.emin)
         excess = (self.anchor - smallest_normal) + self.residual
 
         def reaches(bound: Bound, size: Value) -> tuple[Value, Value]:
             if bound.measure not in FLUSH_MEASURES:
-                return truth(False), truth(False)
+                return boolean(False), boolean(False)
             allowance = self._allowance(bound, size)
             margin = excess - allowance
             doubt = self._in_doubt(margin, allowance * 2.0**-51)
@@ -227,7 +228,7 @@ class _FromEnclosure:
         return (surely | ((excess < 0) & ~doubt)) & nonzero, (possibly | (excess < 0) | doubt) & nonzero
 
     def _error_code(self) -> tuple[Value, Value]:
-        """An upper bound on the error's level, and whether the histogram's bin is in doubt."""
+        """An upper bound on the error code, and whether the histogram's bin is in doubt."""
         step = _nearest_with(self.error + self.bound, 32)
         error_code = ops.high_word(step) + u32(self._margin(step) + self.bound > 0)
         edge = ops.maximum(_nearest_with(self.error, 50), 0.5)
@@ -237,7 +238,7 @@ class _FromEnclosure:
         return ops.minimum(error_code, outcome.error_code_of(outcome.ERROR_CAP)), doubt
 
     def score(self) -> Score:
-        format, rules, function = self.format, self.rules, self.rules.real_output
+        format, rules, output = self.format, self.rules, self.rules.real_output
         exact_infinity = abs(self.total) == math.inf
         in_top_binade = self.exponent == format.emax
         overflows = ((self.due > self._largest()) & in_top_binade) | exact_infinity
@@ -254,7 +255,7 @@ class _FromEnclosure:
 
         zero, exact_zero = self.returned == 0, self.total == 0
         wrong_zero = zero & (self.negative ^ ops.sign_set(self.returned)) & format.signed
-        if not function.has_signed_zeros:
+        if not output.has_signed_zeros:
             wrong_zero &= ~exact_zero
         on_value = ~overflows & (self.result == self.due)
         correct = on_value & ~wrong_zero
@@ -271,7 +272,7 @@ class _FromEnclosure:
         doubt = (self.due_in_doubt & (near | counts_steps) & ~far_past) | self.sign_in_doubt
         scored_doubt = bin_in_doubt | (may_be_within & ~within) | self.binade_in_doubt
 
-        sign_flags = ZERO_SIGN | flag(exact_zero & function.signs_prescribed, FATAL)
+        sign_flags = ZERO_SIGN | flag(exact_zero & output.signs_prescribed, FATAL)
         unscored = on_value & wrong_zero
         flags = ops.where(unscored, sign_flags | UNSCORED, flags)
         if rules.flush:

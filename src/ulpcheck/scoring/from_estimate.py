@@ -1,4 +1,7 @@
-"""The second tier: scores any result from one float64 estimate, mostly on words, and says where it is unsure."""
+"""The middle tier: scores any result from one float64 estimate y of the exact value, and says where it is unsure.
+
+It compares mostly high words; see `high_words`.
+"""
 
 from typing import Any
 
@@ -14,15 +17,15 @@ from ulpcheck.judge.outcome import (
     error_code_of,
 )
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, u32
+from ulpcheck.kernels.graph import Value, boolean, f64, u32
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag, truth
-from ulpcheck.scoring.words import EXPONENT, MAGNITUDE, word, word_above
+from ulpcheck.scoring.high_words import EXPONENT, MAGNITUDE, high_i32, high_i32_rounded_up
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
 from ulpcheck.screens.evaluator import Estimate
 
 _HALF, _ONE = error_code_of(0.5), error_code_of(1.0)
 _PAST_EDGES = error_code_of(EDGES[-1] * 1.25)
-_NOTHING = error_code_of(2.0**-800)  # Above the word that stands for an error of zero.
+_NOTHING = error_code_of(2.0**-800)  # Above the high word that stands for an error of zero.
 _PAD = 2.0**-50  # Covers the rounding of r - y and of the sum with the bound, and keeps the ends strict.
 
 
@@ -36,10 +39,10 @@ class _FromEstimate:
         self.rules, self.format = lane.rules, lane.rules.result
         self.bound = f64(0.0) if estimate.bound is None else estimate.bound
         self.magnitude = abs(y)
-        gap = ops.where(lane.is_off_grid(y), self.bound * 0.125, 0.0) if estimate.one_sided else None
+        gap = ops.where(lane.is_far_below(y), self.bound * 0.125, 0.0) if estimate.one_sided else None
         exact = estimate.bound is None
-        self.most_y = word(self.magnitude if exact else self.magnitude + self.bound)
-        self.least_y = word(self.magnitude if exact else self.magnitude - self.bound)
+        self.most_y = high_i32(self.magnitude if exact else self.magnitude + self.bound)
+        self.least_y = high_i32(self.magnitude if exact else self.magnitude - self.bound)
         self.binade = ops.maximum(self.most_y & EXPONENT, error_code_of(2.0**self.format.emin))
         # The binade is in doubt, or among the subnormals the sign.
         self.straddles = _differ_above(self.most_y, self.least_y, 20) & (
@@ -52,26 +55,26 @@ class _FromEstimate:
         self.most = ops.fma(abs(self.difference), 1 + _PAD, reach)
         self.least = ops.fma(abs(self.difference), 1 - _PAD, -reach)
         self.upper, self.lower = self._in_ulps(self.most), self._in_ulps(self.least)
-        self.perfect = self.most == 0 if estimate.may_be_exact else truth(False)
+        self.perfect = self.most == 0 if estimate.may_be_exact else boolean(False)
         self.misrounded, self.side_in_doubt = self._rounding()
 
     def _in_ulps(self, distance: Value) -> Value:
-        return ops.maximum(word(distance), 0) - self.ulp
+        return ops.maximum(high_i32(distance), 0) - self.ulp
 
     def _rounding(self) -> tuple[Value, Value]:
         if self.rules.rounding == "nearest":
-            return self.upper >= _HALF, truth(False)
+            return self.upper >= _HALF, boolean(False)
         below = ops.sign_set(ops.high_word(self.difference))
         negative = ops.sign_set(ops.high_word(self.y))
         wrong_side = {"up": below, "down": ~below, "zero": ~(below ^ negative)}[self.rules.rounding]
         # Under a power of two the values lie closer, so one of them can be within an ULP and still not be the next.
-        stepped_down = (word(abs(f64(self.lane.returned))) < self.binade) & (self.most_y >= self.binade)
+        stepped_down = (high_i32(abs(f64(self.lane.returned))) < self.binade) & (self.most_y >= self.binade)
         wrong = (wrong_side | (self.upper >= _ONE) | stepped_down) & ~self.perfect
-        return wrong, (word(self.least) <= 0) & ~self.perfect
+        return wrong, (high_i32(self.least) <= 0) & ~self.perfect
 
     def _near_binade_edge(self, steps: Value) -> Value:
         reach = (steps + 2) * 2.0**-self.format.mantissa_bits * self.magnitude
-        return _differ_above(word(self.magnitude + reach), word(self.magnitude - reach), 20)
+        return _differ_above(high_i32(self.magnitude + reach), high_i32(self.magnitude - reach), 20)
 
     def _within(self, bound: Bound, size: Value) -> tuple[Value, Value]:
         """Whether the result is surely within the bound, and whether it may be."""
@@ -82,29 +85,29 @@ class _FromEstimate:
             equal = f64(self.lane.returned) == size
             return equal, equal
         if bound.measure == "overflow":  # An infinity where a number is due goes on to the last tier.
-            return truth(False), truth(False)
+            return boolean(False), boolean(False)
         if bound.measure == "neighbour":
             clear = ~self._near_binade_edge(f64(1.0))
             return correct | ((self.upper < _ONE) & clear), self.lower < _ONE
         if bound.measure == "steps":
             steps, slack = ops.floor(size), 0.0 if self.rules.rounding == "nearest" else 0.5
             near_edge = self._near_binade_edge(steps)
-            surely = (self.upper < word(steps + (0.5 - slack))) & ~near_edge
-            return correct | surely, correct | (self.lower < word_above(steps + (0.5 + slack))) | near_edge
+            surely = (self.upper < high_i32(steps + (0.5 - slack))) & ~near_edge
+            return correct | surely, correct | (self.lower < high_i32_rounded_up(steps + (0.5 + slack))) | near_edge
 
         most, least = self.most, self.least
         on_grid = bound.measure.startswith("ulp") and not isinstance(bound.size, str) and bound.size >= 0.5
         if self.estimate.one_sided and not on_grid:
             most, least = most + self.bound, least - self.bound
-        perfect = truth(False) if bound.strict else self.perfect
+        perfect = boolean(False) if bound.strict else self.perfect
         if bound.measure in ("abs", "rel"):
             spread = 2 * self.bound if self.estimate.one_sided else self.bound
             low, high = (1.0, 1.0) if bound.measure == "abs" else (self.magnitude - spread, self.magnitude + spread)
-            return (word(most) < word(size * low) - 1) | perfect, word(least) - 1 <= word(size * high)
-        surely = self._in_ulps(most) < word(size)
+            return (high_i32(most) < high_i32(size * low) - 1) | perfect, high_i32(least) - 1 <= high_i32(size * high)
+        surely = self._in_ulps(most) < high_i32(size)
         if bound.measure == "ulp-opencl" and self.estimate.may_be_exact:
             surely &= (self.most_y & 0xFFFFF != 0) | (self.bound != 0)
-        return surely | perfect, self._in_ulps(least) < ops.maximum(word_above(size), _NOTHING)
+        return surely | perfect, self._in_ulps(least) < ops.maximum(high_i32_rounded_up(size), _NOTHING)
 
     def _limit(self) -> tuple[Value, Value]:
         """Whether the result is surely over the limit, and whether that is in doubt."""
@@ -113,7 +116,7 @@ class _FromEstimate:
             def within(bound: Bound, size: Any) -> Value:
                 return self._within(bound, self.lane.size(bound, size))[certainty]
 
-            return truth(self.rules.meets_limit(self.lane.arguments, within))
+            return boolean(self.rules.meets_limit(self.lane.arguments, within))
 
         surely, possibly = meets(0), meets(1)
         return ~possibly, possibly & ~surely
@@ -127,7 +130,7 @@ class _FromEstimate:
         unsure = at_edge | self.straddles | self.side_in_doubt | limit_in_doubt
         if not format.has_zero:
             unsure |= self.most_y < self.binade
-        # The largest value's own word is rounded down, so that every y that could overflow is counted in.
+        # The largest value's high word is rounded down, so that every y that could overflow is counted in.
         large = (self.most_y & MAGNITUDE) >= error_code_of(format.max_value) - 1
         unusual = large | (self.upper >= _PAST_EDGES) | (returned == 0) | ~(abs(returned) < float("inf"))
         if not format.signed:
@@ -138,14 +141,14 @@ class _FromEstimate:
         return Score(error_code, flags), unsure
 
     def _unusual(self, plain: Score, unsure: Value, large: Value) -> tuple[Value, Value, Value]:
-        """NaNs, overflows, zeros and vast errors: what whole ranges of inputs give, and must not be slow."""
+        """NaNs, overflows, zeros and vast errors. Whole ranges of inputs give these, so they must not be slow."""
         format, rules, returned, y = self.format, self.rules, self.lane.returned, self.y
         error_code, flags = plain
         negative = ops.sign_set(ops.high_word(y))
         same_sign = ~(negative ^ ops.sign_set(returned))
 
-        # A far larger result of the same sign is a little less than itself away, however little.
-        ceiling = word_above(abs(f64(returned)))
+        # The error of a far larger result of the same sign is under the result's own size, if only just.
+        ceiling = high_i32_rounded_up(abs(f64(returned)))
         dominant = same_sign & (ceiling > self.most_y + (1 << 20))
         error_code = ops.where(
             dominant, ops.minimum(error_code, ops.maximum(ceiling - self.ulp, 1).view(u32)), error_code
@@ -175,5 +178,5 @@ class _FromEstimate:
 
 
 def score_from_estimate(lane: LaneCase, estimate: Estimate, value: Value) -> tuple[Score, Value]:
-    """The score, and the lanes in which it means nothing."""
+    """The score, and the lanes in which it is unsure and must be left to the last tier."""
     return _FromEstimate(lane, estimate, value).score()

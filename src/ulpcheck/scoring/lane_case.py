@@ -15,7 +15,7 @@ DUE_SPECIAL = 1 << 15  # Passed from a tier to the kernel and no further: the re
 
 
 class Score(NamedTuple):
-    error_code: Value  # u32: at least the error's level (see `outcome.level_of`); 0 if the result is not scored.
+    error_code: Value  # u32: at least `outcome.error_code_of(error)`; 0 if the result is not scored.
     flags: Value  # u32
 
 
@@ -44,14 +44,17 @@ class LaneCase:
         dues = (format.encode(sign * magnitude, rules.rounding, rules.overflow) for sign in (-1, 1))
         return where(negative, *(type(format.decode(bits)) for bits in dues))
 
-    def is_off_grid(self, y: Value) -> Value:
-        """Whether the result is so far below y that it can put a threshold into the gap of a one-sided estimate."""
+    def is_far_below(self, y: Value) -> Value:
+        """Whether the result is so much smaller than y that a one-sided estimate cannot be relied on.
+
+        A histogram edge or a limit can then fall in the gap between that estimate's interval and its anchor.
+        """
         return (self.returned != 0) & (abs(f64(self.returned)) < abs(y) * 2.0**-16)
 
     def is_acceptable_nan(self) -> Value:
         """Whether the result will do where NaN is due. In a format that has no NaN, any will."""
         if not self.rules.result.has_nan:
-            return truth(True)
+            return boolean(True)
         quiet_bit = self.rules.result.quiet_bit
         nan = self.returned != self.returned
         return nan & (self.bits & quiet_bit == quiet_bit) if self.rules.quiet_nan else nan
@@ -59,7 +62,3 @@ class LaneCase:
 
 def flag(condition: Value | bool, flags: int) -> Value:
     return where(condition, u32(flags), 0)
-
-
-def truth(condition: Value | bool) -> Value:
-    return boolean(condition)

@@ -1,4 +1,4 @@
-"""A batch with its results, wherever they are held, and its cut into segments."""
+"""A batch with its results, on the host or a GPU, and its layout in segments: runs of lanes that share a summary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,10 +23,10 @@ class Evaluated(Protocol):
     segment_size: int  # A power of two.
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
-        """Runs the kernel's program over the segments, without detail."""
+        """Runs the kernel's program over the segments, and keeps only their totals."""
 
-    def carefully(self) -> "Evaluated":
-        """The same lanes, to be summarised by the last tier alone. That is slower, and its peaks are tight."""
+    def by_last_tier(self) -> "Evaluated":
+        """The same lanes, to be summarised by the last tier alone. That is slower, but its peak errors are tight."""
 
     def take(self, indices: Indices) -> "Lanes":
         """These lanes, on the host."""
@@ -37,13 +37,16 @@ _NO_DETAIL = {"detail": np.zeros(1, np.uint32), "error_code": np.zeros(0, np.uin
 
 @dataclass(frozen=True)
 class Lanes:
-    """Arguments and results on the host. A lane with no predecessor has itself for one."""
+    """Arguments and results on the host, each with the previous lane's for the monotonicity check.
+
+    A lane with no predecessor has itself for one.
+    """
 
     arguments: Columns
     results: Bits
     previous_x: Bits
     previous_r: Bits
-    careful: bool = False
+    last_tier_only: bool = False
     segment_size = 1 << 13
 
     @staticmethod
@@ -60,14 +63,14 @@ class Lanes:
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         summary = np.empty((len(segments), len(COLUMN)), np.uint32)
         detail = _NO_DETAIL
-        if self.careful:
+        if self.last_tier_only:
             unread = np.empty(len(self), np.uint32)
             detail = {"detail": np.ones(1, np.uint32), "error_code": unread, "flags": unread}
         kernel.run(segments, self.arrays() | detail | {"rows": rows, "summary": summary})
         return summary
 
-    def carefully(self) -> "Lanes":
-        return replace(self, careful=True)
+    def by_last_tier(self) -> "Lanes":
+        return replace(self, last_tier_only=True)
 
     def take(self, indices: Indices | slice) -> "Lanes":
         picks = self.results[indices], self.previous_x[indices], self.previous_r[indices]
@@ -93,7 +96,7 @@ class Layout:
         return Layout(np.array((starts, stops, parts)).T[starts < stops], partition)
 
     def by_evaluator(self) -> list[tuple[Evaluator, Indices | slice]]:
-        """Each form in use, with its segments."""
+        """Each evaluator in use, with its segments."""
         kinds = self.partition.evaluator_of[self.segments[:, 2]]
         used = np.flatnonzero(np.bincount(kinds)).tolist()
         if len(used) == 1:

@@ -25,7 +25,7 @@ from ulpcheck.judge.outcome import (
 )
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, u32, unsigned
+from ulpcheck.kernels.graph import Value, boolean, f64, u32, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.kernels.values import value_of
 from ulpcheck.numbers.formats import F64, FloatFormat, Format
@@ -33,7 +33,7 @@ from ulpcheck.scoring import fast_f64, range_and_order, trivial_results
 from ulpcheck.scoring.fast_f32 import count_plain_lanes
 from ulpcheck.scoring.from_enclosure import score_from_enclosure
 from ulpcheck.scoring.from_estimate import score_from_estimate
-from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag, truth
+from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
 from ulpcheck.scoring.summary import declare_totals, locate, summarise
 from ulpcheck.screens.evaluator import Enclosure, Evaluator
 
@@ -51,7 +51,7 @@ def _arguments(program: Program, rules: Rules) -> list[Value]:
 
 
 def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Value:
-    promised = truth(rules.is_promised_at(arguments))
+    promised = boolean(rules.is_promised_at(arguments))
     if not rules.requires_specials:
         promised &= flags & DUE_SPECIAL == 0
         flags = ops.where(flags & ZERO_SIGN != 0, flags & ~FATAL, flags)
@@ -62,7 +62,7 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
 
 def _allow_signalled_nan(lane: LaneCase, flags: Value) -> Value:
     """After a signalling NaN, a NaN is right even where a quiet one would give a number, as in pow(1, NaN)."""
-    signalled = truth(False)
+    signalled = boolean(False)
     for position, (format, value) in enumerate(zip(lane.rules.arguments, lane.arguments, strict=True)):
         if isinstance(format, FloatFormat):
             bits = _bits(lane.program, f"x{position}", format)
@@ -70,7 +70,7 @@ def _allow_signalled_nan(lane: LaneCase, flags: Value) -> Value:
     return ops.where(signalled & lane.is_acceptable_nan(), UNSCORED | DUE_SPECIAL, flags)
 
 
-def _shape_flags(lane: LaneCase, counts: bool) -> Value:
+def _range_and_order_flags(lane: LaneCase, counts: bool) -> Value:
     """The flags for being out of range or out of order."""
     program, rules = lane.program, lane.rules
     suspect = outside = range_and_order.out_of_range(lane)
@@ -113,21 +113,21 @@ def _lane_case(program: Program, rules: Rules) -> LaneCase:
 def _score_in_full(
     program: Program, rules: Rules, evaluator: Evaluator, detail: Value, lanes: Value, known: Enclosure | None = None
 ) -> list[Value]:
-    def carefully() -> Score:
+    def by_last_tier() -> Score:
         lane = _lane_case(program, rules)
         return score_from_enclosure(lane, known or evaluator.estimate(program, lane.arguments).enclosure())
 
     lane = _lane_case(program, rules)
     estimate = evaluator.estimate(program, lane.arguments)
     if estimate.value is None or rules.result == F64:
-        error_code, flags = carefully()
+        error_code, flags = by_last_tier()
     else:
         score, unsure = score_from_estimate(lane, estimate, estimate.value)
-        error_code, flags = ops.when((unsure & lanes) | detail, carefully, score, rare=True, afresh=True)
+        error_code, flags = ops.when((unsure & lanes) | detail, by_last_tier, score, rare=True, afresh=True)
     if len(rules.arguments) > 1:
         flags = _allow_signalled_nan(lane, flags)
     score = Score(error_code, _apply_promise(rules, lane.arguments, flags))
-    _store(program, detail, lambda: Score(score.error_code, score.flags | _shape_flags(lane, counts=False)))
+    _store(program, detail, lambda: Score(score.error_code, score.flags | _range_and_order_flags(lane, counts=False)))
     return summarise(program, score, lanes & program.active)
 
 
@@ -142,19 +142,19 @@ def _score_real(program: Program, rules: Rules, evaluator: Evaluator, detail: Va
         return []
 
     lane = _lane_case(program, rules)
-    _shape_flags(lane, counts=True)
+    _range_and_order_flags(lane, counts=True)
     estimate = evaluator.estimate(program, lane.arguments)
     if rules.result == F64 and rules.rounding == "nearest" and (enclosure := estimate.enclosure()):
         rest = fast_f64.count_plain_lanes(lane, enclosure, detail | ~program.active)
         ops.when(rest, partial(_score_in_full, program, rules, evaluator, detail, rest, enclosure))
     elif estimate.value is None or rules.result == F64 or rules.rounding != "nearest":
-        _score_in_full(program, rules, evaluator, detail, truth(True))
+        _score_in_full(program, rules, evaluator, detail, boolean(True))
     elif estimate.trivial_result and trivial_results.applies(rules):
         x = _value(program, "x0", rules.arguments[0])
         rest = trivial_results.count_trivial_results(lane, estimate.trivial_result, x, detail | ~program.active)
         ops.when(rest, partial(fast_tier, rest), afresh=True)
     else:
-        fast_tier(truth(True))
+        fast_tier(boolean(True))
 
 
 def _other_zero(bits: Value, format: Format) -> Value:
@@ -202,16 +202,16 @@ AUDITED = ("anchor", "residual", "bound", "shift", "estimate", "estimate bound")
 
 
 def audit_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Program:
-    """Stores what the form says of each input. A bound of NaN means that it says nothing."""
+    """Stores what the evaluator says of each input. A bound of NaN means that it says nothing."""
 
     def body(program: Program) -> None:
         estimate = evaluator.estimate(program, _arguments(program, rules))
         zero, nothing = f64(0.0), f64(math.nan)
         enclosure = estimate.enclosure() or (zero, zero, nothing, None)
-        quick = (zero, nothing) if estimate.value is None else (estimate.value, estimate.bound)
+        unrefined = (zero, nothing) if estimate.value is None else (estimate.value, estimate.bound)
         if estimate.one_sided and estimate.bound is not None:
-            quick = (quick[0], estimate.bound * 1.125)  # Takes in the gap beside the anchor.
-        for name, value in zip(AUDITED, (*enclosure, *quick), strict=True):
+            unrefined = (unrefined[0], estimate.bound * 1.125)  # Takes in the gap beside the anchor.
+        for name, value in zip(AUDITED, (*enclosure, *unrefined), strict=True):
             program.store(name, zero if value is None else value)
 
     return trace(body, row_width)

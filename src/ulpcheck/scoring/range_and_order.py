@@ -1,15 +1,15 @@
-"""What a result says beside its error: whether it is in the function's range, and in order with its predecessor."""
+"""Checks beside the error: whether a result is in the function's range, and monotonic with the previous lane's."""
 
 from fractions import Fraction
 from math import isfinite
 
 from ulpcheck.functions.output import Stretch, Turns
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f64, unsigned
+from ulpcheck.kernels.graph import Value, boolean, f64, unsigned
 from ulpcheck.numbers.formats import F32, F64, FloatFormat, Rounding
-from ulpcheck.scoring.lane_case import LaneCase, truth
+from ulpcheck.scoring.lane_case import LaneCase
 
-# x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are on neither side.
+# x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are not checked.
 _TURN_MARGIN = 2.0**-28
 _LAST_TURN = 2.0**22
 
@@ -25,7 +25,7 @@ def out_of_range(lane: LaneCase) -> Value:
     """The range is rounded outward, so that no correct result is outside it in any mode."""
     format, returned = lane.rules.result, lane.returned
     low, high = lane.rules.real_output.bounds
-    outside = truth(False)
+    outside = boolean(False)
     if isfinite(low):
         outside |= returned < _rounded(lane, low, format, "down", returned)
     if isfinite(high):
@@ -42,7 +42,7 @@ def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Val
 
 
 def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) -> Value:
-    function, returned = lane.rules.real_output, lane.returned
+    output, returned = lane.rules.real_output, lane.returned
     ascending = x > previous_x
     descending = x < previous_x
     larger, smaller = returned > previous, returned < previous
@@ -59,10 +59,10 @@ def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) 
             wrong &= high <= _rounded(lane, stretch.high, format, "down", x)
         return wrong
 
-    broken = truth(False)
-    for stretch in function.stretches:
+    broken = boolean(False)
+    for stretch in output.stretches:
         broken |= against(stretch)
-    if turns := function.turns:
+    if turns := output.turns:
         # The listed stretches reach at least half a spacing from zero.
         periodic = (abs(x) > turns.spacing / 2) & (abs(x) < _LAST_TURN * turns.spacing)
         (broken,) = ops.when(periodic, lambda: [broken | _against_turns(turns, low, high, rose, fell)], [broken])
@@ -71,18 +71,18 @@ def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) 
 
 def may_be_non_monotonic(lane: LaneCase, x: Value, previous: Value) -> Value:
     """A cheap test that misses nothing. Patterns ascend, so x falls from lane to lane where it is negative."""
-    function, bits = lane.rules.real_output, unsigned(x.type.bits)
+    output, bits = lane.rules.real_output, unsigned(x.type.bits)
     change = lane.returned - previous
     if change.type != x.type:
         return change != 0
     change = (change.view(bits) ^ (x.view(bits) & (1 << bits.bits - 1))).view(x.type)
-    suspect, turns = truth(False), function.turns
+    suspect, turns = boolean(False), output.turns
     if turns:
         reach = abs(x) < _LAST_TURN * turns.spacing
         if turns.even_rising and turns.odd_rising:
             return reach & (change < 0)
         suspect = reach & (abs(x) > turns.spacing / 2)
-    for stretch in function.stretches:
+    for stretch in output.stretches:
         against = change < 0 if stretch.rising else change > 0
         for end, mode, inside in ((stretch.low, "up", x.__ge__), (stretch.high, "down", x.__le__)):
             if isfinite(end):

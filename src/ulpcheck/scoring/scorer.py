@@ -14,7 +14,7 @@ from ulpcheck.inputs.batch import Batch, Listed
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.cases import case_of
 from ulpcheck.judge.judgement import Judgement, excuses, judge
-from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, SHAPE, UNDECIDED, UNSCORED, error_code_of
+from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, RANGE_OR_ORDER, UNDECIDED, UNSCORED, error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
@@ -47,7 +47,7 @@ def _is_subnormal(bits: Bits, format: Format) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class Detail:
-    """The settled score of every lane of some segments."""
+    """The final score of every lane of some segments, the judge's verdicts included."""
 
     lanes: Lanes
     layout: Layout
@@ -60,7 +60,7 @@ class Scorer:
     def __init__(
         self, rules: Rules, scratch: Path | None = None, forecast: Callable[[Lanes, float], None] | None = None
     ) -> None:
-        """`forecast` hears of lanes that the judge is about to settle, and its seconds for each, and may raise."""
+        """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise."""
         self.rules, self.screen = rules, screen_for(rules, scratch)
         self.regions = Regions(rules.arguments)
         self._judge_seconds = 0.0
@@ -124,7 +124,7 @@ class Scorer:
     def score(
         self, arguments: Columns, results: Bits, as_given: bool = False
     ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-        """The level and flags of each result, for inputs in any order."""
+        """The error code and flags of each result, for inputs in any order. `as_given` excuses no flushed argument."""
         order = self.regions.ordered(arguments)
         lanes = Lanes.unordered(picked(arguments, order), results[order])
         detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size))
@@ -147,7 +147,10 @@ class Scorer:
             if done == _CALLS_BEFORE_FORECAST and self._forecast:
                 self._forecast(lanes.take(undecided), (self._judge_seconds - spent) / done)
             judgement = self.judge(*lanes.case(lane))
-            error_code[lane], flags[lane] = error_code_of(judgement.error or 0.0), flags[lane] & SHAPE | judgement.flags
+            error_code[lane], flags[lane] = (
+                error_code_of(judgement.error or 0.0),
+                flags[lane] & RANGE_OR_ORDER | judgement.flags,
+            )
         return Detail(lanes, layout, error_code, flags, len(undecided))
 
     def _excuse_flushed_arguments(self, detail: Detail) -> None:
@@ -172,4 +175,4 @@ class Scorer:
                 limited = rules.has_limit_at(list(map(values_of, arguments, rules.arguments)))
             excused = chosen[excuses(self.score(arguments, lanes.results, as_given=True)[1], limited)]
             detail.error_code[excused] = 0
-            flags[excused] = flags[excused] & (SHAPE | OUTSIDE) | (FLUSHED | UNSCORED)
+            flags[excused] = flags[excused] & (RANGE_OR_ORDER | OUTSIDE) | (FLUSHED | UNSCORED)

@@ -15,6 +15,7 @@ _KINDS = {flag: kind for kind, flag in FINDING_FLAGS.items()}
 ABOVE = [f"above {edge}" for edge in EDGES]
 # The counts come first, so that one sum over segments serves for them all. Positions in the batch come last.
 COUNTS = ["misrounded", *ABOVE, *_COUNTED, *_FATAL.values(), *FINDING_FLAGS]
+# A peak is the largest error code: of all lanes, and of those over the limit.
 _EXTREMES = {"peak": "greatest", "peak over": "greatest"}
 _EXTREMES |= {f"first {kind}": "least" for kind in FINDING_FLAGS}
 _EXTREMES |= {f"last {kind}": "greatest" for kind in FINDING_FLAGS}
@@ -27,6 +28,7 @@ def declare_totals(program: Program) -> None:
 
 
 def count_edges(program: Program, error_code: Value, first: int = 0) -> list[Value]:
+    """Counts the errors above each histogram edge, from the one numbered `first` on."""
     end = next(end for end in _GROUP_ENDS if end > first)
     for edge in range(first, end):
         above = error_code.view(i32) > error_code_of(EDGES[edge])
@@ -37,6 +39,7 @@ def count_edges(program: Program, error_code: Value, first: int = 0) -> list[Val
 
 
 def locate(program: Program, flag: int, found: Value, error_code: Value | None = None) -> list[Value]:
+    """Counts the lanes that have a finding, and keeps the positions of the first and the last."""
     kind = _KINDS[flag]
     program.count(kind, found)
     program.least(f"first {kind}", program.index | ops.where(found, 0, u32(-1)))

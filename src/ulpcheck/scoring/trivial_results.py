@@ -1,4 +1,4 @@
-"""A shortcut for where a function all but equals a constant or its argument, and the result is just that.
+"""The first tier: for inputs at which the function all but equals a constant or x, and the result is exactly that.
 
 That is about half of all float32 inputs: the tiny ones, the tails, overflow, and NaN.
 """
@@ -8,10 +8,10 @@ from typing import Any
 from ulpcheck.judge.outcome import error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, f32, i32, u32
+from ulpcheck.kernels.graph import Value, boolean, f32, i32, u32
 from ulpcheck.limits.model import Bound
-from ulpcheck.scoring.lane_case import LaneCase, truth
-from ulpcheck.scoring.words import MAGNITUDE
+from ulpcheck.scoring.high_words import MAGNITUDE
+from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.screens.evaluator import TrivialResult
 
 _ERROR = 2.0**-21  # In ULPs: 2^-45 of a value.
@@ -22,7 +22,7 @@ def applies(rules: Rules) -> bool:
 
 
 def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Value, set_aside: Value) -> Value:
-    """Adds the lanes whose result is the landing to the totals, and returns the others."""
+    """Adds the lanes that returned the trivial result to the totals, and returns the others."""
     program, rules, returned = lane.program, lane.rules, lane.returned
     constant = f32(trivial_result.constant)
     finite, follows_x = abs(constant) < float("inf"), f32(trivial_result.factor) != 0
@@ -30,10 +30,10 @@ def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Valu
 
     def within(bound: Bound, size: Any) -> Value:
         if bound.measure in ("equal", "overflow"):
-            return truth(False)
+            return boolean(False)
         if bound.measure in ("abs", "rel"):
             return exact & (not bound.strict)
-        return f32(lane.size(bound, size)) > _ERROR if bound.measure.startswith("ulp") else truth(True)
+        return f32(lane.size(bound, size)) > _ERROR if bound.measure.startswith("ulp") else boolean(True)
 
     usable = (f32(trivial_result.usable) != 0) & (~finite | rules.meets_limit(lane.arguments, within))
     either_zero = exact & (constant == 0) & ~follows_x & (not rules.real_output.has_signed_zeros)

@@ -1,1 +1,1 @@
-"""Fast enclosures of a function's exact value, which decide nearly all inputs without mpmath."""
+"""Screens: fast enclosures of a function's exact value, which decide nearly all inputs without mpmath."""

@@ -6,8 +6,8 @@ from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F64, FloatFormat
 from ulpcheck.screens.double_double import several_arguments
-from ulpcheck.screens.double_double.screen import Models, Unary, has_formula
-from ulpcheck.screens.evaluator import Direct, Screen, SingleEvaluator
+from ulpcheck.screens.double_double.screen import Models, OneArgument, has_formula
+from ulpcheck.screens.evaluator import JudgeOnly, Screen, SingleEvaluator
 from ulpcheck.screens.float32.evaluators import Exactly
 from ulpcheck.screens.float32.tables import Tables
 
@@ -16,13 +16,13 @@ def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
     """`scratch` is a folder that the workers of one run share, and that ends with it."""
     output, format = rules.output, rules.arguments[0]
     if not isinstance(output, RealOutput):
-        return SingleEvaluator(Direct())  # An exact output is tested in the scoring kernel itself.
+        return SingleEvaluator(JudgeOnly())  # An exact output is tested in the scoring kernel itself.
     if output.exactly:
         return SingleEvaluator(Exactly(output.exactly))
     if output.key in several_arguments.FORMULAS:
         return SingleEvaluator(several_arguments.SeveralArguments(output.key, F64 not in rules.float_formats))
     if output.arity > 1 or not isinstance(format, FloatFormat):
-        return SingleEvaluator(Direct())
+        return SingleEvaluator(JudgeOnly())
     if F64 not in rules.float_formats:
         return Tables(output, format, scratch)
-    return SingleEvaluator(Unary(output)) if has_formula(output) else Models(output, format, scratch)
+    return SingleEvaluator(OneArgument(output)) if has_formula(output) else Models(output, format, scratch)

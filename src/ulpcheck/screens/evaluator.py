@@ -29,20 +29,20 @@ class TrivialResult(NamedTuple):
     """A float32 that the value is within 2^-45 of, or rounds to by overflow or underflow. All are uniform f64 lanes."""
 
     usable: Value  # 0 or 1.
-    factor: Value  # If not 0, the landing is x / factor, and this is a power of two of at least 1.
-    constant: Value  # The landing otherwise.
-    side: Value  # 0 if the value is the landing itself.
+    factor: Value  # If not 0, the trivial result is x / factor, and this is a power of two of at least 1.
+    constant: Value  # The trivial result if `factor` is 0.
+    side: Value  # 0 if the exact value equals the trivial result.
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A form's answer: one float64 within `bound` of the exact value, and a way to do better where that fails."""
+    """An evaluator's answer: one float64 within `bound` of the exact value, and a way to do better where that fails."""
 
     value: Value | None  # None: go straight to `refine`, as a float64 result always must.
     bound: Value | None  # None: `value` is exact. Unless 0, it has 2^-54 |value| to spare for the scorer's roundings.
     refine: Callable[[], Enclosure] | None = None  # None: there is nothing better than the value and its bound.
     may_be_exact: bool = False  # Whether the bound is 0 in some lanes.
-    # The exact value lies beside an anchor, and may be between the interval and that anchor; see `forms.Anchored`.
+    # The exact value lies beside an anchor, and may be between the interval and that anchor; see `float32.evaluators`.
     one_sided: bool = False
     trivial_result: TrivialResult | None = None
     tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.
@@ -65,11 +65,11 @@ class Evaluator(Hashable, Protocol):
 
 
 class Partition(NamedTuple):
-    """A batch cut into consecutive parts, each with a form and a row of constants."""
+    """A batch cut into consecutive parts, each with an evaluator and a row of constants."""
 
     starts: NDArray[np.int64]  # Strictly ascending, from 0.
     evaluators: Sequence[Evaluator]
-    evaluator_of: NDArray[np.int64]  # For each part, an index into `forms`.
+    evaluator_of: NDArray[np.int64]  # For each part, an index into `evaluators`.
     rows: NDArray[np.float64]  # One for each part. A screen's rows always have the same width.
 
 
@@ -85,14 +85,16 @@ class SortedInputs(Protocol):
 
 
 class Screen(Protocol):
+    """Says which evaluator, with which constants, encloses the function at each input of a batch."""
+
     def partition(self, inputs: SortedInputs) -> Partition: ...
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
-        """A quick guess at which of these inputs would be left to the judge wholesale."""
+        """A cheap guess at which of these inputs lie in ranges that are left wholly to the judge."""
 
 
 @dataclass(frozen=True)
-class Direct:
+class JudgeOnly:
     """Leaves every input to the judge."""
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
@@ -110,4 +112,4 @@ class SingleEvaluator:
         return Partition(first, [self.evaluator], first, np.zeros((1, 1)))
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
-        return np.full(len(arguments[0]), self.evaluator == Direct())
+        return np.full(len(arguments[0]), self.evaluator == JudgeOnly())

@@ -52,7 +52,7 @@ class Collector:
     def collect_screened(
         self, batch: Batch, evaluated: Evaluated, layout: Layout, summary: Summary, tally: Tally
     ) -> None:
-        """Leaves `summary` settled."""
+        """Updates `summary` in place, with the judge's verdicts on the undecided lanes."""
         firsts = batch.take(layout.segments[:, 0])
         regions = self._scorer.regions.of(firsts)
         tally.counts["judged"] += self._settle(evaluated, layout, summary, regions)
@@ -71,10 +71,12 @@ class Collector:
             return (detail for _, detail in self._details(evaluated, layout, chosen))
 
         def tightened(chosen: Indices) -> Summary:
-            return self._scorer.screen_batch(evaluated.carefully(), Layout(layout.segments[chosen], layout.partition))
+            return self._scorer.screen_batch(
+                evaluated.by_last_tier(), Layout(layout.segments[chosen], layout.partition)
+            )
 
-        worst = self._worst.newcomers(summary, peaks, firsts, details, tightened)
-        largest = self._largest.newcomers(summary, peaks, firsts, details, tightened)
+        worst = self._worst.new_leaders(summary, peaks, firsts, details, tightened)
+        largest = self._largest.new_leaders(summary, peaks, firsts, details, tightened)
         tally.add(Tally(worst=worst, largest=largest))
 
     def _details(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Iterator[tuple[Indices, Detail]]:
@@ -109,7 +111,11 @@ class Collector:
     def _cells(
         self, kind: str, batch: Batch, evaluated: Evaluated, layout: Layout, summary: Summary, tally: Tally
     ) -> Cells:
-        """A segment whose affected inputs share a cell needs no closer look; a finer cut is the next cheapest one."""
+        """Where one kind of finding occurs in the batch.
+
+        A segment whose affected inputs share a cell needs no closer look. Others are cut finer and screened again, and
+        only what still spans cells is looked at lane by lane.
+        """
         known = [cells for cells in (self._seen.get(kind), tally.cells.get(kind)) if cells]
         shift = least_shift(int(summary[:, COLUMN[kind]].sum(dtype=np.int64)), known)
         parts: list[Rows] = []

@@ -29,7 +29,7 @@ def _finding(kind: str, tally: Tally, signature: Signature) -> Finding:
     cells, spell, arity = tally.cells[kind], signature.spell, signature.arity
     rows = cells.intervals()
     intervals = [[spell(cells.first(first, arity)), spell(cells.last(last, arity))] for first, last in rows]
-    # Of two cases for one input, that of the mixed-lane pass has the batch.
+    # Of two cases for one input, the mixed-lane pass's wins, since it records the batch that reproduces it.
     judged = {str(case.input): case for case in sorted(tally.examples.get(kind, []), key=lambda case: bool(case.batch))}
     examples = [judged[str(first)] for first, _ in intervals[:EXAMPLES] if str(first) in judged]
     coarsened = sum(cells.span(*interval) for interval in rows) > cells.count

@@ -1,4 +1,4 @@
-"""What loading revealed of the code that some work ran. Work is joined with other work only if this is equal."""
+"""The versions and digests of the code that a run loaded. Saved work is resumed or merged only if they agree."""
 
 from dataclasses import dataclass, field
 from typing import Any

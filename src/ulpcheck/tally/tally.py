@@ -1,4 +1,4 @@
-"""What a run has found so far. Merging tallies is associative and commutative."""
+"""Tallies: the counts, findings and worst cases of a run so far. Merging is associative and commutative."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ EXAMPLES = 16  # Of each kind of finding, in a result.
 
 @dataclass
 class Tally:
-    """Of one output."""
+    """What has been found for one output."""
 
     counts: Counter[str] = field(default_factory=Counter)  # The summary's counts, and inputs, judged and audited.
     regions: dict[int, list[int]] = field(default_factory=dict)  # Inputs, REGION_COUNTS and the peak error code, or -1.

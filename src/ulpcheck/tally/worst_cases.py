@@ -13,8 +13,8 @@ from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.tally.finding_intervals import precedes
 
-_OVER = 1 << 31
-_TIGHTEN_AFTER = 32  # Segments looked into in one batch.
+_OVER = 1 << 31  # Added to the rank of a case that is over the limit. It exceeds every error code.
+_TIGHTEN_AFTER = 32  # Once a round would take this many segments, their peaks are first recomputed tightly.
 Rank = tuple[int, tuple[int, ...]]  # Lower is worse.
 
 
@@ -52,10 +52,10 @@ class WorstCases:
     def __init__(self, scorer: Scorer, ranking: Ranking) -> None:
         self._scorer, self._ranking = scorer, ranking
         self._leaders: list[Case] = []
-        self._bar: Rank | None = None  # What a case must beat, once the podium is full.
-        self._beaten_codes = -1  # No level up to this one reaches the bar.
+        self._bar: Rank | None = None  # What a case must beat, once enough leaders are kept.
+        self._beaten_codes = -1  # No error code up to this one reaches the bar.
 
-    def newcomers(
+    def new_leaders(
         self,
         summary: Summary,
         peaks: Indices,
@@ -73,7 +73,7 @@ class WorstCases:
             for detail in details(chosen):
                 found += self._judge(detail)
             ranks[chosen], at_once = -1, at_once * 2
-            # The quick tiers' peaks are a little high, so where errors tie, every such segment would be looked into.
+            # The faster tiers' peaks are a little high, so where errors tie, every such segment would be looked into.
             if at_once == _TIGHTEN_AFTER and len(chosen := self._contenders(ranks, firsts)):
                 tight = tightened(chosen)
                 decided = tight[:, COLUMN["undecided"]] == 0

@@ -1,4 +1,4 @@
-"""Calls a target, under the flight recorder when it is foreign."""
+"""Calls a target on aligned arrays. Each call of foreign code is noted first, so that a crash can name its inputs."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -18,7 +18,7 @@ from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, LastCa
 _ALIGNMENT = 64
 _MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
 _BEFORE = np.array([-1])
-CONSECUTIVE = 0  # As a call's stride: its arguments are the first and the last of consecutive ones.
+CONSECUTIVE = 0  # A stride that means: the call's two noted inputs are the first and last of a consecutive run.
 
 
 def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bits:
@@ -53,7 +53,10 @@ class Caller:
                 runner.run(part, out)
 
     def call(self, arguments: Columns, offset: int = 0, stride: int = 1) -> Columns:
-        """The results lie at `offset` modulo 5, so that an offset can misalign both sides, or either alone."""
+        """Places the arguments `offset` elements past a 64-byte boundary, and the results `offset` modulo 5.
+
+        So an offset can misalign both sides, or either alone.
+        """
         length, target = len(arguments[0]), self.target
         placed = tuple(aligned(length, format, offset, stride) for format in target.arguments)
         results = tuple(aligned(length, format, offset % 5, stride) for format in target.results)
@@ -71,7 +74,7 @@ class Caller:
             return runner.observe(arguments)
 
     def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
-        """Runs a batch, and returns each output's lanes. They are good until the next batch."""
+        """Runs a batch, and returns each output's lanes. The next batch overwrites them."""
         if self._on_device:
             return self._on_device.evaluate(batch, self._predecessor(batch)[1] if batch.continues else None)
         return self.evaluate_on_host(batch)

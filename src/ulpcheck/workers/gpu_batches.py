@@ -21,10 +21,11 @@ from ulpcheck.support.errors import InternalError
 from ulpcheck.targets.cuda.base import DeviceRunner
 from ulpcheck.workers.last_call import CALL_SIZE
 
-_AUDITED_SEGMENTS = 2  # Of each form in each batch.
+_AUDITED_SEGMENTS = 2  # For each evaluator in each batch.
 _MARGIN = 256  # Before each array: keeps it aligned, and its last element holds the first lane's predecessor.
 WITHOUT_DETAIL = {"detail": "0", "error_code": "0", "flags": "0"}
-# A first lane with no predecessor has its own result for one, and then it does not matter which input that is given.
+# Consecutive arguments are computed from the lane's index. A first lane with no predecessor is given its own result as
+# the previous one, so its previous argument does not matter.
 COUNTED = WITHOUT_DETAIL | {"x0": "first + at", "previous x": "first + at - 1"}
 # Notes the arguments of a call, or with `span` the first and last of consecutive ones.
 Recording = Callable[[Columns, bool], AbstractContextManager[None]]
@@ -43,7 +44,7 @@ class DeviceLanes:
     arguments: list[int]  # Addresses.
     results: int
     format: Format  # Of the results.
-    careful: bool = False
+    last_tier_only: bool = False
     segment_size = SEGMENT_SIZE
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
@@ -55,14 +56,14 @@ class DeviceLanes:
         else:
             known, first = WITHOUT_DETAIL, 0
             arrays["previous x"] = self.arguments[0] - _size(target.arguments[0])
-        known = known | {"detail": str(int(self.careful))}
+        known = known | {"detail": str(int(self.last_tier_only))}
         summary = kernels_on(self.runner.device).summarise(kernel.program, segments, rows, arrays, known, first)
         for audited in spread(_AUDITED_SEGMENTS, len(segments), first).tolist():
             self._audit(kernel, segments[audited].tolist(), rows, summary[audited])
         return summary
 
     def _audit(self, kernel: Kernel, segment: list[int], rows: NDArray[np.float64], claimed: Summary) -> None:
-        """Scores a segment again on the CPU, since every GPU and compiler has its own way with the corners."""
+        """Scores a segment again on the CPU, since GPUs and their compilers differ in corner cases."""
         start, stop, row = segment
         lanes = self._between(start, stop)
         (due,) = lanes.summarise(kernel, np.array([[0, stop - start, row]]), rows)
@@ -82,8 +83,8 @@ class DeviceLanes:
         before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
         return Lanes(self.batch.take(indices), results, self.batch.take(before)[0], previous)
 
-    def carefully(self) -> "DeviceLanes":
-        return replace(self, careful=True)
+    def by_last_tier(self) -> "DeviceLanes":
+        return replace(self, last_tier_only=True)
 
     def take(self, indices: Indices) -> Lanes:
         if len(indices) and (np.diff(indices) == 1).all():
@@ -105,7 +106,7 @@ class DeviceSweep:
         )
 
     def evaluate(self, batch: Batch, predecessor: tuple[int, ...] | None) -> list[DeviceLanes]:
-        """`predecessor` has the results for the input before the batch. The lanes are good until the next call."""
+        """`predecessor` has the results for the input before the batch. The next call overwrites the lanes."""
         device, count = self._device, len(batch)
         device.make_current()
         results = [buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._results]

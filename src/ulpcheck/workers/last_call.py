@@ -1,4 +1,4 @@
-"""A flight recorder: shared memory in which a worker notes each call of the target before making it."""
+"""Shared memory in which a worker notes each call of the target before making it, to explain a crash or a hang."""
 
 import mmap
 import os

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.other_arguments import arguments_of
+from ulpcheck.inputs.other_arguments import samplers_for
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import Strata, binade_strata, cut_at
 from ulpcheck.inputs.search_seeds import SearchInputs
@@ -125,7 +125,7 @@ def boxes_of(inputs: SearchInputs) -> Boxes:
     if len(inputs.extents) == 1:
         return Boxes([binade_strata(inputs.extents[0])])
     rules = inputs.rules[0]
-    arguments = arguments_of(rules.real_output.key, inputs.extents, rules.result)
+    arguments = samplers_for(rules.real_output.key, inputs.extents, rules.result)
     sides = zip(arguments, Regions(inputs.formats).firsts, strict=True)
     return Boxes(
         [cut_at(own.extent, [*edges.tolist(), *(first for first, *_ in own.strata())]) for own, edges in sides]

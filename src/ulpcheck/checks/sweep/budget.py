@@ -6,7 +6,7 @@ import numpy as np
 
 from ulpcheck.checks.plan import Plan
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import final, top_precision
+from ulpcheck.judge.exact_value import at_top_precision, top_precision
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, picked, values_of
 from ulpcheck.screens.evaluator import Screen
@@ -67,7 +67,7 @@ def _seconds_each(plan: Plan, rules: Rules) -> float:
     probes = zip(*map(values_of, plan.inputs.probes(_TIMED_INPUTS), rules.arguments), strict=True)
     for arguments in probes:
         started = time.perf_counter()
-        final(rules.real_output, list(map(float, arguments)), top_precision(*rules.float_formats))
+        at_top_precision(rules.real_output, list(map(float, arguments)), top_precision(*rules.float_formats))
         costs.append(time.perf_counter() - started)
         if len(costs) > 2 and sum(costs) > _TIMING_SECONDS:
             break

@@ -1,4 +1,4 @@
-"""The further hard inputs that a search can afford: zeros, poles and extrema, and many near multiples of pi/4."""
+"""Hard inputs that only a search takes the time to find: zeros, poles, extrema, and near multiples of pi/4."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -20,8 +20,8 @@ from ulpcheck.support.cache import cached
 _GRID = [sign * x for sign in (1, -1) for x in (*(2.0**-n for n in range(3, 12)), *(n * 0.2461 for n in range(1, 130)))]
 _GRID_IN_RANGE = 64
 _MOST_OF_EACH = 40
-_MOST_OF_EACH_OF_A_USER = 8  # A user's formula may be slow, and what is found for it is not cached.
-_WAVES = ("sin", "cos", "tan", "j0", "j1", "y0", "y1")
+_MOST_OF_EACH_OF_A_USER = 8  # A user's reference may be slow, and what is found for it is not cached.
+_OSCILLATING = ("sin", "cos", "tan", "j0", "j1", "y0", "y1")
 _FRACTION_BITS = 256
 # Libraries reduce arguments up to about 2^64 by several short methods, and all the larger ones by a single long one.
 _LAST_CROWDED_BINADE = 64
@@ -63,7 +63,7 @@ def _turning_points(function: RealOutput, extent: Extent, format: FloatFormat) -
     for curve in (value, slope):
         signs = [(ordinal, y > 0) for ordinal in grid if isinstance(y := curve(ordinal), Fraction) and y]
         brackets = [(low, high) for (low, before), (high, after) in pairwise(signs) if before != after]
-        # Zero itself is a hard input anyway, and the way down to it is long.
+        # Zero itself is a hard input anyway, and bisecting down to it takes many steps.
         brackets = sorted((each for each in brackets if each[0] * each[1] > 0), key=lambda each: abs(each[0]))
         for low, high in brackets[: _MOST_OF_EACH if function.in_catalogue else _MOST_OF_EACH_OF_A_USER]:
             yield format.from_ordinal(_sign_change(curve, low, high))
@@ -123,9 +123,9 @@ def turning_points(function: RealOutput, extent: Extent, format: FloatFormat) ->
     return _kept(key, format, lambda: _turning_points(function, extent, format), function.in_catalogue)
 
 
-def wave_crossings(function: RealOutput, format: FloatFormat) -> Bits:
-    """Positive inputs at which reducing the argument cancels most. A user's function may well need them too."""
-    if function.in_catalogue and function.key not in _WAVES:
+def hard_reductions(function: RealOutput, format: FloatFormat) -> Bits:
+    """Positive inputs at which argument reduction cancels most. A user's function gets them in case it oscillates."""
+    if function.in_catalogue and function.key not in _OSCILLATING:
         return np.zeros(0, bits_dtype(format))
     # Far out, the zeros of the Bessel functions are at odd multiples of pi/4.
     eighths = 1 if function.in_catalogue and not function.turns else 2

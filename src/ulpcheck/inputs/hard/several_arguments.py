@@ -14,15 +14,15 @@ from ulpcheck.inputs.regions import Regions
 from ulpcheck.numbers.arrays import Columns, bits_dtype, joined
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
 
-Pair = tuple[float, float]
-Values = Iterator[tuple[Reals, ...]]  # Groups of inputs, each with an array for each argument.
+TwoArguments = tuple[float, float]
+InputGroups = Iterator[tuple[Reals, ...]]  # Groups of inputs, each with an array for each argument.
 
 _MOST_COMBINATIONS = 1 << 19
 _ORDINARY = (0.1, 0.25, 1 / 3, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 10.0)
 
 
 def _special_integers(format: IntegerFormat, result: FloatFormat) -> list[int]:
-    """The edges of the format, and the exponents that carry the result's extremes onto one another."""
+    """The edges of the integer format, and the exponents that scale one extreme of the result format to another."""
     ends = (0, result.emax, result.emin, result.emin - result.precision)
     values = {one - other + step for one, other in product(ends, ends) for step in (-2, -1, 0, 1, 2)}
     values |= {
@@ -32,7 +32,7 @@ def _special_integers(format: IntegerFormat, result: FloatFormat) -> list[int]:
 
 
 def _special_floats(format: FloatFormat) -> list[int]:
-    """The edges of each class, those of the range in which a square fits, and the last odd and fractional values."""
+    """The edges of each class and of the range in which a square fits, and the last odd and fractional values."""
     one, normal, whole = format.encode(1.0), 1 << format.mantissa_bits, 2.0**format.mantissa_bits
     values = [*_ORDINARY, whole - 0.5, whole + 1, 2 * whole - 1, 2 * whole, 2.0**31, 2.0**32, 2.0**63, 2.0**64]
     values += [2.0 ** (format.emin // 2), 2.0 ** ((format.emax + 1) // 2), 2.0**format.emax]
@@ -46,7 +46,7 @@ def _odd_numbers(bits: int) -> list[int]:
     return sorted({*range(3, min(1 << bits, 32), 2), *range(max((1 << bits) - 31, 3), 1 << bits, 2)})
 
 
-def _exact_powers(format: FloatFormat, result: FloatFormat) -> Iterator[Pair]:
+def _exact_powers(format: FloatFormat, result: FloatFormat) -> Iterator[TwoArguments]:
     """Exact results, and exact ties, which have one bit more."""
     for power in range(2, result.precision):
         for root in _odd_numbers(-(-(result.precision + 1) // power)):
@@ -63,7 +63,7 @@ def _threshold_powers(format: FloatFormat, result: FloatFormat) -> tuple[Reals, 
     return np.tile(bases, len(ends)), np.concatenate([end / log2(bases) for end in ends])
 
 
-def _right_triangles(result: FloatFormat) -> Iterator[Pair]:
+def _right_triangles(result: FloatFormat) -> Iterator[TwoArguments]:
     """Legs with a whole hypotenuse: short ones, and ones of about the precision's length, among which are ties."""
     longest = math.isqrt(1 << result.precision)
     for large in (*range(2, 8), *range(longest * 7 // 8, longest * 7 // 8 + 4), *range(longest - 4, longest)):
@@ -71,12 +71,12 @@ def _right_triangles(result: FloatFormat) -> Iterator[Pair]:
             yield large**2 - small**2, 2 * large * small
 
 
-def _exact_quotients(result: FloatFormat) -> Iterator[Pair]:
+def _exact_quotients(result: FloatFormat) -> Iterator[TwoArguments]:
     odd = _odd_numbers(result.precision // 2)[::3]
     return ((quotient * divisor, divisor) for quotient, divisor in product(odd, odd))
 
 
-def _at_every_scale(pairs: list[Pair], format: FloatFormat) -> tuple[Reals, Reals]:
+def _at_every_scale(pairs: list[TwoArguments], format: FloatFormat) -> tuple[Reals, Reals]:
     """Each pair as it is, in units of the smallest subnormal, and with its larger value in the top binade."""
     first, second = np.array(pairs + [pair[::-1] for pair in pairs], np.float64).reshape(-1, 2).T
     lengths = np.frexp(np.maximum(first, second))[1]
@@ -86,12 +86,12 @@ def _at_every_scale(pairs: list[Pair], format: FloatFormat) -> tuple[Reals, Real
     )
 
 
-def _for_powers(format: FloatFormat, result: FloatFormat) -> Values:
+def _for_powers(format: FloatFormat, result: FloatFormat) -> InputGroups:
     yield tuple(np.array(list(_exact_powers(format, result)), np.float64).T)
     yield _threshold_powers(format, result)
 
 
-def _for_products_and_sums(format: FloatFormat, result: FloatFormat) -> Values:
+def _for_products_and_sums(format: FloatFormat, result: FloatFormat) -> InputGroups:
     """Products on a midpoint of the result or just beside one, where rounding twice goes wrong.
 
     Each has addends from far below its last bit up to itself, and is also scaled into the subnormals and to overflow.
@@ -108,7 +108,7 @@ def _for_products_and_sums(format: FloatFormat, result: FloatFormat) -> Values:
         yield np.ldexp(x, scale // 2), np.ldexp(y, scale - scale // 2), addend
 
 
-def _for_any_pair(format: FloatFormat, result: FloatFormat) -> Values:
+def _for_any_pair(format: FloatFormat, result: FloatFormat) -> InputGroups:
     ratios = [(1.0, 2.0**gap) for gap in range(format.precision + 3)]
     yield _at_every_scale([*ratios, *_right_triangles(result), *_exact_quotients(result)], format)
     # Quotients that are subnormal, among them the ties; and a hypotenuse at the edge of overflow.

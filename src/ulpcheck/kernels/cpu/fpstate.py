@@ -110,7 +110,7 @@ ARM = StateLayout(
     },
 )
 _LAYOUTS = {"x86_64": X86, "amd64": X86, "aarch64": ARM, "arm64": ARM}
-# Code is initialised once in a process, so a second load of it must remember what the first switched on.
+# A library's initialisers run once in a process, so a second load must reuse the state that the first one left.
 _loaded: dict[str, int] = {}
 
 
@@ -169,6 +169,6 @@ class TargetState:
         return self._layout.flags(self._left)
 
     def faults(self) -> list[str]:
-        """How the state was left since this was last asked."""
+        """The changes that the target has left in the control state since this was last asked, in words."""
         faults, self._faults = list(self._faults), {}
         return faults

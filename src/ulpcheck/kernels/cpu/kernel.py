@@ -21,7 +21,7 @@ def register_lanes() -> int:
 
 
 class Kernel:
-    """A compiled program. `registers` vectors are kept in flight, which hides latency at the price of spills."""
+    """A compiled program. Each step works on `registers` vectors: more hide latency, but spill to memory."""
 
     def __init__(self, program: Program, registers: int = 2) -> None:
         self.program = program
@@ -32,7 +32,7 @@ class Kernel:
         self._item_sizes = [(name, type.bits // 8) for name, type in program.arrays.items()]
 
     def run(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """The caller answers for the lengths: every segment must lie within the arrays."""
+        """Lengths are not checked: every segment must lie within the arrays."""
         pointers = []
         for name, item_size in self._item_sizes:
             array = arrays[name]

@@ -89,7 +89,7 @@ def exact_sum(a: Operand, b: Operand) -> DoubleDouble:
 
 
 def ordered_sum(larger: Value, smaller: Value) -> DoubleDouble:
-    """Exact, if the names are true or `larger` is a multiple of the other's ULP."""
+    """Fast2Sum: exact if |larger| >= |smaller|, or if `larger` is a multiple of the other's ULP."""
     total = larger + smaller
     return DoubleDouble(total, smaller - (total - larger))
 
@@ -112,9 +112,9 @@ def series(z: DoubleDouble, coefficients: Iterable[Fraction], radius: float) -> 
     """
     given = list(coefficients)
     sizes = [abs(each / given[0]) * radius**power for power, each in enumerate(given)]
-    wide, kept = (next(power for power, size in enumerate(sizes) if size < 2.0**-bits) for bits in (45, 97))
-    total = DoubleDouble.of(ops.polynomial(z.high, [float(each) for each in given[wide:kept]]))
-    for coefficient in reversed(given[:wide]):
+    leading, kept = (next(power for power, size in enumerate(sizes) if size < 2.0**-bits) for bits in (45, 97))
+    total = DoubleDouble.of(ops.polynomial(z.high, [float(each) for each in given[leading:kept]]))
+    for coefficient in reversed(given[:leading]):
         high, low = parts(coefficient)
         step = fma(total.high, z.high, high)
         # The coefficient dominates, so high - step is exact and the second fma gives what the first rounded off.

@@ -1,4 +1,7 @@
-"""The elementary functions of one argument. Each formula may take its argument to be in the domain and not listed."""
+"""Double-double formulas for the elementary functions of one argument.
+
+Each may assume that x is in the function's domain and is none of its listed `points`; see `enclose.with_points`.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,7 +12,7 @@ from ulpcheck.kernels.ops import fma
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_product, exact_sum, is_whole, precise, split
 from ulpcheck.screens.double_double.enclose import (
     TINY,
-    Leading,
+    SeriesAtZero,
     amended,
     around,
     beside,
@@ -89,19 +92,19 @@ def _log2(x: Value) -> Enclosure:
     return unless(around(log(x) * DoubleDouble.constant(1 / precise.ln2)), mantissa == 1, exactly(exponent))
 
 
-def halved(mantissa: Value, exponent: Value) -> tuple[Value, Value]:
+def with_even_exponent(mantissa: Value, exponent: Value) -> tuple[Value, Value]:
     """The same number as a mantissa in [1, 4) times 4^half: (mantissa, half)."""
     half = ops.floor(exponent * 0.5)
     return mantissa * (1 + fma(half, -2.0, exponent)), half
 
 
 def _sqrt(x: Value) -> Enclosure:
-    mantissa, half = halved(*split(x))
+    mantissa, half = with_even_exponent(*split(x))
     return corrected(DoubleDouble.of(mantissa).sqrt(), half)
 
 
 def _rsqrt(x: Value) -> Enclosure:
-    mantissa, half = halved(*split(x))
+    mantissa, half = with_even_exponent(*split(x))
     inverse = DoubleDouble.of(1.0) / DoubleDouble.of(mantissa).sqrt()
     return unless(around(inverse, -half, 2.0**-100), mantissa == 1, exactly(1.0, -half))
 
@@ -178,16 +181,16 @@ def _atan(x: Value) -> Enclosure:
 
 
 def _exponential(logarithm: float, formula: Formula) -> Formula:
-    return Leading(0, 1, logarithm, logarithm**2 / 2).before(formula)
+    return SeriesAtZero(0, 1, logarithm, logarithm**2 / 2).before(formula)
 
 
 def _odd(cubic: float, formula: Formula) -> Formula:
-    return Leading(1, 2, cubic).before(formula)
+    return SeriesAtZero(1, 2, cubic).before(formula)
 
 
 def _odd_in_half_turns(cubic: float, formula: Formula) -> Formula:
-    """Their zeros come from a rule, not from a list."""
-    nonzero = Leading(1, 2, cubic * math.pi**2, factor=+precise.pi).before(formula)
+    """sinpi and tanpi do not list 0 among their `points`, so it is handled here."""
+    nonzero = SeriesAtZero(1, 2, cubic * math.pi**2, factor=+precise.pi).before(formula)
     return lambda x: unless(nonzero(x), x == 0, exactly(x))
 
 
@@ -195,9 +198,9 @@ FORMULAS: dict[str, Formula] = {
     "exp": _exponential(1.0, lambda x: around(*exp(DoubleDouble.of(x)))),
     "exp2": _exponential(math.log(2), _exp2),
     "exp10": _exponential(math.log(10), _exp10),
-    "expm1": Leading(1, 1, 1 / 2, 1 / 6).before(_expm1),
+    "expm1": SeriesAtZero(1, 1, 1 / 2, 1 / 6).before(_expm1),
     "sinh": _odd(1 / 6, _sinh),
-    "cosh": Leading(0, 2, 1 / 2).before(_cosh),
+    "cosh": SeriesAtZero(0, 2, 1 / 2).before(_cosh),
     "tanh": _odd(-1 / 3, _tanh),
     "asinh": _odd(-1 / 6, _asinh),
     "acosh": _acosh,
@@ -205,16 +208,16 @@ FORMULAS: dict[str, Formula] = {
     "log": lambda x: around(log(x)),
     "log2": _log2,
     "log10": lambda x: around(log(x) * DoubleDouble.constant(1 / precise.ln10)),
-    "log1p": Leading(1, 1, -1 / 2, 1 / 3).before(lambda x: around(log1p(DoubleDouble.of(x)))),
+    "log1p": SeriesAtZero(1, 1, -1 / 2, 1 / 3).before(lambda x: around(log1p(DoubleDouble.of(x)))),
     "sqrt": _sqrt,
     "rsqrt": _rsqrt,
     "cbrt": _cbrt,
     "recip": _recip,
     "sin": _odd(-1 / 6, lambda x: signed(_sine_of(Angle.of_radians(x)), x)),
-    "cos": Leading(0, 2, -1 / 2).before(lambda x: _sine_of(Angle.of_radians(x).turned(0.25))),
+    "cos": SeriesAtZero(0, 2, -1 / 2).before(lambda x: _sine_of(Angle.of_radians(x).turned(0.25))),
     "tan": _odd(1 / 3, lambda x: signed(_tangent_of(Angle.of_radians(x)), x)),
     "sinpi": _odd_in_half_turns(-1 / 6, _sinpi),
-    "cospi": Leading(0, 2, -(math.pi**2) / 2).before(_cospi),
+    "cospi": SeriesAtZero(0, 2, -(math.pi**2) / 2).before(_cospi),
     "tanpi": _odd_in_half_turns(1 / 3, _tanpi),
     "asin": _odd(1 / 6, lambda x: signed(around(angle(DoubleDouble.of(abs(x)), _other_leg(x))), x)),
     "acos": lambda x: around(angle(_other_leg(x), DoubleDouble.of(x))),

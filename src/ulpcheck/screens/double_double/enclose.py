@@ -1,4 +1,8 @@
-"""Builds enclosures from pairs, from anchors, and from cases."""
+"""Builds enclosures: around a double-double, beside an anchor, or by cases.
+
+An anchor is a simple value that the function lies very close to, as sin(x) does to x. Keeping the tiny residual apart
+from it shows on which side the exact value lies.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,10 +21,10 @@ ERROR = 2.0**-88
 RESIDUAL_ERROR = 2.0**-49
 # A value this close to an anchor near 1 is given only as lying on one side. It adds exactly to half an ULP.
 FAINT = 2.0**-92
-ONE_SIDED = 1 - 2.0**-40
+ONE_SIDED = 1 - 2.0**-40  # The relative bound for "anywhere between zero and twice this residual".
 TINY = 2.0**-36  # Under it, two terms of a series give the residual to 2^-70.
 
-Case = tuple[Value, Callable[[], Enclosure]]
+Alternative = tuple[Value, Callable[[], Enclosure]]
 
 
 def around(value: DoubleDouble, shift: Operand = 0.0, error: Operand = ERROR) -> Enclosure:
@@ -32,7 +36,7 @@ def exactly(value: Operand, shift: Operand = 0.0) -> Enclosure:
 
 
 def corrected(anchor: DoubleDouble, shift: Operand = 0.0) -> Enclosure:
-    """For a pair whose low part is good to a few roundings of itself, and so is 0 only if the high part is exact."""
+    """For a double-double whose low part is good to a few roundings of itself, so is 0 only if the high is exact."""
     return Enclosure(anchor.high, anchor.low, abs(anchor.low) * RESIDUAL_ERROR, f64(shift))
 
 
@@ -54,7 +58,7 @@ def unless(enclosure: Enclosure, condition: Value, instead: Enclosure) -> Enclos
     return Enclosure(*map(partial(ops.where, condition), _lanes(instead), _lanes(enclosure)))
 
 
-def amended(enclosure: Enclosure, *cases: Case) -> Enclosure:
+def amended(enclosure: Enclosure, *cases: Alternative) -> Enclosure:
     """Each case takes over where its condition holds, and costs nothing in a vector where it does not."""
     for condition, compute in cases:
         enclosure = Enclosure(*ops.when(condition, lambda: _lanes(compute()), _lanes(enclosure)))  # noqa: B023
@@ -72,7 +76,7 @@ def signed(enclosure: Enclosure, sign: Value) -> Enclosure:
 
 
 @dataclass(frozen=True)
-class Leading:
+class SeriesAtZero:
     """A function's series at 0: factor * x^power * (1 + x^gap * (first + second * x)), for a power of -1, 0 or 1."""
 
     power: int
@@ -94,6 +98,7 @@ class Leading:
         return around(DoubleDouble.constant(self.factor) * (anchor + anchor.high * ratio), exponent * self.power)
 
     def before(self, formula: Callable[[Value], Enclosure]) -> Callable[[Value], Enclosure]:
+        """This series for tiny x, and the formula elsewhere."""
         return lambda x: either(abs(x) < TINY, lambda: self(x), lambda: formula(x))
 
 

@@ -1,4 +1,7 @@
-"""Which inputs of a function are modelled, and the formulas that serve the others from those or from series."""
+"""Functions with no double-double formula: the ranges that get a fitted model, and how other inputs are computed.
+
+Those come from the model by symmetry or reflection, or from a series.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,11 +16,11 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.ops import fma
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_sum, is_whole, precise, series, split
-from ulpcheck.screens.double_double.elementary import half_turns, halved
+from ulpcheck.screens.double_double.elementary import half_turns, with_even_exponent
 from ulpcheck.screens.double_double.enclose import (
     ERROR,
     TINY,
-    Leading,
+    SeriesAtZero,
     amended,
     around,
     either,
@@ -31,37 +34,41 @@ from ulpcheck.screens.evaluator import Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
 _LEAST = math.ulp(0.0)
-_WAVES_FROM = 64.0  # From here on, the asymptotic series of the Bessel functions reach 2^-97 before they diverge.
+_ASYMPTOTIC_FROM = 64.0  # From here on, the asymptotic series of the Bessel functions reach 2^-97 before they diverge.
 _LAST_POLE = 14  # Beyond it, a zero of lgamma lies within a thousand floats of the pole.
 _EULER = 0.5772156649015329
 
 
-class Zone(NamedTuple):
+class ModelledRange(NamedTuple):
     """The inputs from `near` up to `far`, which have one sign and grow in size."""
 
     near: float
     far: float
-    mirrored: bool = False  # Served by the model of the first zone, at -x.
+    mirrored: bool = False  # Served by the model of the first range, at -x.
 
 
-Formula = Callable[[Value, Value, Callable[[], Enclosure]], Enclosure]  # From x, whether mirrored, and the model.
+FormulaOnModel = Callable[
+    [Value, Value, Callable[[], Enclosure]], Enclosure
+]  # From x, whether mirrored, and the model.
 
 
 @dataclass(frozen=True)
-class Recipe:
-    zones: Callable[[], list[Zone]]
-    formula: Formula = lambda x, mirrored, model: model()
+class Modelling:
+    """The ranges of a function that are modelled, and the formula that gives its value from the model."""
+
+    ranges: Callable[[], list[ModelledRange]]
+    formula: FormulaOnModel = lambda x, mirrored, model: model()
 
 
-def _symmetric(far: float) -> Callable[[], list[Zone]]:
-    return lambda: [Zone(_LEAST, far), Zone(-_LEAST, -far, mirrored=True)]
+def _symmetric(far: float) -> Callable[[], list[ModelledRange]]:
+    return lambda: [ModelledRange(_LEAST, far), ModelledRange(-_LEAST, -far, mirrored=True)]
 
 
 def _odd(x: Value, mirrored: Value, model: Callable[[], Enclosure]) -> Enclosure:
     return signed(model(), x)
 
 
-def _wave_series(order: int) -> tuple[list[Fraction], list[Fraction]]:
+def _asymptotic_series(order: int) -> tuple[list[Fraction], list[Fraction]]:
     """In powers of 1 / x^2: the squared modulus times pi x / 2, and x times the phase's lead. DLMF 10.18.17 and .8."""
     modulus = [Fraction(1)]
     for k in TERMS[1:]:
@@ -72,12 +79,12 @@ def _wave_series(order: int) -> tuple[list[Fraction], list[Fraction]]:
     return modulus, [speed[k] / (1 - 2 * k) for k in TERMS[1:]]
 
 
-def _wave(order: int, eighths: int, x: Value) -> Enclosure:
+def _asymptotic(order: int, eighths: int, x: Value) -> Enclosure:
     """modulus * sin(|x| + eighths of a turn + lead)."""
     inverse = DoubleDouble.of(1.0) / DoubleDouble.of(ops.minimum(abs(x), 2.0**200))
-    modulus, lead = (series(inverse * inverse, each, _WAVES_FROM**-2) for each in _wave_series(order))
+    modulus, lead = (series(inverse * inverse, each, _ASYMPTOTIC_FROM**-2) for each in _asymptotic_series(order))
     lead, reduced = lead * inverse, Angle.of_radians(x)
-    mantissa, half = halved(*split(x))
+    mantissa, half = with_even_exponent(*split(x))
     height = (modulus * DoubleDouble.constant(2 / precise.pi) / DoubleDouble.of(mantissa)).sqrt()
     value = height * reduced.turned(eighths / 8).plus(lead).sine()
     # Beside a zero the phase's absolute error is what counts. The height is under 1.
@@ -86,7 +93,7 @@ def _wave(order: int, eighths: int, x: Value) -> Enclosure:
 
 
 def _bessel(order: int, eighths: int, x: Value, mirrored: Value, model: Callable[[], Enclosure]) -> Enclosure:
-    value = either(abs(x) < _WAVES_FROM, model, lambda: _wave(order, eighths, x))
+    value = either(abs(x) < _ASYMPTOTIC_FROM, model, lambda: _asymptotic(order, eighths, x))
     return signed(value, x) if order else value
 
 
@@ -102,7 +109,7 @@ def _gamma(x: Value, mirrored: Value, model: Callable[[], Enclosure]) -> Enclosu
         value = model()
         return amended(value, (mirrored, lambda: reflected(value)))
 
-    return Leading(-1, 1, -_EULER, _EULER**2 / 2 + math.pi**2 / 12).before(ordinary)(x)
+    return SeriesAtZero(-1, 1, -_EULER, _EULER**2 / 2 + math.pi**2 / 12).before(ordinary)(x)
 
 
 def _log_gamma(x: Value, mirrored: Value, model: Callable[[], Enclosure]) -> Enclosure:
@@ -133,23 +140,26 @@ def _beside_log_gamma_zeros() -> Iterator[float]:
             yield from sorted((pole + side * distance * share for share in (0.8, 1.25)), reverse=True)
 
 
-def _gamma_zones(least: float, patches: Callable[[], Iterator[float]] = lambda: iter(())) -> list[Zone]:
+def _gamma_ranges(least: float, patches: Callable[[], Iterator[float]] = lambda: iter(())) -> list[ModelledRange]:
     edges = pairwise([-least, -0.5, *patches(), -INF])
-    return [Zone(least, INF), *(Zone(near, far, mirrored=bool(place % 2)) for place, (near, far) in enumerate(edges))]
+    return [
+        ModelledRange(least, INF),
+        *(ModelledRange(near, far, mirrored=bool(place % 2)) for place, (near, far) in enumerate(edges)),
+    ]
 
 
-_RECIPES = {
-    "erf": Recipe(_symmetric(INF), _odd),
-    "erfinv": Recipe(_symmetric(1.0), _odd),
-    "tgamma": Recipe(partial(_gamma_zones, TINY), _gamma),
-    "lgamma": Recipe(partial(_gamma_zones, _LEAST, _beside_log_gamma_zeros), _log_gamma),
-    "j0": Recipe(_symmetric(_WAVES_FROM), partial(_bessel, 0, 1)),
-    "j1": Recipe(_symmetric(_WAVES_FROM), partial(_bessel, 1, -1)),
-    "y0": Recipe(lambda: [Zone(_LEAST, _WAVES_FROM)], partial(_bessel, 0, -1)),
-    "y1": Recipe(lambda: [Zone(_LEAST, _WAVES_FROM)], partial(_bessel, 1, -3)),
+_MODELLING = {
+    "erf": Modelling(_symmetric(INF), _odd),
+    "erfinv": Modelling(_symmetric(1.0), _odd),
+    "tgamma": Modelling(partial(_gamma_ranges, TINY), _gamma),
+    "lgamma": Modelling(partial(_gamma_ranges, _LEAST, _beside_log_gamma_zeros), _log_gamma),
+    "j0": Modelling(_symmetric(_ASYMPTOTIC_FROM), partial(_bessel, 0, 1)),
+    "j1": Modelling(_symmetric(_ASYMPTOTIC_FROM), partial(_bessel, 1, -1)),
+    "y0": Modelling(lambda: [ModelledRange(_LEAST, _ASYMPTOTIC_FROM)], partial(_bessel, 0, -1)),
+    "y1": Modelling(lambda: [ModelledRange(_LEAST, _ASYMPTOTIC_FROM)], partial(_bessel, 1, -3)),
 }
-_WHOLE_AXIS = Recipe(lambda: [Zone(_LEAST, INF), Zone(-_LEAST, -INF)])
+_WHOLE_AXIS = Modelling(lambda: [ModelledRange(_LEAST, INF), ModelledRange(-_LEAST, -INF)])
 
 
-def recipe_for(function: RealOutput) -> Recipe:
-    return _RECIPES.get(function.key, _WHOLE_AXIS)
+def modelling_of(function: RealOutput) -> Modelling:
+    return _MODELLING.get(function.key, _WHOLE_AXIS)

@@ -1,6 +1,7 @@
-"""A piece of a model: the layout of its row, and the lane program that evaluates it.
+"""One piece of a function's piecewise model: its row of constants, and the lane program that evaluates it.
 
-P is a polynomial in t = (v - CENTRE) * SCALE, where v is x, or log |x| in a piece that spans binades. BOUND is P's.
+P is a polynomial in t = (v - CENTRE) * SCALE, where v is x, or log |x| in a piece that spans binades. BOUND bounds the
+error of P.
 """
 
 from enum import IntEnum
@@ -23,7 +24,7 @@ from ulpcheck.screens.evaluator import Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
 
-class Kind(IntEnum):
+class PieceKind(IntEnum):
     CONSTANT = 0  # FACTOR: a zero, an infinity or NaN.
     PLAIN = 1  # P * 2^SHIFT.
     PIVOTED = 2  # (AT_PIVOT + (x - PIVOT) * P) * 2^SHIFT, which keeps its relative accuracy beside a zero.
@@ -34,10 +35,10 @@ class Kind(IntEnum):
 
 
 KIND, MIRRORED, LOGARITHMIC, CENTRE, SCALE, BOUND, SHIFT, SIDE, FACTOR, DIVISOR, PIVOT, AT_PIVOT = range(12)
-TERMS, WIDE_TERMS = 24, 12  # Only the leading coefficients are pairs.
+TERMS, LEADING_TERMS = 24, 12  # Only the leading coefficients are double-doubles.
 HIGHS = AT_PIVOT + 2
 LOWS = HIGHS + TERMS
-ROW_WIDTH = LOWS + WIDE_TERMS
+ROW_WIDTH = LOWS + LEADING_TERMS
 
 
 def _polynomial(program: Program, x: Value) -> DoubleDouble:
@@ -49,8 +50,8 @@ def _polynomial(program: Program, x: Value) -> DoubleDouble:
         return offset.high, offset.low
 
     t = DoubleDouble(*ops.when(row(LOGARITHMIC) != 0, logarithmic, (linear.high, linear.low))).scaled(row(SCALE))
-    total = DoubleDouble.of(ops.polynomial(t.high, [row(HIGHS + power) for power in range(WIDE_TERMS, TERMS)]))
-    for power in reversed(range(WIDE_TERMS)):
+    total = DoubleDouble.of(ops.polynomial(t.high, [row(HIGHS + power) for power in range(LEADING_TERMS, TERMS)]))
+    for power in reversed(range(LEADING_TERMS)):
         product = total * t
         step = exact_sum(product.high, row(HIGHS + power))
         total = DoubleDouble(step.high, product.low + (step.low + row(LOWS + power)))
@@ -92,11 +93,11 @@ def evaluate(program: Program, argument: Value) -> Enclosure:
         def anchored() -> Enclosure:
             return _anchored(program, x, (factor.high + factor.low) * power_of_two(ops.clamp(shift, -200.0, 0.0)))
 
-        return amended(around(factor, shift, row(BOUND) + 2.0**-91), (row(KIND) == Kind.ANCHORED, anchored))
+        return amended(around(factor, shift, row(BOUND) + 2.0**-91), (row(KIND) == PieceKind.ANCHORED, anchored))
 
     return amended(
         Enclosure(polynomial.high, polynomial.low, row(BOUND), row(SHIFT)),
-        (row(KIND) == Kind.PIVOTED, lambda: _pivoted(program, x, polynomial)),
-        (row(KIND) >= Kind.EXPONENTIAL, exponential),
-        (row(KIND) == Kind.CONSTANT, lambda: exactly(row(FACTOR))),
+        (row(KIND) == PieceKind.PIVOTED, lambda: _pivoted(program, x, polynomial)),
+        (row(KIND) >= PieceKind.EXPONENTIAL, exponential),
+        (row(KIND) == PieceKind.CONSTANT, lambda: exactly(row(FACTOR))),
     )

@@ -19,11 +19,11 @@ from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.double_double import piece
 from ulpcheck.screens.double_double.elementary import FORMULAS
 from ulpcheck.screens.double_double.enclose import with_points
-from ulpcheck.screens.double_double.higher import recipe_for
+from ulpcheck.screens.double_double.higher import modelling_of
 from ulpcheck.screens.double_double.model import Float64Span, Row, model, row_of
-from ulpcheck.screens.double_double.piece import Kind
+from ulpcheck.screens.double_double.piece import PieceKind
 from ulpcheck.screens.double_double.values import Float64Values
-from ulpcheck.screens.evaluator import Direct, Enclosure, Estimate, Evaluator, Partition, SortedInputs
+from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator, JudgeOnly, Partition, SortedInputs
 from ulpcheck.support.cache import cached
 
 _BINADE = 1 << F64.mantissa_bits
@@ -37,7 +37,9 @@ Positions = Callable[[Bits], NDArray[np.int64]]
 
 
 @dataclass(frozen=True)
-class Unary:
+class OneArgument:
+    """Evaluates a function of one argument, by its formula if it has one and otherwise from a piece of its model."""
+
     function: RealOutput
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
@@ -47,7 +49,7 @@ class Unary:
             if has_formula(function):
                 return FORMULAS[function.key](x)
             mirrored = program.row(piece.MIRRORED) != 0
-            return recipe_for(function).formula(x, mirrored, partial(piece.evaluate, program, x))
+            return modelling_of(function).formula(x, mirrored, partial(piece.evaluate, program, x))
 
         return Estimate(None, None, lambda: with_points(function, x, compute))
 
@@ -67,41 +69,44 @@ class _Leaf(NamedTuple):
 
 
 class Models:
-    """Bisects the axis into pieces, only where inputs fall. A span's fate depends on nothing but the span."""
+    """The screen for a function with no formula. It bisects the axis into pieces, only where inputs fall.
+
+    Whether a span is fitted or halved depends on that span alone, so every worker arrives at the same pieces.
+    """
 
     def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None) -> None:
         self._function, self._format, self._scratch = function, format, scratch
         self._values = Float64Values(function)
-        self._evaluators: list[Evaluator] = [Unary(function), Direct()]
+        self._evaluators: list[Evaluator] = [OneArgument(function), JudgeOnly()]
         self._attempts: dict[Float64Span, Row | None] = {}
         self._adopt(self._first_leaves())
 
     def _first_leaves(self) -> Iterator[_Leaf]:
-        zones = recipe_for(self._function).zones()
-        spans = [Float64Span(F64.encode(zone.near), F64.encode(zone.far)) for zone in zones]
+        ranges = modelling_of(self._function).ranges()
+        spans = [Float64Span(F64.encode(each.near), F64.encode(each.far)) for each in ranges]
         leaves = [
-            _Leaf(*span, None, spans[0] if zone.mirrored else span, zone.mirrored)
-            for zone, span in zip(zones, spans, strict=True)
+            _Leaf(*span, None, spans[0] if each.mirrored else span, each.mirrored)
+            for each, span in zip(ranges, spans, strict=True)
         ]
         listed = {F64.encode(point) for point, _ in self._function.points}
         for pattern in set(map(F64.encode, (0.0, -0.0, math.inf, -math.inf))) - listed:
-            leaves.append(_Leaf(pattern, pattern + 1, row_of(Kind.UNKNOWN)))
+            leaves.append(_Leaf(pattern, pattern + 1, row_of(PieceKind.UNKNOWN)))
         # The formula needs no model in the gaps.
         reached = 0
         for leaf in sorted(leaves, key=lambda leaf: leaf.first):
-            yield from [_Leaf(reached, leaf.first, row_of(Kind.CONSTANT)), leaf][reached == leaf.first :]
+            yield from [_Leaf(reached, leaf.first, row_of(PieceKind.CONSTANT)), leaf][reached == leaf.first :]
             reached = leaf.stop
-        yield _Leaf(reached, 1 << 64, row_of(Kind.CONSTANT))
+        yield _Leaf(reached, 1 << 64, row_of(PieceKind.CONSTANT))
 
     def _adopt(self, leaves: Iterator[_Leaf]) -> None:
         self._leaves = list(leaves)
         self._firsts = np.array([leaf.first for leaf in self._leaves], np.uint64)
         self._pending = np.array([leaf.row is None for leaf in self._leaves])
-        self._rows = np.array([row_of(Kind.UNKNOWN) if leaf.row is None else leaf.row for leaf in self._leaves])
+        self._rows = np.array([row_of(PieceKind.UNKNOWN) if leaf.row is None else leaf.row for leaf in self._leaves])
         self._rows[:, piece.MIRRORED] = [leaf.mirrored for leaf in self._leaves]
 
     def _attempt(self, span: Float64Span) -> Row | None:
-        """Cached as tables are: a user's only in this run's `scratch`."""
+        """The span's piece, if one fits. It is cached on disk: for a user's function, only in this run's `scratch`."""
 
         def build() -> bytes:
             row = model(self._values, span)
@@ -115,7 +120,7 @@ class Models:
         return self._attempts[span]
 
     def _is_hopeless(self, span: Float64Span) -> bool:
-        """Whether small spans fail too, near both ends and the middle. Within a binade, asks at every eighth level."""
+        """Whether small spans fail too, near both ends and the middle. In a binade, asks at every eighth halving."""
         if self._function.is_smooth or (span.size < _BINADE and span.size.bit_length() % 8 != 5):
             return False
         reach = min(span.size, _BINADE)
@@ -131,13 +136,13 @@ class Models:
     def _row(self, span: Float64Span) -> Row | None:
         """None if the span must be halved."""
         if span.size < _SMALLEST_SPAN:
-            return row_of(Kind.UNKNOWN)
+            return row_of(PieceKind.UNKNOWN)
         if not self._function.is_smooth and span.size > _BINADE:
             first = span.first & F64.magnitude_mask
             if span.size > _WIDEST or (first < _CENTRE.stop and first + span.size > _CENTRE.start):
                 return None
         row = self._attempt(span)
-        return row_of(Kind.UNKNOWN) if row is None and self._is_hopeless(span) else row
+        return row_of(PieceKind.UNKNOWN) if row is None and self._is_hopeless(span) else row
 
     def _grown(self, leaf: _Leaf, positions: Positions) -> Iterator[_Leaf]:
         if leaf.row is not None or not np.diff(positions(np.array(leaf[:2], np.uint64)))[0]:
@@ -165,7 +170,9 @@ class Models:
             self._adopt(grown for leaf in self._leaves for grown in self._grown(leaf, positions))
             return self._partition(positions, length)
         rows = self._rows[used]
-        return Partition(starts[used], self._evaluators, (rows[:, piece.KIND] == Kind.UNKNOWN).astype(np.int64), rows)
+        return Partition(
+            starts[used], self._evaluators, (rows[:, piece.KIND] == PieceKind.UNKNOWN).astype(np.int64), rows
+        )
 
     def partition(self, inputs: SortedInputs) -> Partition:
         if self._format == F64:
@@ -176,6 +183,6 @@ class Models:
         patterns = self._widened(arguments[0])
         self._partition(np.sort(patterns).searchsorted, len(patterns))
         lost: NDArray[np.bool_] = (
-            self._rows[self._firsts.searchsorted(patterns, "right") - 1, piece.KIND] == Kind.UNKNOWN
+            self._rows[self._firsts.searchsorted(patterns, "right") - 1, piece.KIND] == PieceKind.UNKNOWN
         )
         return lost

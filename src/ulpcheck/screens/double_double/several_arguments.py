@@ -1,4 +1,4 @@
-"""The functions of several arguments, for arguments and results of any format."""
+"""Double-double formulas for the functions of several arguments, for arguments and results of any format."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from ulpcheck.kernels.graph import Value, f64, u64
 from ulpcheck.kernels.ops import fma
 from ulpcheck.kernels.program import Program
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_product, exact_sum, is_whole, split
-from ulpcheck.screens.double_double.elementary import halved
+from ulpcheck.screens.double_double.elementary import with_even_exponent
 from ulpcheck.screens.double_double.enclose import (
     RESIDUAL_ERROR,
     TINY,
@@ -103,7 +103,7 @@ def _short_power(mantissa: Value, exponent: Value, y: Value, rounded: Enclosure)
     exact = y > 0
     for _ in range(_ROOTS):
         more = ~is_whole(y)
-        square, half = halved(mantissa, exponent)
+        square, half = with_even_exponent(mantissa, exponent)
         root = ops.sqrt(square)
         exact &= ~more | (fma(root, root, -square) == 0)
         mantissa, exponent = ops.where(more, root, mantissa), ops.where(more, half, exponent)
@@ -125,7 +125,7 @@ def _short_power(mantissa: Value, exponent: Value, y: Value, rounded: Enclosure)
 
 def _positive_power(x: Value, y: Value) -> Enclosure:
     """|x|^y."""
-    # |log x| is from 2^-54 to 2^10, so the clamp changes only what is already faint or beyond every format.
+    # |log x| is from 2^-54 to 2^10, so the clamp changes only what is already all but 1 or beyond every format.
     z = log(x) * ops.copysign(ops.clamp(abs(y), 2.0**-300, 2.0**80), y)
     # log's 2^-94 is multiplied by z; exp adds 2^-94 and less.
     error = fma(ops.minimum(abs(z.high), EXP_LIMIT), 2.0**-92, 2.0**-92)

@@ -24,7 +24,7 @@ from ulpcheck.screens.double_double.arithmetic import (
 from ulpcheck.screens.double_double.primitives import TERMS, look_up
 from ulpcheck.screens.float32.evaluators import ROUNDER
 
-STEPS = 512  # To a turn.
+STEPS = 512  # In a full turn.
 _FIRST_FIELD = 1023 - 64  # Smaller arguments are not reduced here.
 _FRACTION_BITS = 300
 
@@ -98,7 +98,7 @@ class Angle:
         return is_whole((self.steps - phase * STEPS) * (1 / (period * STEPS)))
 
     def sine(self) -> DoubleDouble:
-        """To 2^-92 of itself: the entry is 0, or twice the rest and more."""
+        """To 2^-92 of itself. Little cancels, since the table's entry is 0 or at least twice the rest."""
         square, radius = self.rest * self.rest, 2**-14.6
         sine = self.rest * series(square, (Fraction((-1) ** n, factorial(2 * n + 1)) for n in TERMS), radius)
         cosine = series(square, (Fraction((-1) ** n, factorial(2 * n)) for n in TERMS), radius)

@@ -1,17 +1,17 @@
-"""A function's values at a model's nodes, each at a precision that tells it from the anchor it may lie beside."""
+"""A function's values at interpolation nodes, each precise enough to tell it from an anchor that it lies beside."""
 
 import math
 from fractions import Fraction
 from typing import NamedTuple
 
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import Exact, approximate, final, top_precision
+from ulpcheck.judge.exact_value import Exact, approximate, at_top_precision, top_precision
 from ulpcheck.numbers.formats import F64, floor_log2, power_of_two
 
 TOP = top_precision(F64)
 _ANCHOR_BITS = 72  # A value this near an anchor would be in doubt under a plain polynomial's bound.
 _LARGEST_DIVISOR = 4095
-_SECOND_PRECISION = 1100  # Tells a tail's stand-in (`functions.base.beside`) from its anchor.
+_SECOND_PRECISION = 1100  # Tells a tail's stand-in (`functions.output.beside`) from its anchor.
 _REMEMBERED = 1 << 12
 
 
@@ -105,7 +105,7 @@ class Float64Values:
             ):
                 return node
             precision = max(3 * precision, _SECOND_PRECISION)
-        return _node(x, final(function, [x], TOP))._replace(at_top=True)
+        return _node(x, at_top_precision(function, [x], TOP))._replace(at_top=True)
 
     def looks_like(self, x: float, tail: Node) -> bool:
         """Whether a cheap evaluation finds nothing at x to tell it from a node that is deep in a tail."""
@@ -118,4 +118,8 @@ class Float64Values:
 
     def is_confirmed(self, x: float) -> bool:
         """Whether the judge has the same value. A user's formula can be wrong alike at two lower precisions."""
-        return self.function.keeps_precision or self(x).at_top or _agrees(self(x), final(self.function, [x], TOP))
+        return (
+            self.function.keeps_precision
+            or self(x).at_top
+            or _agrees(self(x), at_top_precision(self.function, [x], TOP))
+        )

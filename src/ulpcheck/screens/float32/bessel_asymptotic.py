@@ -39,7 +39,7 @@ def _series(order: int) -> tuple[list[float], list[float]]:
 
 
 @dataclass(frozen=True)
-class Wave:
+class BesselAsymptotic:
     """j0, j1, y0 or y1, from |x| = 32 up."""
 
     order: int

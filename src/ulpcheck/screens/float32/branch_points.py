@@ -1,8 +1,8 @@
-"""Finds where a user's reference may have a feature too narrow for a fit's samples to meet.
+"""Finds where a user's reference may have a feature so narrow that a fit's samples would miss it.
 
 Such a feature needs a comparison, a rounding to a whole number, or an intermediate value that passes through zero. So
-the reference is watched as it runs, and where two inputs take different courses, bisection finds the neighbours between
-which the course changes. The model is then checked there too.
+the reference is watched as it runs. Where two inputs take different paths through it, bisection finds the branch point:
+the neighbours between which the path changes. The fit is then checked there too.
 """
 
 import math
@@ -19,10 +19,10 @@ from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.screens.float32.pieces import BINADE, Span
 
-_PARTS = 4
+_PARTS = 4  # A span is cut into at least this many parts, and the paths at their ends are compared.
 _ORDINARY_PARTS = 32  # Of a binade within 2^8 of 1, where most features are.
-_MOST_SEAMS = 16  # In one part. More that leave the fit unharmed are the length of a series, or rounding noise.
-_REACH = (1 << 3, 1 << 7, 1 << 11, 1 << 15)  # A feature may be flat at its very centre.
+_MOST_BRANCH_POINTS = 16  # In one part. If so many leave the fit unharmed, they come from a series' length or noise.
+_REACH = (1 << 3, 1 << 7, 1 << 11, 1 << 15)  # How far off to check too: a feature may be flat at its very centre.
 
 
 def _package(frame: FrameType) -> str:
@@ -47,8 +47,8 @@ def _order(frame: FrameType) -> object:
     return comparable and first < second  # type: ignore[operator]
 
 
-def course(function: RealOutput, x: float) -> list[object]:
-    """For each step of the reference that mpmath carried out: where it stands, and the sign or truth of its result."""
+def execution_path(function: RealOutput, x: float) -> list[object]:
+    """For each step of the reference that mpmath carried out: its place in the code, and its result's sign or value."""
     steps: list[object] = []
 
     def watch(frame: FrameType, event: str, result: Any) -> None:
@@ -70,33 +70,40 @@ def course(function: RealOutput, x: float) -> list[object]:
     return steps
 
 
-def _posts(span: Span) -> list[int]:
+def _survey_points(span: Span) -> list[int]:
     ordinary = abs(math.frexp(span.value(0))[1]) <= 8
     parts = max(_ORDINARY_PARTS * span.size // BINADE * ordinary, _PARTS)
     return [(span.size - 1) * part // parts for part in range(parts + 1)]
 
 
-def changes_course(function: RealOutput, span: Span) -> bool:
-    return any(one != other for one, other in pairwise(course(function, span.value(post)) for post in _posts(span)))
+def has_branch_points(function: RealOutput, span: Span) -> bool:
+    return any(
+        one != other
+        for one, other in pairwise(execution_path(function, span.value(index)) for index in _survey_points(span))
+    )
 
 
-def seam_marks(function: RealOutput, span: Span) -> tuple[int, ...]:
-    """The indices of the span's inputs that lie beside a change of course."""
+def beside_branch_points(function: RealOutput, span: Span) -> tuple[int, ...]:
+    """The indices of the span's inputs that lie beside a branch point."""
 
     @cache
-    def course_at(index: int) -> list[object]:
-        return course(function, span.value(index))
+    def path_at(index: int) -> list[object]:
+        return execution_path(function, span.value(index))
 
-    def seams(low: int, high: int) -> Iterator[int]:
-        if course_at(low) == course_at(high):
+    def branch_points(low: int, high: int) -> Iterator[int]:
+        if path_at(low) == path_at(high):
             return
         if high - low == 1:
             yield high
         else:
-            yield from seams(low, (low + high) // 2)
-            yield from seams((low + high) // 2, high)
+            yield from branch_points(low, (low + high) // 2)
+            yield from branch_points((low + high) // 2, high)
 
-    found = (seam for low, high in pairwise(_posts(span)) for seam in islice(seams(low, high), _MOST_SEAMS))
+    found = (
+        point
+        for low, high in pairwise(_survey_points(span))
+        for point in islice(branch_points(low, high), _MOST_BRANCH_POINTS)
+    )
     offsets = (-1, 0, *_REACH, *(-offset for offset in _REACH))
-    marks = {seam + offset for seam in found for offset in offsets}
-    return tuple(sorted(mark for mark in marks if 0 <= mark < span.size))
+    extra_checks = {point + offset for point in found for offset in offsets}
+    return tuple(sorted(index for index in extra_checks if 0 <= index < span.size))

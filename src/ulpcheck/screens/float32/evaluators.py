@@ -1,4 +1,4 @@
-"""The forms that tabulated pieces take, and the layout of their rows."""
+"""The evaluators of tabulated pieces, and the layout of a piece's row of constants."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,11 +11,11 @@ from ulpcheck.screens.evaluator import Enclosure, Estimate, TrivialResult
 from ulpcheck.screens.float32.fit import DEGREE
 
 # A piece's kind. A function's own formula takes FORMULA and the numbers after it.
-DIRECT, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(5)
+JUDGE_ONLY, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(5)
 
 # Columns. t = x * SCALE + OFFSET, exactly; the polynomial in t is within BOUND of what it models.
 SCALE, OFFSET, BOUND, COEFFICIENTS = range(4)
-SPARE = COEFFICIENTS + DEGREE + 1  # From here on, each form has its own.
+SPARE = COEFFICIENTS + DEGREE + 1  # From here on, each evaluator has its own.
 SIDE, CONSTANT, NUMERATOR, DENOMINATOR, NUDGED, NUDGED_BOUND = range(SPARE, SPARE + 6)
 ROW_WIDTH = 32
 
@@ -58,7 +58,8 @@ class Polynomial:
 
 # An anchored value is within 2^-45 of its anchor, relatively, and on a known side. The estimate covers that stretch
 # but for the 2^-50 next to the anchor. No histogram edge or ranking step lies there, as an anchor with a denominator
-# of at most 15 is either on such a step or 2^-48 from it. So a near-tie is as quick to score as any other result.
+# of at most 15 is either on such a step or 2^-48 from it. So a near-tie is as cheap to score as any other result.
+# The estimate is the anchor nudged to that side by NUDGE of itself, and its bound is NUDGE_SHARE of the nudge.
 NUDGE = 2.0**-46
 NUDGE_SHARE = 15 / 16
 NUDGEABLE_DENOMINATOR = 15

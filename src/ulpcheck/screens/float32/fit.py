@@ -59,13 +59,13 @@ def sample_points(size: int) -> list[int]:
     return list(range(size)) if size < MIN_SIZE else _grid(size).nodes + _grid(size).checks
 
 
-def fit(size: int, values: Sequence[Fraction | float], marks: Sequence[int] = ()) -> Fit:
-    """`values` are at the sample points, and then at the `marks`, where the polynomial is checked too."""
+def fit(size: int, values: Sequence[Fraction | float], extra_checks: Sequence[int] = ()) -> Fit:
+    """`values` are at the sample points, and then at `extra_checks`, where the polynomial is checked too."""
     grid, ratios = _grid(size), [value.as_integer_ratio() for value in values]
     exponent = max((above.bit_length() - below.bit_length() for above, below in ratios if above), default=0) - _BITS
     fixed = [(above << max(-exponent, 0)) // (below << max(exponent, 0)) for above, below in ratios]
     exact = [sum(map(mul, row, fixed)) >> _BITS for row in grid.to_coefficients]
-    checks = zip([*grid.checks, *marks], fixed[DEGREE + 1 :], strict=True)
+    checks = zip([*grid.checks, *extra_checks], fixed[DEGREE + 1 :], strict=True)
     misfit = math.ldexp(max(abs(_horner(exact, index, size) - value) for index, value in checks), exponent)
     coefficients = [math.ldexp(coefficient, exponent) for coefficient in exact]
     # With |t| <= 1, coefficient k is rounded once when stored and takes part in k + 1 fused steps.

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.screens.evaluator import Evaluator
-from ulpcheck.screens.float32.bessel_asymptotic import Wave
+from ulpcheck.screens.float32.bessel_asymptotic import BesselAsymptotic
 from ulpcheck.screens.float32.circular import Circular, HalfTurns
 from ulpcheck.screens.float32.pieces import Piece
 from ulpcheck.screens.float32.quadratic import Quadratic
@@ -17,7 +17,7 @@ class Formula(Protocol):
         """The pieces of a float32 binade, or None to have it tabulated as for any function."""
 
     def evaluators(self) -> Sequence[Evaluator]:
-        """The forms of the kinds FORMULA, FORMULA + 1 and so on."""
+        """The evaluators for pieces of the kinds FORMULA, FORMULA + 1 and so on."""
 
 
 _FORMULAS: dict[str, Formula] = {
@@ -27,7 +27,7 @@ _FORMULAS: dict[str, Formula] = {
     "sinpi": HalfTurns(),
     "cospi": HalfTurns(cosine=True),
     "tanpi": HalfTurns(tangent=True),
-    **{f"{letter}{order}": Wave(order, letter == "y") for letter in "jy" for order in (0, 1)},
+    **{f"{letter}{order}": BesselAsymptotic(order, letter == "y") for letter in "jy" for order in (0, 1)},
     "tgamma": ReflectedGamma(),
     "lgamma": ReflectedLogGamma(),
 }

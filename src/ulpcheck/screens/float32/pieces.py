@@ -31,7 +31,7 @@ class Span(NamedTuple):
 
     first: int
     size: int
-    marks: tuple[int, ...] = ()  # Further inputs at which to check a model.
+    extra_checks: tuple[int, ...] = ()  # Further inputs at which to check a model.
     sparse: bool = False  # A few points will do, since no polynomial is fitted.
 
     @property
@@ -42,7 +42,7 @@ class Span(NamedTuple):
         points = sample_points(self.size)
         if self.sparse and self.size >= MIN_SIZE:
             points = [*self.ends, *points[1:10:2]]
-        return [*points, *self.marks]
+        return [*points, *self.extra_checks]
 
     def value(self, index: int) -> float:
         return value_at(self.first + index)
@@ -53,13 +53,18 @@ class Span(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """The inputs from pattern `first` up to the next piece: their kind of evaluator, and its constants by column."""
+
     first: int
     kind: int
     row: Mapping[int, float]
 
 
 class Anchor(NamedTuple):
-    """A constant, or a small rational multiple of x; or, in quadratic.py, all three terms."""
+    """A simple value that the function lies very close to, as sin(x) does to x.
+
+    It is a constant, or a small rational multiple of x; only quadratic.py uses all three terms.
+    """
 
     constant: Fraction = Fraction(0)
     slope: Fraction = Fraction(0)
@@ -95,7 +100,7 @@ def logarithm_row(span: Span, logarithms: Sequence[float]) -> dict[int, float] |
     if span.size < MIN_SIZE:  # Every input is a point.
         row = {evaluators.COEFFICIENTS: logarithms[0], evaluators.BOUND: max(logarithms) - min(logarithms)}
     elif not span.sparse:
-        row = polynomial_row(span, fit(span.size, logarithms, span.marks))
+        row = polynomial_row(span, fit(span.size, logarithms, span.extra_checks))
     else:
         return None
     # An error e in the logarithm is a relative error of e ln 2; the logarithms themselves are good to 2^-40.
@@ -110,7 +115,7 @@ def side_only_row(ceiling_exponent: int) -> dict[int, float]:
 def anchored_piece(
     span: Span, anchor: Anchor, side: int, residual: Mapping[int, float], largest: float = 0.0, short: bool = True
 ) -> Piece:
-    """`largest` is of the relative residuals seen. `short` is false for a constant with too many bits to be nudged."""
+    """`largest` is the largest relative residual seen. `short` is false for a constant with too many bits to nudge."""
     slope = anchor.slope
     twos = (slope.denominator & -slope.denominator).bit_length() - 1
     denominator = slope.denominator >> twos

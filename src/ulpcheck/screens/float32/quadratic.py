@@ -64,7 +64,7 @@ def quadratic_anchor(span: Span, values: Float32Values) -> Anchor | None:
     """The quadratic through three inputs that have few bits, if their values have few too and float64 can follow it."""
     xs, ys = [], []
     for index in (0, span.size // 4, span.size // 2):
-        if (y := _short(values.sure(span.first + index))) is None:
+        if (y := _short(values.accurate(span.first + index))) is None:
             return None
         xs.append(Fraction(span.value(index)))
         ys.append(y)
@@ -82,7 +82,7 @@ def quadratic_piece(span: Span, anchor: Anchor, side: int, residual: Mapping[int
 
 @dataclass(frozen=True)
 class Quadratic:
-    """anchor + SIDE * |anchor| * 2^polynomial, as `forms.Anchored`, where the anchor times its divisor is exact."""
+    """anchor + SIDE * |anchor| * 2^polynomial, as in `Anchored`, where the anchor times its divisor is exact."""
 
     def pieces(self, binade: int) -> None:
         return None  # The tabulation finds them.

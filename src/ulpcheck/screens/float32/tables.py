@@ -10,18 +10,18 @@ from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_table
 from ulpcheck.numbers.formats import F32, FloatFormat
 from ulpcheck.screens.code_digest import source_digest
-from ulpcheck.screens.evaluator import Direct, Evaluator, Partition, SortedInputs
+from ulpcheck.screens.evaluator import Evaluator, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
-from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, defies_tables, tabulate
+from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, cannot_be_tabulated, tabulate
 from ulpcheck.support.cache import cached
 
-Table = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
+PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
 _SIGN = 0x100
 # An attempt to model a span of a user's reference costs about as much as judging this many inputs. So a batch with few
-# inputs in a difficult binade gets a table of less effort, and leaves more to the judge.
+# inputs in a difficult binade gets a table built with fewer attempts, and leaves more to the judge.
 _INPUTS_AN_ATTEMPT = 16
 _EFFORTS = (64, 512, MAX_ATTEMPTS)
 _SURVEY_STEP = 16
@@ -32,10 +32,10 @@ class Tables:
         """A user's definition may depend on anything, so its tables are shared only through this run's `scratch`."""
         self._function, self._format, self._scratch = function, format, scratch
         self._formula = formula_for(function)
-        self._defies = cache(partial(defies_tables, function))
-        self._tables: dict[tuple[int, int], Table] = {}
+        self._cannot_tabulate = cache(partial(cannot_be_tabulated, function))
+        self._tables: dict[tuple[int, int], PieceTable] = {}
         self._evaluators: list[Evaluator] = [
-            Direct(),
+            JudgeOnly(),
             evaluators.Polynomial(function.is_exact),
             evaluators.Anchored(),
             evaluators.Overflowing(),
@@ -55,7 +55,7 @@ class Tables:
             line[2:][list(piece.row)] = list(piece.row.values())
         return table.tobytes()
 
-    def _load(self, binade: int, attempts: int) -> Table:
+    def _load(self, binade: int, attempts: int) -> PieceTable:
         function = self._function
         if function.parity and binade & _SIGN:
             positive = self.table(binade - _SIGN, attempts)
@@ -69,15 +69,15 @@ class Tables:
             data = self._build(binade, attempts)
         return np.frombuffer(data, "<f8").reshape(-1, 2 + evaluators.ROW_WIDTH)
 
-    def table(self, binade: int, attempts: int = MAX_ATTEMPTS) -> Table:
+    def table(self, binade: int, attempts: int = MAX_ATTEMPTS) -> PieceTable:
         if (binade, attempts) not in self._tables:
             self._tables[binade, attempts] = self._load(binade, attempts)
         return self._tables[binade, attempts]
 
-    def _table_for(self, binade: int, inputs: int) -> Table:
+    def _table_for(self, binade: int, inputs: int) -> PieceTable:
         for attempts in () if self._function.is_smooth else _EFFORTS[:-1]:
             table = self.table(binade, attempts)
-            if inputs <= attempts * _INPUTS_AN_ATTEMPT or (table[:, 1] != evaluators.DIRECT).all():
+            if inputs <= attempts * _INPUTS_AN_ATTEMPT or (table[:, 1] != evaluators.JUDGE_ONLY).all():
                 return table
         return self.table(binade)
 
@@ -104,17 +104,17 @@ class Tables:
 
         def between(low: int, high: int) -> list[int]:
             """Binades between two near ones that agree are taken to be like them."""
-            verdicts = self._defies(present[low]), self._defies(present[high])
+            verdicts = self._cannot_tabulate(present[low]), self._cannot_tabulate(present[high])
             if high - low > 1 and (high - low > _SURVEY_STEP or verdicts[0] != verdicts[1]):
                 return between(low, (low + high) // 2) + between((low + high) // 2, high)
             return present[low:high] if verdicts[0] else []
 
         if present and not self._function.is_smooth:
-            lost = between(0, len(present) - 1) + list(filter(self._defies, present[-1:]))
+            lost = between(0, len(present) - 1) + list(filter(self._cannot_tabulate, present[-1:]))
         return np.isin(binades, lost)
 
 
-def _mirrored(table: Table, parity: int) -> Table:
+def _mirrored(table: PieceTable, parity: int) -> PieceTable:
     """The table at -x. The position t stays as it is."""
     mirrored = table.copy()
     mirrored[:, 0] += _SIGN * BINADE

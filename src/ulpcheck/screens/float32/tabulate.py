@@ -9,7 +9,7 @@ from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.exact_value import Exact, top_precision
 from ulpcheck.numbers.formats import floor_log2
 from ulpcheck.screens.float32 import evaluators, pieces, quadratic
-from ulpcheck.screens.float32.branch_points import changes_course, seam_marks
+from ulpcheck.screens.float32.branch_points import beside_branch_points, has_branch_points
 from ulpcheck.screens.float32.fit import MIN_SIZE, fit
 from ulpcheck.screens.float32.pieces import BINADE, NEAR, TINY_EXPONENT, Anchor, Piece, Span
 from ulpcheck.screens.float32.values import Float32Values
@@ -24,7 +24,7 @@ _TIES_ALLOWED = 128  # At one end of a piece.
 _ATTEMPTS_BEFORE_DOUBT = 4
 _PROBE_SIZE = 1 << 12
 
-Model = Callable[[Span], Piece | None]  # None if the span must be split.
+PieceFitter = Callable[[Span], Piece | None]  # None if the span must be split.
 
 
 def _class_of(value: Exact) -> str:
@@ -62,14 +62,19 @@ class _Modeller:
         # The tails of a catalogue function are monotonic, so there the ends of a span speak for all of it.
         self.ends_suffice = function.is_smooth and not function.rule
 
-    def checked_model(self, whole: Span) -> Model:
-        """`model`, for parts of `whole`, with a user's reference checked at its seams too."""
-        has_seams = cache(lambda: not self.function.is_smooth and changes_course(self.function, whole))
+    def checked_model(self, whole: Span) -> PieceFitter:
+        """`model`, for parts of `whole`, with a user's reference checked at its branch points too."""
+        branches = cache(lambda: not self.function.is_smooth and has_branch_points(self.function, whole))
 
         def model(span: Span) -> Piece | None:
             piece = self.model(span)
-            if piece and span.size >= MIN_SIZE and has_seams() and (marks := seam_marks(self.function, span)):
-                return self.model(span._replace(marks=marks))
+            if (
+                piece
+                and span.size >= MIN_SIZE
+                and branches()
+                and (extra_checks := beside_branch_points(self.function, span))
+            ):
+                return self.model(span._replace(extra_checks=extra_checks))
             return piece
 
         return model
@@ -123,7 +128,7 @@ class _Modeller:
         for anchor in anchors:
             for size, index in zip(sizes[anchor], (depth, span.size - 1 - depth), strict=True):
                 if size < _RESOLVED:
-                    value = self.values.sure(span.first + index)
+                    value = self.values.accurate(span.first + index)
                     if abs(_residual(value, anchor, span.value(index))) < 2 * _RESOLVED:
                         return None
         return self._polynomial(span)
@@ -164,8 +169,8 @@ class _Modeller:
         values = self.values.sampled(span)
         if not set(map(_class_of, values)) <= {"ordinary", "0.0"}:
             return None
-        fitted = fit(span.size, values, span.marks)
-        if not is_tight(span, fitted.bound, list(map(float, values[: len(values) - len(span.marks)]))):
+        fitted = fit(span.size, values, span.extra_checks)
+        if not is_tight(span, fitted.bound, list(map(float, values[: len(values) - len(span.extra_checks)]))):
             return None
         return Piece(span.first, evaluators.POLYNOMIAL, pieces.polynomial_row(span, fitted))
 
@@ -184,7 +189,7 @@ def is_tight(span: Span, bound: float, values: Sequence[float]) -> bool:
 
 
 def bisect(
-    whole: Span, model: Model, attempts: int = MAX_ATTEMPTS, hopeless: Callable[[], bool] = lambda: False
+    whole: Span, model: PieceFitter, attempts: int = MAX_ATTEMPTS, hopeless: Callable[[], bool] = lambda: False
 ) -> list[Piece]:
     """Pieces that cover the span, in order. What defies modelling within so many attempts is left to the judge."""
     found: list[Piece] = []
@@ -193,23 +198,23 @@ def bisect(
         span = pending.pop()
         made += 1
         if made == _ATTEMPTS_BEFORE_DOUBT and hopeless():
-            return [Piece(whole.first, evaluators.DIRECT, {})]
+            return [Piece(whole.first, evaluators.JUDGE_ONLY, {})]
         piece = model(span) if made <= attempts else None
         if piece is None and span.size > 1 and made <= attempts:
             pending += reversed(span.halves())
         else:
-            found.append(piece or Piece(span.first, evaluators.DIRECT, {}))
+            found.append(piece or Piece(span.first, evaluators.JUDGE_ONLY, {}))
     return found
 
 
-def _is_hopeless(whole: Span, model: Model) -> bool:
+def _is_hopeless(whole: Span, model: PieceFitter) -> bool:
     """Whether even small spans fail, at places that are unlikely to be special."""
     slots = whole.size // _PROBE_SIZE
     probes = (Span(whole.first + int(slots * share) * _PROBE_SIZE, _PROBE_SIZE) for share in (0.137, 0.571, 0.859))
     return slots > 1 and not any(map(model, probes))
 
 
-def defies_tables(function: RealOutput, binade: int) -> bool:
+def cannot_be_tabulated(function: RealOutput, binade: int) -> bool:
     return binade & 0xFF not in (0, 0xFF) and _is_hopeless(Span(binade * BINADE, BINADE), _Modeller(function).model)
 
 

@@ -1,10 +1,10 @@
-"""A function's values at the inputs that a model needs, each at no more precision than it needs."""
+"""A function's values at the inputs that a fit needs, each at no more precision than it needs."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import Exact, Interval, approximations, final, narrowing, top_precision
+from ulpcheck.judge.exact_value import Approximation, Exact, approximations, at_top_precision, narrowing, top_precision
 from ulpcheck.numbers.formats import floor_log2
 from ulpcheck.screens.float32.pieces import Anchor, Span, value_at
 
@@ -16,9 +16,9 @@ _SPARE_BITS = 32
 class Float32Values:
     def __init__(self, function: RealOutput) -> None:
         self.function = function
-        self._narrowing: dict[int, tuple[Interval, Iterator[Interval]]] = {}
+        self._narrowing: dict[int, tuple[Approximation, Iterator[Approximation]]] = {}
 
-    def sure(self, bits: int, origin: Fraction = _ZERO, accuracy: int = 70) -> Exact:
+    def accurate(self, bits: int, origin: Fraction = _ZERO, accuracy: int = 70) -> Exact:
         """The value at a float32 pattern, with its distance from `origin` known to `accuracy` bits."""
         if bits not in self._narrowing:
             intervals = narrowing(self.function, [value_at(bits)], _TOP)
@@ -31,8 +31,8 @@ class Float32Values:
 
     def at_ends(self, span: Span, anchor: Anchor | None = None, accuracy: int = 70) -> list[Exact]:
         if anchor is None:
-            return [self.sure(span.first + index, accuracy=accuracy) for index in span.ends]
-        return [self.sure(span.first + index, anchor.at(span.value(index)), accuracy) for index in span.ends]
+            return [self.accurate(span.first + index, accuracy=accuracy) for index in span.ends]
+        return [self.accurate(span.first + index, anchor.at(span.value(index)), accuracy) for index in span.ends]
 
     def _precision(
         self, xs: Sequence[float], ends: Sequence[Exact], anchor: Anchor | None, accuracy: int
@@ -64,5 +64,5 @@ class Float32Values:
             if precision := self._precision(list(map(span.value, span.ends)), ends, anchor, accuracy):
                 found.update(zip(inner, approximations(self.function, xs, precision), strict=True))
             else:
-                found.update(zip(inner, (final(self.function, [x], _TOP) for x in xs), strict=True))
+                found.update(zip(inner, (at_top_precision(self.function, [x], _TOP) for x in xs), strict=True))
         return [found[index] for index in points]
