@@ -7,7 +7,7 @@ from typing import Any
 from ulpcheck import api
 from ulpcheck.records.result import Result
 from ulpcheck.reports import wording
-from ulpcheck.reports.terminal.result import add_findings, add_special_cases, add_summary
+from ulpcheck.reports.terminal.result import add_faults, add_summary, each_output
 from ulpcheck.reports.terminal.styled_text import StyledText
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.host_state import checker_state
@@ -34,11 +34,10 @@ def _explanation(result: Result) -> str:
     out = StyledText(io.StringIO())
     out.line(f"{result.target}: {result.reasons[0] if result.reasons else result.verdict}")
     add_summary(out, result)
-    if result.worst:
-        out.heading("Worst cases")
-        for case in result.worst:
-            out.line("  ", wording.case_line(case, result))
-    if not all(special.ok for special in result.special_cases):
-        add_special_cases(out, result)
-    add_findings(out, result, [finding for finding in result.findings if finding.fails])
+    for own in each_output(out, result):
+        if own.worst:
+            out.heading("Worst cases")
+            for case in own.worst:
+                out.line("  ", wording.case_line(case, own))
+        add_faults(out, own)
     return out.text()

@@ -13,6 +13,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan, make_rules
 from ulpcheck.limits.specs import SPECS, spec_terms
 from ulpcheck.numbers.formats import F16, F32, F64
+from ulpcheck.reports import wording
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.opencl.source import library_program
 from ulpcheck.targets.registry import resolve
@@ -169,7 +170,9 @@ def test_an_exact_function_outside_the_domain_does_not_pass(check_frexp):
 
 
 def test_a_finding_names_the_result_that_is_wrong(check_frexp):
-    assert check_frexp("off_at_one").finding("wrong-class").note == "0x3f800000 gives exponent 2, due 1"
+    result = check_frexp("off_at_one")
+    (case,) = result.finding("wrong-class").examples
+    assert wording.case_line(case, result) == "0x3f800000 (1) exponent gives 2, due 1"
 
 
 @pytest.mark.parametrize("rounding", ["nearest", "up", "down", "zero"])

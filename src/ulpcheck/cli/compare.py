@@ -55,7 +55,7 @@ def _show(sides: list[str], comparisons: list["Comparison"], file: TextIO) -> No
 def _add_comparison(out: "StyledText", comparison: "Comparison") -> None:
     out.heading(comparison.name)
     rows: list[list[Styled | str]] = [[(title, "dim") for title in ("", "old", "new", "")]]
-    rows += [[each.figure, each.old, each.new, (each.trend, _STYLES[each.trend])] for each in comparison.changes]
+    rows += [[each.label, each.old, each.new, (each.trend, _STYLES[each.trend])] for each in comparison.changes]
     out.table(rows, "<>><")
     for remark in comparison.remarks:
         out.paragraph(remark)

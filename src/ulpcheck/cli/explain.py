@@ -12,6 +12,7 @@ from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from ulpcheck.checks.explain import Explanation
+    from ulpcheck.reports.terminal.styled_text import StyledText
 
 _JUDGING = ("reference", "overflow", "max-ulp", "max-abs", "max-rel", "limits", "spec", "subnormals")
 
@@ -60,6 +61,7 @@ def command(
 
 
 def _show(explanation: "Explanation", file: TextIO) -> None:
+    from ulpcheck.numbers.signature import ARGUMENT_NAMES
     from ulpcheck.reports import numbers
     from ulpcheck.reports.terminal.styled_text import StyledText
 
@@ -68,13 +70,34 @@ def _show(explanation: "Explanation", file: TextIO) -> None:
         (explanation.target, "bold"), f" as {explanation.function}({numbers.decimals(case.input, explanation.format)})"
     )
     out.line()
-    rows = [("input", *numbers.spell(each, explanation.format)) for each in numbers.arguments(case.input)]
-    patterns = {"below": explanation.below, "above": explanation.above, "correct": case.expected, "result": case.output}
-    rows += [(name, *numbers.spell(bits, explanation.result_format)) for name, bits in patterns.items() if bits]
+    inputs = numbers.spellings(case.input, explanation.format)
+    rows = [
+        (name, *each) for name, each in zip(["input"] if len(inputs) == 1 else ARGUMENT_NAMES, inputs, strict=False)
+    ]
+    if explanation.outputs:
+        out.table([((name, "dim"), *spelling) for name, *spelling in rows])
+    else:
+        _add_output(out, explanation, rows)
+    for output in explanation.outputs:
+        out.heading(output.case.output_name)
+        _add_output(out, output, [])
+    out.show()
+
+
+def _add_output(out: "StyledText", explanation: "Explanation", rows: list[tuple[str, str, str, str]]) -> None:
+    """`rows` go at the top of its table of values."""
+    from ulpcheck.reports import numbers
+
+    case = explanation.case
+    patterns = {"below": explanation.below, "above": explanation.above, "correct": case.expected}
+    rows += [(name, *numbers.spell_due(bits, explanation.result_format)) for name, bits in patterns.items() if bits]
+    rows.append(("result", *numbers.spell(case.output, explanation.result_format)))
     out.table([((name, "dim"), *spelling) for name, *spelling in rows])
     out.line()
     error = "not scored" if case.ulp is None else f"{numbers.error(case.ulp)} ULP"
     outcome = "correctly rounded" if explanation.outcome == "correct" and case.ulp else explanation.outcome
+    if numbers.is_integer(explanation.result_format) and explanation.outcome == "wrong class":
+        outcome = "not the integer that is due"
     within = "over" if case.over_limit else "within"
     facts = {
         "exact": case.exact,
@@ -85,4 +108,3 @@ def _show(explanation: "Explanation", file: TextIO) -> None:
         "verdict": "this input would fail a run" if explanation.fails else "",
     }
     out.table([((name, "dim"), text) for name, text in facts.items() if text])
-    out.show()

@@ -30,13 +30,24 @@ def _routines(out: "StyledText") -> None:
 
 def _functions(out: "StyledText") -> None:
     from ulpcheck.functions import FUNCTIONS
+    from ulpcheck.numbers.formats import IntegerFormat
+    from ulpcheck.numbers.signature import ARGUMENT_NAMES
 
-    for arity, label in ((1, "one argument   "), (2, "two arguments  ")):
-        out.paragraph(" ".join(name for name, each in FUNCTIONS.items() if each.arity == arity), (f"  {label}", "bold"))
+    by_shape: dict[str, list[str]] = {}
+    for name, function in sorted(FUNCTIONS.items(), key=lambda item: (len(item[1].outputs), item[1].arity)):
+        formats = zip(ARGUMENT_NAMES, function.usual.arguments, strict=False)
+        arguments = ", ".join(
+            f"int {letter}" if isinstance(each, IntegerFormat) else letter for letter, each in formats
+        )
+        outputs = f" ({', '.join(each.name for each in function.outputs)})" * (len(function.outputs) > 1)
+        by_shape.setdefault(f"f({arguments}){', several results' * bool(outputs)}", []).append(name + outputs)
+    for shape, names in by_shape.items():
+        out.line((f"  {shape}", "bold"))
+        out.paragraph(" ".join(names), "    ")
 
 
 def _formats(out: "StyledText") -> None:
-    from ulpcheck.numbers.formats import FORMATS, FloatFormat
+    from ulpcheck.numbers.formats import FORMATS, FloatFormat, IntegerFormat
 
     rows = [
         [
@@ -46,14 +57,21 @@ def _formats(out: "StyledText") -> None:
             f"{each.emin} to {each.emax}",
             each.decimal(each.max_bits),
             each.default_overflow,
+            ", ".join(what for what, has in (("inf", each.has_infinity), ("NaN", each.has_nan)) if has) or "neither",
         ]
         for name, each in FORMATS.items()
         if isinstance(each, FloatFormat) and _is_shown(name)
     ]
     out.table(
-        [[(title, "dim") for title in ("", "bits", "precision", "exponents", "largest", "overflow")], *rows], "<>>"
+        [
+            [(title, "dim") for title in ("", "bits", "precision", "exponents", "largest", "overflow", "inf, NaN")],
+            *rows,
+        ],
+        "<>>",
     )
     out.paragraph("Also ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
+    integers = " ".join(name for name, each in FORMATS.items() if isinstance(each, IntegerFormat))
+    out.paragraph(f"Integers: {integers}. A list gives each argument its own: --format f32,i32.", style="dim")
 
 
 def _models(out: "StyledText") -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ulpcheck.checks.options import Options, parse_option
 from ulpcheck.gate.figures import Figures, figures_of
@@ -57,8 +57,9 @@ def inputs_label(options: Options) -> str:
 
 
 def subject_of(result: Result) -> str:
-    overflow = f", overflow {result.overflow}" if result.overflow and result.result_format != result.format else ""
-    return f"{result.function}: {result.format} to {result.result_format}, rounding {result.rounding}{overflow}"
+    converted = result.rounded_to not in result.format.split(",")
+    overflow = f", overflow {result.overflow}" if result.overflow and converted else ""
+    return f"{result.function}: {result.format} to {result.rounded_to}, rounding {result.rounding}{overflow}"
 
 
 def record_of(check: str, label: str, result: Result, included: list[str]) -> Record:
@@ -84,15 +85,20 @@ def read_baseline(path: Path) -> Baseline:
             raise UsageError(f"{path} has two records of {record.check!r} for {record.inputs}; remove one")
         seen.add((record.check, record.inputs))
         try:
-            parse_option("include", [*record.included, *record.figures.worst])
+            parse_option("include", [*record.included, *record.figures.worst_inputs()])
         except UsageError as error:
             raise UsageError(f"{path} is not a valid ulpcheck baseline: {record.check!r}: {error}") from None
     return baseline
 
 
+def _without_empty_outputs(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in items if value or key != "outputs"}
+
+
 def write_baseline(baseline: Baseline, path: Path) -> None:
     """Sorted, one figure a line, and with no time or machine in it, so that a diff shows only changes in accuracy."""
     ordered = sorted(baseline.records, key=lambda record: (record.check, record.inputs))
-    records = [{key: value for key, value in asdict(each).items() if value not in (None, [])} for each in ordered]
+    plain = (asdict(each, dict_factory=_without_empty_outputs) for each in ordered)
+    records = [{key: value for key, value in each.items() if value not in (None, [])} for each in plain]
     data = {"schema": baseline.schema, "kind": baseline.kind, "records": records}
     write_atomically(path, json.dumps(data, indent=2, allow_nan=False, ensure_ascii=False) + "\n")

@@ -1,8 +1,9 @@
 """Sets two stored results, or two results of a gate, side by side."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 
-from ulpcheck.gate.figures import Change, Trend, changes, figures_of, key_of, newcomers
+from ulpcheck.gate.figures import Change, Trend, changes, figures_of, key_of, newcomers, paired
 from ulpcheck.records.result import Region, Result
 from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers, wording
@@ -62,7 +63,7 @@ def _require_comparable(old: Result, new: Result) -> None:
     for what, before, after in (
         ("functions", old.function, new.function),
         ("formats", old.format, new.format),
-        ("result formats", old.result_format, new.result_format),
+        ("result formats", old.rounded_to, new.rounded_to),
     ):
         if before != after:
             raise UsageError(f"the results are of different {what}, {before} and {after}")
@@ -80,35 +81,42 @@ def _compare_results(name: str, old: Result, new: Result) -> Comparison:
     _require_comparable(old, new)
     before, after = figures_of(old), figures_of(new)
     # A gate adds its baseline's worst inputs to a sample, and the baseline may have changed between the two.
-    added = {key: after.worst.get(key, 0.0) for key in _included(new) - _included(old)}
+    added = {
+        key: {output: each.worst.get(key, 0.0) for output, each in after.by_output().items()}
+        for key in _included(new) - _included(old)
+    }
     found = changes(before, after, added)
     if new.coverage.kind == "search":
-        found = [change for change in found if change.figure not in before.counts]
-    comparison = Comparison(name, found + _limit_changes(old, new, len(added)))
+        found = [change for change in found if change.figure not in before.by_output()[change.output].counts]
+    olds, news = (dict(each.by_output()) | {"": each} for each in (old, new))
+    sides = [(output, olds[output], news[output]) for output, _, _ in paired(before, after)]
+    found += [change for side in sides for change in _limit_changes(*side, len(added))]
+    order = {output: place for place, output in enumerate(news)}
+    comparison = Comparison(name, sorted(found, key=lambda change: order[change.output]))
     if comparison.trend == "worse":
-        cases = {key_of(case.input): case for case in new.worst}
-        named = newcomers(before, after)[:_NAMED]
-        comparison.remarks += [f"New among the worst: {wording.case_line(cases[key], new)}" for key in named]
-        comparison.remarks += _worse_regions(old, new)[:_NAMED]
+        named = islice(newcomers(before, new), _NAMED)
+        comparison.remarks += [f"New among the worst: {wording.case_line(case, new)}" for case in named]
+        comparison.remarks += [remark for side in sides for remark in _worse_regions(*side)[:_NAMED]]
     return comparison
 
 
-def _limit_changes(old: Result, new: Result, allowance: int) -> list[Change]:
+def _limit_changes(output: str, old: Result, new: Result, allowance: int) -> list[Change]:
     if not (old.limit and new.limit and old.limit.description == new.limit.description):
         return []
     before, after = (finding.count if (finding := each.finding("over-limit")) else 0 for each in (old, new))
     trend: Trend = "worse" if after > before + allowance else "better" if after < before else "same"
-    return [Change("over the limit", f"{before:,}", f"{after:,}", trend)]
+    return [Change("over the limit", f"{before:,}", f"{after:,}", trend, output)]
 
 
-def _worse_regions(old: Result, new: Result) -> list[str]:
+def _worse_regions(output: str, old: Result, new: Result) -> list[str]:
     def faults(region: Region) -> int:
         return region.misrounded + region.wrong_class
 
+    of = f" of {output}" if output else ""
     before = {(key_of(region.first), key_of(region.last)): faults(region) for region in old.by_binade}
     gains = [(faults(each) - before.get((key_of(each.first), key_of(each.last)), 0), each) for each in new.by_binade]
     return [
-        f"{numbers.counted(gain, 'more wrong result')} from {numbers.both(region.first, new.format)} "
+        f"{numbers.counted(gain, 'more wrong result')}{of} from {numbers.both(region.first, new.format)} "
         f"to {numbers.both(region.last, new.format)}"
         for gain, region in sorted(gains, key=lambda pair: -pair[0])
         if gain > 0

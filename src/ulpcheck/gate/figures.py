@@ -9,9 +9,11 @@ from typing import Literal, NamedTuple
 
 from ulpcheck.numbers.signature import Input
 from ulpcheck.records import bounded
-from ulpcheck.records.result import Result
+from ulpcheck.records.result import Case, Result
 from ulpcheck.reports import numbers
 
+# The error expected at each of some inputs, by the name of the output. Under "" is that of the worst output.
+Expected = dict[str, dict[str, float | None]]
 Trend = Literal["worse", "better", "same"]
 _EXACT_EDGES_UP_TO = 1024  # Counts at other edges of the histogram may come from the screen alone.
 # The findings that depend on neither the limit nor the other inputs of a run.
@@ -29,6 +31,24 @@ class Figures:
     counts: dict[str, bounded.Count] = field(default_factory=dict)  # Of results at fault, by kind, without zeros.
     wrong_special_cases: list[str] = field(default_factory=list)
     worst: dict[str, bounded.Size | None] = field(default_factory=dict)  # By input, worst first. None: wrong class.
+    outputs: dict[str, Figures] = field(default_factory=dict)  # For several results. Above is the worst of them.
+
+    def by_output(self) -> dict[str, Figures]:
+        """With the worst of the outputs under ""."""
+        return {"": self, **self.outputs}
+
+    def worst_inputs(self) -> list[str]:
+        """Those of every output."""
+        return list(dict.fromkeys(key for each in self.by_output().values() for key in each.worst))
+
+    def error_at(self, key: str) -> float | None:
+        """At an input that was run. If that is not among the worst, the most that it can have been."""
+        if key in self.worst:
+            return self.worst[key]
+        errors = [ulp for ulp in self.worst.values() if ulp is not None]
+        if self.counts.get("wrong-class", 0) > len(self.worst) - len(errors):
+            return None
+        return min(errors) + _slack(min(errors)) if errors else self.max_ulp or 0.0
 
 
 def figures_of(result: Result) -> Figures:
@@ -47,7 +67,15 @@ def figures_of(result: Result) -> Figures:
         if ok is False
     ]
     worst = {key_of(case.input): case.ulp for case in result.worst}
-    return Figures(result.max_ulp, {kind: count for kind, count in counts.items() if count}, wrong, worst)
+    outputs = {each.name: figures_of(result.for_output(each)) for each in result.outputs}
+    return Figures(result.max_ulp, {kind: count for kind, count in counts.items() if count}, wrong, worst, outputs)
+
+
+def paired(old: Figures, new: Figures) -> list[tuple[str, Figures, Figures]]:
+    """Each output's name and figures, since one's errors can hide another's. Older files have only the worst."""
+    if old.outputs and old.outputs.keys() == new.outputs.keys():
+        return [(name, old.outputs[name], each) for name, each in new.outputs.items()]
+    return [("", old, new)]
 
 
 class Change(NamedTuple):
@@ -55,9 +83,14 @@ class Change(NamedTuple):
     old: str
     new: str
     trend: Trend
+    output: str = ""  # Its name, where there are several.
+
+    @property
+    def label(self) -> str:
+        return f"{self.output} {self.figure}".lstrip()
 
     def __str__(self) -> str:
-        return f"{self.figure}: {self.old} -> {self.new}"
+        return f"{self.label}: {self.old} -> {self.new}"
 
 
 def _trend(old: float, new: float, tolerance: float = 0) -> Trend:
@@ -77,22 +110,32 @@ def _spelled(ulp: float | None, missing: str) -> str:
     return missing if ulp is None else f"{numbers.error(ulp)} ULP"
 
 
-def changes(old: Figures, new: Figures, added: dict[str, float | None] | None = None) -> list[Change]:
-    """Compares runs of the same inputs. `added` has those that only `new` ran, with the errors expected of them."""
-    added = added or {}
+def changes(old: Figures, new: Figures, added: Expected | None = None) -> list[Change]:
+    """Compares runs of the same inputs. `added` has those that only `new` ran."""
+    found = []
+    for name, before, after in paired(old, new):
+        expected = {key: errors.get(name, errors[""]) for key, errors in (added or {}).items()}
+        found += [change._replace(output=name) for change in _output_changes(before, after, expected)]
+    # A fault of the target as a whole, such as leaving flushing on, is among no output's counts.
+    compared = {change.figure for change in found}
+    others = (kind for kind in new.counts | old.counts if kind not in compared)
+    return found + [_count_change(kind, old, new, 0) for kind in others]
+
+
+def _output_changes(old: Figures, new: Figures, added: dict[str, float | None]) -> list[Change]:
     ceiling = max([old.max_ulp or 0, *(ulp or 0 for ulp in added.values())])
     trend = _trend(ceiling, new.max_ulp or 0, _slack(ceiling))
     maximum = Change("max error", _spelled(ceiling if added else old.max_ulp, "-"), _spelled(new.max_ulp, "-"), trend)
-    counts = []
-    for kind in dict.fromkeys(["misrounded", *new.counts, *old.counts]):
-        before, after = old.counts.get(kind, 0), new.counts.get(kind, 0)
-        allowance = sum(_may_count_as(kind, ulp, old) for ulp in added.values())
-        counts.append(Change(kind, f"{before:,}", f"{after:,}", _trend(before, _less(after, allowance, before))))
+    counts = [
+        _count_change(kind, old, new, sum(_may_count_as(kind, ulp, old) for ulp in added.values()))
+        for kind in dict.fromkeys(["misrounded", *new.counts, *old.counts])
+    ]
     return [maximum, *counts, *_special_changes(old, new), *_input_changes(added | old.worst, new)]
 
 
-def _less(count: int, allowance: int, floor: int) -> int:
-    return max(count - allowance, min(count, floor))
+def _count_change(kind: str, old: Figures, new: Figures, allowance: int) -> Change:
+    before, after = old.counts.get(kind, 0), new.counts.get(kind, 0)
+    return Change(kind, f"{before:,}", f"{after:,}", _trend(before, max(after - allowance, min(after, before))))
 
 
 def _may_count_as(kind: str, ulp: float | None, old: Figures) -> bool:
@@ -109,26 +152,29 @@ def regressions(whole: Figures, part: Figures, counted_once: bool) -> list[Chang
 
     A count can be compared only if the inputs are distinct and among those of `whole`; else only a new kind is news.
     """
-    worse = [change for change in changes(whole, part) if change.trend == "worse"]
-    # The mixed-lane pass picks its own inputs, and may meet more faults in a part than in the whole.
-    loose = whole.counts.keys() & {"lane-dependent"} if counted_once else whole.counts.keys()
-    return [change for change in worse if change.figure not in loose]
+    known = whole.by_output()
+
+    def is_loose(change: Change) -> bool:
+        # The mixed-lane pass picks its own inputs, and may meet more faults in a part than in the whole.
+        return change.figure in known[change.output].counts and (not counted_once or change.figure == "lane-dependent")
+
+    return [change for change in changes(whole, part) if change.trend == "worse" and not is_loose(change)]
 
 
-def beyond(whole: Figures, result: Result, measured: Callable[[Input], bool]) -> list[Change]:
+def beyond(whole: Figures, result: Result, measured: Callable[[Input], bool]) -> Iterator[Change]:
     """What the inputs that a result names show to be worse, among those that `whole` has `measured`."""
-    found = []
-    ceiling = whole.max_ulp or 0
-    for case in [*result.worst, *filter(None, [result.largest])]:
-        if case.ulp is not None and case.ulp > ceiling + _slack(ceiling) and measured(case.input):
-            old = f"at most {_spelled(ceiling, '')}"
-            found.append(Change(f"error at {key_of(case.input)}", old, _spelled(case.ulp, ""), "worse"))
-    for finding in result.findings:
-        if finding.kind in _OF_ONE_INPUT and finding.kind not in whole.counts:
-            ends = (end for interval in finding.intervals for end in interval)
-            if (input := next(filter(measured, ends), None)) is not None:
-                found.append(Change(finding.kind, "none", f"at {key_of(input)}", "worse"))
-    return found
+    for name, own in result.by_output():
+        figures = whole.outputs.get(name, whole)
+        ceiling = figures.max_ulp or 0
+        for case in [*own.worst, *filter(None, [own.largest])]:
+            if case.ulp is not None and case.ulp > ceiling + _slack(ceiling) and measured(case.input):
+                old = f"at most {_spelled(ceiling, '')}"
+                yield Change(f"error at {key_of(case.input)}", old, _spelled(case.ulp, ""), "worse", name)
+        for finding in own.findings:
+            if finding.kind in _OF_ONE_INPUT and finding.kind not in figures.counts:
+                ends = (end for interval in finding.intervals for end in interval)
+                if (input := next(filter(measured, ends), None)) is not None:
+                    yield Change(finding.kind, "none", f"at {key_of(input)}", "worse", name)
 
 
 def _special_changes(old: Figures, new: Figures) -> Iterator[Change]:
@@ -145,12 +191,20 @@ def _input_changes(known: dict[str, float | None], new: Figures) -> Iterator[Cha
             yield Change(f"error at {key}", _spelled(known[key], ""), _spelled(ulp, "wrong class"), "worse")
 
 
-def worse_inputs(known: dict[str, float | None], new: Figures) -> list[Change]:
-    """Those of the known worst inputs whose error has grown."""
-    return list(_input_changes(known, new))
+def worse_inputs(old: Figures, new: Figures) -> list[Change]:
+    """Those of the old worst inputs whose error has grown."""
+    return [
+        change._replace(output=name)
+        for name, before, after in paired(old, new)
+        for change in _input_changes(before.worst, after)
+    ]
 
 
-def newcomers(old: Figures, new: Figures) -> list[str]:
-    """Inputs that would have been among the old worst cases had they been as bad then, and so have become worse."""
-    least = min((ulp for ulp in old.worst.values() if ulp is not None), default=0.0)
-    return [key for key, ulp in new.worst.items() if key not in old.worst and _size(ulp) > least + _slack(least)]
+def newcomers(old: Figures, result: Result) -> Iterator[Case]:
+    """Cases that would have been among the old worst had they been as bad then, and so have become worse."""
+    for name, own in result.by_output():
+        known = old.outputs.get(name, old).worst
+        least = min((ulp for ulp in known.values() if ulp is not None), default=0.0)
+        for case in own.worst:
+            if key_of(case.input) not in known and _size(case.ulp) > least + _slack(least):
+                yield case

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from ulpcheck.gate.baseline import Record, record_of, subject_of
 from ulpcheck.gate.figures import (
@@ -10,7 +11,6 @@ from ulpcheck.gate.figures import (
     beyond,
     changes,
     figures_of,
-    key_of,
     newcomers,
     regressions,
     worse_inputs,
@@ -27,6 +27,7 @@ from ulpcheck.records.suite import Check
 from ulpcheck.reports import numbers, wording
 
 _NAMED = 3
+_JOINT = "The baseline does not say which output was at fault, so each may reach its counts; --update-baseline would."
 Retry = Callable[[], Result | None]  # Runs the stored worst inputs by themselves, if there are any.
 
 
@@ -64,7 +65,8 @@ def _with_worst_of(figures: Figures, other: Figures) -> Figures:
     ranked = sorted((other.worst | figures.worst).items(), key=lambda item: (item[1] is not None, -(item[1] or 0)))
     maxima = [each.max_ulp for each in (figures, other) if each.max_ulp is not None]
     worst = dict(ranked[: max(len(figures.worst), len(other.worst))])
-    return replace(figures, max_ulp=max(maxima, default=None), worst=worst)
+    outputs = {name: _with_worst_of(each, other.outputs[name]) for name, each in figures.outputs.items()}
+    return replace(figures, max_ulp=max(maxima, default=None), worst=worst, outputs=outputs)
 
 
 def _fail(check: Check, *reasons: str) -> None:
@@ -82,13 +84,15 @@ def _apply_baseline(check: Check, job: Job, result: Result, now: Record, run_sto
     for record in records:
         if update and now.supersedes(record):
             continue
+        if now.figures.outputs and not record.figures.outputs and record.figures.counts:
+            check.notes += [_JOINT] * (_JOINT not in check.notes)
         found = _changes_from(record, now, job, result)
         if found is not None:
             compared = True
-            _report(check, record, now, found, update, _newcomers(record, now, result))
+            _report(check, record, now, found, update, _newcomers(record, result))
         # Two exhaustive runs that overlap would each bar the other's update.
         elif not (update and now.exhaustive):
-            stored = [] if update else worse_inputs(record.figures.worst, now.figures)
+            stored = [] if update else worse_inputs(record.figures, now.figures)
             _report(check, record, now, stored or _changes_in_overlap(record, result), update)
     if compared or update:
         return
@@ -100,7 +104,7 @@ def _apply_baseline(check: Check, job: Job, result: Result, now: Record, run_sto
     # A result lists just its own worst inputs. Where much has got worse, the stored ones are not among them.
     if check.status != "fail" and (retry := run_stored()) is not None:
         for record in records:
-            _report(check, record, now, worse_inputs(record.figures.worst, figures_of(retry))[:_NAMED], update)
+            _report(check, record, now, worse_inputs(record.figures, figures_of(retry))[:_NAMED], update)
 
 
 def _changes_from(record: Record, now: Record, job: Job, result: Result) -> list[Change] | None:
@@ -141,13 +145,12 @@ def _changes_in_overlap(record: Record, result: Result) -> list[Change]:
     if not (record.exhaustive and record.range):
         return []
     measured = Box(_formats(record, result), record.range)
-    return beyond(record.figures, result, lambda input: measured.holds(numbers.arguments(input)))[:_NAMED]
+    return list(islice(beyond(record.figures, result, lambda input: measured.holds(numbers.arguments(input))), _NAMED))
 
 
-def _newcomers(record: Record, now: Record, result: Result) -> list[str]:
-    cases = {key_of(case.input): case for case in result.worst}
-    named = [key for key in newcomers(record.figures, now.figures) if key in cases][:_NAMED]
-    return [f"new among the worst: {wording.case_line(cases[key], result)}" for key in named]
+def _newcomers(record: Record, result: Result) -> list[str]:
+    named = islice(newcomers(record.figures, result), _NAMED)
+    return [f"new among the worst: {wording.case_line(case, result)}" for case in named]
 
 
 def _report(

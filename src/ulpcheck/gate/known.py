@@ -9,7 +9,7 @@ from ulpcheck.reports import numbers
 from ulpcheck.support.errors import UsageError, unknown
 
 _COUNTS = ("misrounded", *FINDING_KINDS, "special-cases", "flags", "errno")
-_KEYS = ("reason", "only", "include", "max-ulp", *_COUNTS)
+_KEYS = ("reason", "only", "output", "include", "max-ulp", *_COUNTS)
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class KnownFailure:
     sizes: dict[str, float]
     include: tuple[tuple[str, ...], ...]  # Inputs that show it, so that a sample cannot miss it.
     only: tuple[str, ...]  # The cells of a matrix that it applies to. Empty: those that no other does.
+    output: str = ""  # The only result that may fail, of a function with several. Empty: any may.
 
 
 def parse_known_failure(table: Any) -> KnownFailure:
@@ -33,10 +34,12 @@ def parse_known_failure(table: Any) -> KnownFailure:
         raise UsageError(f"only: expected a pattern or a list of them, not {only!r}")
     if not isinstance(values.get("reason"), str) or not values["reason"].strip():
         raise UsageError('it needs a reason, as in reason = "upstream rounds twice"')
+    if not isinstance(output := values.get("output", ""), str):
+        raise UsageError(f"output: expected the name of a result, such as cos, not {output!r}")
     sizes = {key: _parse_size(key, values[key]) for key in ("max-ulp", *_COUNTS) if key in values}
     if not any(sizes.values()):
         raise UsageError("it needs a size: max-ulp, or a count such as over-limit, misrounded or wrong-class")
-    return KnownFailure(values["reason"], sizes, parse_option("include", values.get("include", [])), patterns)
+    return KnownFailure(values["reason"], sizes, parse_option("include", values.get("include", [])), patterns, output)
 
 
 def _parse_size(key: str, value: Any) -> float:
@@ -74,11 +77,20 @@ def _spelled(kind: str, size: float) -> str:
 
 def objections(known: KnownFailure, result: Result, options: Options) -> list[str]:
     """Why a complete result is not the failure that was declared; nothing if it is."""
+    outputs = dict(result.by_output())
+    if known.output and known.output not in outputs:
+        has = f"has {', '.join(outputs)}" if result.outputs else "has only one"
+        return [f"the known failure is of the output {known.output!r}, but {result.function} {has}"]
     if result.passed:
         hint = "" if result.coverage.exhaustive else ", or, if these inputs only miss it, name one under its `include`"
         return [f"the known failure has gone away; remove it from the config{hint}"]
     sizes, causes = _sizes(result), _causes(result, options)
-    problems = []
+    problems = [
+        f"the known failure is of {known.output}, and does not cover {kind} = {_sizes(other)[kind]} in {name}"
+        for name, other in outputs.items()
+        if known.output not in ("", name)
+        for kind in _causes(other, options)
+    ]
     for kind, declared in known.sizes.items():
         size = sizes.get(kind, 0)
         if size > declared:

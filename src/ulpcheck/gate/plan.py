@@ -9,6 +9,7 @@ from ulpcheck import api
 from ulpcheck.checks.options import Options
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
 from ulpcheck.gate.config import Config, Entry, place, select
+from ulpcheck.gate.figures import Expected
 from ulpcheck.gate.ranges import Box
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.support.files import require_writable
@@ -23,7 +24,7 @@ class Job:
     options: Options  # The entry's, with the stored inputs to try again.
     label: str
     records: list[Record] | None  # None: no baseline applies.
-    stored: dict[str, float | None]  # The baseline's worst inputs in the check's range, with their errors.
+    stored: Expected  # The baseline's worst inputs, of every output, in the check's range.
     included: list[str]  # The stored inputs that are added to the sample, as far as they are in its range.
     asked: Cases  # `options.include`, before those outside the range were left out.
     notes: tuple[str, ...]
@@ -88,12 +89,16 @@ def _job(entry: Entry, request: Request, baseline: Baseline | None) -> Job:
     own = next((record for record in records or () if record.inputs == label), None)
     # Of two figures for one input, this run's own record has the last word.
     ordered = sorted(records or (), key=lambda record: record is own)
-    stored = {key: ulp for record in ordered for key, ulp in record.figures.worst.items()}
+    stored = {
+        key: {name: each.error_at(key) for name, each in record.figures.by_output().items()}
+        for record in ordered
+        for key in record.figures.worst_inputs()
+    }
     included = [] if options.exhaustive or is_search(options) else _inputs_to_add(stored, own)
     declared = entry.known.include if entry.known and not options.exhaustive else ()
     asked = tuple(dict.fromkeys([*options.include, *declared, *(tuple(key.split(",")) for key in included)]))
     outside = _outside_range(entry, (*asked, *(tuple(key.split(",")) for key in stored)))
-    stored = {key: ulp for key, ulp in stored.items() if tuple(key.split(",")) not in outside}
+    stored = {key: errors for key, errors in stored.items() if tuple(key.split(",")) not in outside}
     notes = entry.warnings
     if unused := [",".join(case) for case in dict.fromkeys((*options.include, *declared)) if case in outside]:
         more = f" and {len(unused) - _NAMED:,} more" * (len(unused) > _NAMED)
@@ -125,11 +130,12 @@ def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
     return outside
 
 
-def _inputs_to_add(stored: dict[str, float | None], own: Record | None) -> list[str]:
+def _inputs_to_add(stored: Expected, own: Record | None) -> list[str]:
     """A sample finds its own worst inputs again by itself; adding them as well could change its counts."""
     if own is None:
         return list(stored)
-    return [*own.included, *(key for key in stored if key not in own.figures.worst and key not in own.included)]
+    found = {*own.figures.worst_inputs(), *own.included}
+    return [*own.included, *(key for key in stored if key not in found)]
 
 
 def _validate(entry: Entry, profile: str | None) -> None:

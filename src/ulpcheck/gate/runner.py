@@ -102,7 +102,9 @@ class Gate:
         check.notes += job.notes
         if self._checkpoint and (kept := self._checkpoint.finished.get(check.name)):
             check.notes.append(kept.note)
-        check.result = replace(result, command=self._from_here(result.command), by_binade=condensed(result))
+        outputs = [replace(each, by_binade=condensed(result.for_output(each))) for each in result.outputs]
+        command = self._from_here(result.command)
+        check.result = replace(result, command=command, by_binade=condensed(result), outputs=outputs)
         return check
 
     def _from_here(self, command: str) -> str:

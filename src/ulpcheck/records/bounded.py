@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     Count = int
     Natural = int  # May exceed 63 bits, as a seed does, and msgspec has no upper bound that large.
     Size = float  # Finite, and not negative.
+    Amount = float  # The same, but a whole number is read as an int.
     Pattern = str  # Bits in lower-case hex.
     Input = str | list[str]  # A pattern, or one for each argument.
     Interval = list[Input]  # The first input and the last.
@@ -34,11 +35,13 @@ def _types() -> dict[str, Any]:
         return Annotated[list[item], Meta(min_length=least, max_length=most)]
 
     natural, pattern, format = Annotated[int, Meta(ge=0)], whole("0x[0-9a-f]{1,16}"), f"({'|'.join(FORMATS)})"
+    count, size = Annotated[int, Meta(ge=0, le=2**63 - 1)], Annotated[float, Meta(ge=0, le=1e308)]
     input = pattern | several(pattern, 2, MAX_ARGUMENTS)
     return {
-        "Count": Annotated[int, Meta(ge=0, le=2**63 - 1)],
+        "Count": count,
         "Natural": natural,
-        "Size": Annotated[float, Meta(ge=0, le=1e308)],
+        "Size": size,
+        "Amount": count | size,
         "Pattern": pattern,
         "Input": input,
         "Interval": several(input, 2, 2),

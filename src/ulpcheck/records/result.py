@@ -6,6 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Final, Literal, TypeVar
 
+from ulpcheck.numbers.formats import FORMATS, FloatFormat
 from ulpcheck.records import bounded
 
 SCHEMA: Final = 1
@@ -179,7 +180,7 @@ class Result:
     target_details: dict[str, str] = field(default_factory=dict)
     oracle: OracleRecord = field(default_factory=OracleRecord)
     environment: dict[str, str] = field(default_factory=dict)
-    timing: dict[str, bounded.Count | bounded.Size] = field(default_factory=dict)  # "seconds", "jobs" and others.
+    timing: dict[str, bounded.Amount] = field(default_factory=dict)  # "seconds", "jobs" and others.
     partial: dict[str, Any] | None = None  # What `ulpcheck merge` needs of a shard.
 
     @property
@@ -201,6 +202,16 @@ class Result:
     def for_output(self, output: OutputFigures) -> Result:
         """The run as if it had that result alone."""
         return replace(self, outputs=[], **{key: value for key, value in vars(output).items() if key != "name"})
+
+    def by_output(self) -> list[tuple[str, Result]]:
+        """Each output's name and `for_output`. A single result has the name ""."""
+        return [(each.name, self.for_output(each)) for each in self.outputs] or [("", self)]
+
+    @property
+    def rounded_to(self) -> str:
+        """The floating-point formats of its results, as in "f32" or "f32,f64"; if there is none, `result_format`."""
+        names = (each.result_format for each in self.outputs if isinstance(FORMATS[each.result_format], FloatFormat))
+        return ",".join(dict.fromkeys(names)) or self.result_format
 
     def format_of(self, case: Case | SpecialOutcome) -> str:
         """The format of a case's output."""

@@ -1,4 +1,4 @@
-"""Lays a result's regions along the input axis, or over the plane of two arguments, for any kind of chart."""
+"""Lays a result's regions along the input axis, or over the plane of the first two arguments, for any kind of chart."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from ulpcheck.numbers.formats import FORMATS, Format, IntegerFormat
+from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.records.result import Region, Result
-from ulpcheck.reports.numbers import Bar, arguments
+from ulpcheck.reports.numbers import Bar, arguments, format_of_argument
 
 Index = tuple[int, ...]
 _Patterns = tuple[tuple[str, ...], ...]
@@ -18,7 +19,8 @@ def _position(format: Format, pattern: str) -> float:
     """In binades from zero, with the sign. NaNs lie with the infinity of their sign."""
     bits = int(pattern, 16)
     if isinstance(format, IntegerFormat):
-        return math.copysign(math.log2(1 + abs(format.decode(bits))), format.decode(bits))
+        value = format.decode(bits)  # -1 and 0 meet, as a float's two zeros do, so that a chart has no gap there.
+        return -math.log2(-value) if value < 0 else math.log2(1 + value)
     return max(-format.max_bits - 1, min(format.ordinal(bits), format.max_bits + 1)) / (1 << format.mantissa_bits)
 
 
@@ -49,19 +51,21 @@ class Axis:
 
     def _value(self, position: float) -> float:
         if isinstance(self.format, IntegerFormat):
-            return math.copysign(2 ** abs(position) - 1, position)
+            return round(-(2**-position) if math.copysign(1, position) < 0 else 2**position - 1)
         largest = self.format.max_bits + self.format.has_infinity
         ordinal = max(-largest, min(round(position * (1 << self.format.mantissa_bits)), largest))
         return self.format.decode(self.format.from_ordinal(ordinal))
 
     def label(self, position: float, digits: int) -> str:
         length = self.high - self.low
+        if isinstance(self.format, IntegerFormat) and abs(self._value(position)) < 100_000:
+            return str(self._value(position))
         return f"{self._value(position) + 0.0:.{digits if length > 16 else 4 if length > 0.01 else 9}g}"
 
     def ticks(self) -> list[tuple[float, str]]:
         """Fractions along the axis and their labels, the most useful first."""
         length = self.high - self.low
-        one = 1 if isinstance(self.format, IntegerFormat) else self.format.bias
+        one = 0 if isinstance(self.format, IntegerFormat) else self.format.bias
         landmarks = [position for position in (0, one, -one) if self.low < position < self.high]
         between = [self.low + length * eighths / 8 for eighths in (4, 2, 6, 1, 3, 5, 7)]
         ticks: dict[str, float] = {}
@@ -105,21 +109,22 @@ def condensed(result: Result) -> list[Region]:
 
 
 class ChartLayout:
-    """Where a list of regions lies. It has an axis for each argument, or none if the list is empty."""
+    """Where a list of regions lies. It has an axis for each of the first two arguments, or none if it is empty."""
 
-    def __init__(self, format: Format, corners: _Patterns, ranges: _Patterns) -> None:
+    def __init__(self, format_names: str, corners: _Patterns, ranges: _Patterns) -> None:
         """`corners` has each region's first corner, then its last. The regions are cut to `ranges`."""
-        arity = min(map(len, corners), default=0) // 2
+        arity = min(min(map(len, corners), default=0) // 2, 2)
+        formats = [FORMATS[format_of_argument(format_names, k)] for k in range(arity)]
         self._intervals = [
-            [sorted(_position(format, each[k + start]) for start in (0, len(each) // 2)) for k in range(arity)]
+            [sorted(_position(formats[k], each[k + start]) for start in (0, len(each) // 2)) for k in range(arity)]
             for each in corners
         ]
         for k, ends in enumerate(ranges[:arity]):
             if len(ends) == 2:
-                low, high = (_position(format, end) for end in ends)
+                low, high = (_position(formats[k], end) for end in ends)
                 for intervals in self._intervals:
                     intervals[k] = [min(max(position, low), high) for position in intervals[k]]
-        self.axes = [Axis(format, *self._extent(range(len(corners)), k)) for k in range(arity)]
+        self.axes = [Axis(formats[k], *self._extent(range(len(corners)), k)) for k in range(arity)]
         self._grids: dict[Index, dict[Index, list[int]]] = {}
         self._captions: dict[tuple[Index, Index], str] = {}
 
@@ -146,7 +151,7 @@ class ChartLayout:
             extents = (self._extent(self._grid(sizes)[index], k) for k in range(len(self.axes)))
             self._captions[sizes, index] = "\n".join(
                 f"{name} {axis.label(low, 3)} to {axis.label(high, 3)}"
-                for name, axis, (low, high) in zip("xy", self.axes, extents, strict=False)
+                for name, axis, (low, high) in zip(ARGUMENT_NAMES, self.axes, extents, strict=False)
             )
         return self._captions[sizes, index]
 
@@ -156,7 +161,7 @@ _shared_layout = lru_cache(32)(ChartLayout)  # Most checks of a suite have the s
 
 def layout_of(result: Result) -> ChartLayout:
     corners = tuple((*arguments(region.first), *arguments(region.last)) for region in result.by_binade)
-    return _shared_layout(FORMATS[result.format.partition(",")[0]], corners, tuple(map(tuple, result.coverage.range)))
+    return _shared_layout(result.format, corners, tuple(map(tuple, result.coverage.range)))
 
 
 @dataclass(frozen=True)

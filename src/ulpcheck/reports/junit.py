@@ -4,7 +4,7 @@ import io
 from xml.etree import ElementTree
 
 from ulpcheck.records.suite import Check, Suite
-from ulpcheck.reports import numbers
+from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.terminal.styled_text import StyledText
 from ulpcheck.reports.terminal.suite import add_check
 from ulpcheck.reports.text import one_line
@@ -42,7 +42,9 @@ def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
     if tag := _TAGS.get(check.status):
         summary = "; ".join(reason.partition("\n")[0] for reason in check.reasons or check.notes) or check.status
         if check.status == "fail" and check.result is not None and check.result.worst:
-            summary += f"; the worst input is {numbers.bits(check.result.worst[0].input)}"
+            worst = check.result.worst[0]
+            summary += f"; the worst input is {numbers.bits(worst.input)}"
+            summary += f", where {wording.outcome(worst, check.result)}" if worst.output_name else ""
         ElementTree.SubElement(case, tag, message=one_line(summary)).text = out.text()
     else:
         ElementTree.SubElement(case, "system-out").text = out.text()

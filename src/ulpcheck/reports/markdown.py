@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from math import ceil
 
-from ulpcheck.records.result import Case, Result, SpecialOutcome
+from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
 from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.axis import bar_length
@@ -107,19 +107,42 @@ def _measurements(result: Result) -> Iterator[str]:
         f"{_code(result.target)}: {_prose(wording.subject(result))}",
         f"Limit: {_prose(f'{wording.limit(result)}. {wording.spec_measure(result)}')}",
         f"Inputs: {_prose(wording.coverage(result))}",
-        f"Max error: {wording.maximum(result)}",
-        f"Correctly rounded: {_prose(wording.correct_share(result))}; {wording.incorrect(result)}",
-        *([f"Special cases: {wording.special_summary(result)}"] if result.special_cases else []),
+        *([] if result.outputs else _error_facts(result)),
         *map(_prose, wording.remarks(result)),
     ]
-    yield "\n".join(f"- {fact}" for fact in facts)
+    yield _bullets(facts)
+    if result.outputs:
+        titles, *rows = wording.output_rows(result)
+        yield _table(" | ".join(titles), "<<>>><"[: len(titles)], (map(_prose, row) for row in rows))
+    if shared := wording.shared_findings(result):
+        yield _findings(shared, result)
+    for name, own in result.by_output():
+        if name:
+            yield from (f"#### {_prose(name)}", _bullets(_error_facts(own)))
+        yield from _tables(own)
+
+
+def _bullets(facts: Iterable[str]) -> str:
+    return "\n".join(f"- {fact}" for fact in facts)
+
+
+def _error_facts(result: Result) -> Iterator[str]:
+    if result.max_ulp is not None:
+        yield f"Max error: {wording.maximum(result)}"
+    label = "Correct" if result.max_ulp is None else "Correctly rounded"
+    yield f"{label}: {_prose(wording.correct_share(result))}; {wording.incorrect(result)}"
+    if result.special_cases:
+        yield f"Special cases: {wording.special_summary(result)}"
+
+
+def _tables(result: Result) -> Iterator[str]:
     if result.worst:
         yield _table("Worst input | Output | Correct | ULP", "<<<>", (_case(c, result) for c in result.worst[:_ROWS]))
     if wrong := list(filter(wording.is_remarkable, result.special_cases))[: 2 * _ROWS]:
         rows = ([_prose(each.name), *_case(each, result)[:3], _prose(wording.special_remark(each))] for each in wrong)
         yield _table("Special case | Input | Output | Due | ", "<<<<<", rows)
     if result.findings:
-        yield _table("Finding | Count | First inputs", "<><", _findings(result))
+        yield _findings(wording.ranked_findings(result), result)
     for case in [case for finding in result.findings for case in finding.examples if case.batch][:1]:
         yield f"{_code(numbers.bits(case.input))}: {wording.batch_summary(case, result)}"
         yield _block(wording.explain_command(case, result))
@@ -136,11 +159,16 @@ def _case(case: Case | SpecialOutcome, result: Result) -> list[str]:
     return [*cells, numbers.error(case.ulp, 4) if isinstance(case, Case) else ""]
 
 
-def _findings(result: Result) -> Iterator[list[str]]:
-    for finding in wording.ranked_findings(result):
+def _findings(findings: list[Finding], result: Result) -> str:
+    rows = []
+    for finding in findings:
         ranges = [f"`{numbers.interval(first, last)}`" for first, last in finding.intervals[:3]]
         more = ["…"] * (len(finding.intervals) > 3)
         where = ", ".join(ranges + more) or (
             f"`{numbers.bits(finding.input)}`" if finding.input else _prose(finding.note)
         )
-        yield [f"{_prose(finding.kind)}{' (fails)' if finding.fails else ''}", f"{finding.count:,}", where]
+        first = _prose(wording.outcome(finding.examples[0], result)) if finding.examples else ""
+        rows.append(
+            [f"{_prose(finding.kind)}{' (fails)' if finding.fails else ''}", f"{finding.count:,}", where, first]
+        )
+    return _table("Finding | Count | First inputs | The first", "<><<", rows)

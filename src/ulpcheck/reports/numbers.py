@@ -67,18 +67,32 @@ def spell(pattern: str, format_name: str) -> Spelling:
     return Spelling(pattern, format.hex_float(value) if format.is_finite(value) else "", format.decimal(value))
 
 
+def spell_due(pattern: str, format_name: str) -> Spelling:
+    """Where a NaN is due and the format has none, any result is right. A record then has a pattern too wide for it."""
+    return Spelling("", "", "any") if int(pattern, 16) >> FORMATS[format_name].width else spell(pattern, format_name)
+
+
 def spellings(patterns: Input, format_names: str) -> list[Spelling]:
     """`format_names` is as in a result: one for all the patterns, or one for each."""
     return list(map(spell, arguments(patterns), cycle(format_names.split(","))))
+
+
+def format_of_argument(format_names: str, place: int) -> str:
+    names = format_names.split(",")
+    return names[place % len(names)]
+
+
+def is_integer(format_name: str) -> bool:
+    return isinstance(FORMATS[format_name], IntegerFormat)
 
 
 def decimals(patterns: Input, format_names: str) -> str:
     return ", ".join(each.decimal for each in spellings(patterns, format_names))
 
 
-def both(patterns: Input, format_name: str) -> str:
+def both(patterns: Input, format_names: str) -> str:
     """As in "0x3f800000 (1)"."""
-    return f"{bits(patterns)} ({decimals(patterns, format_name)})"
+    return f"{bits(patterns)} ({decimals(patterns, format_names)})"
 
 
 def _edge(edge: float) -> str:

@@ -53,7 +53,7 @@ def histogram(result: Result, most_bars: int) -> Markup:
 
 
 def error_by_input(result: Result, bands: int) -> Markup:
-    """A profile for one argument, a heat map for two. `bands` is about how many parts give detail on hover."""
+    """A profile for one argument, a heat map for more. `bands` is about how many parts give detail on hover."""
     layout = layout_of(result)
     if not layout.axes:
         return Markup()
@@ -177,6 +177,6 @@ def _heat_map(result: Result, layout: ChartLayout, bands: int) -> Markup:
     parts = [_stretched(side, side, shapes, "cells"), *_input_ticks(across)]
     parts += [f'<text class="y" x="-6" y="{_percent(1 - at)}">{text}</text>' for at, text in _spaced(up, 0.09)]
     parts.append(_hover(result, layout, (16, 16) if bands >= 64 else (4, 4)))
-    if result.worst and len(patterns := numbers.arguments(result.worst[0].input)) == 2:
+    if result.worst and len(patterns := numbers.arguments(result.worst[0].input)) > 1:
         parts.append(_worst_mark(result, across.fraction(patterns[0]), up.fraction(patterns[1])))
-    return _svg("plot map", "Largest error against both arguments", parts, 380)
+    return _svg("plot map", "Largest error against x and y", parts, 380)

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 
-from ulpcheck.numbers.signature import Input
+from ulpcheck.numbers.signature import ARGUMENT_NAMES, Input
 from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers
@@ -33,10 +33,8 @@ def verdict(result: Result) -> str:
 
 def subject(result: Result) -> str:
     """As in "tan in f32, rounding up"."""
-    same = result.result_format == result.format
-    parts = [
-        f"{result.function} {f'in {result.format}' if same else f'from {result.format} to {result.result_format}'}"
-    ]
+    same = result.rounded_to in result.format.split(",")
+    parts = [f"{result.function} {f'in {result.format}' if same else f'from {result.format} to {result.rounded_to}'}"]
     if result.rounding != "nearest":
         parts.append(f"rounding {'toward zero' if result.rounding == 'zero' else result.rounding}")
     if result.overflow and not same and result.result_format not in ("f32", "f64"):
@@ -96,8 +94,11 @@ def coverage(result: Result) -> str:
 
 
 def input_range(result: Result) -> str:
-    ranges = zip("xy", result.coverage.range, strict=False)
-    return ", ".join(f"{name} in [{numbers.decimals(ends, result.format)}]" for name, ends in ranges if ends)
+    return ", ".join(
+        f"{name} in [{numbers.decimals(ends, numbers.format_of_argument(result.format, place))}]"
+        for place, (name, ends) in enumerate(zip(ARGUMENT_NAMES, result.coverage.range, strict=False))
+        if ends
+    )
 
 
 def maximum(result: Result) -> str:
@@ -114,11 +115,31 @@ def correct_share(result: Result) -> str:
 def incorrect(result: Result) -> str:
     """The counts of the classes other than correct."""
     classes = result.classes
+    if numbers.is_integer(result.result_format) and not result.outputs:
+        return f"{result.coverage.inputs - classes.correct:,} wrong"
     others = {"flushed": classes.flushed, "wrong class": classes.wrong_class, "wrong zero sign": classes.zero_sign}
     return ", ".join([f"{result.misrounded:,} misrounded", *(f"{n:,} {name}" for name, n in others.items() if n)])
 
 
-def meaning(finding: Finding) -> str:
+def output_rows(result: Result) -> list[list[str]]:
+    """The table of a result's outputs, with its titles first. It has the limits only if they differ."""
+    rows = [["Output", "Format", "Max ULP", "Misrounded", "Correct", "Limit"]]
+    for name, own in result.by_output():
+        rows.append(
+            [name, own.result_format, short_maximum(own), f"{own.misrounded:,}", correct_share(own), limit(own)]
+        )
+    return rows if len({row[-1] for row in rows[1:]}) > 1 else [row[:-1] for row in rows]
+
+
+def shared_findings(result: Result) -> list[Finding]:
+    """Those that belong to no one output, as when the target leaves flushing on."""
+    owned = {finding.kind for _, own in result.by_output() for finding in own.findings}
+    return [finding for finding in result.findings if finding.kind not in owned]
+
+
+def meaning(finding: Finding, result: Result) -> str:
+    if finding.kind == "wrong-class" and numbers.is_integer(result.result_format):
+        return "not the integer that is due"
     return _MEANINGS.get(finding.kind, "")
 
 
@@ -132,12 +153,23 @@ def intervals(finding: Finding) -> list[tuple[Input, Input, Case | None]]:
     return [(first, last, cases.get(numbers.bits(first))) for first, last in finding.intervals]
 
 
+def value(pattern: str, case: Case, result: Result) -> str:
+    """A result's bits and value. Of an integer beside other results, such as an exponent, the bits say nothing."""
+    format = result.format_of(case)
+    return (numbers.decimals if case.output_name and numbers.is_integer(format) else numbers.both)(pattern, format)
+
+
+def is_told_by_note(case: Case) -> bool:
+    """Whether the result is the one due, so that only the note says what is wrong."""
+    return case.output == case.expected and case.ulp is None and bool(case.note)
+
+
 def outcome(case: Case, result: Result) -> str:
-    """As in "gives 0x00 (0), due 0x01 (0.00195312), 1 ULP"."""
-    output, due = (numbers.both(pattern, result.result_format) for pattern in (case.output, case.expected))
+    """As in "gives 0x00 (0), due 0x01 (0.00195312), 1 ULP", or "exponent gives 2, due 1"."""
+    output, due = (value(pattern, case, result) for pattern in (case.output, case.expected))
     size = "" if case.ulp is None else f", {numbers.error(case.ulp, 4)} ULP"
     first = output if case.output == case.expected and case.ulp is None else f"{output}, due {due}{size}"
-    return f"gives {first}{f'; {case.note}' if case.note else ''}"
+    return f"{case.output_name} gives {first}{f'; {case.note}' if case.note else ''}".lstrip()
 
 
 def case_line(case: Case, result: Result) -> str:
@@ -172,7 +204,7 @@ def special_summary(result: Result) -> str:
 def batch_summary(case: Case, result: Result) -> str:
     if case.batch is None:
         return ""
-    alone = numbers.both(case.batch.alone, result.result_format)
+    alone = value(case.batch.alone, case, result)
     return f"In lane {case.batch.lane} of a batch of {len(case.batch.inputs)}; alone it gives {alone}."
 
 

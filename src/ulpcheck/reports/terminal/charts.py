@@ -53,15 +53,17 @@ def _frame(label: str) -> Styled:
 
 def _draw_profile(out: StyledText, result: Result, layout: ChartLayout, columns: int, scale: Scale) -> None:
     grid = layout.cells(result.by_binade, (columns,))
-    legend = ["largest ULP error by input", *["log scale"] * scale.logarithmic, "▲ worst"]
+    scored = result.max_ulp is not None
+    legend = ["largest ULP error by input" if scored else "by input", *["log scale"] * scale.logarithmic]
+    legend += ["▲ worst"] * bool(result.worst)
     out.heading("Where", ", ".join(legend + ["! fails"] * any(cell.fails for cell in grid.values())))
-    for row in reversed(range(_PROFILE_ROWS)):
+    for row in reversed(range(_PROFILE_ROWS if scored else 0)):
         label = numbers.error(scale.top, 3) if row == _PROFILE_ROWS - 1 else ""
         out.line(_frame(label), *(_column(grid.get((column,)), row, scale) for column in range(columns)))
     marks: list[Styled] = [("!", "red") if (c,) in grid and grid[c,].fails else ("─", "dim") for c in range(columns)]
     if result.worst:
         marks[layout.axes[0].cell(numbers.arguments(result.worst[0].input)[0], columns)] = ("▲", "bold")
-    out.line((f"{0:>{_MARGIN - 1}} └", "dim"), *marks)
+    out.line((f"{'0' if scored else '':>{_MARGIN - 1}} └", "dim"), *marks)
 
 
 def _column(cell: Cell | None, row: int, scale: Scale) -> Styled:

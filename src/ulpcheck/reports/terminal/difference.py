@@ -2,15 +2,19 @@
 
 from typing import TextIO
 
-from ulpcheck.records.difference import Difference
+from ulpcheck.records.difference import Difference, Example
 from ulpcheck.reports import numbers
 from ulpcheck.reports.terminal.styled_text import StyledText, badge
 
 _INTERVALS_SHOWN = 8
 
 
-def print_difference(found: Difference, file: TextIO) -> None:
+def _both(example: Example) -> str:
+    """An example holds one result of each side. Where those agree, the difference is in another."""
+    return "another result differs" if example.left == example.right else f"{example.left}  {example.right}"
 
+
+def print_difference(found: Difference, file: TextIO) -> None:
     out = StyledText(file)
     scope = f"{found.inputs:,} inputs, {'exhaustive' if found.exhaustive else 'not exhaustive'}"
     if found.shard:
@@ -34,12 +38,13 @@ def print_difference(found: Difference, file: TextIO) -> None:
     if found.intervals:
         out.heading("Where", "with both results at each interval's first input")
         pairs = list(zip(found.intervals, found.examples, strict=True))[:_INTERVALS_SHOWN]
-        out.table(
-            [
-                (numbers.interval(*ends), numbers.decimals(ends[0], found.format), each.left, each.right)
-                for ends, each in pairs
-            ]
-        )
+        rows = [(numbers.interval(*ends), numbers.decimals(ends[0], found.format), _both(each)) for ends, each in pairs]
+        if out.fits(rows):
+            out.table(rows)
+        else:
+            for interval, first, results in rows:
+                out.paragraph(interval)
+                out.paragraph(f"at {first}: {results}", "    ", "dim")
         if len(found.intervals) > len(pairs):
             out.line((f"  and {len(found.intervals) - len(pairs)} more; --json lists them", "dim"))
     out.show()

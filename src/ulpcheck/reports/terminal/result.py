@@ -1,8 +1,9 @@
 """One result, for a person at a terminal."""
 
+from collections.abc import Iterator
 from typing import TextIO
 
-from ulpcheck.numbers.signature import Input
+from ulpcheck.numbers.signature import ARGUMENT_NAMES, Input
 from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.terminal.charts import draw_histogram, draw_regions
@@ -20,14 +21,33 @@ def print_result(result: Result, file: TextIO | None = None) -> None:
 
 def add_result(out: StyledText, result: Result) -> None:
     add_summary(out, result)
-    draw_histogram(out, result)
-    draw_regions(out, result)
-    add_special_cases(out, result)
-    add_findings(out, result, wording.ranked_findings(result))
+    for own in each_output(out, result):
+        draw_histogram(out, own)
+        draw_regions(out, own)
+        add_special_cases(out, own)
+        add_findings(out, own, wording.ranked_findings(own))
     if remarks := wording.remarks(result):
         out.heading("Notes")
         for remark in remarks:
             out.paragraph(remark)
+
+
+def each_output(out: StyledText, result: Result) -> Iterator[Result]:
+    """Begins each output's section in turn, for the caller to fill. A single result needs none."""
+    add_findings(out, result, wording.shared_findings(result))
+    for name, own in result.by_output():
+        if name:
+            out.line()
+            out.line(("── ", "dim"), (name, "bold"), (" ".ljust(out.width - len(name) - 4, "─"), "dim"))
+            _add_errors(out, own)
+        yield own
+
+
+def add_faults(out: StyledText, result: Result) -> None:
+    """The special cases and findings that fail a run."""
+    if not all(special.ok for special in result.special_cases):
+        add_special_cases(out, result)
+    add_findings(out, result, [finding for finding in result.findings if finding.fails])
 
 
 def _add_field(out: StyledText, label: str, text: str, style: str = "") -> None:
@@ -59,6 +79,15 @@ def add_measurements(out: StyledText, result: Result) -> None:
         _add_field(out, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
     if "seconds" in result.timing:
         _add_field(out, "Time", numbers.duration(result.timing["seconds"]))
+    if not result.outputs:
+        _add_errors(out, result)
+        return
+    titles, *rows = wording.output_rows(result)
+    out.line()
+    out.table([[(title, "dim") for title in titles], *rows], "<<>>>")
+
+
+def _add_errors(out: StyledText, result: Result) -> None:
     share = wording.correct_share(result)
     if result.max_ulp is None:  # As for integer results, which are not rounded.
         _add_field(out, "Correct", share if share == "100%" else f"{share}; {wording.incorrect(result)}")
@@ -73,11 +102,11 @@ def _add_worst(out: StyledText, case: Case, result: Result) -> None:
     # Cases over the limit rank first, so under a limit that varies the worst need not have the largest error.
     if case.ulp is None or case.ulp < (result.max_ulp or 0) * (1 - 2**-18) - 2**-19:
         _add_field(out, "Worst case", "" if case.ulp is None else f"{numbers.error(case.ulp)} ULP")
-    patterns = numbers.arguments(case.input)
-    names = ["input"] if len(patterns) == 1 else ["x", "y"]
-    values = [(name, pattern, result.format) for name, pattern in zip(names, patterns, strict=False)]
-    values += [("output", case.output, result.result_format), ("correct", case.expected, result.result_format)]
-    rows: list[list[Styled | str]] = [[(f"{name:<7}", "dim"), *numbers.spell(*value)] for name, *value in values]
+    inputs = numbers.spellings(case.input, result.format)
+    values = list(zip(["input"] if len(inputs) == 1 else ARGUMENT_NAMES, inputs, strict=False))
+    for name, pattern in (("output", case.output), ("correct", case.expected)):
+        values.append((name, numbers.spell(pattern, result.format_of(case))))
+    rows: list[list[Styled | str]] = [[(f"{name:<7}", "dim"), *spelling] for name, spelling in values]
     if out.fits(rows, 4):
         out.table(rows, indent=4)
     else:  # float64
@@ -125,7 +154,8 @@ def add_special_cases(out: StyledText, result: Result) -> None:
 
 
 def _special_row(special: SpecialOutcome, result: Result) -> list[Styled | str]:
-    output, due = (numbers.decimals(each, result.result_format) for each in (special.output, special.expected))
+    format = result.format_of(special)
+    output, due = numbers.spell(special.output, format).decimal, numbers.spell_due(special.expected, format).decimal
     return [
         ("ok", "green") if special.ok else ("FAIL", "bold red"),
         special.name,
@@ -144,7 +174,7 @@ def add_findings(out: StyledText, result: Result, findings: list[Finding]) -> No
             f"  {numbers.counted(finding.count, 'input')}" if finding.input else "",
             ("" if finding.fails else "  (not a failure by itself)", "dim"),
         )
-        out.paragraph("; ".join(filter(None, (wording.meaning(finding), finding.note))), style="dim")
+        out.paragraph("; ".join(filter(None, (wording.meaning(finding, result), finding.note))), style="dim")
         _add_intervals(out, result, finding)
         replayed = next((case for case in finding.examples if case.batch), None)
         if replayed and replayed not in result.worst[:1]:
@@ -159,7 +189,8 @@ def _add_intervals(out: StyledText, result: Result, finding: Finding) -> None:
             out.paragraph(f"first at {numbers.both(finding.input, result.format)}")
         return
     tables = (_interval_rows(shown, result, decimals) for decimals in (True, False))
-    if rows := next(filter(out.fits, tables), None):
+    in_words = any(case and wording.is_told_by_note(case) for *_, case in shown)
+    if not in_words and (rows := next(filter(out.fits, tables), None)):
         out.table(rows, "<<<<>")
     else:
         for first, last, case in shown[:3]:
@@ -177,13 +208,17 @@ def _add_intervals(out: StyledText, result: Result, finding: Finding) -> None:
 def _interval_rows(
     shown: list[tuple[Input, Input, Case | None]], result: Result, decimals: bool
 ) -> list[list[Styled | str]]:
-    def output(pattern: str) -> str:
-        return numbers.both(pattern, result.result_format) if decimals else pattern
+    def output(pattern: str, case: Case) -> str:
+        return wording.value(pattern, case, result) if decimals else pattern
 
     ranged = any(first != last for first, last, _ in shown)
     titles = ["first", "last", "first gives"] if ranged else ["input", "", "gives"]
     rows: list[list[Styled | str]] = [[(title, "dim") for title in (*titles, "due", "ULP")]]
     for first, last, case in shown:
-        figures = [output(case.output), output(case.expected), numbers.error(case.ulp, 3)] if case else [""] * 3
+        figures = (
+            [output(case.output, case), output(case.expected, case), numbers.error(case.ulp, 3)] if case else [""] * 3
+        )
         rows.append([numbers.bits(first), numbers.bits(last) if ranged else "", *figures])
-    return rows if any(case for *_, case in shown) else [row[:2] for row in rows]
+    cases = [case for *_, case in shown if case]
+    columns = 5 if any(case.ulp is not None for case in cases) else 4 if cases else 2
+    return [row[:columns] for row in rows]

@@ -4,7 +4,7 @@ from typing import TextIO
 
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers, wording
-from ulpcheck.reports.terminal.result import add_findings, add_measurements, add_special_cases
+from ulpcheck.reports.terminal.result import add_faults, add_measurements, each_output
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge
 from ulpcheck.reports.text import one_line
 
@@ -91,9 +91,8 @@ def add_check(out: StyledText, check: Check) -> None:
         out.paragraph(note)
     if (result := check.result) is not None:
         add_measurements(out, result)
-        if not all(special.ok for special in result.special_cases):
-            add_special_cases(out, result)
-        add_findings(out, result, [finding for finding in result.findings if finding.fails])
+        for own in each_output(out, result):
+            add_faults(out, own)
         if result.command:
             out.line()
             out.line(("  $ ", "dim"), (result.command, "cyan"))
