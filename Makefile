@@ -19,6 +19,7 @@ lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 report: $(VENV)/.installed
 	$(BIN)/ulpcheck gate configs/builtin.toml --profile full --only ieee \

@@ -11,7 +11,7 @@ import pytest
 import ulpcheck
 from ulpcheck import UsageError, api
 from ulpcheck.checks.options import Options
-from ulpcheck.checks.sweep.merge import merge_shards
+from ulpcheck.checks.sweep.merge import merge_results
 from ulpcheck.records.checksummed import with_checksum
 from ulpcheck.support.errors import Interrupted
 
@@ -142,8 +142,8 @@ def test_shards_with_different_helpers_are_not_merged_and_old_shards_are_with_a_
     changed = ulpcheck.check("tanf", shard="3/3", **options)
     first.partial = without_dependencies(first.partial, *(first.partial["content"][key] for key in ("tally", "mixed")))
     with pytest.raises(UsageError, match="b and c could have different bits: the reference's module helper"):
-        merge_shards([("a", first), ("b", second), ("c", changed)])
-    merged = merge_shards([("a", first), ("b", second), ("c", third)])
+        merge_results([("a", first), ("b", second), ("c", changed)])
+    merged = merge_results([("a", first), ("b", second), ("c", third)])
     assert merged.passed
     assert "could not be detected" in merged.notes[0]
 
