@@ -15,21 +15,25 @@ def _fraction(format: Format, bits: int) -> int:
     return cast(FloatFormat, format).encode(math.frexp(format.decode(bits))[0])
 
 
-def _split(format: FloatFormat, bits: Value) -> tuple[Value, Value]:
+def _split(format: FloatFormat, bits: Value) -> tuple[Value, ...]:
     """frexp on lanes: the fraction's pattern, and the exponent."""
     integer, shift = unsigned(max(format.width, 32)), format.mantissa_bits
     bits = integer(bits)
     magnitude = bits & format.magnitude_mask
 
-    def normalised() -> tuple[Value, Value]:
-        lift = leading_zeros(magnitude | 1) - (integer.bits - 1 - shift)
-        return magnitude << (lift & (integer.bits - 1)), 1 - i32(lift)
+    def of_normal(normal: Value, lift: Value | int = 0) -> list[Value]:
+        fraction = (normal & (format.sign_bit | (1 << shift) - 1)) | ((format.bias - 1) << shift)
+        return [fraction, i32((normal & format.magnitude_mask) >> shift) - (format.bias - 1) - lift]
 
-    field = i32(magnitude >> shift)
-    mantissa, field = when(field == 0, normalised, (magnitude, field))
-    fraction = (bits & format.sign_bit) | ((format.bias - 1) << shift) | (mantissa & ((1 << shift) - 1))
-    unchanged = (magnitude == 0) | (magnitude > format.max_bits)
-    return where(unchanged, bits, fraction), where(unchanged, 0, field - (format.bias - 1))
+    def of_any() -> list[Value]:
+        lift = leading_zeros(magnitude | 1) - (integer.bits - 1 - shift)
+        lifted = (bits & format.sign_bit) | magnitude << (lift & (integer.bits - 1))
+        fraction, exponent = of_normal(lifted, i32(lift))
+        unchanged = (magnitude == 0) | (magnitude > format.max_bits)
+        return [where(unchanged, bits, fraction), where(unchanged, 0, exponent)]
+
+    is_normal = magnitude - (1 << shift) <= format.max_bits - (1 << shift)
+    return when(~is_normal, of_any, of_normal(bits), rare=True)
 
 
 def _fraction_holds(format: Format, bits: Value, result: Value) -> Value:

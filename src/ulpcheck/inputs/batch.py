@@ -15,7 +15,7 @@ BATCH_SIZE = 1 << 20
 
 @cache
 def _counting(dtype: np.dtype[Any]) -> Bits:
-    return np.arange(min(1 << 12, np.iinfo(dtype).max + 1), dtype=dtype)
+    return np.arange(min(1 << 15, np.iinfo(dtype).max + 1), dtype=dtype)
 
 
 @dataclass(frozen=True)

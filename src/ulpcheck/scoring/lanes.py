@@ -21,6 +21,7 @@ class Evaluated(Protocol):
     """The arguments of a batch and its results for one output, in host or device memory."""
 
     segment_size: int  # A power of two.
+    longest_segment: int  # For an exact output, which has no worst cases to find within a segment.
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         """Runs the kernel's program over the segments, and keeps only their totals."""
@@ -47,7 +48,7 @@ class Lanes:
     previous_x: Bits
     previous_r: Bits
     last_tier_only: bool = False
-    segment_size = 1 << 13
+    segment_size, longest_segment = 1 << 13, 1 << 17
 
     @staticmethod
     def unordered(arguments: Columns, results: Bits) -> "Lanes":

@@ -165,15 +165,23 @@ def _other_zero(bits: Value, format: Format) -> Value:
 
 
 def _score_exact(program: Program, rules: Rules, output: ExactOutput, detail: Value) -> None:
-    arguments, result = _arguments(program, rules), _bits(program, "r0", rules.result_format)
-    holds = partial(output.holds, rules.arguments[0], _bits(program, "x0", rules.arguments[0]))
-    right = holds(result) | rules.is_unspecified(arguments)
-    if not rules.requires_specials:
-        right |= holds(_other_zero(result, rules.result_format))
-    flags = _apply_promise(rules, arguments, flag(~right, WRONG_CLASS | FATAL))
-    _store(program, detail, lambda: Score(u32(0), flags | UNSCORED))
+    def holds(change: Callable[[Value], Value] = lambda result: result) -> Value:
+        format, result = rules.arguments[0], _bits(program, "r0", rules.result_format)
+        return output.holds(format, _bits(program, "x0", format), change(result))
+
+    def score_in_full() -> list[Value]:
+        arguments = _arguments(program, rules)
+        right = holds() | rules.is_unspecified(arguments)
+        if not rules.requires_specials:
+            right |= holds(partial(_other_zero, format=rules.result_format))
+        flags = _apply_promise(rules, arguments, flag(~right, WRONG_CLASS | FATAL))
+        _store(program, detail, lambda: Score(u32(0), flags | UNSCORED))
+        return summarise(program, Score(u32(0), flags), program.active)
+
+    # A right result needs no more, unless the specification promises nothing for it, which is counted too.
+    outside = ~boolean(rules.is_promised_at(_arguments(program, rules)))
     program.count("unscored", program.active)
-    ops.when(flags != 0, lambda: summarise(program, Score(u32(0), flags), program.active), rare=True)
+    ops.when(~holds() | outside | detail, score_in_full, rare=True, afresh=True)
 
 
 def scoring_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Program:

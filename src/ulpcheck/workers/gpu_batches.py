@@ -45,7 +45,7 @@ class DeviceLanes:
     results: int
     format: Format  # Of the results.
     last_tier_only: bool = False
-    segment_size = SEGMENT_SIZE
+    segment_size = longest_segment = SEGMENT_SIZE
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         target = self.runner.target

@@ -80,7 +80,8 @@ class Session(Callers):
     def score(self, batch: Batch, found: RunTally, audits: int = 0, audit_seed: int = 0) -> None:
         """Runs a batch once, adds each output to its tally, and audits the screens on some of its inputs."""
         for output, evaluated, tally in zip(self.outputs, self.caller.evaluate(batch), found.outputs, strict=True):
-            layout = output.scorer.layout(batch, evaluated.segment_size)
+            size = evaluated.segment_size if isinstance(output.rules.output, RealOutput) else evaluated.longest_segment
+            layout = output.scorer.layout(batch, size)
             output.collector.collect(batch, evaluated, layout, tally)
             if audits:
                 output.audit(batch, spread(audits, len(batch), audit_seed).astype(np.int64), layout, tally)
