@@ -12,12 +12,12 @@ from support import need, ulpcheck
 from table_checks import audit_pieces, undecided_inputs
 
 from ulpcheck import api
-from ulpcheck.functions import user
-from ulpcheck.functions.user import Reference, function_of
+from ulpcheck.functions.reference import Reference, function_of
 from ulpcheck.judge.exact_value import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
 from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.support.user_python import reference_file
 
 NAIVE_GELU = "x * (1 + erf(x / sqrt(2))) / 2"
 ROUGH_GELU = """
@@ -189,8 +189,8 @@ def test_a_broken_reference_is_named(reference, text, message):
     ],
 )
 def test_a_reference_that_hangs_is_stopped(reference, monkeypatch, text, message):
-    monkeypatch.setattr(user, "_CALL_SECONDS", 0.2)
-    monkeypatch.setattr(user, "_LOAD_SECONDS", 0.2 if "sleep" in text else 60)
+    monkeypatch.setattr(reference_file, "_CALL_SECONDS", 0.2)
+    monkeypatch.setattr(reference_file, "_LOAD_SECONDS", 0.2 if "sleep" in text else 60)
     with pytest.raises(IncompleteError, match=message):
         value(reference(text), 6.0)
 

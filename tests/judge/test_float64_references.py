@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from screened import check_bounds, check_scores, left_to_the_judge
 
-from ulpcheck.functions.user import Reference
+from ulpcheck.functions.reference import Reference
 from ulpcheck.inputs.batch import Listed
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F64

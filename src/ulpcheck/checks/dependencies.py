@@ -2,7 +2,7 @@
 
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import Plan
-from ulpcheck.functions.user import Reference, modules_of
+from ulpcheck.functions.reference import Reference, modules_of
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.judge.exact_value import at_top_precision, shorten, top_precision
 from ulpcheck.support.cache import digest

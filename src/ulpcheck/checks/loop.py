@@ -12,7 +12,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ulpcheck.checks.checkpoint import Checkpoint
 from ulpcheck.checks.options import Options
-from ulpcheck.functions.user import describe_reference
+from ulpcheck.functions.reference import describe_reference
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.support.errors import IncompleteError, Interrupted, UsageError
 from ulpcheck.support.signals import uninterrupted

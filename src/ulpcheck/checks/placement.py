@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ulpcheck.checks.options import Options
-from ulpcheck.functions.user import describe_reference
+from ulpcheck.functions.reference import describe_reference
 from ulpcheck.support.fpenv import caller_flushes
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.support.isolation import Answer, Report, isolated
-from ulpcheck.support.user_python.modules import has_own_extension
+from ulpcheck.support.user_python.own_modules import has_own_extension
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.registry import parse_spelling, resolve
 

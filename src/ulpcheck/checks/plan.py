@@ -14,8 +14,8 @@ from ulpcheck.checks.choose_limit import choose_terms
 from ulpcheck.checks.options import Options, RangedLimit
 from ulpcheck.functions import FUNCTIONS, name_in_mode
 from ulpcheck.functions.function import Function
+from ulpcheck.functions.reference import Reference
 from ulpcheck.functions.special import SpecialCase
-from ulpcheck.functions.user import Reference
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.extent import Extent, extent_of
 from ulpcheck.judge.rules import Rules, function_defined_by

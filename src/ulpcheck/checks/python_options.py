@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.functions.user import source_of_pickle
 from ulpcheck.support.errors import UsageError
 
 
 def _reference_file(function: Any, folder: Path) -> str:
-    from ulpcheck.support.user_python.code import pickled
+    from ulpcheck.support.user_python.by_value import pickled
+    from ulpcheck.support.user_python.reference_file import source_of_pickle
 
     name = getattr(function, "__name__", "")
     name = name if name.isidentifier() else "reference"

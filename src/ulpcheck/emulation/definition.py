@@ -1,7 +1,6 @@
 """Declares routines, and traces them into programs of bare operations."""
 
 import inspect
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.user_python.introspection import parameters_of
+from ulpcheck.support.user_python.tracebacks import place_of
 
 STATUS = "status"
 
@@ -116,9 +116,8 @@ class Routine:
             program.store(STATUS, device._status)
 
     def _place(self, error: BaseException) -> str:
-        source = getattr(getattr(self.body, "__code__", None), "co_filename", None)
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
-        return f" ({source}, line {lines[-1]})" if lines else ""
+        place = place_of(error, getattr(getattr(self.body, "__code__", None), "co_filename", ""))
+        return f" ({place})" if place else ""
 
 
 def _check(block: Block, outer: set[int]) -> None:

@@ -1,21 +1,18 @@
 """Finds a routine in a user's Python file. A file that holds an ordinary function of that name is never run here."""
 
 import ast
-import sys
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
 from ulpcheck.emulation.definition import Routine
-from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import decode_text, read_bytes
 from ulpcheck.support.fpenv import reset_environment
 from ulpcheck.support.isolation import Answer, isolated
-from ulpcheck.support.user_python.modules import import_afresh
+from ulpcheck.support.user_python.importing import MAX_FILE_BYTES, OwnImports, run_file
+from ulpcheck.support.user_python.tracebacks import place_of
 
-_MAX_BYTES = 16 << 20
 _PACKAGES = ("ulpcheck.emulation", "ulpcheck.routines")
 
 
@@ -38,20 +35,14 @@ def _may_make_routine(node: ast.AST, name: str) -> bool:
     return False
 
 
-def _run(tree: ast.Module, path: str) -> ModuleType:
-    module = ModuleType(f"_ulpcheck_routine_{digest(path)[:12]}")
-    module.__file__, folder = path, str(Path(path).resolve().parent)
-    import_afresh()
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, folder)
+def _run(path: str, text: str) -> ModuleType:
     try:
-        exec(compile(tree, path, "exec", dont_inherit=True), module.__dict__)
+        return run_file(path, text)
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
-        raise UsageError(f"{path}{f', line {lines[-1]}' if lines else ''}: {' '.join(cause.split())}") from error
-    reset_environment()  # It may have loaded a library built with -ffast-math.
-    return module
+        raise UsageError(f"{place_of(error, path) or path}: {' '.join(cause.split())}") from error
+    finally:
+        reset_environment()  # It may have loaded a library built with -ffast-math.
 
 
 def with_routine_in_file(path: str, name: str, use: Callable[[Routine], Answer]) -> Answer | None:
@@ -60,7 +51,7 @@ def with_routine_in_file(path: str, name: str, use: Callable[[Routine], Answer])
     None if the name is not a routine. The Python target explains a file that cannot be read.
     """
     try:
-        text = decode_text(read_bytes(path, "file", _MAX_BYTES))
+        text = decode_text(read_bytes(path, "file", MAX_FILE_BYTES))
         tree = ast.parse(text, path)
     except SyntaxError as error:
         if any(package in text for package in _PACKAGES):
@@ -75,7 +66,8 @@ def with_routine_in_file(path: str, name: str, use: Callable[[Routine], Answer])
         return None
 
     def load_and_use(_: object) -> Answer | None:
-        found = getattr(_run(tree, path), name, None)
-        return use(found) if isinstance(found, Routine) else None
+        with OwnImports(Path(path).resolve().parent):
+            found = getattr(_run(path, text), name, None)
+            return use(found) if isinstance(found, Routine) else None
 
     return isolated(f"the routine {name} ({path})", load_and_use)

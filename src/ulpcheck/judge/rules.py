@@ -10,7 +10,7 @@ from typing import Any, cast
 from ulpcheck.functions import find_function
 from ulpcheck.functions.function import Function
 from ulpcheck.functions.output import ExactOutput, Output, RealOutput
-from ulpcheck.functions.user import Reference, function_of
+from ulpcheck.functions.reference import Reference, function_of
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound, Limit
 from ulpcheck.numbers.formats import FloatFormat, Format, Overflow, Rounding

@@ -1,7 +1,8 @@
 """The thread's floating-point environment: rounding mode, flushing of subnormals, traps and flags.
 
 A host program may have changed it, if only by loading a library built with -ffast-math. This module is imported before
-it can be protected from that, so it must compute no floating-point constant.
+it can be protected from that, so it must compute no floating-point constant. It uses only C's portable calls;
+kernels/cpu/fpstate.py reads the processor's own bits, to report what a target changed, and needs LLVM for that.
 """
 
 import ctypes
@@ -17,11 +18,12 @@ _C = ctypes.PyDLL(None)
 _DEFAULT = ctypes.byref(ctypes.c_char.in_dll(_C, "_FE_DFL_ENV")) if sys.platform == "darwin" else ctypes.c_void_p(-1)
 _Saved = ctypes.c_uint64 * 16  # Room for any fenv_t.
 
-# Whether a `default_environment` that is now in force replaced one that flushed.
+# Whether the calling program had flush-to-zero on, before `default_environment` turned it off.
 caller_flushes: ContextVar[bool] = ContextVar("caller_flushes", default=False)
 
 
 def flushes() -> bool:
+    """Whether subnormals are now flushed to zero. Only then is half the least normal number lost."""
     return sys.float_info.min / 2 * 2 != sys.float_info.min
 
 

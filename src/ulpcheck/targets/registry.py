@@ -168,7 +168,7 @@ def runs_on_gpu(target: object, device: str | None) -> bool:
 
 def _reference_shape(spelling: str) -> Function:
     """A function with the reference's signature. The reference itself is the user's code, and is not run here."""
-    from ulpcheck.functions.user import Reference
+    from ulpcheck.functions.reference import Reference
 
     usual = Reference.read(spelling).usual
     outputs = (RealOutput("", float, usual.arguments, result, in_catalogue=False) for result in usual.results)

@@ -10,7 +10,6 @@ import numpy as np
 from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result_name
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import Model, parse_model
-from ulpcheck.emulation.source_file import with_routine_in_file
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.llvm import to_llvm
 from ulpcheck.kernels.graph import Block, f32
@@ -99,6 +98,8 @@ def resolve_emulated(target: object, request: Request, emulate: str | None = Non
     """The target for a built-in's name, a routine, or the spelling of one in a Python file. None for anything else."""
     trace = partial(_traced, request=request, emulate="ieee" if emulate is None else emulate)
     if isinstance(target, Spelling):
+        from ulpcheck.emulation.source_file import with_routine_in_file
+
         return with_routine_in_file(target.place, target.name, partial(trace, name=str(target)))
     if isinstance(target, str):
         return trace(ROUTINES[target], target) if target in ROUTINES else None

@@ -17,7 +17,7 @@ from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format, IntegerFormat, Rounding, find_format
 from ulpcheck.numbers.signature import spell_formats
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
-from ulpcheck.support.user_python import code as user_code
+from ulpcheck.support.user_python import by_name, by_value
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import python_function
 from ulpcheck.targets.native.calls import aligned_copy
@@ -63,7 +63,7 @@ def failure_of(what: str, error: BaseException, origin: str) -> UlpcheckError:
 
 @dataclass(frozen=True, kw_only=True)
 class PythonTarget(Target):
-    code: user_code.Named | user_code.Pickled
+    code: by_name.Named | by_value.Pickled
     origin: str  # The file that defines it, for messages.
     kind: str | None  # None: only the loaded function can tell.
     rounding: Rounding
@@ -221,18 +221,18 @@ def _with_cast(module: str, name: str, named: str | None, request: Request) -> t
 def resolve_python(target: Spelling | Callable[..., Any], request: Request, abi: str | None = None) -> PythonTarget:
     if abi is not None and abi not in KINDS:
         raise unknown("kind of array for --abi:", abi, KINDS)
-    code: user_code.Named | user_code.Pickled
+    code: by_name.Named | by_value.Pickled
     kind = abi
     if isinstance(target, Spelling):
         _, module, name = target
         if module.endswith(".py"):
-            code, named = user_code.in_file(module, name), python_function("", name)
+            code, named = by_name.in_file(module, name), python_function("", name)
         else:
-            code, named = user_code.in_module(module, name, not request.remote), python_function(module, name)
+            code, named = by_name.in_module(module, name, not request.remote), python_function(module, name)
             kind = kind or FAMILIES.get(module.partition(".")[0])
     else:
         module, name, named = _describe(target)
-        code = user_code.pickled(target, name)
+        code = by_value.pickled(target, name)
     _require_rounding(kind, request.rounding)
     named, request = _with_cast("" if module.endswith(".py") else module, name, named, request)
     return PythonTarget(

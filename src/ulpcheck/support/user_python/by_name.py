@@ -1,62 +1,22 @@
-"""Carries a user's Python code to a worker, which may be on a machine without their files."""
+"""A function named as FILE.py:NAME or MODULE:NAME, with the user's files, since a worker's machine may lack them."""
 
 import contextlib
-import copyreg
-import functools
-import importlib.abc
 import importlib.metadata
-import importlib.util
-import pickle
 import sys
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
-from ulpcheck.support.files import decode_text, read_bytes
-from ulpcheck.support.user_python.modules import (
-    INSTALLED_ONLY,
-    file_of,
-    import_afresh,
-    imports_of,
-    is_own,
-    module_digests,
-    own_modules_named_in,
-    replaceable,
-    spec_of,
-)
+from ulpcheck.support.files import read_bytes
+from ulpcheck.support.user_python.digests import imports_of, module_digests, spec_of
+from ulpcheck.support.user_python.importing import MAX_FILE_BYTES, import_afresh, import_from
+from ulpcheck.support.user_python.own_modules import INSTALLED_ONLY, replaceable
 
-_MAX_FILE_BYTES = 16 << 20
 _MAX_FILES = 2000
 _CODE_SUFFIXES = (".py", ".so", ".dylib")
-
-
-class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
-    """Imports modules from the bytes that were fingerprinted, never from a changed file or stale bytecode."""
-
-    def __init__(self, modules: dict[str, tuple[str, bytes]]) -> None:
-        self._modules, self._sources = modules, dict(modules.values())
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self._modules:
-            return None
-        return importlib.util.spec_from_file_location(name, self._modules[name][0], loader=self)
-
-    def get_filename(self, name: str | None = None) -> str:
-        return self._modules[name or ""][0]
-
-    def get_data(self, path: str) -> bytes:
-        source = self._sources[path] if path in self._sources else Path(path).read_bytes()
-        return (
-            decode_text(source).encode()
-            if source[:2] in (b"\xff\xfe", b"\xfe\xff") and path in self._sources
-            else source
-        )
 
 
 @dataclass(frozen=True)
@@ -74,15 +34,10 @@ class Named:
         import_afresh()
         before = set(sys.modules)
         if self.folder:
-            for name, (path, _) in self.modules.items():
-                loaded = sys.modules.get(name)
-                if isinstance(getattr(loaded, "__loader__", None), _Carried) or getattr(loaded, "__file__", "") == path:
-                    del sys.modules[name]
-            sys.meta_path.insert(0, _Carried(self.modules))
             sys.path.insert(0, self.folder)
         label = self.modules[self.module][0] if self.module in self.modules else self.module
         try:
-            found: Any = import_module(self.module)
+            found: Any = import_from(self.modules, self.module)
         except ModuleNotFoundError as error:
             if error.name and "." in error.name and f"{self.module}.".startswith(f"{error.name}."):
                 raise UsageError(f"there is no module {error.name}") from None
@@ -101,20 +56,6 @@ class Named:
         """Of the packages that it imports and does not carry."""
         named = [name for _, source in self.modules.values() for name in imports_of(source)]
         return module_digests([*named, *self._imported], known=self.modules)
-
-
-@dataclass(frozen=True)
-class Pickled:
-    """A callable. It is unpickled only on loading, since that imports modules, which may change the FP state."""
-
-    payload: bytes = field(repr=False)
-    fingerprint: str
-
-    def load(self) -> Any:
-        return pickle.loads(self.payload)
-
-    def module_digests(self) -> dict[str, str]:
-        return module_digests(own_modules_named_in(self.payload))
 
 
 def _local_files(folder: Path, top: str) -> list[Path]:
@@ -144,7 +85,7 @@ def _gather(folder: Path, wanted: list[str], modules: dict[str, tuple[str, bytes
                 f"the target imports more than {_MAX_FILES} files from {folder}; install them as a package"
             )
         for path in files:
-            source = read_bytes(path, "Python file", _MAX_FILE_BYTES)
+            source = read_bytes(path, "Python file", MAX_FILE_BYTES)
             name = ".".join(path.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
             modules[name] = (str(path), source)
             wanted += imports_of(source)
@@ -160,7 +101,7 @@ def _carried(module: str, name: str, folder: Path, modules: dict[str, tuple[str,
 
 
 def in_file(place: str, name: str) -> Named:
-    source = read_bytes(Path(place).expanduser(), "Python file", _MAX_FILE_BYTES)
+    source = read_bytes(Path(place).expanduser(), "Python file", MAX_FILE_BYTES)
     path = Path(place).expanduser().absolute()
     # A private name, since the file may be called math.py.
     folder, module, wanted = path.parent, f"ulpcheck_target_{digest(source)[:12]}", list(imports_of(source))
@@ -200,51 +141,3 @@ def in_module(module: str, name: str, must_exist: bool) -> Named:
             f"there is no Python module {top}. {suggestion(top, [*INSTALLED_ONLY[:-1], 'libm', 'opencl'])}"
         )
     return Named(module, name, digest(module, name, _installed_fingerprint(top, spec) if spec else ""))
-
-
-def _is_own(module: ModuleType | None) -> bool:
-    return file_of(module).endswith(".py") and is_own(getattr(module, "__name__", ""), file_of(module))
-
-
-def _by_value(function: Callable[..., Any], modules: Sequence[ModuleType]) -> bytes | None:
-    import cloudpickle
-
-    from ulpcheck.support.user_python import pickling
-
-    added = {each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()}
-    for module in added:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return pickling.dumps(function)
-    except Exception:
-        return None
-    finally:
-        for module in added:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def pickled(function: Callable[..., Any], label: str) -> Pickled:
-    """By value where that can be done: a worker that imported the user's modules would miss what was set in them."""
-    from ulpcheck.support.user_python import pickling
-
-    # From 1.4 on the module mpmath has a class of its own, which pickle does not know.
-    if (mpmath := sys.modules.get("mpmath")) and type(mpmath) is not ModuleType:
-        copyreg.pickle(type(mpmath), lambda module: (import_module, (module.__name__,)))
-    inner = function
-    while isinstance(inner, functools.partial):
-        inner = inner.func
-    own = [each for name, each in list(sys.modules.items()) if _is_own(each) and each.__name__ == name]
-    module = next((each for each in own if each.__name__ == getattr(inner, "__module__", None)), None)
-    for modules in (own, [module] if module else []):
-        if payload := _by_value(function, modules):
-            return Pickled(payload, digest(payload))
-    try:
-        payload = pickling.dumps(function)
-    except Exception as error:
-        raise UsageError(
-            f"{label} cannot be sent to a worker process ({error}); define it in a file and name it FILE.py:NAME"
-        ) from None
-    source = b""
-    with contextlib.suppress(OSError):
-        source = Path(str(module.__file__)).read_bytes() if module else b""
-    return Pickled(payload, digest(payload, source))

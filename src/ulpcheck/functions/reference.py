@@ -1,0 +1,67 @@
+"""A user's own mpmath definition, given as FILE.py:NAME. What runs it is imported only when there is one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ulpcheck.functions.function import Function
+from ulpcheck.numbers.signature import Signature
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.files import read_text
+from ulpcheck.support.isolation import isolated
+
+_MAX_BYTES = 16 << 20
+
+
+def describe_reference(spelling: str) -> str:
+    path, _, name = spelling.rpartition(":")
+    return f"the reference {name} ({Path(path).absolute()})"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The source itself, so that a worker on another machine needs no file."""
+
+    path: str
+    name: str
+    source: str
+
+    @staticmethod
+    def read(spelling: str) -> "Reference":
+        path, _, name = spelling.rpartition(":")
+        if not path or not name.isidentifier():
+            raise UsageError(f"--reference takes FILE.py:NAME, not {spelling!r}")
+        return Reference(str(Path(path).absolute()), name, read_text(path, "reference", _MAX_BYTES))
+
+    @property
+    def usual(self) -> Signature:
+        """Found in a child process, since the user's code must run to tell."""
+        return isolated(describe_reference(f"{self.path}:{self.name}"), lambda _: function_of(self).usual)
+
+
+class _Loaded(NamedTuple):
+    function: Function
+    module_digests: Callable[[], dict[str, str]]
+
+
+@cache
+def _load(reference: Reference) -> _Loaded:
+    """Once in a process, and a process that loads a reference ends with its check."""
+    from ulpcheck.functions.user import function_from
+    from ulpcheck.support.user_python.reference_file import ReferenceFile
+
+    file = ReferenceFile(reference.path, reference.name, reference.source)
+    function = function_from(file)
+    # Only what is imported by now counts: later imports vary with the inputs that a worker happens to get.
+    return _Loaded(function, cache(partial(file.module_digests, file.imported())))
+
+
+def function_of(reference: Reference) -> Function:
+    return _load(reference).function
+
+
+def modules_of(reference: Reference) -> dict[str, str]:
+    """A digest of each package that the reference imports."""
+    return _load(reference).module_digests()
