@@ -30,17 +30,26 @@ def _reference_file(function: Any, folder: Path) -> str:
     return f"{folder / 'reference.py'}:{name}"
 
 
+def _numeral(x: Any) -> str:
+    return str(x) if isinstance(x, str | int | np.integer) else float(x).hex()
+
+
 def _inputs_file(values: Any, folder: Path) -> str:
     if isinstance(values, np.ndarray):
         np.save(folder / "inputs.npy", values, allow_pickle=False)
         return str(folder / "inputs.npy")
     try:
         cases = [case if isinstance(case, list | tuple) else [case] for case in values]
-        lines = [" ".join(str(x) if isinstance(x, str | int) else float(x).hex() for x in case) for case in cases]
+        lines = [" ".join(map(_numeral, case)) for case in cases]
     except (TypeError, ValueError):
         raise UsageError(f"inputs: expected a path, an array or a list of numbers, not {values!r}") from None
     (folder / "inputs.txt").write_text("\n".join(lines))
     return str(folder / "inputs.txt")
+
+
+def _format_name(format: Any) -> str:
+    """Of a format's name, or of a dtype such as numpy.float32 or torch.bfloat16."""
+    return str(getattr(format, "__name__", format)).removeprefix("torch.")
 
 
 def plain_options(options: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -54,8 +63,7 @@ def plain_options(options: dict[str, Any], folder: Path) -> dict[str, Any]:
         if name == "inputs":
             return _inputs_file(value, folder)
         if name in ("format", "to"):
-            spelling = str(getattr(value, "__name__", value))
-            return spelling.removeprefix("torch.").removeprefix("float8_").replace("e8m0fnu", "e8m0")
+            return ",".join(map(_format_name, value if isinstance(value, list | tuple) else [value]))
         if name == "cflags" and isinstance(value, list | tuple):
             return shlex.join(map(str, value))
         return value.tolist() if isinstance(value, np.ndarray | np.bool_) else value

@@ -27,7 +27,7 @@ _BUNDLES_A_THREAD, _LARGEST_BUNDLE = 16, 8
 
 
 @dataclass
-class _Seat:
+class _ThreadRun:
     """What one thread of a Dask worker holds of a run."""
 
     executor: Executor
@@ -35,18 +35,18 @@ class _Seat:
     expiry: threading.Timer | None = None
 
 
-_seats: dict[tuple[str, int], _Seat] = {}
+_thread_runs: dict[tuple[str, int], _ThreadRun] = {}
 
 
 def _release(run: str, thread: int | None = None) -> None:
-    for key in [key for key in list(_seats) if key[0] == run and thread in (None, key[1])]:
-        if seat := _seats.pop(key, None):
-            if seat.expiry:
-                seat.expiry.cancel()
-            seat.executor.close()
+    for key in [key for key in list(_thread_runs) if key[0] == run and thread in (None, key[1])]:
+        if held := _thread_runs.pop(key, None):
+            if held.expiry:
+                held.expiry.cancel()
+            held.executor.close()
 
 
-def _take_seat(version: str, pickled_setup: bytes) -> _Seat:
+def _start_run(version: str, pickled_setup: bytes) -> _ThreadRun:
     from distributed import get_worker
 
     if version != __version__:
@@ -55,7 +55,7 @@ def _take_seat(version: str, pickled_setup: bytes) -> _Seat:
     # A child process keeps a crash away from the Dask worker, and lets several threads run Python at once.
     # It also ends with the run, and a loaded reference with it.
     alone = not runs_users_code and get_worker().state.nthreads == 1
-    return _Seat(Inline(setup) if alone else Pool(setup, targets, 1, timeout))
+    return _ThreadRun(Inline(setup) if alone else Pool(setup, targets, 1, timeout))
 
 
 @checker_state()
@@ -64,21 +64,21 @@ def _do_bundle(run: str, version: str, pickled_setup: bytes, name: str, work: by
     key = run, threading.get_ident()
     try:
         # A session skips the worst cases that it has already reported, so a repeated bundle needs a new one.
-        if key in _seats and name in _seats[key].bundles_done:
+        if key in _thread_runs and name in _thread_runs[key].bundles_done:
             _release(*key)
-        seat = _seats.pop(key, None) or _take_seat(version, pickled_setup)
-        if seat.expiry:
-            seat.expiry.cancel()
-        _seats[key] = seat
-        seat.bundles_done.add(name)
+        held = _thread_runs.pop(key, None) or _start_run(version, pickled_setup)
+        if held.expiry:
+            held.expiry.cancel()
+        _thread_runs[key] = held
+        held.bundles_done.add(name)
         job, arguments = pickle.loads(work)
-        answers = [answer for _, answer in seat.executor.map(job, arguments)]  # One worker answers in order.
+        answers = [answer for _, answer in held.executor.map(job, arguments)]  # One worker answers in order.
     except UlpcheckError as error:
         _release(*key)
         return error
-    seat.expiry = threading.Timer(_IDLE_SECONDS, _release, key)
-    seat.expiry.daemon = True
-    seat.expiry.start()
+    held.expiry = threading.Timer(_IDLE_SECONDS, _release, key)
+    held.expiry.daemon = True
+    held.expiry.start()
     return answers
 
 
