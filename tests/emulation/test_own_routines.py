@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from emulation_harness import bits, outputs
 
+import ulpcheck
+from ulpcheck import emulation
 from ulpcheck.checks.options import Options
 from ulpcheck.emulation import f64, fma, i32, routine, when
 from ulpcheck.kernels.cpu.kernel import Kernel
@@ -141,3 +143,37 @@ def test_the_manual_shows_the_example_as_it_is():
 
 def test_a_routine_that_names_no_function_is_known_by_its_name():
     assert resolve(routine(name="fast_exp")(lambda device, x: x), Options()).function == "exp"
+
+
+def _sincos(device, x):
+    return x, 1 - x * x * 0.5
+
+
+def _ldexp(device, x, n):
+    return x * ((n + 127) << 23).view(emulation.f32)
+
+
+def _to_e2m1fn(device, x):
+    size = abs(x)
+    above = [size > 0.25, size >= 0.75, size > 1.25, size >= 1.75, size > 2.5, size >= 3.5, size > 5]
+    return sum(emulation.where(each, emulation.u32(1), 0) for each in above) | x.view(emulation.u32) >> 31 << 3
+
+
+@pytest.mark.parametrize(
+    ("declared", "right", "wrong", "ranges"),
+    [
+        (routine("fma"), lambda device, a, b, c: emulation.fma(a, b, c), lambda device, a, b, c: a * b + c, ()),
+        (routine("sincos"), _sincos, lambda device, x: (x, x * 0 + 1), ["0x1p-12", "0x1.4p-12"]),
+        (routine("ldexp", "f32,i32"), _ldexp, lambda device, x, n: _ldexp(device, x, abs(n)), [[1, 2], [-99, 99]]),
+        (routine("cast", to="e2m1fn"), _to_e2m1fn, lambda device, x: _to_e2m1fn(device, x) | 16, ()),
+    ],
+    ids=["fma", "sincos", "ldexp", "e2m1fn"],
+)
+def test_a_routine_has_its_functions_signature(declared, right, wrong, ranges):
+    options = {"range": ranges or None, "samples": 2000, "max_ulp": 0.51, "jobs": 1}
+    assert [ulpcheck.check(declared(body), **options).passed for body in (right, wrong)] == [True, False]
+
+
+def test_a_routine_must_take_its_functions_arguments():
+    with pytest.raises(UsageError, match=r"must take \(device, x, y, z\)"):
+        routine("fma")(lambda device, x, y: x)

@@ -12,7 +12,7 @@ from ulpcheck.kernels.cpu.native import has_feature
 from ulpcheck.numbers.formats import F32
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.targets.native.abi import Abi
-from ulpcheck.targets.native.calls import loop_source
+from ulpcheck.targets.native.call_loop import loop_source
 
 SOURCE = """
 #include <fenv.h>
@@ -178,7 +178,7 @@ def test_a_library_finds_its_neighbours_and_their_change_shows(tmp_path):
         ("libmine.so:my_tanf", {"abi": "batch:in,n"}, "one out"),
         ("./missing.so:my_tanf", {}, "cannot read library"),
         ("libmvec.so.1:_ZGVsMxv_sinf", {}, "scalable"),
-        ("libmvec.so.1:_ZGVbN4vvv_sincosf", {}, "plain vectors"),
+        ("libmvec.so.1:_ZGVbN4vu_powf", {}, "plain vectors"),
     ],
 )
 def test_refusals(spelling, options, message):

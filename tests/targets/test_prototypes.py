@@ -25,7 +25,7 @@ def references(tmp_path, monkeypatch):
     ("spelling", "options", "message"),
     [
         ("libm:lgammaf_r", {}, "float (float, int *)"),
-        ("libm:ldexpf", {"reference": "r.py:two"}, "float (float, int)"),
+        ("libm:ldexpf", {"function": "pow"}, "float (float, int)"),
         ("libm:jn", {"function": "pow"}, "double (int, double)"),
         ("libm:sincosf", {"function": "sin"}, "void (float, float *, float *)"),
         ("libm:modf", {"function": "trunc"}, "double (double, double *)"),
@@ -44,12 +44,12 @@ def references(tmp_path, monkeypatch):
         ("libm:fadd", {"reference": "r.py:two"}, "takes (f64, f64) and gives f32"),
         ("libsleef.so.3:Sleef_sincos_u10", {"function": "cos", "format": "f64"}, "struct {double, double} (double)"),
         ("libsleef.so.3:Sleef_modff4", {"function": "trunc"}, "struct {float, float} (float)"),
-        ("libsleef.so.3:Sleef_ldexpd2", {"reference": "r.py:two"}, "double (double, int)"),
+        ("libsleef.so.3:Sleef_ldexpd2", {"function": "pow"}, "double (double, int)"),
         ("libsleef.so.3:Sleef_fmaxf4", {"reference": "r.py:one"}, "takes (f32, f32)"),
         ("libsleefquad.so.3:Sleef_sinq1_u10", {"function": "sin", "format": "f64"}, "wider than f64"),
-        ("libsleefgnuabi.so.3:_ZGVbN2vv_ldexp", {"reference": "r.py:two"}, "double (double, int)"),
+        ("libsleefgnuabi.so.3:_ZGVbN2vv_ldexp", {"function": "pow"}, "double (double, int)"),
         ("libsleefgnuabi.so.3:_ZGVbN2v_fabs", {"reference": "r.py:one", "format": "f32"}, "takes (f64)"),
-        ("libopenlibm.so.4:scalbnf", {"reference": "r.py:two", "format": "f32"}, "float (float, int)"),
+        ("libopenlibm.so.4:scalbnf", {"function": "pow", "format": "f32"}, "float (float, int)"),
         ("libopenlibm.so.4:powf", {"function": "exp"}, "takes (f32, f32)"),
     ],
 )
@@ -69,7 +69,7 @@ def test_calls_that_fit_are_made():
     assert call(target("libm:fmodf"), floats(7), floats(4)).view("f4") == [3]
     assert call(target("libm:sinf", function="cos"), floats(0)).view("f4") == [0]
     assert call(target("libm:isnanf"), floats(1)) == [0]
-    assert call(target("libm:ilogbf", reference="r.py:one", to="i32"), floats(8)) == [3]
+    assert call(target("libm:ilogbf"), floats(8)) == [3]
     assert call(target("libm:fadd", reference="r.py:two", to="f32"), np.ones(1), np.ones(1)).view("f4") == [2]
 
 

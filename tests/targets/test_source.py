@@ -175,7 +175,7 @@ __attribute__((target("avx2"))) wide marked(wide x) { return -x; }
         ("struct s { float a; }; float f(struct s x) { return x.a; }", "b.c:f", {}, UsageError, "cannot call f"),
         ("float f(void) { return 1; }", "b.c:f", {}, UsageError, "cannot call f"),
         ("void f(float x) {}", "b.c:f", {}, UsageError, "cannot call f"),
-        ("float f(float x, int n) { return x; }", "b.c:f", {}, UsageError, "cannot call f"),
+        ("float f(float x, int n) { return x; }", "b.c:f", {"function": "exp"}, UsageError, "cannot call f"),
     ],
 )
 def test_refusals(folder, source, spelling, options, error, message):

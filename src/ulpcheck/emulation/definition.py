@@ -9,11 +9,13 @@ import numpy as np
 
 from ulpcheck.emulation.halves import narrow, widen
 from ulpcheck.emulation.models import Model
+from ulpcheck.functions import FUNCTIONS
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Block, Operand, Type, Value, current, f32, i32, u32, unify, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.limits.claim import Claim
-from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, Format, IntegerFormat, Rounding, find_format
+from ulpcheck.numbers.formats import BF16, F16, F32, F64, Format, IntegerFormat, Rounding
+from ulpcheck.numbers.signature import ARGUMENT_NAMES, MAX_ARGUMENTS, Signature, parse_formats
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.user_python.introspection import parameters_of
 from ulpcheck.support.user_python.tracebacks import place_of
@@ -108,7 +110,9 @@ class Routine:
         returned = self.body(device, *arguments)
         values = returned if isinstance(returned, tuple | list) else (returned,)
         if len(values) != len(self.results):
-            raise TypeError(f"it returns {len(values)} values, and should return {len(self.results)}")
+            raise TypeError(
+                f"it returns {len(values)} values, and should return {len(self.results)} for its function and `to`"
+            )
         if not status:
             for position, (value, format) in enumerate(zip(values, self.results, strict=True)):
                 program.store(result_name(position), _pack(value, format, device.model, device.rounding))
@@ -169,6 +173,15 @@ def _arity(body: Callable[..., Any]) -> int:
     return len(required) - 1
 
 
+def _signature(function: str | None, formats: tuple[Format, ...], to: tuple[Format, ...], arity: int) -> Signature:
+    if function not in FUNCTIONS:
+        return Signature(formats * arity if len(formats) == 1 else formats, to or formats[:1])
+    definition = FUNCTIONS[function]
+    # A lone result of the same kind as the first argument has its format, as that of a cast or of ctz does.
+    alike = [type(format) for format in definition.usual.results] == [type(formats[0])]
+    return definition.signature(formats, to or (formats[:1] if alike else ()))
+
+
 def routine(
     function: str | None = None,
     format: str = "f32",
@@ -177,22 +190,23 @@ def routine(
     claim: Claim | None = None,
     name: str | None = None,
 ) -> Callable[[Callable[..., Any]], Routine]:
-    """Declares `def name(device, x)` or `(device, x, y)` as a routine that computes `function` on `format`.
+    """Declares `def name(device, x, ...)` as a routine that computes `function`. Several results are a tuple.
 
-    `to` is the result's format, where it differs. frexp returns the mantissa and the exponent.
+    `format` and `to` are as --format and --to: the arguments' formats and, where they differ, the results'.
     """
     if not isinstance(function, str | None):
         raise UsageError('@routine needs its arguments, as in @routine("exp", "f32")')
     if not isinstance(claim, Claim | None):
         raise UsageError(f"a routine's claim is written as Claim(max_ulp=1), not {claim!r}")
-    source = find_format(format)
-    results = (find_format(to) if to else source, *([I32] if function == "frexp" else []))
+    formats, results = parse_formats(format), parse_formats(to) if to else ()
 
     def declare(body: Callable[..., Any]) -> Routine:
         title = name or body.__name__
-        if _arity(body) not in (1, 2):
-            raise UsageError(f"routine {title} must take (device, x) or (device, x, y)")
+        signature = _signature(function, formats, results, _arity(body))
+        if signature.arity != _arity(body) or not 0 < signature.arity <= MAX_ARGUMENTS:
+            names = ", ".join(ARGUMENT_NAMES[: max(signature.arity, 1)])
+            raise UsageError(f"routine {title} must take (device, {names})")
         summary = (inspect.getdoc(body) or "").partition("\n")[0]
-        return Routine(title, body, function, (source,) * _arity(body), results, claim or Claim(), summary)
+        return Routine(title, body, function, signature.arguments, signature.results, claim or Claim(), summary)
 
     return declare

@@ -35,6 +35,8 @@ _MODIFIERS = frozenset({
     "degrees", "m1", "1p", "1m", "2", "10", "base2", "base10", "sq", "squared", "grad", "backward", "bwd", "deriv",
     "derivative", "prime", "softmax", "sum", "complex", "gamma",
 })  # fmt: skip
+# Beside another function's name, these say how it is computed, as in exp_fma. The first are the likeliest to.
+_TECHNIQUES = ("fma", "ldexp", "sincos")
 _GLUED_PREFIX = re.compile(r"^(?:my|faster|fast|approx|naive|simd|vec)")
 _WORD = re.compile(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+")
 _C_SUFFIXES: dict[str, Format] = {"": F64, "f": F32, "f16": F16, "f32": F32, "f64": F64, "bf16": BF16}
@@ -81,6 +83,8 @@ def own_name(name: str) -> Guess:
             formats |= {guess.format} if guess.format else set()
         modified |= not guess and words[0] in _MODIFIERS
         del words[: 2 if pair else 1]
+    for technique in _TECHNIQUES:
+        functions = functions - {technique} or functions
     function = functions.pop() if len(functions) == 1 and not modified else None
     return Guess(function, formats.pop() if len(formats) == 1 else None)
 

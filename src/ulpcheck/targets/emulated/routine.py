@@ -33,8 +33,8 @@ class EmulatedTarget(Target):
 
     model: Model
     rounding: Rounding
-    # Bare operations, for real hardware to give its own meaning to. The arrays are argument0, argument1, result0 and
-    # result1, of unsigned bit patterns. The model has decided only mad, the ctz path and 16-bit conversions.
+    # Bare operations, for real hardware to give its own meaning to. The arrays are argument0, argument1, ... and
+    # result0, ..., of unsigned bit patterns. The model has decided only mad, the ctz path and 16-bit conversions.
     native: Program
     native_status: Program  # Stores the i32 array `status`, if the routine has one.
 

@@ -2,6 +2,8 @@
 
 import platform
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ulpcheck.kernels.cpu.native import has_feature
@@ -11,17 +13,26 @@ from ulpcheck.support.errors import IncompleteError, UsageError, unknown
 from ulpcheck.targets.naming import Guess, c_name, own_name
 from ulpcheck.targets.native.c_library import FORMATS, CPrototype, find_prototype
 
-# In a floating-point register; in an integer one, extended with zeros or with the sign; by address.
-Passing = Literal["float", "integer", "signed", "reference"]
+Passing = Literal[
+    "float",  # In a floating-point or vector register.
+    "integer",  # In an integer register, extended with zeros.
+    "signed",  # The same, extended with its sign.
+    "reference",  # By its address.
+    # Only for results:
+    "addresses",  # Stored through a vector of pointers, one for each lane.
+    "packed",  # A member of a returned struct, all of which is in one register.
+    "memory",  # A member of a returned struct that the caller gives space for.
+]
+STORED = ("reference", "addresses")  # The ways in which the function itself writes a result to memory.
 _ROLES = ("in", "out", "inout", "n", "&n")
 
 
 class Abi(NamedTuple):
-    """Scalar, unless it has more lanes or the parameters of a batch."""
+    """Scalar, unless it has more lanes or the parameters of a batch. Pointers to results follow the arguments."""
 
     name: str
     arguments: tuple[Passing, ...] = ()
-    result: Passing = "float"
+    results: tuple[Passing, ...] = ("float",)
     lanes: int = 1
     batch: tuple[str, ...] = ()  # Each parameter's role.
     features: tuple[str, ...] = ()  # What the CPU must have, by LLVM's names.
@@ -29,6 +40,15 @@ class Abi(NamedTuple):
     @property
     def takes_vectors(self) -> bool:
         return self.lanes > 1 or bool(self.batch)
+
+    @property
+    def identity(self) -> str:
+        """Its part of a target's fingerprint. Stored checkpoints depend on this text, so it must not change."""
+        first, *further = self.results
+        return (
+            f"Abi(name={self.name!r}, arguments={self.arguments}, result={first!r}, lanes={self.lanes}, "
+            f"batch={self.batch}, features={self.features})"
+        ) + "".join(passing for passing in further if passing != "reference")
 
     def details(self) -> dict[str, str]:
         return {"abi": self.name} | ({"lanes": str(self.lanes)} if self.lanes > 1 else {})
@@ -62,13 +82,17 @@ class Symbol(NamedTuple):
     binding: bool = False  # The name is in a scheme that fixes the format and the ABI.
     registers: str | None = None
     lanes: int = 1
-    arity: int | None = None
+    parameters: tuple[str, ...] = ()  # In a vector function's name: v for a vector, l4 for a pointer to 4-byte lanes.
     features: tuple[str, ...] = ()
     prototype: CPrototype | None = None  # Of one lane.
 
 
 def _is_arm() -> bool:
     return platform.machine().lower() in ("aarch64", "arm64")
+
+
+def pointers_in_register(abi: Abi) -> int:
+    return 2 if abi.name == "avx" else _REGISTERS[abi.name].bits // 64  # AVX has only 128-bit integer vectors.
 
 
 def registers_of_size(size: int) -> str:
@@ -80,8 +104,8 @@ def _mangled(match: re.Match[str]) -> Symbol:
     isa, masking, lanes, parameters, scalar = match.groups()
     if isa not in _MANGLED_ISA or masking == "M" or lanes == "x":
         raise UsageError(f"{match[0]} takes a mask or a scalable vector; check its unmasked, fixed-width variant")
-    if parameters not in ("v", "vv"):
-        raise UsageError(f"{match[0]} does not take one or two plain vectors; wrap it in a function that does")
+    if not re.fullmatch(r"v+(l[0-9]+)*", parameters):
+        raise UsageError(f"{match[0]} does not take plain vectors and pointers; wrap it in a function that does")
     registers = _MANGLED_ISA[isa]
     standard = c_name(scalar.removeprefix("__").removesuffix("_finite"))
     guess = standard or own_name(scalar)
@@ -91,7 +115,8 @@ def _mangled(match: re.Match[str]) -> Symbol:
     # A vector that is full of another type shows that the name is the user's own.
     if prototype and FORMATS.get(prototype.real) != guess.format:
         prototype = None
-    return Symbol(guess, standard is not None, registers, int(lanes), len(parameters), prototype=prototype)
+    letters = tuple(re.findall(r"v|l[0-9]+", parameters))
+    return Symbol(guess, standard is not None, registers, int(lanes), letters, prototype=prototype)
 
 
 def _sleef(match: re.Match[str]) -> Symbol:
@@ -127,69 +152,150 @@ def read_symbol(name: str, in_libm: bool) -> Symbol:
     return Symbol(guess, prototype=prototype)
 
 
-def batch_abi(order: str, signature: Signature) -> Abi:
-    """`order` lists the parameters, as in "out,in,n". Without it: the inputs, the output, the count."""
-    arity = len(signature.arguments)
-    roles = tuple(role.strip() for role in order.split(",")) if order else (*["in"] * arity, "out", "n")
+def _roles(order: str, kind: str, valid: tuple[str, ...]) -> tuple[str, ...]:
+    roles = tuple(role.strip() for role in order.split(","))
     for role in roles:
-        if role not in _ROLES:
-            raise unknown("batch parameter", role, _ROLES)
+        if role not in valid:
+            raise unknown(f"{kind} parameter", role, valid)
+    return roles
+
+
+def batch_abi(order: str, signature: Signature) -> Abi:
+    """`order` lists the parameters, as in "out,in,n". Without it: the inputs, the outputs, the count."""
+    arity, results = signature.arity, len(signature.results)
+    roles = _roles(order, "batch", _ROLES) if order else (*["in"] * arity, *["out"] * results, "n")
     inputs, outputs, both, count, count_address = map(roles.count, _ROLES)
-    if (inputs + both, outputs + both, count + count_address) != (arity, 1, 1) or len(signature.results) > 1:
-        raise UsageError(f"this batch needs {arity} in, one out and one n, not {','.join(roles)}")
-    if both and signature.arguments[0].storage_bits != signature.results[0].storage_bits:
+    if (inputs + both, outputs + both, count + count_address) != (arity, results, 1):
+        wanted = f"{arity} in, {'one' if results == 1 else results} out and one n"
+        raise UsageError(f"this batch needs {wanted}, not {','.join(roles)}")
+    read = [role for role in roles if role in ("in", "inout")]
+    written = [role for role in roles if role in ("out", "inout")]
+    before, after = (
+        [format.storage_bits for format, role in zip(formats, own, strict=True) if role == "inout"]
+        for formats, own in ((signature.arguments, read), (signature.results, written))
+    )
+    if before != after:
         raise UsageError("a batch that works in place needs inputs and results of one size")
     return Abi(f"batch:{','.join(roles)}", batch=roles)
 
 
+def _struct_passing(members: tuple[Format, ...], lanes: int) -> Passing:
+    """How the System V ABI for x86-64, or the one for AArch64, returns a struct."""
+    if members not in ((F32, F32), (F64, F64)):
+        raise UsageError("a struct of results must be two floats or two doubles; store others through pointers")
+    return "float" if _is_arm() else "memory" if lanes > 1 else "packed" if members[0] == F32 else "float"
+
+
+def _with_results(abi: Abi, signature: Signature, stored: int) -> Abi:
+    """The last `stored` results go through pointers. The others are returned, in a struct if there are several."""
+    count = len(signature.results) - stored
+    returned = (_struct_passing(signature.results[:count], abi.lanes),) * count if count > 1 else abi.results[:count]
+    pointer: Passing = "reference"
+    return abi._replace(results=returned + (pointer,) * stored)
+
+
 def _scalar_abi(name: str, signature: Signature) -> Abi:
-    narrowest = min(format.storage_bits for format in (*signature.arguments, signature.results[0]))
+    narrowest = min(format.storage_bits for format in signature.formats)
 
     def passing(format: Format) -> Passing:
         # A cast such as uint16_t to_bf16(float) has one side in bits; a soft-float routine has both.
         as_bits = name == "bits" and (format.storage_bits <= 16 or narrowest > 16)
         return "integer" if as_bits or isinstance(format, IntegerFormat) or format.storage_bits == 8 else "float"
 
-    return Abi(name, tuple(map(passing, signature.arguments)), passing(signature.results[0]))
+    return Abi(name, tuple(map(passing, signature.arguments)), tuple(map(passing, signature.results)))
 
 
 def vector_abi(name: str, signature: Signature, lanes: int | None = None) -> Abi:
     bits, features = _REGISTERS[name]
-    widest = max(format.storage_bits for format in (*signature.arguments, *signature.results))
+    widest = max(format.storage_bits for format in signature.formats)
     lanes = lanes or bits // widest
-    if len(signature.results) > 1:
-        raise UsageError("only a scalar function of several results can be checked")
-    short = name == "neon" and any(
-        lanes * format.storage_bits < 64 for format in (*signature.arguments, *signature.results)
-    )
+    short = name == "neon" and any(lanes * format.storage_bits < 64 for format in signature.formats)
     if not 1 < lanes <= bits // widest or lanes & (lanes - 1) or short:
         raise UsageError(f"{lanes} lanes of {widest} bits are not one {name} register")
-    return Abi(name, tuple("float" for _ in signature.arguments), lanes=lanes, features=features)
+    by_value: tuple[Passing] = ("float",)
+    return Abi(name, by_value * signature.arity, by_value * len(signature.results), lanes, features=features)
 
 
-def parse_abi(text: str, signature: Signature) -> Abi:
+def _stored_in_order(order: str, signature: Signature) -> int:
+    roles = _roles(order, "ABI", ("in", "out"))
+    stored = roles.count("out")
+    if roles != ("in",) * signature.arity + ("out",) * stored or stored > len(signature.results):
+        raise UsageError(
+            f"this call needs {signature.arity} in, then at most {len(signature.results)} out, not {order}"
+        )
+    return stored
+
+
+def _stored_like(prototype: CPrototype | None, signature: Signature) -> int:
+    """How many results go through pointers. Of several, that is known only from a prototype with as many."""
+    if len(signature.results) == 1:
+        return 0
+    if prototype is None or len(prototype.outputs) != len(signature.results):
+        order = ",".join(["in"] * signature.arity + ["out"] * len(signature.results))
+        raise UsageError(f"say which results are stored through pointers, as in --abi scalar:{order}")
+    return len(prototype.outputs) - len(prototype.returned)
+
+
+def parse_abi(text: str, signature: Signature, stored: Callable[[], int]) -> Abi:
+    """`stored` says how many results go through pointers, if the text does not."""
     name, _, order = text.strip().lower().partition(":")
     name = {"sse2": "sse", "sse4": "sse", "avx512f": "avx512", "avx-512": "avx512", "advsimd": "neon"}.get(name, name)
     if name == "batch":
         return batch_abi(order, signature)
-    if order or name not in ("scalar", "bits", *_REGISTERS):
+    if name not in ("scalar", "bits", *_REGISTERS):
         raise unknown("ABI", text, ("scalar", "bits", "batch", *_REGISTERS))
-    return vector_abi(name, signature) if name in _REGISTERS else _scalar_abi(name, signature)
+    abi = vector_abi(name, signature) if name in _REGISTERS else _scalar_abi(name, signature)
+    return _with_results(abi, signature, _stored_in_order(order, signature) if order else stored())
 
 
-def symbol_abi(name: str, symbol: Symbol, signature: Signature, given: str | None) -> Abi:
-    if symbol.arity not in (None, len(signature.arguments)):
-        raise UsageError(f"{name} takes {symbol.arity} argument(s), and its reference {len(signature.arguments)}")
-    named = (
+def _mangled_abi(name: str, letters: tuple[str, ...], abi: Abi, signature: Signature) -> Abi:
+    """The parameters after the arguments point to results. libmvec's sincos takes a vector of pointers for each."""
+    pointers, results = letters[signature.arity :], signature.results
+    fitting = (
+        letter == f"l{format.storage_bits // 8}" or (letter == "v" and len(results) > 1)
+        for letter, format in zip(pointers[::-1], results[::-1], strict=False)
+    )
+    if (
+        letters[: signature.arity] != ("v",) * signature.arity
+        or len(results) - len(pointers) not in (0, 1)
+        or not all(fitting)
+    ):
+        raise UsageError(f"{name} takes {len(letters)} argument(s), which does not fit {signature}")
+    stored: list[Passing] = ["addresses" if letter == "v" else "reference" for letter in pointers]
+    return abi._replace(results=(*abi.results[len(pointers) :], *stored))
+
+
+def _named_abi(name: str, symbol: Symbol, signature: Signature, stored: Callable[[], int]) -> Abi:
+    abi = (
         vector_abi(symbol.registers, signature, symbol.lanes) if symbol.registers else _scalar_abi("scalar", signature)
     )
-    if given is not None:
-        abi = parse_abi(given, signature)
-        if not symbol.binding:
-            return abi
-        if (abi.arguments, abi.result, abi.lanes) != (named.arguments, named.result, named.lanes):
-            raise UsageError(f"the name {name} says that its ABI is {named.name}, not {abi.name}")
-    return named._replace(features=tuple(dict.fromkeys(named.features + symbol.features)))
+    # AVX has no integer arithmetic on whole registers, so libraries split such a vector, each in its own way.
+    if (
+        abi.name == "avx"
+        and abi.lanes == 8
+        and any(isinstance(each, IntegerFormat) for each in signature.arguments[1:])
+    ):
+        raise UsageError(f"{name} takes its integers in two registers; check its SSE or AVX2 variant")
+    abi = abi._replace(features=tuple(dict.fromkeys(abi.features + symbol.features)))
+    if symbol.parameters:
+        return _mangled_abi(name, symbol.parameters, abi, signature)
+    return _with_results(abi, signature, stored())
+
+
+def symbol_abi(name: str, symbol: Symbol, signature: Signature, given: str | None, like: CPrototype | None) -> Abi:
+    """`like` is the prototype that says where several results go, unless the name or --abi does."""
+    stored = partial(_stored_like, like, signature)
+    if given is None:
+        return _named_abi(name, symbol, signature, stored)
+    abi = parse_abi(given, signature, stored)
+    if not symbol.binding:
+        return abi
+    named = _named_abi(name, symbol, signature, stored)
+    # --abi has no word for a vector of pointers, so results are compared only where the name does not list them.
+    same_results = abi.results == named.results or bool(symbol.parameters)
+    if (abi.arguments, abi.lanes) != (named.arguments, named.lanes) or not same_results:
+        raise UsageError(f"the name {name} says that its ABI is {named.name}, not {given}")
+    return named
 
 
 def require_features(name: str, features: tuple[str, ...]) -> None:

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, Format
+from ulpcheck.numbers.signature import Signature
 
 # T is the type that the name's suffix gives. A pointer that is not const receives a result.
 _C = {
@@ -65,7 +66,7 @@ FORMATS: dict[str, Format] = {"float": F32, "double": F64, "_Float16": F16, "__b
 class CPrototype(NamedTuple):
     stem: str  # The name without its type: lgamma_r for lgammaf_r.
     real: str  # The floating-point type that it takes.
-    returned: tuple[str, ...]  # None for void, and several for a struct.
+    returned: tuple[str, ...]  # Empty for void, and several for a struct.
     parameters: tuple[str, ...]
 
     @property
@@ -76,6 +77,14 @@ class CPrototype(NamedTuple):
     def outputs(self) -> tuple[str, ...]:
         """What it returns, and then what it stores."""
         return self.returned + tuple(type.removesuffix(" *") for type in self.parameters if _receives_result(type))
+
+    @property
+    def signature(self) -> Signature | None:
+        """None unless it takes numbers, a real one among them, and then pointers to results, all in known formats."""
+        plain = self.real in self.inputs and self.parameters[: len(self.inputs)] == self.inputs
+        if not plain or not FORMATS.keys() >= {*self.inputs, *self.outputs}:
+            return None
+        return Signature(tuple(FORMATS[type] for type in self.inputs), tuple(FORMATS[type] for type in self.outputs))
 
     @property
     def narrows(self) -> bool:

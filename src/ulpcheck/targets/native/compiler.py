@@ -86,8 +86,11 @@ class Compiler:
             raise build_error(self.path, output)
         return output
 
-    def accepts(self, probe: str) -> tuple[bool, str]:
-        return self._compile(self._including(probe), ["-fsyntax-only"], ["-w"])
+    def accepts(self, probe: str, exact_pointers: bool = False) -> tuple[bool, str]:
+        """C only warns of a pointer to the wrong type, through which a result would be garbled."""
+        strict = ["-Wno-error", "-Werror=incompatible-pointer-types", "-Werror=int-conversion"]
+        warnings = strict if exact_pointers and self._language == "c" else ["-w"]
+        return self._compile(self._including(probe), ["-fsyntax-only"], warnings)
 
     def build(self, probe: str) -> bytes | str:
         """A shared library, or the compiler's errors. The same code gives the same bytes, wherever it is built."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.numbers.formats import Format, Rounding
+from ulpcheck.numbers.formats import FloatFormat, Rounding
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
@@ -13,7 +13,7 @@ from ulpcheck.support.files import read_bytes
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.native import loader
 from ulpcheck.targets.native.abi import Abi, Symbol, read_symbol, require_features, symbol_abi
-from ulpcheck.targets.native.c_library import FORMATS, CPrototype
+from ulpcheck.targets.native.c_library import FORMATS, CPrototype, find_prototype
 from ulpcheck.targets.native.calls import compiled_runner
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
@@ -58,39 +58,41 @@ def _binding_prototype(symbol: Symbol, content: bytes, request: Request, abi: st
     return prototype
 
 
-def _formats(types: tuple[str, ...]) -> tuple[Format | None, ...]:
-    return tuple(map(FORMATS.get, types))
-
-
-def _why_uncallable(prototype: CPrototype) -> str | None:
+def _declared_signature(name: str, symbol: Symbol, prototype: CPrototype | None) -> Signature | None:
+    """What the symbol is known to take and give."""
+    if prototype is None:
+        known = symbol.binding and symbol.guess.function
+        return Request().signature(symbol.guess.function, symbol.guess.format) if known else None
     if prototype.real not in FORMATS:
-        return "works in a format wider than f64, which cannot be checked"
-    plain = prototype.inputs in ((prototype.real,), (prototype.real,) * 2) and len(prototype.outputs) == 1
-    if (plain and prototype.outputs[0] in FORMATS) or prototype.stem == "frexp":
-        return None
-    return (
-        f"has the prototype {prototype}, which ulpcheck cannot call; "
-        "wrap it in a C function that takes one or two values and returns one"
-    )
+        raise UsageError(f"{name} works in a format wider than f64, which cannot be checked")
+    if prototype.signature is None:
+        raise UsageError(
+            f"{name} has the prototype {prototype}, which ulpcheck cannot call; "
+            "wrap it in a C function of floating-point values and ints"
+        )
+    return prototype.signature
 
 
-def _why_unfit(symbol: Symbol, prototype: CPrototype | None, signature: Signature) -> str | None:
-    if prototype:
-        arguments, results = _formats(prototype.inputs), _formats(prototype.outputs)
-    elif symbol.binding and symbol.guess.function:
-        named = Request().signature(symbol.guess.function, symbol.guess.format)
-        arguments, results = named.arguments, named.results
-    else:
-        return None
-    if (arguments, results) == (signature.arguments, signature.results):
-        return None
+def _signature(name: str, symbol: Symbol, prototype: CPrototype | None, request: Request) -> Signature:
+    declared, (named, format) = _declared_signature(name, symbol, prototype), symbol.guess
+    if not request.formats and not format:
+        raise UsageError(f"the name {name} does not say which format it takes; add --format, as in --format f32")
+    asked = request.signature(named, format, symbol.parameters.count("v"))
+    if declared is None:
+        return asked
+    # A single format says nothing of which arguments are integers, and no function nothing of how many there are.
+    definition = request.definition(named)
+    reals = {each for each in declared.arguments if isinstance(each, FloatFormat)}
+    agrees = asked.arguments == declared.arguments or (len(request.formats) < 2 and reals == {asked.arguments[0]})
+    if agrees and (definition is None or (definition.fits(declared) and asked.results == declared.results)):
+        return declared
     takes, gives, given, wanted = (
-        ", ".join(format.name for format in formats if format)
-        for formats in (arguments, results, signature.arguments, signature.results)
+        ", ".join(format.name for format in formats)
+        for formats in (declared.arguments, declared.results, asked.arguments, asked.results)
     )
-    return (
-        f"takes ({takes}) and gives {gives}, which does not fit the options given: "
-        f"they pass ({given}) and expect {wanted}"
+    raise UsageError(
+        f"{name}{f', with the prototype {prototype},' if prototype else ''} takes ({takes}) and gives {gives}, "
+        f"which does not fit the options given: they pass ({given}) and expect {wanted}"
     )
 
 
@@ -102,27 +104,23 @@ def resolve_library(spelling: Spelling, request: Request, abi: str | None) -> Ta
 
     symbol = read_symbol(name, in_libm=not own and place in ("libm", loader.system_name("libm")))
     prototype = _binding_prototype(symbol, content, request, abi)
-    way_out = "" if symbol.binding or symbol.registers else ". If it is not C's function of that name, give its --abi"
-    if prototype and (reason := _why_uncallable(prototype)):
-        raise UsageError(f"{name} {reason}{way_out}")
-    if not request.formats and not symbol.guess.format:
-        raise UsageError(f"the name {name} does not say which format it takes; add --format, as in --format f32")
-    arity = len(prototype.inputs) if prototype else symbol.arity
-    signature = request.signature(symbol.guess.function, symbol.guess.format, arity)
-    if reason := _why_unfit(symbol, prototype, signature):
-        raise UsageError(f"{name} {reason}{way_out}")
-    if request.definition(symbol.guess.function) is None:
-        symbol = symbol._replace(arity=None)
-    calling = symbol_abi(name, symbol, signature, abi)
+    try:
+        signature = _signature(name, symbol, prototype, request)
+    except UsageError as error:
+        if prototype is None or symbol.binding or symbol.registers:
+            raise
+        raise UsageError(f"{error}. If it is not C's function of that name, give its --abi") from None
+    function = request.function_name(symbol.guess.function)
+    calling = symbol_abi(name, symbol, signature, abi, prototype or find_prototype(function or ""))
     if not request.remote:
         require_features(str(spelling), calling.features)
     return LibraryTarget(
         name=str(spelling),
-        function=request.function_name(symbol.guess.function),
+        function=function,
         signature=signature,
         takes_vectors=calling.takes_vectors,
         details=calling.details(),
-        fingerprint=digest(content or place, name, repr(calling)),
+        fingerprint=digest(content or place, name, calling.identity),
         place=place,
         symbol=name,
         abi=calling,

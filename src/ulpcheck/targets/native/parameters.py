@@ -1,10 +1,10 @@
 """The formats and the ABI that a C or C++ prototype implies."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 
-from ulpcheck.numbers.formats import BF16, F16, F32, F64, U32, U64, Format, find_format
-from ulpcheck.numbers.signature import Signature
+from ulpcheck.numbers.formats import BF16, F16, F32, F64, I32, U32, U64, Format, IntegerFormat, find_format
+from ulpcheck.numbers.signature import MAX_ARGUMENTS, Signature
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.naming import own_name
 from ulpcheck.targets.native.abi import Abi, Passing, batch_abi, parse_abi, registers_of_size, vector_abi
@@ -13,35 +13,54 @@ from ulpcheck.targets.request import Request
 
 _FORMATS: dict[Element, Format] = {Element.F32: F32, Element.F64: F64, Element.F16: F16, Element.BF16: BF16}
 _OUTPUT_NAME = re.compile(r"p?_?(out|dst|dest|res|ret)\w*|r|\w*_out", re.IGNORECASE)
-_DESTINATION = re.compile(r"to_?(bf16|bfloat16|fp?16|half|e4m3fn|e5m2|e8m0)$")
+_DESTINATION = re.compile(r"to_?(bf16|bfloat16|fp?16|half|e4m3fn|e5m2|e8m0|e2m1fn)$")
 _CAST_NAME = re.compile(r"cast|cvt|convert|_to_|^to_|_from_", re.IGNORECASE)
 
 
+def _spread(given: Sequence[Format], integers: Sequence[bool], option: str) -> Sequence[Format | None]:
+    """What --format or --to says of each place. A single format is for those that are not integers, if any."""
+    if len(given) > 1 and len(given) != len(integers):
+        raise UsageError(f"--{option} names {len(given)} formats, but the function has a place for {len(integers)}")
+    if len(given) > 1:
+        return given
+    return [given[0] if given and (all(integers) or not integer) else None for integer in integers]
+
+
+def _integer_format(type: CType, usual: Format | None) -> Format | None:
+    """The format of an argument that is an integer in its own right, and not a float's bit pattern."""
+    if isinstance(usual, IntegerFormat) and not usual.signed:  # Its bits are what matters.
+        return {4: U32, 8: U64}.get(type.element_size)
+    return U32 if type.element == Element.UNSIGNED and not type.is_vector else I32
+
+
 class _Reader:
-    def __init__(
-        self, name: str, prototype: Prototype, parameter_names: list[str], request: Request, abi: str | None
-    ) -> None:
-        self._name, self._request, self._names, self._abi = name, request, parameter_names, abi
+    def __init__(self, name: str, prototype: Prototype, names: list[str], request: Request, abi: str | None) -> None:
+        self._name, self._request, self._names, self._abi = name, request, names, abi
         self._result, self._parameters = prototype
         self._guess = own_name(name)
-        self._function = None if request.reference else request.function_name(self._guess.function)
-        definition = request.definition(self._guess.function)
-        self._arity = definition.arity if definition else None
-        self.function = self._guess.function
+        self.named = self._guess.function
+        definition = request.definition(self.named)
+        self._usual = definition.usual if definition else None  # None: the prototype alone says what it takes.
+        self._result_count = len(self._usual.results) if self._usual else 1
 
     def _unsupported(self) -> UsageError:
-        takes = {1: "one value", 2: "two values"}.get(self._arity or 0, "one or two values")
+        arity = self._usual.arity if self._usual else 0
+        takes = {0: "values", 1: "one value", 2: "two values"}.get(arity, f"{arity} values")
+        gives = "return one" if self._result_count == 1 else f"return or store {self._result_count}"
         return UsageError(
-            f"cannot call {self._name}: it must take {takes} of one floating-point, integer or SIMD type and return "
-            "one, or take arrays and a count. Wrap it in a function that does"
+            f"cannot call {self._name}: it must take {takes} of floating-point, integer or SIMD type and {gives}"
+            f"{f', like {self._usual}' if self._usual else ''}, or take arrays and a count. "
+            "Wrap it in a function that does"
         )
 
     def read(self) -> tuple[Signature, Abi]:
         counts = [index for index, type in enumerate(self._parameters) if self._could_count(type)]
-        if len(self._parameters) > 1 and counts and any(type.is_pointer for type in self._parameters):
-            by_value = [index for index in counts if not self._parameters[index].is_pointer]
-            if by_value or len(self._parameters) > 2:
-                return self._batch((by_value or counts)[-1])
+        values = [index for index, type in enumerate(self._parameters) if not type.is_pointer]
+        own_integers = sum(isinstance(each, IntegerFormat) for each in self._usual.formats) if self._usual else 0
+        if len(self._parameters) > 1 and len(values) == 1 and values[0] in counts:
+            return self._batch(values)
+        if len(self._parameters) > 2 and not values and len(counts) > own_integers:
+            return self._batch(counts)
         return self._one_at_a_time()
 
     @staticmethod
@@ -57,28 +76,49 @@ class _Reader:
             raise UsageError(f"the prototype of {self._name} says {declared.name}, but --{option} says {given.name}")
         return declared or given
 
-    def _shape(self, inputs: list[CType], output: CType) -> Signature:
-        request = self._request
-        if len({type[1:3] for type in inputs}) != 1 or len(inputs) != (self._arity or min(len(inputs), 2)):
+    def _arguments(self, inputs: list[CType]) -> tuple[Format, ...]:
+        usual: Sequence[Format | None] = self._usual.arguments if self._usual else [None] * len(inputs)
+        if len(inputs) != len(usual) or not 0 < len(inputs) <= MAX_ARGUMENTS:
             raise self._unsupported()
-        named, given = self._guess.function, request.formats[0] if request.formats else None
-        unsigned = {4: U32, 8: U64}.get(inputs[0].element_size) if self._function == "ctz" else None
-        format = self._format(inputs[0], given, "format") or unsigned or self._guess.format
-        if format is None:
-            raise UsageError(f"{self._name} takes bit patterns; add --format to say of which format")
-        result = request.to[0] if request.to else None
-        if result is None and output.is_integer and (match := _DESTINATION.search(self._name.lower())):
-            result = find_format(match[1].replace("fp", "f"))
-        if output.element != Element.VOID:
-            result = self._format(output, result, "to")
-        if named is None and not request.reference and result not in (None, format) and _CAST_NAME.search(self._name):
-            named = "cast"
-        self.function = request.function_name(named)
-        to = (result,) if result and self.function and not request.reference else request.to
-        signature = replace(request, formats=(format,), to=to).signature(named, None, len(inputs))
-        signature = replace(signature, results=(result or signature.results[0], *signature.results[1:]))
-        self._require_fit(inputs[0], format, "format")
-        self._require_fit(output, signature.results[0], "to")
+        # An integer type holds a float's bit pattern, unless an integer is due or a floating type stands beside it.
+        beside_float = any(type.element in _FORMATS for type in inputs)
+        integers = [
+            type.is_integer and (beside_float or isinstance(due, IntegerFormat))
+            for type, due in zip(inputs, usual, strict=True)
+        ]
+        formats = []
+        for place, given in enumerate(_spread(self._request.formats, integers, "format")):
+            implied = _integer_format(inputs[place], usual[place]) if integers[place] else self._guess.format
+            if not (format := self._format(inputs[place], given, "format") or implied):
+                raise UsageError(f"{self._name} takes bit patterns; add --format to say of which format")
+            formats.append(format)
+        return tuple(formats)
+
+    def _declared_results(self, outputs: list[CType]) -> list[Format | None]:
+        """What the prototype, --to or the name says of each result."""
+        to = self._request.to
+        if not to and outputs[0].is_integer and (match := _DESTINATION.search(self._name.lower())):
+            to = (find_format(match[1].replace("fp", "f")),)
+        integers = [isinstance(each, IntegerFormat) for each in self._usual.results] if self._usual else [False]
+        return [
+            given if type.element == Element.VOID else self._format(type, given, "to")
+            for type, given in zip(outputs, _spread(to, integers, "to"), strict=True)
+        ]
+
+    def _signature(self, inputs: list[CType], outputs: list[CType]) -> Signature:
+        arguments, declared = self._arguments(inputs), self._declared_results(outputs)
+        if self.named is None and not self._request.reference and declared[0] not in (None, arguments[0]):
+            self.named = "cast" if _CAST_NAME.search(self._name) else None
+        definition = self._request.definition(self.named)
+        if definition and definition.arity != len(arguments):
+            raise self._unsupported()
+        to = [each for each in declared if each] if all(declared) else ()
+        defaults = definition.signature(arguments, to).results if definition else arguments[:1]
+        signature = Signature(arguments, tuple(own or usual for own, usual in zip(declared, defaults, strict=True)))
+        if definition and not definition.fits(signature):
+            raise self._unsupported()
+        for place, (type, format) in enumerate(zip(inputs + outputs, signature.formats, strict=True)):
+            self._require_fit(type, format, "format" if place < len(inputs) else "to")
         return signature
 
     def _require_fit(self, type: CType, format: Format, option: str) -> None:
@@ -91,55 +131,57 @@ class _Reader:
                 f"{self._name} uses a {bits}-bit integer, which does not suit {format.name}; see --{option}"
             )
 
-    def _batch(self, count: int) -> tuple[Signature, Abi]:
-        arrays = [index for index in range(len(self._parameters)) if index != count]
-        if not all(self._parameters[index].is_pointer for index in arrays):
+    def _batch(self, counts: list[int]) -> tuple[Signature, Abi]:
+        """`counts` are the parameters that could be the count."""
+        if any(type.is_vector for type in self._parameters):  # It might count vectors, or their lanes.
             raise self._unsupported()
         order = (self._abi or "").partition(":")[2]
-        roles = [role.strip() for role in order.lower().split(",")] if order else self._roles(arrays, count)
-        counts = [role for role in roles if role in ("n", "&n")]
+        roles = [role.strip() for role in order.lower().split(",")] if order else self._roles(counts[-1])
+        named_counts = [index for index, role in enumerate(roles) if role in ("n", "&n")]
         inputs = [type for type, role in zip(self._parameters, roles, strict=False) if role in ("in", "inout")]
         outputs = [type for type, role in zip(self._parameters, roles, strict=False) if role in ("out", "inout")]
-        if len(roles) != len(self._parameters) or len(outputs) != 1 or counts != [roles[count]]:
+        fits = len(roles) == len(self._parameters) and len(outputs) == self._result_count
+        if not fits or len(named_counts) != 1 or named_counts[0] not in counts:
             raise UsageError(f"--abi {self._abi} does not fit the prototype of {self._name}")
-        signature = self._shape(inputs, outputs[0])
+        signature = self._signature(inputs, outputs)
         return signature, batch_abi(",".join(roles), signature)
 
-    def _roles(self, arrays: list[int], count: int) -> list[str]:
-        """The output is the array that is not const; of several, the one named like an output, or else the last."""
-        writable = [index for index in arrays if self._parameters[index].form == Indirection.POINTER]
-        if not writable:
+    def _roles(self, count: int) -> list[str]:
+        """The outputs are the arrays that are not const; of too many, those named like outputs, or else the last."""
+        wanted, arity = self._result_count, self._usual.arity if self._usual else 1
+        writable = [at for at, type in enumerate(self._parameters) if type.form == Indirection.POINTER and at != count]
+        if len(writable) < wanted:
             raise self._unsupported()
         named = [index for index, name in enumerate(self._names) if index in writable and _OUTPUT_NAME.fullmatch(name)]
-        in_place = len(arrays) == (self._arity or 1)
-        output = named[0] if named else writable[0 if in_place else -1]
+        in_place = arity + wanted - (len(self._parameters) - 1)  # How many arrays must serve twice.
+        outputs = named if len(named) >= wanted else writable if in_place > 0 else writable[-wanted:]
         roles = ["in"] * len(self._parameters)
-        roles[output] = "inout" if in_place else "out"
+        for place, index in enumerate(outputs[:wanted]):
+            roles[index] = "inout" if place < in_place else "out"
         roles[count] = "&n" if self._parameters[count].is_pointer else "n"
         return roles
 
     def _one_at_a_time(self) -> tuple[Signature, Abi]:
-        inputs, output = list(self._parameters), self._result
-        written = inputs.pop() if len(inputs) > 1 and inputs[-1].form == Indirection.POINTER else None
-        if self._function == "frexp":
-            if written is None or not written.is_integer or written.element_size != 4:
-                raise UsageError(f"cannot call {self._name}: like frexp, it must take a value and a pointer to an int")
-        elif written:
-            output = written
-        if not inputs or Element.VOID in (output.element, inputs[0].element):
+        """The last pointers take results. The first result is returned, unless there is a pointer for it too."""
+        inputs, arity = list(self._parameters), self._usual.arity if self._usual else 1
+        outputs: list[CType] = []
+        while len(inputs) > arity and len(outputs) < self._result_count and inputs[-1].form == Indirection.POINTER:
+            outputs.insert(0, inputs.pop())
+        if len(outputs) < self._result_count and self._result.form == Indirection.VALUE:
+            outputs.insert(0, self._result)
+        types = inputs + outputs
+        if len(outputs) != self._result_count or any(type.element == Element.VOID for type in types):
             raise self._unsupported()
-        if output is self._result and output.form != Indirection.VALUE:
+        signature = self._signature(inputs, outputs)
+        arguments, results = tuple(map(_passing, inputs)), tuple(map(_passing, outputs))
+        if not any(type.is_vector for type in types):
+            return signature, Abi("scalar", arguments, results)
+        lanes = [8 * type.size // format.storage_bits for type, format in zip(types, signature.formats, strict=True)]
+        # Only a lone result may differ in length, as a cast's does. Elsewhere the lanes could be laid out in two ways.
+        if not all(type.is_vector for type in types) or len(set(lanes if len(outputs) > 1 else lanes[:-1])) > 1:
             raise self._unsupported()
-        signature = self._shape(inputs, output)
-        passing = tuple(map(_passing, inputs)), _passing(output)
-        if not any(type.is_vector for type in (*inputs, output)):
-            return signature, Abi("scalar", *passing)
-        if not all(type.is_vector and type.size == inputs[0].size for type in inputs) or not output.is_vector:
-            raise self._unsupported()
-        pairs = ((inputs[0], signature.arguments[0]), (output, signature.results[0]))
-        lanes = min(8 * type.size // format.storage_bits for type, format in pairs)
-        abi = vector_abi(registers_of_size(max(inputs[0].size, output.size)), signature, lanes)
-        return signature, abi._replace(arguments=passing[0], result=passing[1])
+        abi = vector_abi(registers_of_size(max(type.size for type in types)), signature, min(lanes))
+        return signature, abi._replace(arguments=arguments, results=results)
 
 
 def _passing(type: CType) -> Passing:
@@ -153,10 +195,11 @@ def _passing(type: CType) -> Passing:
 def read_signature(
     name: str, prototype: Prototype, parameter_names: list[str], request: Request, given_abi: str | None = None
 ) -> tuple[str | None, Signature, Abi]:
+    """What the function computes, in which formats, and how it is called."""
     reader = _Reader(name, prototype, parameter_names, request, given_abi)
     signature, abi = reader.read()
     if given_abi:
-        given = parse_abi(given_abi, signature)
+        given = parse_abi(given_abi, signature, lambda: len(signature.results))
         if (bool(given.batch), given.lanes) != (bool(abi.batch), abi.lanes):
             raise UsageError(f"the prototype of {name} says that its ABI is {abi.name}, not {given_abi}")
-    return reader.function, signature, abi
+    return request.function_name(reader.named), signature, abi

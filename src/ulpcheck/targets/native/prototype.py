@@ -1,6 +1,7 @@
 """Has the compiler describe a function's type, as bytes in the library that it builds.
 
 So typedefs, macros and templates mean what the compiler takes them to mean, and nothing is loaded to find out.
+The library's bytes are part of a target's fingerprint, so what a probe compiles to must stay the same.
 """
 
 import re
@@ -11,6 +12,7 @@ from ulpcheck.support.errors import IncompleteError
 
 ENTRY = "ulpcheck_entry"  # Returns the function's address. A call through that can be neither folded nor replaced.
 _MARK = b"\x7fulpcheck-type\x7f"
+_TO_VECTOR = 4  # Added to the form of a pointer to a vector, whose other bytes then describe the vector.
 _EXPORT = '__attribute__((visibility("default"), used))'
 
 
@@ -48,7 +50,8 @@ class CType(NamedTuple):
 
     @property
     def is_vector(self) -> bool:
-        return not self.is_pointer and self.size > self.element_size
+        """Or a pointer to one."""
+        return self.size > self.element_size
 
 
 class Prototype(NamedTuple):
@@ -102,9 +105,11 @@ template <class T> struct type {{
 template <> struct type<void> {{ enum {{ form = 0, code = 1, each = 1, size = 1 }}; }};
 template <class T> struct type<const T> : type<T> {{}};
 template <class T> struct type<T *> {{
-  enum {{ form = 1, code = element<T>::code, each = type<T>::each, size = each }};
+  enum {{ each = type<T>::each, many = type<T>::form == 0 && int(type<T>::size) > int(each) }};
+  enum {{ form = 1 + {_TO_VECTOR} * many, size = many ? int(type<T>::size) : int(each) }};
+  enum {{ code = many ? int(type<T>::code) : int(element<T>::code) }};
 }};
-template <class T> struct type<const T *> : type<T *> {{ enum {{ form = 2 }}; }};
+template <class T> struct type<const T *> : type<T *> {{ enum {{ form = type<T *>::form + 1 }}; }};
 template <class T> struct type<T &> : type<T *> {{}};
 template <class T> struct type<const T &> : type<T> {{ enum {{ form = 3 }}; }};
 template <class... T> struct description {{ unsigned char mark[{len(_MARK)}], count, types[sizeof...(T)][4]; }};
@@ -128,30 +133,45 @@ _C_MACROS = """
 #define ULPCHECK_ITEM(e) __typeof__(__builtin_choose_expr(ULPCHECK_MANY(e), \\
     __builtin_choose_expr(ULPCHECK_MANY(e), e, (char *)0)[0], e))
 #define ULPCHECK_CONST(e) __builtin_types_compatible_p(ULPCHECK_ITEM(e) *, const ULPCHECK_ITEM(e) *)
+#define ULPCHECK_POINTEE(e) (*__builtin_choose_expr( \\
+    ULPCHECK_POINTER(e) && !__builtin_types_compatible_p(ULPCHECK_ITEM(e), void), e, (char *)0))
+#define ULPCHECK_TO_VECTOR(e) (ULPCHECK_MANY(ULPCHECK_POINTEE(e)) && !ULPCHECK_POINTER(ULPCHECK_POINTEE(e)))
+#define ULPCHECK_DESCRIBED(e) __typeof__(__builtin_choose_expr(ULPCHECK_TO_VECTOR(e), ULPCHECK_POINTEE(e), e))
 """
 
 
 def _c_description(variable: str) -> str:
-    item = f"ULPCHECK_ITEM({variable})"
+    described = f"(*(ulpcheck_type_of_{variable} *)0)"
+    item = f"ULPCHECK_ITEM({described})"
     codes = _for_each_element(f"__builtin_types_compatible_p({item}, {{type}}) ? {{code}} :")
-    form = f"ULPCHECK_POINTER({variable}) ? 1 + ULPCHECK_CONST({variable}) : 0"
-    return f"{form},\n{codes}\n0, sizeof({item}) & 255, sizeof({variable}) & 255"
+    pointer = f"1 + ULPCHECK_CONST({variable}) + {_TO_VECTOR} * ULPCHECK_TO_VECTOR({variable})"
+    form = f"ULPCHECK_POINTER({variable}) ? {pointer} : 0"
+    return f"{form},\n{codes}\n0, sizeof({item}) & 255, sizeof({described}) & 255"
 
 
 def c_probe(name: str, parameters: dict[str, str]) -> str:
     """`parameters` holds each parameter's declaration under its name."""
     call = f"({name})({', '.join(parameters)})"
-    descriptions = ",\n".join(map(_c_description, ("ulpcheck_result", *parameters)))
+    variables = ("ulpcheck_result", *parameters)
+    types = " ".join(f"typedef ULPCHECK_DESCRIBED({each}) ulpcheck_type_of_{each};" for each in variables)
+    descriptions = ",\n".join(map(_c_description, variables))
     return f"""{_C_MACROS}
 extern __typeof__({name}) {name}; /* Has an inline function emitted. */
 {_EXPORT} void *{ENTRY}(void) {{ return (void *){name}; }}
 {_EXPORT} const void *ulpcheck_type({", ".join(parameters.values()) or "void"}) {{
   __typeof__(__builtin_choose_expr(__builtin_types_compatible_p(__typeof__({call}), void), (void *)0, {call}))
     ulpcheck_result;
+  {types}
   static const unsigned char ulpcheck_bytes[] = {{{_MARK_BYTES}, {len(parameters)}, {descriptions}}};
   return ulpcheck_bytes;
 }}
 """
+
+
+def _read_type(row: bytes) -> CType:
+    form, element, each, size = row
+    to_scalar = form in (Indirection.POINTER, Indirection.CONST_POINTER)
+    return CType(Indirection(form % _TO_VECTOR), Element(element), each, each if to_scalar else size)
 
 
 def read_prototype(library: bytes) -> Prototype:
@@ -159,7 +179,7 @@ def read_prototype(library: bytes) -> Prototype:
     if start < len(_MARK):
         raise IncompleteError("the compiler left out the description of the function's type; it must accept GNU C")
     rows = (library[at : at + 4] for at in range(start + 1, start + 5 + 4 * library[start], 4))
-    result, *parameters = (CType(Indirection(form), Element(element), each, size) for form, element, each, size in rows)
+    result, *parameters = map(_read_type, rows)
     return Prototype(result, tuple(parameters))
 
 

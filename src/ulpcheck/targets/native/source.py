@@ -8,7 +8,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.numbers.formats import Rounding
+from ulpcheck.numbers.formats import F32, IntegerFormat, Rounding
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
 from ulpcheck.support.files import read_text
@@ -16,12 +16,14 @@ from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import own_name
 from ulpcheck.targets.native import loader
 from ulpcheck.targets.native.abi import Abi, require_features
+from ulpcheck.targets.native.caller import C_TYPES, CALLER, Caller, possible_callers, spell_type, struct_caller
 from ulpcheck.targets.native.calls import compiled_runner
 from ulpcheck.targets.native.compiler import Compiler, build_error
 from ulpcheck.targets.native.parameters import read_signature
 from ulpcheck.targets.native.prototype import (
     ENTRY,
     Declaration,
+    Element,
     c_probe,
     cxx_probe,
     defined_names,
@@ -33,10 +35,8 @@ from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import CXX_SUFFIXES, Spelling
 
 MAX_SOURCE_BYTES = 64 << 20
-_C_TYPES = {"f32": "float", "f64": "double", "f16": "_Float16", "bf16": "__bf16"}
 _FEATURES = ("sse4.1", "avx", "avx2", "fma", "fma4", "f16c", "avx512f", "avx512dq", "avx512bw", "avx512fp16")
 _FEATURE_MACROS = {f"__{name.upper().replace('.', '_')}__": name for name in _FEATURES} | {"__ARM_FEATURE_SVE": "sve"}
-_CALLER = "ulpcheck_caller"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +76,8 @@ class _Build:
         if not self._cxx and not spelling.name.isidentifier():
             raise UsageError(f"{spelling.name} is a C++ name, but {spelling.place} is built as C")
         self.compiler = Compiler(path, self._cxx, compiler, cflags)
+        definition = request.definition(own_name(spelling.name).function)
+        self._usual, self._has_caller = definition.usual if definition else None, False
         word = spelling.name.partition("<")[0].rpartition("::")[2]
         questions = _FEATURE_MACROS | {word: "macro"}
         probe = "".join(f'#ifdef {macro}\nulpcheck_has "{name}"\n#endif\n' for macro, name in questions.items())
@@ -93,7 +95,7 @@ class _Build:
             probe = cxx_probe(name) if self._cxx else c_probe(name, self.parameters())
             built = self.compiler.build(probe)
             if isinstance(built, bytes):
-                return built
+                return self._with_struct_unpacked(built)
             self.compiler.require_sound()
             if self.compiler.accepts(probe)[0]:
                 raise build_error(self._spelling.place, built)
@@ -103,35 +105,76 @@ class _Build:
             self.compiler.require_sound()
         return self._through_caller()
 
+    def _result_types(self, real: str) -> list[str]:
+        formats = self._usual.results if self._usual else (F32,)
+        return [C_TYPES[format.name] if isinstance(format, IntegerFormat) else real for format in formats]
+
+    def _build_caller(self, caller: Caller) -> bytes:
+        self._has_caller = True
+        built = self.compiler.build(
+            caller.source + (cxx_probe(CALLER) if self._cxx else c_probe(CALLER, caller.parameters))
+        )
+        if isinstance(built, str):
+            raise build_error(self._spelling.place, built)
+        return built
+
+    def _with_struct_unpacked(self, built: bytes) -> bytes:
+        """How a struct is returned depends on more than its members, so that is left to the compiler."""
+        result, parameters = read_prototype(built)
+        usual, name = self._usual, self._spelling.name
+        if result.element != Element.OTHER or not usual or len(usual.results) == 1 or len(parameters) != usual.arity:
+            return built
+        arguments = list(map(spell_type, parameters))
+        caller = struct_caller(name, arguments, self._result_types(arguments[0]), self._cxx)
+        plain = all(type.element != Element.OTHER and not type.is_pointer for type in parameters)
+        if not plain or not self.compiler.accepts(caller.source)[0]:
+            raise UsageError(f"cannot call {name}: a struct that it returns must hold just the results, like {usual}")
+        return self._build_caller(caller)
+
+    def _argument_types(self) -> list[str]:
+        """A format that C has no type for is refused later, once it is known that there is something to call."""
+        formats, usual = self._request.formats or (F32,), self._usual.arguments if self._usual else (F32,)
+        if len(formats) == 1:
+            formats = tuple(
+                each if place and isinstance(each, IntegerFormat) else formats[0] for place, each in enumerate(usual)
+            )
+        return [C_TYPES.get(format.name, "float") for format in formats]
+
+    def _not_callable(self, complaint: str) -> UsageError:
+        place, name = self._spelling.place, self._spelling.name
+        if self.declaration and self.declaration.defined and name.isidentifier():
+            hint = "If it is in a namespace or a class, give its whole name, as in ns::" + name + "."
+        else:
+            names = defined_names(self._text)
+            hint = suggestion(name, names) if names else ""
+        reason = next((line.partition("error: ")[2] for line in complaint.splitlines() if "error: " in line), "")
+        return UsageError(f"{place} has no function {name} to call{f' ({reason})' if reason else ''}. {hint}".strip())
+
     def _through_caller(self) -> bytes:
         """Overloads, templates and macros have no one address, so a function of the wanted format calls them."""
-        place, name, request = self._spelling.place, self._spelling.name, self._request
-        definition = request.definition(own_name(name).function)
-        arity, format = definition.arity if definition else 1, request.formats[0].name if request.formats else None
-        type = _C_TYPES.get(format or "f32", "float")
-        parameters = {f"ulpcheck_{index}": f"{type} ulpcheck_{index}" for index in range(arity)}
-        result = f"__typeof__({name}({', '.join([f'*({type} *)8'] * arity)}))"
-        caller = f"static {result} {_CALLER}({', '.join(parameters.values())})"
-        caller += f" {{ return {name}({', '.join(parameters)}); }}"
-        callable, complaint = self.compiler.accepts(caller) if self._cxx or "macro" in self._answers else (False, "")
-        if not callable:
-            if self.declaration and self.declaration.defined and name.isidentifier():
-                hint = "If it is in a namespace or a class, give its whole name, as in ns::" + name + "."
-            else:
-                names = defined_names(self._text)
-                hint = suggestion(name, names) if names else ""
-            reason = next((line.partition("error: ")[2] for line in complaint.splitlines() if "error: " in line), "")
-            raise UsageError(
-                f"{place} has no function {name} to call{f' ({reason})' if reason else ''}. {hint}".strip()
-            )
-        if format not in _C_TYPES:
+        name, formats, arguments = self._spelling.name, self._request.formats, self._argument_types()
+        results = self._result_types(arguments[0])
+        if not self._cxx and "macro" not in self._answers:
+            raise self._not_callable("")
+        complaints = []
+        for caller in possible_callers(name, arguments, results, self._cxx):
+            accepted, complaint = self.compiler.accepts(caller.source, exact_pointers=len(results) > 1)
+            if accepted:
+                break
+            complaints.append(complaint)
+        else:
+            raise self._not_callable(complaints[0])
+        if not formats or any(format.name not in C_TYPES for format in formats):
             raise UsageError(f"{name} is a macro, a template or overloaded; choose its type with --format f32 or f64")
-        built = self.compiler.build(caller + (cxx_probe(_CALLER) if self._cxx else c_probe(_CALLER, parameters)))
-        if isinstance(built, str):
-            raise build_error(place, built)
-        prototype = read_prototype(built)
-        if not request.to and prototype.result != prototype.parameters[0] and not prototype.result.is_integer:
-            raise UsageError(f"{name} returns another type when it is given {format}; say which with --to")
+        built = self._build_caller(caller)
+        result, parameters = read_prototype(built)
+        if (
+            not self._request.to
+            and result != parameters[0]
+            and not result.is_integer
+            and result.element != Element.VOID
+        ):
+            raise UsageError(f"{name} returns another type when it is given {formats[0].name}; say which with --to")
         return built
 
     def require_registers(self, abi: Abi) -> None:
@@ -140,7 +183,7 @@ class _Build:
             return
         head = (self.declaration or Declaration("", [], False)).head
         targeted = re.search(r"target_*\s*\(", head) or re.search(r"#\s*pragma\s+GCC\s+target", self._text)
-        if self.compiler.is_clang or not targeted:
+        if self.compiler.is_clang or self._has_caller or not targeted:
             flag = "-mavx512f" if abi.name == "avx512" else "-mavx2"
             raise UsageError(f"{self._spelling.name} takes {abi.name.upper()} vectors; add {flag} to --cflags")
 
@@ -167,7 +210,7 @@ def resolve_source(
         signature=signature,
         takes_vectors=calling.takes_vectors,
         details=details | calling.details(),
-        fingerprint=digest(library, repr(calling)),
+        fingerprint=digest(library, calling.identity),
         abi=calling,
         rounding=request.rounding,
         machine=_machine(),

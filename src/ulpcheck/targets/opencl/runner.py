@@ -17,11 +17,11 @@ from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.native.calls import call_exposing_gaps, unwritten
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, Program, file_program, library_program, read_with_includes
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
+from ulpcheck.targets.unwritten import call_exposing_gaps
 
 _MISSING_EXTRA = 'OpenCL targets need PyOpenCL; in a clone of ulpcheck, run: pip install ".[opencl]"'
 _GROUP = 64  # One size for every launch, because some drivers compile again for each.
@@ -110,7 +110,7 @@ class _OpenclRunner(Runner):
         self._arrays = [np.empty(self._chunk, bits_dtype(format)) for format in target.arguments + target.results]
         self._buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, array.nbytes) for array in self._arrays]
         # Drivers finish compiling at the first launch, which must not count against a call's time limit.
-        self._launch(self._group * target.program.width, 0)
+        self._launch(self._group * target.program.width, [0] * len(target.results))
 
     def _build(self, context: Any) -> Any:
         program = self._cl.Program(context, self._target.program.source)
@@ -138,7 +138,7 @@ class _OpenclRunner(Runner):
     def run(self, arguments: Columns, results: Columns) -> None:
         call_exposing_gaps(self._run, arguments, results, self._target)
 
-    def _run(self, arguments: Columns, results: Columns, filler: int) -> None:
+    def _run(self, arguments: Columns, results: Columns, fillers: Sequence[int]) -> None:
         width = self._target.program.width
         for start in range(0, len(results[0]), self._chunk):
             count = min(len(results[0]) - start, self._chunk)
@@ -149,16 +149,16 @@ class _OpenclRunner(Runner):
                 array[last:length] = np.resize(array[last:count], length - last)
             try:
                 with self._state:
-                    self._launch(length, filler)
+                    self._launch(length, fillers)
             except self._cl.Error as error:
                 raise IncompleteError(f"{self._target.name} failed on {self._device.name.strip()}: {error}") from None
             for column, array in zip(results, self._arrays[len(arguments) :], strict=True):
                 column[start : start + count] = array[:count]
 
-    def _launch(self, length: int, filler: int) -> None:
+    def _launch(self, length: int, fillers: Sequence[int]) -> None:
         cl, queue, target, arity = self._cl, self._queue, self._target, len(self._target.arguments)
         pairs = [(buffer, array[:length]) for buffer, array in zip(self._buffers, self._arrays, strict=True)]
-        for (_, array), pattern in zip(pairs[arity:], (filler, *map(unwritten, target.results[1:])), strict=True):
+        for (_, array), pattern in zip(pairs[arity:], fillers, strict=True):
             array[:] = pattern
         # An event waits for its copy when it is dropped, so they are kept until the end.
         copies = [cl.enqueue_copy(queue, buffer, array, is_blocking=False) for buffer, array in pairs]

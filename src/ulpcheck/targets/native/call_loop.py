@@ -1,0 +1,103 @@
+"""Writes, in LLVM IR, the loop that calls a function of scalars or SIMD vectors on whole arrays."""
+
+from ulpcheck.numbers.formats import Format
+from ulpcheck.targets.native.abi import STORED, Abi, Passing, pointers_in_register
+
+_UNROLL = 4
+
+
+def _register_type(format: Format, passing: Passing, lanes: int) -> str:
+    """A narrow scalar travels in the low bits of a 32-bit register of its kind, so that nothing converts it."""
+    bits = format.storage_bits
+    if lanes > 1:
+        return f"<{lanes} x {({32: 'float', 64: 'double'}).get(bits, f'i{bits}')}>"
+    return f"i{max(bits, 32)}" if passing in ("integer", "signed") else "double" if bits == 64 else "float"
+
+
+class _Call:
+    """The instructions of one call, on the elements from index %{tag}."""
+
+    def __init__(self, tag: str, abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...]) -> None:
+        self._tag, self._abi = tag, abi
+        self.lines: list[str] = []
+        parts = [
+            (self._emit(f"getelementptr i{format.storage_bits}, ptr %array{index}, i64 %{tag}"), format, passing)
+            for index, (format, passing) in enumerate(
+                zip(arguments + results, abi.arguments + abi.results, strict=True)
+            )
+        ]
+        returned = [part for part in parts[len(arguments) :] if part[2] not in STORED]
+        operands = [operand for part in parts if part not in returned for operand in self._operands(*part)]
+        types = [_register_type(format, passing, abi.lanes) for _, format, passing in returned]
+        for value, type, (address, format, _) in zip(self._call(operands, types), types, returned, strict=True):
+            self._store(value, type, address, format)
+
+    def _emit(self, instruction: str) -> str:
+        """Adds an instruction, and gives the name of its value."""
+        name = f"%{self._tag}.{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def _operands(self, address: str, format: Format, passing: Passing) -> list[str]:
+        """What is passed for an argument, or for a result that is stored."""
+        bits, lanes = format.storage_bits, self._abi.lanes
+        if passing == "reference":
+            return [f"ptr {address}"]
+        if passing == "addresses":
+            count = min(pointers_in_register(self._abi), lanes)
+            groups = (", ".join(f"i64 {first + lane}" for lane in range(count)) for first in range(0, lanes, count))
+            vectors = [self._emit(f"getelementptr i{bits}, ptr {address}, <{count} x i64> <{each}>") for each in groups]
+            return [f"<{count} x ptr> {vector}" for vector in vectors]
+        type = _register_type(format, passing, lanes)
+        if lanes > 1 or bits >= 32:
+            return [f"{type} {self._emit(f'load {type}, ptr {address}, align 1')}"]
+        narrow = self._emit(f"load i{bits}, ptr {address}, align 1")
+        wide = self._emit(f"{'sext' if passing == 'signed' else 'zext'} i{bits} {narrow} to i32")
+        return [f"{type} {self._emit(f'bitcast i32 {wide} to {type}')}"]
+
+    def _call(self, operands: list[str], types: list[str]) -> list[str]:
+        """Gives the names of the values returned, which have these types."""
+        listed, struct, places = ", ".join(operands), f"{{{', '.join(types)}}}", range(len(types))
+        if not types:
+            self.lines.append(f"call void %function({listed})")
+            return []
+        if len(types) == 1:
+            return [self._emit(f"call {types[0]} %function({listed})")]
+        if self._abi.results[0] == "packed":
+            vector = f"<{len(types)} x {types[0]}>"
+            value = self._emit(f"call {vector} %function({listed})")
+            return [self._emit(f"extractelement {vector} {value}, i32 {place}") for place in places]
+        if self._abi.results[0] == "memory":
+            self.lines.append(f"call void %function(ptr sret({struct}) %struct, {listed})")
+            value = self._emit(f"load {struct}, ptr %struct")
+        else:
+            value = self._emit(f"call {struct} %function({listed})")
+        return [self._emit(f"extractvalue {struct} {value}, {place}") for place in places]
+
+    def _store(self, value: str, type: str, address: str, format: Format) -> None:
+        if self._abi.lanes == 1 and format.storage_bits < 32:
+            wide, type = self._emit(f"bitcast {type} {value} to i32"), f"i{format.storage_bits}"
+            value = self._emit(f"trunc i32 {wide} to {type}")
+        self.lines.append(f"store {type} {value}, ptr {address}, align 1")
+
+
+def loop_source(abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...]) -> str:
+    """LLVM IR for `loop(function, count, arrays...)`. The count is a multiple of the lanes."""
+    arrays = ", ".join(f"ptr %array{index}" for index in range(len(arguments) + len(results)))
+    lines = [f'define void @loop(ptr %function, i64 %count, {arrays}) "min-legal-vector-width"="512" {{']
+    lines += ["start:", f"%struct = alloca [{len(results)} x <8 x double>], align 64", "br label %unrolled"]
+    stages = (("unrolled", _UNROLL, "0, %start", "single"), ("single", 1, "%unrolled.index, %unrolled", "done"))
+    for stage, calls, origin, following in stages:
+        lines += [
+            f"{stage}:",
+            f"%{stage}.index = phi i64 [{origin}], [%{stage}.next, %{stage}.body]",
+            f"%{stage}.next = add nuw i64 %{stage}.index, {calls * abi.lanes}",
+            f"%{stage}.fits = icmp ule i64 %{stage}.next, %count",
+            f"br i1 %{stage}.fits, label %{stage}.body, label %{following}",
+            f"{stage}.body:",
+        ]
+        for call in range(calls):
+            lines.append(f"%{stage}{call} = add nuw i64 %{stage}.index, {call * abi.lanes}")
+            lines += _Call(f"{stage}{call}", abi, arguments, results).lines
+        lines.append(f"br label %{stage}")
+    return "\n".join([*lines, "done:", "ret void", "}"])

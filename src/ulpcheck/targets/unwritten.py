@@ -1,0 +1,57 @@
+"""Makes a result that a target fails to write show as wrong, where a stale or lucky value would pass."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions.output import RealOutput
+from ulpcheck.numbers.arrays import Columns, picked, values_of
+from ulpcheck.numbers.formats import FloatFormat, Format
+from ulpcheck.targets.base import Target
+
+
+def unwritten(format: Format) -> int:
+    """What a result holds before the call: a NaN, a pattern that is no value at all, or an unlikely integer."""
+    if isinstance(format, FloatFormat):
+        return format.magnitude_mask if format.has_nan else format.nan_bits
+    return 1 << (format.width - 1)
+
+
+def _nan_is_due(target: Target, place: int, arguments: Columns) -> NDArray[np.bool_]:
+    """Where result `place` is known to be NaN."""
+    values = np.array(list(map(values_of, arguments, target.arguments)))
+    function = FUNCTIONS.get(target.function or "")
+    output = function.outputs[place] if function and function.fits(target.signature) else None
+    if isinstance(output, RealOutput) and output.arity > 1:
+        return np.array([math.isnan(output.prescribed(*case) or 0) for case in values.T.tolist()], bool)
+    low, high = output.domain if isinstance(output, RealOutput) else (-np.inf, np.inf)
+    outside: NDArray[np.bool_] = ~np.all((values >= low) & (values <= high), axis=0)
+    return outside
+
+
+def call_exposing_gaps(
+    call: Callable[[Columns, Columns, Sequence[int]], None], arguments: Columns, results: Columns, target: Target
+) -> None:
+    """`call` fills each result with the pattern given for it, and then calls the target.
+
+    The first filler is a NaN, which is right where NaN is due. If it survives, a second call has a number there.
+    """
+    fillers = list(map(unwritten, target.results))
+    call(arguments, results, fillers)
+    numbers = {
+        place: format.max_bits - 1
+        for place, format in enumerate(target.results)
+        if isinstance(format, FloatFormat) and format.has_nan and (results[place] == fillers[place]).any()
+    }
+    if not numbers:
+        return
+    first = [column.copy() for column in results]
+    call(arguments, results, [numbers.get(place, filler) for place, filler in enumerate(fillers)])
+    for place, number in numbers.items():
+        skipped = np.flatnonzero((first[place] == fillers[place]) & (results[place] == number))
+        first[place][skipped[_nan_is_due(target, place, picked(arguments, skipped))]] = number
+    for column, values in zip(results, first, strict=True):
+        column[:] = values
