@@ -15,7 +15,7 @@ from ulpcheck.limits.specs import SPECS, spec_terms
 from ulpcheck.numbers.formats import F16, F32, F64
 from ulpcheck.reports import wording
 from ulpcheck.support.errors import UsageError
-from ulpcheck.targets.opencl.source import library_program
+from ulpcheck.targets.opencl.library import library_program
 from ulpcheck.targets.registry import resolve
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from target_support import call, floats, in_subprocess, need_opencl, target, write
 
+import ulpcheck
 from ulpcheck.support.errors import IncompleteError, UsageError
 
 SOURCE = """
@@ -23,6 +24,39 @@ float user(float x) { return sin(x); }
 __kernel void whole(__global const float *x, __global float *y, int n) {
   int i = get_global_id(0);
   if (i < n && x[i] > 0) y[i] = K * x[i];
+}
+"""
+
+SHAPES = """
+float good_sincos(float x, float *c) { *c = cos(x); return sin(x); }
+void both_sincos(double2 x, double2 *s, double2 *c) { *s = sin(x); *c = cos(x); }
+float off_sincos(float x, float *c) { *c = cos(x) * (x > 0.5f ? 1.00001f : 1); return sin(x); }
+float lazy_sincos(float x, float *c) { if (!isinf(x)) *c = cos(x); return sin(x); }
+__kernel void lazy_kernel_sincos(__global const float *x, __global float *s, __global float *c) {
+  size_t i = get_global_id(0);
+  s[i] = sin(x[i]);
+  if (!isinf(x[i])) c[i] = cos(x[i]);
+}
+float lazy_frexp(float x, int *e) { int own; float f = frexp(x, &own); if (x != 0) *e = own; return f; }
+__kernel void kernel_frexp(__global const double *x, __global double *f, __global int *e, int n) {
+  int i = get_global_id(0), own;
+  f[i] = frexp(x[i], &own);
+  e[i] = own;
+}
+float twice_fma(float x, float y, float z) { return (double)x * y + z; }
+__kernel void kernel_fma(__global float *r, __global const float *x, __global const float *y, __global const float *z) {
+  size_t i = get_global_id(0);
+  r[i] = fma(x[i], y[i], z[i]);
+}
+float wide_ldexp(float x, int n) { return x * as_double((long)(clamp(n, -400, 400) + 1023) << 52); }
+float narrow_ldexp(float x, int n) { return x * as_float((clamp(n, -126, 127) + 127) << 23); }
+uchar to_fp4(float x) {
+  float a = fabs(x);
+  return signbit(x) << 3 | (a > .25f) + (a >= .75f) + (a > 1.25f) + (a >= 1.75f) + (a > 2.5f) + (a >= 3.5f) + (a > 5);
+}
+__kernel void lazy_fp4(__global const float *x, __global uchar *y) {
+  size_t i = get_global_id(0);
+  if (!(x[i] > 5)) y[i] = to_fp4(x[i]);
 }
 """
 
@@ -75,7 +109,43 @@ def flags_checks():
             assert call(target(f"{path}:f", cflags=flags), floats(1)).view("f4") == [5]
 
 
-@pytest.mark.parametrize("part", ["library", "file", "flags"])
+def signature_checks():
+    x, n = np.arange(1, 40, dtype="f4"), np.arange(-19, 20, dtype="i4")
+    for width in (1, 3, 16):
+        assert np.array_equal(call(target("opencl:fma", width=width), x, x + 1, -x).view("f4"), x * x)
+        assert np.array_equal(call(target("opencl:ldexp", width=width), x, n).view("f4"), np.ldexp(x, n))
+        results = np.array(call(target("opencl:sincos", width=width), x)).view("f4")
+        assert np.allclose(results, [np.sin(x), np.cos(x)], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "at_fault"),
+    [
+        ("good_sincos", {"width": 3}, []),
+        ("both_sincos", {}, []),
+        ("off_sincos", {}, ["cos"]),
+        ("lazy_sincos", {"width": 2}, ["cos"]),
+        ("lazy_kernel_sincos", {}, ["cos"]),
+        ("lazy_frexp", {}, ["exponent"]),
+        ("kernel_frexp", {}, []),
+        ("twice_fma", {}, ["fma"]),
+        ("kernel_fma", {}, []),
+        ("wide_ldexp", {"width": 4}, []),
+        ("narrow_ldexp", {}, ["ldexp"]),
+        ("to_fp4", {"to": "e2m1fn", "spec": "correctly-rounded"}, []),
+        ("lazy_fp4", {"to": "e2m1fn", "spec": "correctly-rounded"}, ["cast"]),
+    ],
+)
+def test_a_fault_is_found_in_the_output_that_has_it(tmp_path, name, options, at_fault):
+    need_opencl()
+    path = write(tmp_path, "shapes.cl", SHAPES)
+    result = ulpcheck.check(f"{path}:{name}", **{"spec": "opencl-full", "samples": 5000, "jobs": 1} | options)
+    assert result.verdict == ("fail" if at_fault else "pass")
+    if result.outputs:
+        assert [output.name for output in result.outputs if output.findings] == at_fault
+
+
+@pytest.mark.parametrize("part", ["library", "file", "flags", "signature"])
 def test_on_a_device(part):
     need_opencl()
     in_subprocess(__file__, f"{part}_checks")
@@ -97,6 +167,11 @@ def test_formats_and_widths_follow_the_prototype(tmp_path):
     assert found[0].function == "exp"
 
 
+@pytest.mark.parametrize(("name", "fingerprint"), [("opencl:pow", "b1e7e6aec4f1"), ("opencl:frexp", "3d0483a19c1c")])
+def test_released_kernels_keep_the_fingerprints_that_checkpoints_hold(name, fingerprint):
+    assert described(name).fingerprint.startswith(fingerprint)
+
+
 def test_the_fingerprint_follows_the_headers_and_not_the_place(tmp_path):
     folders = {"a": 2, "b": 2, "c": 3}
     a, b, c = (described(f"{own_file(tmp_path / name, k)}:scalar").fingerprint for name, k in folders.items())
@@ -116,6 +191,10 @@ def test_the_fingerprint_follows_the_headers_and_not_the_place(tmp_path):
         ("m.cl:scalar", {"format": "f64"}, "says f32"),
         ("m.cl:wide", {"width": 4}, "says width 8"),
         ("m.cl:to_bf16", {}, "with --to"),
+        ("m.cl:scalar", {"function": "sincos"}, "1 result.*must be f32 -> f32, f32"),
+        ("m.cl:scalar", {"function": "fma"}, "has 1 argument"),
+        ("m.cl:whole", {"function": "frexp"}, "2 output array"),
+        ("opencl:sin", {"to": "bf16"}, "no bf16 functions"),
     ],
 )
 def test_refusals(tmp_path, monkeypatch, spelling, options, message):

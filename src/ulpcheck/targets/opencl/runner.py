@@ -18,7 +18,10 @@ from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.native.compiler import build_error, split_flags
-from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, Program, file_program, library_program, read_with_includes
+from ulpcheck.targets.opencl.includes import read_with_includes
+from ulpcheck.targets.opencl.library import library_program
+from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, Program
+from ulpcheck.targets.opencl.user_file import file_program
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 from ulpcheck.targets.unwritten import call_exposing_gaps
