@@ -11,7 +11,7 @@ import pytest
 from support import ulpcheck
 from target_support import call, floats, need_compiler, target, write
 
-from ulpcheck.targets.python.arrays import likely_kinds
+from ulpcheck.targets.python.choice import likely_on_cpu
 
 # The child returns to the caller. Its parent goes on only once the child has ended, and says so.
 FORKING = {
@@ -108,4 +108,4 @@ def test_an_annotation_may_name_what_only_a_type_checker_imports():
     quote = "" if sys.version_info >= (3, 14) else '"'  # Before that, a bare name is evaluated at the definition.
     names = {}
     exec(f"def f(x: {quote}Tensor{quote}): return x", names)
-    assert likely_kinds(names["f"])[0] == "torch"
+    assert likely_on_cpu(names["f"])[0] == "torch"

@@ -1,71 +1,62 @@
 """A Python function over arrays."""
 
+import ctypes
 import functools
 import os
 import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
-from ulpcheck.numbers.formats import Format, IntegerFormat, Rounding, find_format
+from ulpcheck.numbers.arrays import Bits, Columns, picked
+from ulpcheck.numbers.formats import FORMATS, Rounding, find_format
 from ulpcheck.numbers.signature import spell_formats
-from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
+from ulpcheck.support.errors import UsageError, unknown
 from ulpcheck.support.user_python import by_name, by_value
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import python_function
 from ulpcheck.targets.native.calls import aligned_copy
 from ulpcheck.targets.native.loader import instruction_sets
-from ulpcheck.targets.python.arrays import (
-    DTYPE_NAMES,
-    FAMILIES,
-    KINDS,
-    ArrayKind,
-    dtype_name,
-    family_of,
-    likely_kinds,
-    prepare_process,
-    unwrap,
-)
+from ulpcheck.targets.python.choice import FAMILIES, family_of, first_accepted, likely_on_cpu, ones
+from ulpcheck.targets.python.libraries import ON_CPU, ArrayLibrary
+from ulpcheck.targets.python.outcome import checked, failure_of, values_in
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
-_CAST_NAMES = {name: format for format, name in DTYPE_NAMES.items() if "float" in name} | {"half": "f16"}
-_SCALAR_ONLY = ("-dimensional arrays can be converted", "length-1 arrays can be converted", "truth value of an array")
-_PROBE_LENGTH = 7
-_OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
+_CAST_NAMES = {format.dtype: name for name, format in FORMATS.items() if "float" in format.dtype} | {"half": "f16"}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def _require_rounding(kind: str | None, rounding: Rounding) -> None:
-    if kind == "jax" and rounding != "nearest":
+def _require_rounding(library: str | None, rounding: Rounding) -> None:
+    if library == "jax" and rounding != "nearest":
         raise UsageError(f"--rounding {rounding} cannot apply to JAX, which sets the rounding mode itself")
 
 
-def failure_of(what: str, error: BaseException, origin: str) -> UlpcheckError:
-    """The exception's message, and the last place in the user's own code that it passed through."""
-    if isinstance(error, UlpcheckError):
-        return error
-    frames = traceback.extract_tb(error.__traceback__)
-    frames_outside = [each for each in frames if not each.filename.startswith((_OWN_FOLDER, "<frozen"))]
-    own = [each for each in frames_outside if "-packages" not in each.filename] or frames_outside
-    # Code that was pickled by value has lost its file's name.
-    place = f" ({own[-1].filename.replace('<dynamic-code>', origin)}, line {own[-1].lineno})" if own else ""
-    message = " ".join(str(error).split())[:500]
-    hint = "; it must work on whole arrays" if any(each in message for each in _SCALAR_ONLY) else ""
-    return IncompleteError(f"{what} {type(error).__name__}{place}: {message}".removesuffix(": ") + hint)
+def _prepare_process(wide: bool) -> None:
+    """Holds libraries that are yet to load to one CPU thread: the workers already use every core."""
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PJRT_NPROC"):
+        os.environ[name] = "1"
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    # Otherwise glibc hands each temporary array back to the kernel, and faults it in again for the next.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    # Without this, JAX narrows float64 to float32. With it, a float32 function could widen, so it is not always on.
+    if "jax" in sys.modules and wide:
+        sys.modules["jax"].config.update("jax_enable_x64", True)
+    elif wide:
+        os.environ["JAX_ENABLE_X64"] = "1"
 
 
 @dataclass(frozen=True, kw_only=True)
 class PythonTarget(Target):
     code: by_name.Named | by_value.Pickled
     origin: str  # The file that defines it, for messages.
-    kind: str | None  # None: only the loaded function can tell.
+    library: str | None  # Whose arrays it takes. None: only the loaded function can tell.
     rounding: Rounding
 
     def module_digests(self) -> dict[str, str]:
@@ -73,14 +64,14 @@ class PythonTarget(Target):
 
     def open(self) -> Runner:
         state = TargetState(self.rounding)
-        prepare_process(wide=any(format.width == 64 for format in self.arguments + self.results))
+        _prepare_process(wide=any(format.width == 64 for format in self.arguments + self.results))
         try:
             with state.loading(self.fingerprint):
                 function = self.function_of(self.code.load())
-                kind = self._kind(function)
+                library = self._library_for(function)
         except (Exception, SystemExit) as error:
             raise failure_of(f"loading {self.name} raised", error, self.origin) from None
-        return _PythonRunner(self, function, kind, state)
+        return _PythonRunner(self, function, library, state)
 
     def function_of(self, found: Any) -> Any:
         if torch := sys.modules.get("torch"):
@@ -93,85 +84,64 @@ class PythonTarget(Target):
             raise UsageError(f"{self.name} is {type(found).__name__}, not a function")
         return found
 
-    def _kind(self, function: Callable[..., Any]) -> ArrayKind:
-        """The likeliest kind of array that the function accepts."""
-        names = [self.kind] if self.kind else likely_kinds(function)
+    def _library_for(self, function: Callable[..., Any]) -> ArrayLibrary:
+        def attempt(name: str) -> None:
+            library = ON_CPU[name](None)
+            with np.errstate(all="ignore"), library.calling():
+                function(*map(library.from_host, ones(self.arguments), self.arguments))
+
+        names = [self.library] if self.library else likely_on_cpu(function)
         _require_rounding(names[0], self.rounding)
-        for name in names if len(names) > 1 else ():
-            kind = KINDS[name]()
-            ones = [np.full(_PROBE_LENGTH, format.encode(1), bits_dtype(format)) for format in self.arguments]
-            try:
-                with np.errstate(all="ignore"), kind.calling():
-                    function(*map(kind.wrap, ones, self.arguments))
-            except Exception:
-                continue
-            _require_rounding(name, self.rounding)
-            return kind
-        return KINDS[names[0]]()
+        name = first_accepted(names, attempt)
+        _require_rounding(name, self.rounding)
+        return ON_CPU[name](None)
 
 
 class _PythonRunner(Runner):
-    def __init__(self, target: PythonTarget, function: Callable[..., Any], kind: ArrayKind, state: TargetState) -> None:
-        self._target, self._function, self._kind, self._state = target, function, kind, state
+    def __init__(
+        self, target: PythonTarget, function: Callable[..., Any], library: ArrayLibrary, state: TargetState
+    ) -> None:
+        self._target, self._function, self._library, self._state = target, function, library, state
         self._writes_directly = False
 
     def run(self, arguments: Columns, results: Columns) -> None:
+        target, library = self._target, self._library
         try:
-            with np.errstate(all="ignore"), self._kind.calling():
-                if self._writes_directly and results[0].flags.c_contiguous:
-                    inputs = list(map(self._kind.wrap, arguments, self._target.arguments))
-                    output = self._kind.wrap(results[0], self._target.results[0])
+            with np.errstate(all="ignore"), library.calling():
+                if self._writes_directly and all(column.flags.c_contiguous for column in results):
+                    inputs = list(map(library.from_host, arguments, target.arguments))
+                    outputs = tuple(map(library.from_host, results, target.results))
                     with self._state:
-                        self._function(*inputs, out=output)
+                        self._function(*inputs, out=outputs)
                     return
-                for start in range(0, len(results[0]), self._kind.chunk):
-                    part = slice(start, start + self._kind.chunk)
-                    self._run_chunk([column[part] for column in arguments], [column[part] for column in results])
+                for start in range(0, len(results[0]), library.host_chunk):
+                    part = slice(start, start + library.host_chunk)
+                    self._run_chunk(picked(arguments, part), picked(results, part))
         except (Exception, SystemExit) as error:
-            raise failure_of(f"{self._target.name} raised", error, self._target.origin) from None
+            raise failure_of(f"{target.name} raised", error, target.origin) from None
 
-    def _run_chunk(self, arguments: list[Bits], results: list[Bits]) -> None:
-        count = len(results[0])
-        length = self._kind.padded_length(count)
+    def _run_chunk(self, arguments: Columns, results: Columns) -> None:
+        target, count = self._target, len(results[0])
+        length = self._library.padded_length(count)
         # Copies, which the function may overwrite or keep.
         copies = (_copy_like(column) if length == count else np.resize(column, length) for column in arguments)
-        inputs = list(map(self._kind.wrap, copies, self._target.arguments))
+        inputs = list(map(self._library.from_host, copies, target.arguments))
         with self._state:
             returned = self._function(*inputs)
-        values = returned if len(results) > 1 and isinstance(returned, tuple | list) else [returned]
-        if len(values) != len(results):
-            raise IncompleteError(f"{self._target.name} must return {len(results)} arrays, not {len(values)}")
-        for column, value, format in zip(results, values, self._target.results, strict=True):
-            column[:] = self._bits(value, format, length)[:count]
-        # A ufunc that has shown its result's dtype needs no copies: it changes no input and writes every result.
-        if isinstance(self._function, np.ufunc) and self._kind.name == "numpy" and len(results) == 1:
-            self._writes_directly = returned.dtype.name == dtype_name(self._target.results[0])
-
-    def _bits(self, value: Any, format: Format, length: int) -> Bits:
-        name, unwrapped = self._target.name, unwrap(value)
-        if unwrapped is None:
-            raise IncompleteError(f"{name} returned {'None' if value is None else type(value).__name__}, not an array")
-        array, dtype = unwrapped
-        if array.shape != (length,):
-            raise IncompleteError(f"{name} returned the shape {array.shape} for an input of shape {(length,)}")
-        if self._target.rounding != "nearest":
-            _require_rounding(family_of(value), self._target.rounding)
-        if dtype == dtype_name(format) or (self._target.function == "cast" and dtype == bits_dtype(format).name):
-            return array.view(bits_dtype(format))
-        if isinstance(format, IntegerFormat) and dtype.startswith(("bool", "int", "uint")):
-            narrowed: Bits = array.astype(dtype_name(format))
-            if np.array_equal(narrowed, array):
-                return narrowed.view(bits_dtype(format))
-        raise IncompleteError(
-            f"{name} returned the dtype {dtype} for {dtype_name(self._target.arguments[0])} inputs, where "
-            f"{dtype_name(format)} is due; convert in the function, or give its result's format with --to"
-        )
+        values = values_in(target, returned)
+        for column, value, format in zip(results, values, target.results, strict=True):
+            column[:] = checked(target, value, format, length, None).array.view(column.dtype)[:count]
+            if target.rounding != "nearest":
+                _require_rounding(family_of(value), target.rounding)
+        # A ufunc that has shown its results' dtypes needs no copies: it changes no input and writes every result.
+        if isinstance(self._function, np.ufunc) and self._library.name == "numpy":
+            self._writes_directly = [value.dtype.name for value in values] == [each.dtype for each in target.results]
 
     def state_faults(self) -> list[str]:
         return self._state.faults()
 
     def details(self) -> dict[str, str]:
-        details = {"arrays": self._kind.name, "instruction sets": instruction_sets(), **self._kind.details()}
+        details = {"arrays": self._library.name, "instruction sets": instruction_sets(), **self._library.details()}
         # The function's own package, and those that its module imports.
         used = [value for value in getattr(self._function, "__globals__", {}).values() if isinstance(value, ModuleType)]
         names = [self._target.name.partition(":")[0], *(module.__name__ for module in used)]
@@ -219,21 +189,21 @@ def _with_cast(module: str, name: str, named: str | None, request: Request) -> t
 
 
 def resolve_python(target: Spelling | Callable[..., Any], request: Request, abi: str | None = None) -> PythonTarget:
-    if abi is not None and abi not in KINDS:
-        raise unknown("kind of array for --abi:", abi, KINDS)
+    if abi is not None and abi not in ON_CPU:
+        raise unknown("kind of array for --abi:", abi, ON_CPU)
     code: by_name.Named | by_value.Pickled
-    kind = abi
+    library = abi
     if isinstance(target, Spelling):
         _, module, name = target
         if module.endswith(".py"):
             code, named = by_name.in_file(module, name), python_function("", name)
         else:
             code, named = by_name.in_module(module, name, not request.remote), python_function(module, name)
-            kind = kind or FAMILIES.get(module.partition(".")[0])
+            library = library or FAMILIES.get(module.partition(".")[0])
     else:
         module, name, named = _describe(target)
         code = by_value.pickled(target, name)
-    _require_rounding(kind, request.rounding)
+    _require_rounding(library, request.rounding)
     named, request = _with_cast("" if module.endswith(".py") else module, name, named, request)
     return PythonTarget(
         name=f"{module}:{name}",
@@ -244,6 +214,6 @@ def resolve_python(target: Spelling | Callable[..., Any], request: Request, abi:
         fingerprint=code.fingerprint,
         code=code,
         origin=getattr(sys.modules.get(module), "__file__", None) or module,
-        kind=kind,
+        library=library,
         rounding=request.rounding,
     )

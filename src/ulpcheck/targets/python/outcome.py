@@ -1,0 +1,67 @@
+"""Checks what a Python function returned, and words what it raised. The same holds on the CPU and on a GPU."""
+
+import os
+import traceback
+from pathlib import Path
+from typing import Any
+
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.numbers.formats import Format, IntegerFormat
+from ulpcheck.support.errors import IncompleteError, UlpcheckError
+from ulpcheck.targets.base import Target
+from ulpcheck.targets.python.libraries import Returned, read_array
+
+_SCALAR_ONLY = ("-dimensional arrays can be converted", "length-1 arrays can be converted", "truth value of an array")
+_OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
+
+
+def failure_of(what: str, error: BaseException, origin: str) -> UlpcheckError:
+    """The exception's message, and the last place in the user's own code that it passed through."""
+    if isinstance(error, UlpcheckError):
+        return error
+    frames = traceback.extract_tb(error.__traceback__)
+    frames_outside = [each for each in frames if not each.filename.startswith((_OWN_FOLDER, "<frozen"))]
+    own = [each for each in frames_outside if "-packages" not in each.filename] or frames_outside
+    # Code that was pickled by value has lost its file's name.
+    place = f" ({own[-1].filename.replace('<dynamic-code>', origin)}, line {own[-1].lineno})" if own else ""
+    message = " ".join(str(error).split())[:500]
+    hint = "; it must work on whole arrays" if any(each in message for each in _SCALAR_ONLY) else ""
+    return IncompleteError(f"{what} {type(error).__name__}{place}: {message}".removesuffix(": ") + hint)
+
+
+def values_in(target: Target, returned: Any) -> list[Any]:
+    """One for each result. Several come as a tuple or a list."""
+    count = len(target.results)
+    values = list(returned) if count > 1 and isinstance(returned, tuple | list) else [returned]
+    if len(values) != count:
+        raise IncompleteError(f"{target.name} must return {count} arrays, not {len(values)}")
+    return values
+
+
+def checked(target: Target, value: Any, format: Format, length: int, gpu: int | None) -> Returned:
+    """The value as an array that holds `length` patterns of the format."""
+    name, returned = target.name, read_array(value, gpu)
+    if returned is None:
+        place = "" if gpu is None else f" on the GPU cuda:{gpu}"
+        kind = "None" if value is None else type(value).__name__
+        raise IncompleteError(f"{name} returned {kind}, not an array{place}")
+    array, dtype, library = returned
+    if array.shape != (length,):
+        raise IncompleteError(f"{name} returned the shape {tuple(array.shape)} for an input of shape {(length,)}")
+    if dtype == format.dtype or (dtype == bits_dtype(format).name and _converts(target)):
+        return returned
+    if isinstance(format, IntegerFormat) and dtype.startswith(("bool", "int", "uint")):
+        converted = library.converted(array, format.dtype)
+        if (converted == array).all():
+            return Returned(converted, format.dtype, library)
+    inputs = " and ".join(dict.fromkeys(each.dtype for each in target.arguments))
+    raise IncompleteError(
+        f"{name} returned the dtype {dtype} for {inputs} inputs, where {format.dtype} is due; "
+        "convert in the function, or give its result's format with --to"
+    )
+
+
+def _converts(target: Target) -> bool:
+    """A cast may return its patterns as unsigned integers, since a library may have no dtype for them."""
+    return target.function in FUNCTIONS and FUNCTIONS[target.function].converts
