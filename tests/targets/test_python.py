@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from target_support import call, floats, in_subprocess, need_module, target, write
 
+import ulpcheck
 from ulpcheck.support.errors import IncompleteError, UsageError
 
 PATTERNS = {
@@ -60,6 +61,46 @@ def test_other_shapes_of_function():
     assert call(target(lambda x: (x.view("u4") >> 16).astype("u2"), to="bf16"), floats(1)) == [0x3F80]
     assert call(target(lambda x: x.astype(ml_dtypes.bfloat16), format="f64", to="bf16"), np.ones(1)) == [0x3F80]
     assert call(target(lambda x: x.astype(">f4")), floats(1)) == [0x3F800000]
+
+
+def test_any_number_of_arguments_and_results():
+    def my_sincos(x):
+        return x + 1, x + 2
+
+    def my_fma(x, y, z):
+        return x * y + z
+
+    assert [each.view("f4") for each in call(target(my_sincos), floats(1))] == [[2], [3]]
+    assert ulpcheck.evaluate(my_fma, [2, 3], 5, [7, 11]).tolist() == [17, 26]
+    assert call(target("numpy:ldexp", format="f16"), np.float16([3]), np.int32([-2])).view("f2") == [0.75]
+    with pytest.raises(IncompleteError, match="must return 2 arrays, not 3"):
+        call(target(lambda x: (x, x, x), function="sincos"), floats(1))
+    with pytest.raises(IncompleteError, match="returned the dtype float64"):
+        call(target(lambda x: (x, x.astype(float)), function="sincos"), floats(1))
+
+
+def test_a_ufunc_of_two_results_writes_both_on_every_call():
+    found = target("numpy:frexp")
+    runner = found.open()
+    for x, exponent in ((12, 4), (24, 5)):
+        assert [each.item() for each in call(found, floats(x), runner=runner)] == [0x3F400000, exponent]
+
+
+def test_a_fault_in_one_of_two_results_is_laid_to_it():
+    def my_sincos(x):
+        sine, cosine = (function(x.astype(float)).astype("f4") for function in (np.sin, np.cos))
+        return sine, (cosine.view("u4") + np.uint32(4) * (x == 1)).view("f4")
+
+    result = ulpcheck.check(my_sincos, exhaustive=True, range=(0.9999, 1.0001), jobs=1)
+    assert [output.misrounded for output in result.outputs] == [0, 1]
+    assert 3.5 <= result.max_ulp <= 4.5
+
+
+def test_four_bit_floats_are_results_and_arguments():
+    cast = target("ml_dtypes:float4_e2m1fn")
+    assert (cast.function, call(cast, floats(2.5, -np.inf)).tolist()) == ("cast", [0x4, 0xF])
+    result = ulpcheck.check("numpy:floor", format="e2m1fn", spec="correctly-rounded", jobs=1)
+    assert (result.verdict, result.coverage.inputs) == ("pass", 16)
 
 
 def test_a_function_may_write_in_place():
@@ -160,6 +201,9 @@ def torch_checks():
     ]  # fmt: skip
     for taker in takers:
         assert call(target(taker), floats(1, 0, 2)[::2]).view("f4").tolist() == [-1, -2]
+    assert call(target("torch:ldexp"), floats(3), np.int32([-2])).view("f4") == [0.75]
+    with pytest.raises(UsageError, match="has no dtype float4_e2m1fn"):
+        call(target("torch:floor", format="e2m1fn"), np.uint8([1]))
     assert torch.get_num_threads() == 1
     assert call(target("torch:bfloat16", format="f64"), np.ones(1)) == [0x3F80]
     assert call(target("torch.nn:Sigmoid"), floats(0)).view("f4") == [0.5]
@@ -183,6 +227,8 @@ def jax_checks():
     import jax
 
     assert call(target(lambda x: jax.lax.neg(x.at[0].set(5))), floats(1, 2)).view("f4").tolist() == [-5, -2]
+    assert call(target("jax.numpy:ldexp"), floats(3, 3), np.int32([-2, 1])).view("f4").tolist() == [0.75, 6]
+    assert call(target("jax.numpy:negative", format="e2m1fn"), np.uint8([1, 15])).tolist() == [9, 7]
     keeps_every_bit("jax")
     named = (jax.nn.gelu, jax.numpy.round, jax.lax.round, jax.numpy.cbrt, jax.nn.silu, jax.scipy.special.erf)
     assert [target(each).function for each in named] == ["gelu_tanh", "rint", "round", "cbrt", "silu", "erf"]

@@ -24,6 +24,7 @@ SOURCE = """
 static __device__ __forceinline__ float my_exp(const float &x) { return x > 89 ? INFINITY : std::exp(x * SCALE); }
 namespace ns { template <class T> __device__ T fast_tan(T x) { return tan(x); } }
 __device__ void my_sqrt(float x, float *y) { *y = sqrtf(x); }
+__device__ void my_ldexp(float x, int n, float *y) { *y = ldexpf(x, n); }
 __device__ float4 log4(float4 x) { return make_float4(logf(x.x), logf(x.y), logf(x.z), logf(x.w)); }
 __device__ uint16_t to_bf16(float x) { return __float_as_uint(x) >> 16; }
 __global__ void kernel(const float *x, float *y, int n) { *y = *x; }
@@ -52,6 +53,16 @@ def found(target, **options):
         ("cuda:__frcp_rd", {"rounding": "down"}, "recip", "f32 -> f32"),
         ("cuda:__fdividef", {}, "div", "f32, f32 -> f32"),
         ("cuda:frexpf", {}, "frexp", "f32 -> f32, i32"),
+        ("cuda:frexp", {}, "frexp", "f64 -> f64, i32"),
+        ("cuda:sincosf", {}, "sincos", "f32 -> f32, f32"),
+        ("cuda:sincos", {}, "sincos", "f64 -> f64, f64"),
+        ("cuda:__sincosf", {}, "sincos", "f32 -> f32, f32"),
+        ("cuda:fma", {}, "fma", "f64, f64, f64 -> f64"),
+        ("cuda:__fmaf_rz", {"rounding": "zero"}, "fma", "f32, f32, f32 -> f32"),
+        ("cuda:fma.rn.f32", {}, "fma", "f32, f32, f32 -> f32"),
+        ("cuda:ldexpf", {}, "ldexp", "f32, i32 -> f32"),
+        ("cuda:ldexp", {}, "ldexp", "f64, i32 -> f64"),
+        ("cuda:__nv_fp4_e2m1", {}, "cast", "f32 -> e2m1fn"),
         ("cuda:hexp", {"format": "bf16"}, "exp", "bf16 -> bf16"),
         ("cuda:h2log2", {}, "log2", "f16 -> f16"),
         ("cuda:__float2half_rn", {}, "cast", "f32 -> f16"),
@@ -60,6 +71,7 @@ def found(target, **options):
         ("cuda:ex2.approx.f16", {}, "exp2", "f16 -> f16"),
         ("mine.cu:my_exp", {"cflags": "-O3 -use_fast_math -arch sm_90"}, "exp", "f32 -> f32"),
         ("mine.cu:ns::fast_tan<double>", {}, "tan", "f64 -> f64"),
+        ("mine.cu:my_ldexp", {}, "ldexp", "f32, i32 -> f32"),
         ("mine.cu:my_sqrt", {}, "sqrt", "f32 -> f32"),
         ("mine.cu:log4", {"function": "log"}, "log", "f32 -> f32"),
         ("mine.cu:to_bf16", {}, "cast", "f32 -> bf16"),
@@ -67,7 +79,7 @@ def found(target, **options):
 )
 def test_a_function_is_understood_and_builds(target, options, function, signature):
     built = found(target, **options)
-    assert (built.function, built.signature) == (function, signature)
+    assert (built.function, str(built.signature)) == (function, signature)
     assert built.details["compiler"].startswith("NVRTC")
     assert built.build("sm_90").startswith(b"\x7fELF")
 
@@ -112,7 +124,8 @@ def test_a_file_with_host_code_goes_to_nvcc(folder):
         ("cuda:tanff", {}, "Did you mean tanf"),
         ("mine.cu:my_ep", {}, "Did you mean my_exp"),
         ("mine.cu:kernel", {}, "must be a __device__ function"),
-        ("cuda:sincosf", {}, "cannot call sincosf"),
+        ("cuda:sincosf", {"function": "sin"}, "cannot call sincosf"),
+        ("cuda:__nv_fp4_e2m1", {"to": "e5m2"}, "says e2m1fn"),
         ("cuda:tanf", {"format": "f16"}, "says f32"),
         ("cuda:tanf", {"device": "cpu"}, "runs on a GPU"),
         ("cuda:tanf", {"rounding": "up"}, "no rounding mode"),

@@ -136,11 +136,39 @@ def test_both_scorers_agree_on_a_built_in(gpu, name):
         ("sqrt", "--samples 1e5"),
         ("__fdiv_rn", "--samples 1e5"),
         ("frexpf", "--exhaustive"),
+        ("frexp", "--samples 1e5"),
+        ("fmaf", "--samples 1e5"),
+        ("fma", "--samples 2e4"),
+        ("__fmaf_rz", "--samples 1e5 --rounding zero"),
+        ("fma.rn.f32", "--samples 1e5"),
+        ("__hfma", "--samples 1e5"),
+        ("ldexpf", "--samples 1e5"),
+        ("ldexp", "--samples 2e4"),
+        ("__nv_fp4_e2m1", "--exhaustive"),
     ],
 )
 def test_what_cuda_rounds_correctly_passes(gpu, name, options):
     result = gpu.run(f"cuda:{name}", "--spec", "correctly-rounded", *options.split())
     assert (result["verdict"], result["misrounded"]) == ("pass", 0), result["reasons"]
+
+
+@pytest.mark.parametrize(
+    ("both", "sine", "cosine", "options"),
+    [
+        ("sincosf", "sinf", "cosf", "--exhaustive"),
+        ("__sincosf", "__sinf", "__cosf", "--exhaustive --range 0.5 1"),
+    ],
+)
+def test_sincos_gives_the_figures_of_sin_and_cos(gpu, both, sine, cosine, options):
+    outputs = gpu.run(f"cuda:{both}", *options.split())["outputs"]
+    for output, name in zip(outputs, (sine, cosine), strict=True):
+        alone = gpu.run(f"cuda:{name}", *options.split())
+        assert (output["max_ulp"], output["misrounded"]) == (alone["max_ulp"], alone["misrounded"])
+
+
+def test_sincos_in_float64_keeps_to_two_steps(gpu):
+    outputs = gpu.run("cuda:sincos", "--samples", "2e4")["outputs"]
+    assert [0.5 < output["max_ulp"] <= 2.5 for output in outputs] == [True, True]
 
 
 def test_the_users_flags_reach_the_target_and_not_the_scorer(gpu):
@@ -197,6 +225,12 @@ def kernel(x, out, count, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(out + at, tl.sqrt_rn(tl.load(x + at, mask=at < count)), mask=at < count)
 
+@triton.jit
+def fused(x, y, z, out, count, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    live = at < count
+    tl.store(out + at, tl.fma(tl.load(x + at, live), tl.load(y + at, live), tl.load(z + at, live)), live)
+
 def launched(x):
     out = torch.empty_like(x)
     kernel[(triton.cdiv(len(x), 256),)](x, out, len(x), BLOCK=256)
@@ -216,6 +250,10 @@ def launched(x):
         ("jax", "jax.numpy:floor", "--exhaustive --range 0.5 1e9"),
         ("jax", "jax.numpy:ceil", "--format f16"),
         ("triton", "root.py:launched", "--function sqrt --exhaustive"),
+        ("cupy", "cupy:ldexp", "--format f64 --samples 2e4"),
+        ("jax", "jax.numpy:float4_e2m1fn", "--exhaustive --range 0.1 9"),
+        ("jax", "jax.numpy:floor", "--format e2m1fn"),
+        ("triton", "root.py:fused", "--function fma --samples 1e5"),
         ("triton", "root.py:kernel", "--function sqrt"),
     ],
 )
@@ -237,6 +275,13 @@ def test_a_python_function_must_return_its_like(gpu, body, message):
     gpu.write("mine.py", f"import torch\ndef my_exp(x): return {body}\n")
     done = gpu.call("run", "mine.py:my_exp", "--device", "cuda")
     assert (done.returncode, message in done.stderr) == (3, True), done.stderr
+
+
+@pytest.mark.parametrize("module", ["torch", "cupy", "jax.numpy"])
+def test_each_librarys_ldexp_scales_exactly(gpu, module):
+    with_library(module.partition(".")[0])
+    done = gpu.call("explain", f"{module}:ldexp", "1.5", "3", "--device", "cuda")
+    assert (done.returncode, "0x41400000" in done.stdout) == (0, True), done.stderr
 
 
 def test_shards_from_a_device_merge_into_the_whole(gpu):

@@ -9,7 +9,7 @@ from ulpcheck.kernels.cuda.driver import Gpu, open_device
 from ulpcheck.kernels.cuda.writer import c_type
 from ulpcheck.kernels.graph import unsigned
 from ulpcheck.numbers.arrays import columns_of
-from ulpcheck.numbers.formats import FloatFormat, Format
+from ulpcheck.numbers.formats import Format
 from ulpcheck.targets.base import Observation
 from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget
 from ulpcheck.targets.native.compiler import build_error
@@ -46,11 +46,6 @@ extern "C" __global__ void __launch_bounds__({threads}) {entry}({parameters}) {{
 
 def bits_type(format: Format) -> str:
     return c_type(unsigned(format.storage_bits))
-
-
-def unwritten(format: Format) -> int:
-    """What an output holds before a call, so that one which the target skips is wrong: NaN, or the least integer."""
-    return format.nan_bits if isinstance(format, FloatFormat) else 1 << (format.width - 1)
 
 
 def calling_kernel(arguments: Sequence[Format], results: Sequence[Format], call: str, lanes: int = 1) -> str:

@@ -35,7 +35,7 @@ def guess(name: str) -> Guess:
 
 def is_conversion(name: str) -> bool:
     return bool(
-        re.search(r"(?i)cast|cvt|convert|(^|_)to_|_from_|[a-z6]2+(b?float|half|double|fp8)|^__(nv_|half$)", name)
+        re.search(r"(?i)cast|cvt|convert|(^|_)to_|_from_|[a-z6]2+(b?float|half|double|fp[48])|^__(nv_|half$)", name)
     )
 
 
@@ -44,10 +44,11 @@ def claim(name: str) -> Claim:
     return Claim(overflow="saturate") if re.fullmatch(r"__nv_fp8_e\dm\d", name) else Claim()
 
 
-def _instruction(name: str) -> str:
+def _instruction(name: str, request: Request) -> str:
     if not (match := _INSTRUCTION.fullmatch(name)):
         raise UsageError(f"cuda:{name} is not a PTX instruction on f32, f64, f16 or bf16, such as tanh.approx.f32")
-    (type, register), arity = _REGISTERS[match[2]], 2 if match[1] == "div" else 1
+    definition = request.definition(guess(name).function)
+    (type, register), arity = _REGISTERS[match[2]], definition.arity if definition else 1
     own = {"f16": "__half", "bf16": "__nv_bfloat16"}.get(match[2], type)
     inputs = ", ".join(f'"{register}"(*({type} *)&x{place})' for place in range(arity))
     operands = ", ".join(f"%{place}" for place in range(arity + 1))
@@ -67,8 +68,10 @@ def source_of(name: str, request: Request) -> tuple[str, str]:
             "only functions that name theirs, such as __fsqrt_ru"
         )
     if "." in name:
-        return _instruction(name), "ulpcheck_instruction"
+        return _instruction(name, request), "ulpcheck_instruction"
     formats = {format.name for format in request.formats}
+    if "fp4" in name or "e2m1fn" in formats:
+        return _HALF_HEADERS + "#include <cuda_fp4.h>\n", name
     if "fp8" in name or formats & {"e4m3fn", "e5m2"}:
         return _HALF_HEADERS + "#include <cuda_fp8.h>\n", name
     halves = re.search(r"^(__)?h(?!ypot)|half|bfloat", name) or formats & {"f16", "bf16"}

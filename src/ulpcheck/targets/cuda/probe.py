@@ -3,6 +3,10 @@
 import re
 from typing import NamedTuple
 
+from ulpcheck.kernels.cuda.writer import c_type
+from ulpcheck.kernels.graph import Type
+from ulpcheck.numbers.formats import BF16, E2M1FN, E4M3FN, E5M2, E8M0, F16, F32, F64, Format, IntegerFormat
+from ulpcheck.numbers.signature import MAX_ARGUMENTS
 from ulpcheck.support.errors import IncompleteError
 from ulpcheck.targets.native.prototype import CType, Element, Indirection, Prototype
 
@@ -12,21 +16,23 @@ class DeviceType(NamedTuple):
     element: Element
     element_size: int
     lanes: int = 1
-    format: str | None = None  # Of a type that the prototype reader sees as an integer.
+    format: Format | None = None  # None for an integer, which may hold the patterns of any.
 
 
+# The prototype reader, which is C's, sees the types of one byte as integers.
 _STRUCTS = [
-    DeviceType("__half", Element.F16, 2), DeviceType("__half2", Element.F16, 2, 2),
-    DeviceType("__nv_bfloat16", Element.BF16, 2), DeviceType("__nv_bfloat162", Element.BF16, 2, 2),
-    DeviceType("__nv_fp8_e4m3", Element.UNSIGNED, 1, format="e4m3fn"),
-    DeviceType("__nv_fp8_e5m2", Element.UNSIGNED, 1, format="e5m2"),
-    DeviceType("__nv_fp8_e8m0", Element.UNSIGNED, 1, format="e8m0"),
+    DeviceType("__half", Element.F16, 2, 1, F16), DeviceType("__half2", Element.F16, 2, 2, F16),
+    DeviceType("__nv_bfloat16", Element.BF16, 2, 1, BF16), DeviceType("__nv_bfloat162", Element.BF16, 2, 2, BF16),
+    DeviceType("__nv_fp8_e4m3", Element.UNSIGNED, 1, 1, E4M3FN),
+    DeviceType("__nv_fp8_e5m2", Element.UNSIGNED, 1, 1, E5M2),
+    DeviceType("__nv_fp8_e8m0", Element.UNSIGNED, 1, 1, E8M0),
+    DeviceType("__nv_fp4_e2m1", Element.UNSIGNED, 1, 1, E2M1FN),
 ]  # fmt: skip
 _INTEGERS = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
 TYPES = [
     DeviceType("", Element.OTHER, 1), DeviceType("void", Element.VOID, 1),
-    DeviceType("float", Element.F32, 4), *(DeviceType(f"float{lanes}", Element.F32, 4, lanes) for lanes in (2, 4)),
-    DeviceType("double", Element.F64, 8), DeviceType("double2", Element.F64, 8, 2),
+    DeviceType("float", Element.F32, 4, 1, F32), *(DeviceType(f"float{n}", Element.F32, 4, n, F32) for n in (2, 4)),
+    DeviceType("double", Element.F64, 8, 1, F64), DeviceType("double2", Element.F64, 8, 2, F64),
     DeviceType("bool", Element.UNSIGNED, 1), DeviceType("char", Element.UNSIGNED, 1), *_STRUCTS,
     *(DeviceType(f"signed {name}", Element.SIGNED, size) for name, size in _INTEGERS.items()),
     *(DeviceType(f"unsigned {name}", Element.UNSIGNED, size) for name, size in _INTEGERS.items()),
@@ -37,7 +43,7 @@ _CODES = "".join(
     for code, type in enumerate(TYPES)
     if code
 )
-_MAX_PARAMETERS = 3
+_MAX_PARAMETERS = 2 * MAX_ARGUMENTS  # Leaves room for as many results.
 # The forms are those of `Indirection`. A reference that can be written counts as a pointer, and has 4 added.
 _PROBE = f"""
 {_DECLARATIONS}
@@ -79,6 +85,13 @@ class Part(NamedTuple):
 
 def prototype_of(parts: list[Part]) -> Prototype:
     return Prototype(parts[0].c_type, tuple(part.c_type for part in parts[1:]))
+
+
+def type_for(format: Format, lanes: int = 1) -> str:
+    """The type in which to pass a format to an overloaded function. An integer or a block scale goes as an integer."""
+    own = (type.name for type in TYPES if (type.format, type.lanes) == (format, lanes) and format.signed)
+    is_signed = isinstance(format, IntegerFormat) and format.signed
+    return next(own, c_type(Type("i" if is_signed else "u", format.storage_bits)))
 
 
 def probe(name: str, argument_types: list[str] | None = None) -> str:

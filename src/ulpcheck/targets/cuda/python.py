@@ -14,7 +14,7 @@ from ulpcheck.numbers.formats import Format, IntegerFormat
 from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
 from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget, ordinal_of
-from ulpcheck.targets.cuda.kernel import unwritten
+from ulpcheck.targets.cuda.call import unwritten
 from ulpcheck.targets.python.choice import first_accepted, likely_on_gpu, ones
 from ulpcheck.targets.python.function import PythonTarget, resolve_python
 from ulpcheck.targets.python.libraries import GPU_CHUNK, ON_CPU, ON_GPU, ArrayLibrary

@@ -6,19 +6,21 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from ulpcheck.kernels.cuda.compiler import BuildFailure, Compiler, Nvcc, Nvrtc, build_cached
 from ulpcheck.limits.claim import Claim
-from ulpcheck.numbers.formats import F32, find_format
+from ulpcheck.numbers.formats import F32, I32, Format
 from ulpcheck.numbers.signature import Signature, spell_formats
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError, suggestion
 from ulpcheck.support.files import read_text
 from ulpcheck.targets.cuda import library
 from ulpcheck.targets.cuda.base import ordinal_of
-from ulpcheck.targets.cuda.kernel import KernelTarget, calling_kernel
-from ulpcheck.targets.cuda.probe import Part, probe, prototype_of, read_parts
+from ulpcheck.targets.cuda.call import Call
+from ulpcheck.targets.cuda.kernel import KernelTarget
+from ulpcheck.targets.cuda.probe import Part, probe, prototype_of, read_parts, type_for
 from ulpcheck.targets.naming import Guess, own_name
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.native.parameters import read_signature
@@ -29,28 +31,7 @@ from ulpcheck.targets.spelling import Spelling
 
 # Only the function's type is taken from this build. The worker builds it again for the GPU that it finds.
 _PROBE_ARCHITECTURE = "compute_90"
-_TYPE_NAMES = {
-    "f32": "float", "f64": "double", "f16": "__half", "bf16": "__nv_bfloat16", "u32": "unsigned",
-    "u64": "unsigned long long", "e4m3fn": "__nv_fp8_e4m3", "e5m2": "__nv_fp8_e5m2",
-}  # fmt: skip
 _BEYOND_NVRTC = re.compile(r'host function|host variable|open source file|"std"|"_*[A-Z][A-Z_0-9]+"|_t" is undefined')
-_COPY = """
-template <class To, class From> static __device__ __forceinline__ void ulpcheck_copy(To &to, const From &from) {
-  memcpy(&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);
-}
-"""
-
-
-def _call(name: str, parts: list[Part], arity: int) -> str:
-    """A parameter after the arguments takes a result: the only one, or frexp's second."""
-    result, *parameters = parts
-    lines = [f"{part.type.name} ulpcheck_{at} = {{}};" for at, part in enumerate(parameters)]
-    lines += [f"ulpcheck_copy(ulpcheck_{at}, ulpcheck_x{at});" for at in range(arity)]
-    call = f"{name}({', '.join('&' * part.by_address + f'ulpcheck_{at}' for at, part in enumerate(parameters))})"
-    returns = result.type.name != "void"
-    lines.append(f"ulpcheck_copy(ulpcheck_r0, {call});" if returns else f"{call};")
-    lines += [f"ulpcheck_copy(ulpcheck_r{int(returns)}, ulpcheck_{at});" for at in range(arity, len(parameters))]
-    return " ".join(lines)
 
 
 class _Unit:
@@ -107,58 +88,68 @@ class _Unit:
             output += "\nNVRTC takes only device code and a few of C's headers. With nvcc on the PATH, any file builds."
         raise build_error(self.spelling.place, output)
 
+    def _likely_signature(self) -> Signature:
+        request, (named, format) = self.request, self.guess
+        if (definition := request.definition(named)) and definition.converts and not request.to:
+            request = replace(request, to=(F32,))  # The call's own type will tell.
+        return request.signature(named, format)
+
     def parts(self) -> list[Part]:
         self.compiler.version  # Refuses a compiler that is not CUDA's.  # noqa: B018
-        request, plain = self.request, probe(self.name)
+        plain = probe(self.name)
         try:
             return read_parts(self.ptx(plain))
         except BuildFailure:
             self._choose_compiler()
-        format = (*request.formats, self.guess.format or F32)[0].name
-        definition = request.definition(self.guess.function)
-        types = [_TYPE_NAMES.get(format, "unsigned char")] * (definition.arity if definition else 1)
-        if definition and len(definition.outputs) > 1:
-            types.append("int *")
-        if self.name.startswith("h2"):
-            types = [f"{type}2" for type in types]
-        for tail in (plain, probe(self.name, types)):
+        signature, reasons = self._likely_signature(), []
+        lanes = 2 if self.name.startswith("h2") else 1
+        arguments = [type_for(format, lanes) for format in signature.arguments]
+        pointers = [f"{type_for(format, lanes)} *" for format in signature.results]
+        # An overloaded function returns its first result, or writes that too.
+        for tail in (plain, probe(self.name, arguments + pointers[1:]), probe(self.name, arguments + pointers)):
             try:
                 return read_parts(self.ptx(tail))
             except BuildFailure as failure:
-                reason = re.search(r"error: (.*)", str(failure))
+                reasons.append(re.search(r"error: (.*)", str(failure)))
         names = library.NAMES if self.in_library else defined_names(self.file)
         hint = suggestion(self.name, names) if names and self.name not in names else ""
+        reason = reasons[1]
         place = "CUDA" if self.in_library else self.spelling.place
         raise UsageError(
-            f"{place} has no device function {self.spelling.name} to call with {format}"
+            f"{place} has no device function {self.spelling.name} to call with {spell_formats(signature.arguments)}"
             f"{f' ({reason[1]})' if reason else ''}. {hint}".strip()
         )
 
 
+def _formats(name: str, option: str, given: tuple[Format, ...], parts: list[Part]) -> tuple[Format, ...]:
+    """What an option says, or else what CUDA's types of one byte do, which the prototype reader does not know."""
+    declared = [part.type.format if part.c_type.is_integer else None for part in parts]
+    for own, format in zip(declared, given * len(parts) if len(given) == 1 else given, strict=False):
+        if own and own != format:
+            raise UsageError(f"the prototype of {name} says {own.name}, but --{option} says {spell_formats(given)}")
+    return given if given or not any(declared) else tuple(part.type.format or I32 for part in parts)
+
+
 def _signature(name: str, parts: list[Part], guess: Guess, request: Request) -> tuple[str | None, Signature]:
     refusal = UsageError(
-        f"cannot call {name}: it must be a __device__ function that takes one or two values of one type and returns "
-        "one, not a kernel over arrays"
+        f"cannot call {name}: it must be a __device__ function that takes values, and then a pointer for each result "
+        "that it does not return; not a kernel over arrays"
     )
-    if len(parts) < 2 or len({part.type.lanes for part in parts if part.type.name != "void"}) > 1:
+    inputs = list(takewhile(lambda part: part.form != Indirection.POINTER, parts[1:]))
+    written = parts[1 + len(inputs) :]
+    outputs = [part for part in parts[:1] if part.type.name != "void"] + written
+    if not inputs or not outputs or any(part.form != Indirection.POINTER for part in written):
         raise refusal
-    output = parts[-1] if parts[0].type.name == "void" else parts[0]
-    settled = []
-    for option, given, part in (("format", request.formats, parts[1]), ("to", request.to, output)):
-        declared = (find_format(part.type.format),) if part.type.format else ()
-        if declared and given and given[:1] != declared:
-            raise UsageError(
-                f"the prototype of {name} says {part.type.format}, but --{option} says {spell_formats(given)}"
-            )
-        settled.append(given or declared)
-    request = replace(request, formats=settled[0], to=settled[1])
-    converts = output.type.element != parts[1].type.element and (request.to or not output.c_type.is_integer)
+    if len({part.type.lanes for part in inputs + outputs}) > 1:
+        raise refusal
+    formats, to = _formats(name, "format", request.formats, inputs), _formats(name, "to", request.to, outputs)
+    request = replace(request, formats=formats, to=to)
+    converts = outputs[0].type.element != inputs[0].type.element and (to or not outputs[0].c_type.is_integer)
     if not request.reference:
         cast = converts and not guess.function and library.is_conversion(name)
         request = replace(request, function=request.function or ("cast" if cast else guess.function))
     function, signature, abi = read_signature(name, prototype_of(parts), [], request)
-    written = [part for part in parts[1:] if part.form == Indirection.POINTER]
-    if abi.batch or len(written) != len(signature.results) - (output is parts[0]):
+    if abi.batch or (signature.arity, len(signature.results)) != (len(inputs), len(outputs)):
         raise refusal
     return function, signature
 
@@ -168,9 +159,9 @@ def resolve_device_function(
 ) -> KernelTarget:
     unit = _Unit(spelling, request, compiler, cflags)
     parts = unit.parts()
-    (function, signature), lanes = _signature(spelling.name, parts, unit.guess, request), parts[1].type.lanes
-    call = _call(unit.name, parts, len(signature.arguments))
-    tail = _COPY + calling_kernel(signature.arguments, signature.results, call, lanes)
+    function, signature = _signature(spelling.name, parts, unit.guess, request)
+    call = Call(unit.name, parts, signature)
+    tail = call.plain_kernel()
     code = b""
     if unit.own_files:  # Its PTX stands for whatever it includes.
         try:
@@ -182,13 +173,13 @@ def resolve_device_function(
         function=function,
         signature=signature,
         claim=library.claim(spelling.name) if unit.in_library else Claim(),
-        takes_vectors=lanes > 1 or not unit.in_library,
+        takes_vectors=call.lanes > 1 or not unit.in_library,
         details={"compiler": unit.compiler.version, "flags": shlex.join(unit.flags)},
         fingerprint=digest(unit.text if unit.in_library else os.fsencode(unit.file), tail, code, *unit.flags),
         ordinal=ordinal_of(device),
         compiler=unit.compiler,
-        source=unit.text + tail,
-        lanes=lanes,
+        source=unit.text + call.kernel(request.definition(function)),
+        lanes=call.lanes,
         headers=unit.headers,
         own_files=unit.own_files,
     )
