@@ -89,7 +89,10 @@ def test_a_known_failure_of_one_output_excuses_no_other(tmp_path, output, cos, r
     assert check.status == ("fail" if reason else "known-failure") and reason in "".join(check.reasons)
 
 
-def test_figures_that_do_not_tell_the_outputs_apart_still_bind(tmp_path):
+@pytest.mark.parametrize(
+    "change", [("& 255 == 7", "& 127 == 7"), ("| 0x3F000000", "| 0x3F000000 | where(bits & 255 == 8, u32(1), 0)")]
+)
+def test_figures_that_do_not_tell_the_outputs_apart_still_bind(tmp_path, change):
     source = Path(shutil.copy(RELEASED / "routines.py", tmp_path / "mine.py"))
     config = HEAD.replace(":it", ":split") + "exhaustive = true\nrange = [1, 1.0002]\n"
     config += 'known-failure = { reason = "old", wrong-class = 99 }'
@@ -100,7 +103,7 @@ def test_figures_that_do_not_tell_the_outputs_apart_still_bind(tmp_path):
     (tmp_path / "baseline.json").write_text(json.dumps(baseline))
     released, same = read_result(RELEASED / "wrong-exponents.whole.json"), only_check(tmp_path, config)
     assert same.status == "known-failure" and compare(released, same.result)[0].trend == "same"
-    source.write_text(source.read_text().replace("& 255 == 7", "& 127 == 7"))
+    source.write_text(source.read_text().replace(*change))
     worse = only_check(tmp_path, config)
     assert "wrong-class: 7 -> 14" in worse.reasons[0] and compare(released, worse.result)[0].trend == "worse"
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ulpcheck.numbers.signature import Input
+from ulpcheck.numbers.signature import Input, patterns_of
 from ulpcheck.records import bounded
-from ulpcheck.records.result import Case, Result
+from ulpcheck.records.result import Case, Finding, Result
 from ulpcheck.reports import numbers
 
 # The error expected at each of some inputs, by the name of the output. Under "" is that of the worst output.
@@ -59,7 +59,7 @@ def figures_of(result: Result) -> Figures:
         above -= each.count
         if each.upto and each.upto % 1 == 0 and each.upto <= _EXACT_EDGES_UP_TO:
             counts[f"over {each.upto:g} ULP"] = above
-    counts |= {finding.kind: finding.count for finding in result.findings if finding.kind != "over-limit"}
+    counts |= {each.kind: _inputs_with(each, result) for each in result.findings if each.kind != "over-limit"}
     wrong = [
         special.name + aspect
         for special in result.special_cases
@@ -69,6 +69,14 @@ def figures_of(result: Result) -> Figures:
     worst = {key_of(case.input): case.ulp for case in result.worst}
     outputs = {each.name: figures_of(result.for_output(each)) for each in result.outputs}
     return Figures(result.max_ulp, {kind: count for kind, count in counts.items() if count}, wrong, worst, outputs)
+
+
+def _inputs_with(finding: Finding, result: Result) -> int:
+    """At how many inputs, at least, some output has this fault. That is what a file with no `outputs` counted."""
+    others = (each for output in result.outputs for each in output.findings if each.kind == finding.kind)
+    ends = {patterns_of(end) for other in others for interval in other.intervals for end in interval}
+    spans = [tuple(map(patterns_of, interval)) for interval in finding.intervals] if ends else []
+    return finding.count + sum(not any(first <= end <= last for first, last in spans) for end in ends)
 
 
 def paired(old: Figures, new: Figures) -> list[tuple[str, Figures, Figures]]:

@@ -27,7 +27,6 @@ from ulpcheck.records.suite import Check
 from ulpcheck.reports import numbers, wording
 
 _NAMED = 3
-_JOINT = "The baseline does not say which output was at fault, so each may reach its counts; --update-baseline would."
 Retry = Callable[[], Result | None]  # Runs the stored worst inputs by themselves, if there are any.
 
 
@@ -84,8 +83,6 @@ def _apply_baseline(check: Check, job: Job, result: Result, now: Record, run_sto
     for record in records:
         if update and now.supersedes(record):
             continue
-        if now.figures.outputs and not record.figures.outputs and record.figures.counts:
-            check.notes += [_JOINT] * (_JOINT not in check.notes)
         found = _changes_from(record, now, job, result)
         if found is not None:
             compared = True

@@ -22,7 +22,8 @@ def imports_of(source: bytes) -> Iterator[str]:
     """The top-level modules that a source imports, inside functions too; "." for a relative import."""
     with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for node in ast.walk(ast.parse(decode_text(source))):
+        # Python decodes a source by itself, unless it is UTF-16.
+        for node in ast.walk(ast.parse(decode_text(source) if source[:2] in (b"\xff\xfe", b"\xfe\xff") else source)):
             if isinstance(node, ast.Import):
                 yield from (top_level(alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
