@@ -49,6 +49,7 @@ def _functions(out: "StyledText") -> None:
 def _formats(out: "StyledText") -> None:
     from ulpcheck.numbers.formats import FORMATS, FloatFormat, IntegerFormat
 
+    floats = {name: each for name, each in FORMATS.items() if isinstance(each, FloatFormat) and _is_shown(name)}
     rows = [
         [
             name,
@@ -57,19 +58,20 @@ def _formats(out: "StyledText") -> None:
             f"{each.emin} to {each.emax}",
             each.decimal(each.max_bits),
             each.default_overflow,
-            ", ".join(what for what, has in (("inf", each.has_infinity), ("NaN", each.has_nan)) if has) or "neither",
         ]
-        for name, each in FORMATS.items()
-        if isinstance(each, FloatFormat) and _is_shown(name)
+        for name, each in floats.items()
     ]
     out.table(
         [
-            [(title, "dim") for title in ("", "bits", "precision", "exponents", "largest", "overflow", "inf, NaN")],
+            [(title, "dim") for title in ("", "bits", "precision", "exponents", "largest", "overflow")],
             *rows,
         ],
         "<>>",
     )
     out.paragraph("Also ue<E>m<M> for every E >= 1 and M >= 0 with E + M <= 8.", style="dim")
+    no_infinity = " ".join(name for name, each in floats.items() if not each.has_infinity)
+    no_nan = " ".join(name for name, each in floats.items() if not each.has_nan)
+    out.paragraph(f"No infinity: {no_infinity}. No NaN: {no_nan}.", style="dim")
     integers = " ".join(name for name, each in FORMATS.items() if isinstance(each, IntegerFormat))
     out.paragraph(f"Integers: {integers}. A list gives each argument its own: --format f32,i32.", style="dim")
 
