@@ -15,7 +15,6 @@ from ulpcheck.limits.specs import SPECS, spec_terms
 from ulpcheck.numbers.formats import F16, F32, F64
 from ulpcheck.reports import wording
 from ulpcheck.support.errors import UsageError
-from ulpcheck.targets.opencl.library import library_program
 from ulpcheck.targets.registry import resolve
 
 
@@ -93,9 +92,8 @@ def test_opencl_lets_float16_flush(spec):
 
 def opencl_rules(name, spec, **given):
     options = Options.parse({"spec": spec} | given)
-    shape = library_program(name, options).shape
-    target = planted(None, None)
-    return make_rules(type(target)(**vars(target) | shape._asdict()), options)[0][0]
+    target = resolve(f"opencl:{name}", Options.parse({"scheduler": "unused"} | given))  # So that it needs no OpenCL.
+    return make_rules(target, options)[0][0]
 
 
 @pytest.mark.parametrize("spec", [spec for spec in SPECS if spec.startswith("opencl")])
