@@ -23,7 +23,7 @@ def check(kind, path, at_load="", at_call="", encoding="utf-8"):
 
 
 @pytest.mark.parametrize("when", ["at_load", "at_call"])
-@pytest.mark.parametrize("kind", ["reference", "routine"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_error_is_placed_at_the_users_last_line_and_not_in_a_library(tmp_path, kind, when):
     (tmp_path / "helper.py").write_text("import fractions\ndef fail():\n    fractions.Fraction(None)\n")
     with pytest.raises(ulpcheck.UlpcheckError, match=r"helper\.py, line 3"):

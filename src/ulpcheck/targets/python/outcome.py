@@ -1,30 +1,23 @@
 """Checks what a Python function returned, and words what it raised. The same holds on the CPU and on a GPU."""
 
-import os
-import traceback
-from pathlib import Path
 from typing import Any
 
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.numbers.formats import Format, IntegerFormat
 from ulpcheck.support.errors import IncompleteError, UlpcheckError
+from ulpcheck.support.user_python.tracebacks import place_of
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.python.libraries import Returned, read_array
 
 _SCALAR_ONLY = ("-dimensional arrays can be converted", "length-1 arrays can be converted", "truth value of an array")
-_OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
 
 
 def failure_of(what: str, error: BaseException, origin: str) -> UlpcheckError:
     """The exception's message, and the last place in the user's own code that it passed through."""
     if isinstance(error, UlpcheckError):
         return error
-    frames = traceback.extract_tb(error.__traceback__)
-    frames_outside = [each for each in frames if not each.filename.startswith((_OWN_FOLDER, "<frozen"))]
-    own = [each for each in frames_outside if "-packages" not in each.filename] or frames_outside
-    # Code that was pickled by value has lost its file's name.
-    place = f" ({own[-1].filename.replace('<dynamic-code>', origin)}, line {own[-1].lineno})" if own else ""
+    place = f" ({place})" if (place := place_of(error, origin)) else ""
     message = " ".join(str(error).split())[:500]
     hint = "; it must work on whole arrays" if any(each in message for each in _SCALAR_ONLY) else ""
     return IncompleteError(f"{what} {type(error).__name__}{place}: {message}".removesuffix(": ") + hint)
