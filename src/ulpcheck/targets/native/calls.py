@@ -10,11 +10,12 @@ import numpy as np
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.native import address_of
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.support.errors import IncompleteError
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.native.abi import STORED, Abi
 from ulpcheck.targets.native.call_loop import loop_source
-from ulpcheck.targets.unwritten import call_exposing_gaps
+from ulpcheck.targets.unwritten import call_exposing_gaps, unwritten
 
 _ALIGNMENT = 64
 _GUARD = 1024  # Bytes either side of a batch: more than an unrolled SIMD loop overruns by.
@@ -53,12 +54,15 @@ class LoopRunner(CompiledRunner):
         arrays = [ctypes.c_void_p] * (len(arguments) + len(results))
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, *arrays, use_errno=True)
         self._loop = signature(address_of(loop_source(self._abi, arguments, results), "loop"))
+        self._fillers = list(map(unwritten, results))
+        pairs = zip(results, self._abi.results, strict=True)
+        self._stores_floats = any(isinstance(format, FloatFormat) and passing in STORED for format, passing in pairs)
 
     def run(self, arguments: Columns, results: Columns) -> None:
-        if any(passing in STORED for passing in self._abi.results):
+        if self._stores_floats:
             call_exposing_gaps(self._call_in_vectors, arguments, results, self._target)
         else:
-            self._call_in_vectors(arguments, results, ())
+            self._call_in_vectors(arguments, results, self._fillers)
 
     def _call_in_vectors(self, arguments: Columns, results: Columns, fillers: Sequence[int]) -> None:
         count, lanes = len(results[0]), self._abi.lanes
@@ -73,21 +77,29 @@ class LoopRunner(CompiledRunner):
                 column[whole:] = values[: count - whole]
 
     def _call(self, arguments: list[Bits], results: list[Bits], fillers: Sequence[int]) -> None:
-        # A function that is given addresses may rely on their alignment, write to them, or fail to.
-        passings = self._abi.arguments + self._abi.results
-        arrays = [
-            aligned_copy(column) if passing == "reference" else np.ascontiguousarray(column)
-            for column, passing in zip(arguments + results, passings, strict=True)
+        # A function that is given addresses may write to its arguments, and rely on a vector's alignment.
+        abi = self._abi
+        inputs = [
+            _contiguous(column, passing == "reference")
+            for column, passing in zip(arguments, abi.arguments, strict=True)
         ]
-        outputs = arrays[len(arguments) :]
-        for output, filler in zip(outputs, fillers, strict=False):
-            output[:] = filler
-        pointers = [column.ctypes.data for column in arrays]
+        outputs = [
+            _contiguous(column, passing == "reference" and abi.lanes > 1)
+            for column, passing in zip(results, abi.results, strict=True)
+        ]
+        for output, passing, filler in zip(outputs, abi.results, fillers, strict=True):
+            if passing in STORED:
+                output.fill(filler)
+        pointers = [column.ctypes.data for column in inputs + outputs]
         with self._state:
             self._loop(self._address, len(outputs[0]), *pointers)
         for column, output in zip(results, outputs, strict=True):
             if output is not column:
                 column[:] = output
+
+
+def _contiguous(column: Bits, copy: bool) -> Bits:
+    return aligned_copy(column) if copy else np.ascontiguousarray(column)
 
 
 def aligned_copy(column: Bits, address: int = 0, step: int = 1) -> Bits:

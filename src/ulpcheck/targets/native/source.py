@@ -163,7 +163,9 @@ class _Build:
                 break
             complaints.append(complaint)
         else:
-            raise self._not_callable(complaints[0])
+            # Most of the ways tried pass the wrong number of arguments, which is not the cause.
+            telling = (each for each in complaints if not re.search(r"too (few|many) arg|[0-9] arguments", each))
+            raise self._not_callable(next(telling, complaints[0]))
         if not formats or any(format.name not in C_TYPES for format in formats):
             raise UsageError(f"{name} is a macro, a template or overloaded; choose its type with --format f32 or f64")
         built = self._build_caller(caller)
