@@ -8,6 +8,7 @@ from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.targets.cuda.kernel import calling_kernel
 from ulpcheck.targets.cuda.probe import Part
+from ulpcheck.targets.unwritten import unwritten
 
 _COPY = """
 template <class To, class From> static __device__ __forceinline__ void ulpcheck_copy(To &to, const From &from) {
@@ -24,13 +25,8 @@ static __device__ __forceinline__ bool ulpcheck_within(
 """
 
 
-def unwritten(format: Format) -> int:
-    """What an output holds before a call, so that one which the target skips is wrong: NaN, or the least integer."""
-    return format.nan_bits if isinstance(format, FloatFormat) else 1 << (format.width - 1)
-
-
 def _blank(signature: Signature, format: Format, output: Output | None) -> str:
-    """`unwritten` for one lane. NaN may be due for an argument outside the domain, so there it is a huge number."""
+    """What a lane's output holds before the call. Outside the domain, where NaN may be due, it is a huge number."""
     if not isinstance(format, FloatFormat) or not format.has_nan:
         return f"{unwritten(format):#x}ull"
     low, high = output.domain if isinstance(output, RealOutput) else (-math.inf, math.inf)

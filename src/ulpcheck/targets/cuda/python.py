@@ -14,13 +14,13 @@ from ulpcheck.numbers.formats import Format, IntegerFormat
 from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
 from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget, ordinal_of
-from ulpcheck.targets.cuda.call import unwritten
 from ulpcheck.targets.python.choice import first_accepted, likely_on_gpu, ones
 from ulpcheck.targets.python.function import PythonTarget, resolve_python
 from ulpcheck.targets.python.libraries import GPU_CHUNK, ON_CPU, ON_GPU, ArrayLibrary
 from ulpcheck.targets.python.outcome import checked, failure_of, values_in
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
+from ulpcheck.targets.unwritten import unwritten
 
 _ALIGNMENT = 64
 _TRITON_BLOCK = 1024
@@ -76,7 +76,7 @@ def _launcher(kernel: Any, target: DeviceTarget) -> Callable[..., Any]:
         )
 
     def blank(format: Format, count: int, device: Any) -> Any:
-        """A format that PyTorch has no dtype for is written as bytes."""
+        """An output in which a skipped result is wrong. A format that PyTorch has no dtype for gets bytes."""
         width = format.storage_bits
         filler = IntegerFormat("", width, signed=True).decode(unwritten(format))
         bits = torch.full((count,), filler, dtype=getattr(torch, f"int{width}"), device=device)
