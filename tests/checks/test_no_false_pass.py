@@ -64,6 +64,21 @@ def test_an_unwritten_output_is_not_a_nan(tmp_path):
     assert result.classes.wrong_class == result.coverage.inputs
 
 
+@pytest.mark.parametrize(
+    ("options", "least"),
+    [
+        ({"function": "tgamma", "range": (-(2**24), -(2**24))}, 1),
+        ({"function": "tgamma", "range": (-(2**24), -(2**24) + 100_000)}, 40_000),
+        ({"reference": mpmath.sqrt, "range": (-1.001, -1)}, 3000),
+        ({"reference": mpmath.sin, "range": (-1.001, -1)}, 3000),
+    ],
+)
+def test_an_unwritten_output_is_wrong_where_no_domain_says_what_is_due(tmp_path, options, least):
+    need(shutil.which("cc"), "a C compiler")
+    (tmp_path / "idle.c").write_text("void idle(const float *x, float *y, long n) {}")
+    assert ulpcheck.check(f"{tmp_path}/idle.c:idle", exhaustive=True, **options).classes.wrong_class >= least
+
+
 def test_a_worker_sees_what_was_set_in_the_users_modules(tmp_path, monkeypatch):
     (tmp_path / "knobs.py").write_text("SCALE = 1\n")
     (tmp_path / "scaled.py").write_text("import knobs, numpy\n\ndef exp(x):\n    return numpy.exp(x) * knobs.SCALE\n")

@@ -27,7 +27,6 @@ from ulpcheck.numbers.signature import Patterns
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.cuda.base import DeviceTarget
 
 
 @dataclass(frozen=True)
@@ -179,6 +178,6 @@ def _require_binding_limits(options: Options, rules: Rules, inputs: InputSet) ->
 def make_plan(target: Target, options: Options) -> Plan:
     rules, definition = make_rules(target, options)
     special = special_inputs(target, rules)
-    inputs = choose_inputs(options, rules, special, on_gpu=isinstance(target, DeviceTarget))
+    inputs = choose_inputs(options, rules, special, on_gpu=target.gpu is not None)
     _require_binding_limits(options, rules[0], inputs)
     return Plan(target, options, rules, inputs, special, definition)

@@ -64,6 +64,11 @@ class Target(ABC):
     def results(self) -> tuple[Format, ...]:
         return self.signature.results
 
+    @property
+    def gpu(self) -> int | None:
+        """The number of the CUDA device that runs it and scores its results. None if the host scores them."""
+        return None
+
     def module_digests(self) -> dict[str, str]:
         """A digest of each Python package that it has imported. Asked only in a process that has opened it."""
         return {}

@@ -12,6 +12,9 @@ from ulpcheck.numbers.arrays import Columns, picked, values_of
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.targets.base import Target
 
+_FEW = 1 << 12  # Of the 2^32 inputs of a sweep, only so many in a call can be looked up one by one.
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
 
 def unwritten(format: Format) -> int:
     """What a result holds before the call: a NaN, a pattern that is no value at all, or an unlikely integer."""
@@ -21,15 +24,19 @@ def unwritten(format: Format) -> int:
 
 
 def _nan_is_due(target: Target, place: int, arguments: Columns) -> NDArray[np.bool_]:
-    """Where result `place` is known to be NaN."""
+    """Where result `place` should be NaN, as far as can be told here."""
     values = np.array(list(map(values_of, arguments, target.arguments)))
     function = FUNCTIONS.get(target.function or "")
     output = function.outputs[place] if function and function.fits(target.signature) else None
-    if isinstance(output, RealOutput) and output.arity > 1:
+    if isinstance(output, RealOutput) and (output.arity > 1 or len(arguments[0]) <= _FEW):
         return np.array([math.isnan(output.prescribed(*case) or 0) for case in values.T.tolist()], bool)
     low, high = output.domain if isinstance(output, RealOutput) else (-np.inf, np.inf)
-    outside: NDArray[np.bool_] = ~np.all((values >= low) & (values <= high), axis=0)
-    return outside
+    due: NDArray[np.bool_] = ~np.all((values >= low) & (values <= high), axis=0)
+    if isinstance(output, RealOutput) and not output.rule:
+        return due
+    # NaN may be due anywhere, as at tgamma's poles or for a user's reference. Half of the inputs are taken to be such,
+    # by a hash, so that whichever is due, a stretch of unwritten results has some of the wrong class.
+    return due | (arguments[0].astype(np.uint64) * _GOLDEN_RATIO >> np.uint64(63) == 1)
 
 
 def call_exposing_gaps(

@@ -10,7 +10,6 @@ from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.support.child_process import can_fork
 from ulpcheck.support.errors import IncompleteError, TargetFault
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.cuda.base import DeviceTarget
 from ulpcheck.workers.caller import CONSECUTIVE
 from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, IDLE, LOADING, Call
@@ -162,7 +161,7 @@ class Pool(Executor):
 def local_executor(setup: Setup, targets: Sequence[Target], inputs: int, jobs: int | None, timeout: float) -> Executor:
     """Processes for foreign code, and wherever there is enough work to pay for starting them."""
     workers = 1 if inputs <= 1 << 12 else jobs or available_cores()
-    if any(isinstance(target, DeviceTarget) for target in targets):
+    if any(target.gpu is not None for target in targets):
         # One worker keeps a GPU busy in a sweep. A comparison has work for the host's cores too.
         workers = 1 if len(targets) == 1 else min(workers, jobs or _WORKERS_ON_A_GPU)
     if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (18 if can_fork() else 24)):

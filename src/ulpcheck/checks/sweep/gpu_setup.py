@@ -22,7 +22,6 @@ from ulpcheck.scoring.programs import scoring_program
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.support.cache import cached, digest
-from ulpcheck.targets.cuda.base import DeviceTarget
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.executor import available_cores
 from ulpcheck.workers.gpu_batches import COUNTED
@@ -38,13 +37,13 @@ def _scorer(plan: Plan, rules: Rules, last_call: LastCall | None) -> Scorer:
 
 
 def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:
-    """Returns an input for each form that the batch uses."""
+    """Returns an input for each evaluator that the batch uses."""
     partition = scorer.screen.partition(batch)
     return dict(zip(partition.evaluator_of.tolist(), batch.take(partition.starts)[0].tolist(), strict=True))
 
 
 def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
-    """Builds one kernel of an input's form: the CPU's scorer, the audit, or the scorer for an architecture."""
+    """Builds one kernel of an input's evaluator: the CPU's scorer, the audit, or the scorer for an architecture."""
     (purpose, batch), rules = job, scorer.rules
     layout = scorer.layout(batch, 1)
     if purpose == "cpu":
@@ -80,7 +79,7 @@ def prepare(plan: Plan, caller: Caller, scorers: Callable[[], Sequence[Scorer]])
     helpers = min(options.jobs or available_cores(), _MOST_HELPERS)
     large = isinstance(inputs, Exhaustive) and inputs.size >= _WORTHWHILE and inputs.extents[0].format.width <= 32
     alone = helpers == 1 or options.scheduler or options.shard
-    if not isinstance(plan.target, DeviceTarget) or not large or alone:
+    if plan.target.gpu is None or not large or alone:
         return
     for rules in (each for each in plan.rules if isinstance(each.output, RealOutput)):
         fill = partial(_fill, plan, rules, caller, helpers)
@@ -89,7 +88,7 @@ def prepare(plan: Plan, caller: Caller, scorers: Callable[[], Sequence[Scorer]])
         else:
             fill()
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(open_device, plan.target.ordinal)  # If that fails, it does so again when the target is opened.
+        thread.submit(open_device, plan.target.gpu)  # If that fails, it does so again when the target is opened.
         for task in range(inputs.task_count):
             for batch in inputs.batches(task):
                 for scorer in scorers():

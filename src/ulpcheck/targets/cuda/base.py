@@ -56,5 +56,9 @@ class DeviceRunner(Runner):
 class DeviceTarget(Target):
     ordinal: int
 
+    @property
+    def gpu(self) -> int:
+        return self.ordinal
+
     @abstractmethod
     def open(self) -> DeviceRunner: ...
