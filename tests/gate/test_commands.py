@@ -12,7 +12,7 @@ import pytest
 from support import need, ulpcheck
 
 from ulpcheck.gate.config import read_config
-from ulpcheck.gate.plan import Request
+from ulpcheck.gate.plan import GateRequest
 from ulpcheck.gate.runner import Gate
 
 REPOSITORY = Path(__file__).parents[2]
@@ -156,4 +156,4 @@ def test_a_stopped_gate_goes_on_from_its_checkpoint(tmp_path, stop):
 def test_the_shipped_suites_are_valid_under_every_profile(name):
     need(name != "libm" or platform.libc_ver()[0] == "glibc", "glibc")
     config = read_config(REPOSITORY / "configs" / f"{name}.toml")
-    assert all(Gate(config, Request(profile)).jobs for profile in ("quick", "full"))
+    assert all(Gate(config, GateRequest(profile)).jobs for profile in ("quick", "full"))

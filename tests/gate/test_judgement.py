@@ -10,7 +10,7 @@ import pytest
 
 from ulpcheck import api
 from ulpcheck.gate.config import read_config
-from ulpcheck.gate.plan import Request
+from ulpcheck.gate.plan import GateRequest
 from ulpcheck.gate.runner import Gate
 from ulpcheck.records.result import Bin, Case, Coverage, Finding, SpecialOutcome
 from ulpcheck.support.errors import IncompleteError, Interrupted, UsageError
@@ -57,7 +57,7 @@ class Bench:
     def __call__(self, config, *outcomes, **request):
         self.path.write_text(config)
         self.outcomes, self.options = list(outcomes), []
-        gate = Gate(read_config(self.path), Request(**request))
+        gate = Gate(read_config(self.path), GateRequest(**request))
         suite = gate.run(lambda job: nullcontext(), lambda check: None)
         gate.discard_checkpoint(suite)
         assert not self.outcomes

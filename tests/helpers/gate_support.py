@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 from ulpcheck.gate.config import read_config
-from ulpcheck.gate.plan import Request
+from ulpcheck.gate.plan import GateRequest
 from ulpcheck.gate.runner import Gate
 
 SQRT = '[[check]]\nname = "sqrt"\ntarget = "mine.py:sqrt"\nfunction = "sqrt"\nformat = "f32"\njobs = 1\n'
@@ -20,7 +20,7 @@ def write_sqrt(folder, steps="0"):
 
 def make_gate(folder, config, **request):
     (folder / "gate.toml").write_text(config)
-    return Gate(read_config(folder / "gate.toml"), Request(**request))
+    return Gate(read_config(folder / "gate.toml"), GateRequest(**request))
 
 
 def finish(gate):

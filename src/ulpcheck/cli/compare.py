@@ -8,7 +8,7 @@ import click
 from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
-    from ulpcheck.gate.compare import Comparison
+    from ulpcheck.gate.compare import CheckChanges
     from ulpcheck.reports.terminal.styled_text import Styled, StyledText
 
 _STYLES = {"worse": "bold red", "better": "green", "same": "dim"}
@@ -35,7 +35,7 @@ def command(old_path: str, new_path: str) -> None:
     sys.exit(1 if any(comparison.trend == "worse" for comparison in comparisons) else 0)
 
 
-def _show(sides: list[str], comparisons: list["Comparison"], file: TextIO) -> None:
+def _show(sides: list[str], comparisons: list["CheckChanges"], file: TextIO) -> None:
     from ulpcheck.reports.terminal.styled_text import StyledText, badge
 
     out = StyledText(file)
@@ -52,7 +52,7 @@ def _show(sides: list[str], comparisons: list["Comparison"], file: TextIO) -> No
     out.show()
 
 
-def _add_comparison(out: "StyledText", comparison: "Comparison") -> None:
+def _add_comparison(out: "StyledText", comparison: "CheckChanges") -> None:
     out.heading(comparison.name)
     rows: list[list[Styled | str]] = [[(title, "dim") for title in ("", "old", "new", "")]]
     rows += [[each.label, each.old, each.new, (each.trend, _STYLES[each.trend])] for each in comparison.changes]

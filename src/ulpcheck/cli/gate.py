@@ -14,7 +14,7 @@ from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from ulpcheck.gate.config import Config
-    from ulpcheck.gate.plan import Request
+    from ulpcheck.gate.plan import GateRequest
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 
@@ -44,14 +44,14 @@ def command(
     from ulpcheck.checks.options import parse_option
     from ulpcheck.cli.progress import progress_bar
     from ulpcheck.gate.config import read_config
-    from ulpcheck.gate.plan import Request
+    from ulpcheck.gate.plan import GateRequest
     from ulpcheck.gate.runner import Gate
     from ulpcheck.reports.terminal.suite import SuitePrinter
     from ulpcheck.reports.text import one_line
 
     config = read_config(Path(config_path))
     saved = None if checkpoint is None else Path(checkpoint)
-    request = Request(profile, only, update, parse_option("jobs", jobs), scheduler, saved)
+    request = GateRequest(profile, only, update, parse_option("jobs", jobs), scheduler, saved)
     check_destinations(json_path, reports, *_files(config, request))
     gate = Gate(config, request)
     printer = SuitePrinter([job.entry.name for job in gate.jobs])
@@ -77,7 +77,7 @@ def command(
     sys.exit(130 if gate.interrupted else _EXIT_CODES[suite.verdict])
 
 
-def _files(config: "Config", request: "Request") -> tuple[list[Use], list[Use]]:
+def _files(config: "Config", request: "GateRequest") -> tuple[list[Use], list[Use]]:
     """What any check reads, selected or not and under any profile; and what the gate itself writes."""
     from ulpcheck.gate.checkpoint import progress_file
 

@@ -29,7 +29,7 @@ def progress_file(checkpoint: Path, index: int) -> Path:
     return Path(f"{checkpoint}.check-{index + 1}")
 
 
-class Checkpoint:
+class GateCheckpoint:
     def __init__(self, path: Path, config: str, checks: dict[str, str]) -> None:
         """`config` identifies the config and how it is run; `checks` has the identity of each check's plan.
 

@@ -13,7 +13,7 @@ _NAMED = 3
 
 
 @dataclass
-class Comparison:
+class CheckChanges:
     name: str
     changes: list[Change]
     remarks: list[str] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Comparison:
         return next((trend for trend in ("worse", "better") if trend in trends), "same")
 
 
-def compare(old: Result | Suite, new: Result | Suite) -> list[Comparison]:
+def compare(old: Result | Suite, new: Result | Suite) -> list[CheckChanges]:
     if isinstance(old, Result) and isinstance(new, Result):
         if _included(old) != _included(new):
             raise UsageError("the results are of different inputs: their --include options differ")
@@ -37,7 +37,7 @@ def compare(old: Result | Suite, new: Result | Suite) -> list[Comparison]:
     return [_compare_checks(name, before.get(name), after.get(name)) for name in before | after]
 
 
-def _compare_checks(name: str, old: Check | None, new: Check | None) -> Comparison:
+def _compare_checks(name: str, old: Check | None, new: Check | None) -> CheckChanges:
     before, after = (check.result if check and _is_whole(check.result) else None for check in (old, new))
     if before is not None and after is not None:
         try:
@@ -47,7 +47,7 @@ def _compare_checks(name: str, old: Check | None, new: Check | None) -> Comparis
     # A check that no longer gives a result could be hiding anything.
     sound = new is not None and new.status in ("pass", "known-failure", "measured")
     was, now = (check.status if check else "absent" for check in (old, new))
-    return Comparison(name, [Change("status", was, now, "better" if sound else "same" if was == now else "worse")])
+    return CheckChanges(name, [Change("status", was, now, "better" if sound else "same" if was == now else "worse")])
 
 
 def _is_whole(result: Result | None) -> bool:
@@ -77,7 +77,7 @@ def _require_comparable(old: Result, new: Result) -> None:
         raise UsageError(f"the results are of different inputs: {wording.coverage(old)}; and {wording.coverage(new)}")
 
 
-def _compare_results(name: str, old: Result, new: Result) -> Comparison:
+def _compare_results(name: str, old: Result, new: Result) -> CheckChanges:
     _require_comparable(old, new)
     before, after = figures_of(old), figures_of(new)
     # A gate adds its baseline's worst inputs to a sample, and the baseline may have changed between the two.
@@ -92,7 +92,7 @@ def _compare_results(name: str, old: Result, new: Result) -> Comparison:
     sides = [(output, olds[output], news[output]) for output, _, _ in paired(before, after)]
     found += [change for side in sides for change in _limit_changes(*side, len(added))]
     order = {output: place for place, output in enumerate(news)}
-    comparison = Comparison(name, sorted(found, key=lambda change: order[change.output]))
+    comparison = CheckChanges(name, sorted(found, key=lambda change: order[change.output]))
     if comparison.trend == "worse":
         named = islice(newcomers(before, new), _NAMED)
         comparison.remarks += [f"New among the worst: {wording.case_line(case, new)}" for case in named]

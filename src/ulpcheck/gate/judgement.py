@@ -16,8 +16,8 @@ from ulpcheck.gate.figures import (
     worse_inputs,
 )
 from ulpcheck.gate.known import objections
-from ulpcheck.gate.plan import Job, has_limit, is_search
-from ulpcheck.gate.ranges import Box
+from ulpcheck.gate.plan import PlannedCheck, has_limit, is_search
+from ulpcheck.gate.ranges import ArgumentRanges
 from ulpcheck.inputs.files.read import read_inputs
 from ulpcheck.numbers.arrays import columns_of, joined
 from ulpcheck.numbers.formats import Format
@@ -30,7 +30,7 @@ _NAMED = 3
 Retry = Callable[[], Result | None]  # Runs the stored worst inputs by themselves, if there are any.
 
 
-def judge(job: Job, result: Result, run_stored: Retry, update: bool) -> tuple[Check, Record | None]:
+def judge(job: PlannedCheck, result: Result, run_stored: Retry, update: bool) -> tuple[Check, Record | None]:
     """The check, and the record that would accept it."""
     check = Check(name=job.entry.name, target=job.entry.target, status=result.verdict, result=result)
     if result.verdict == "incomplete":
@@ -48,7 +48,7 @@ def judge(job: Job, result: Result, run_stored: Retry, update: bool) -> tuple[Ch
     return check, record if check.status in ("pass", "known-failure") else None
 
 
-def _apply_limit(check: Check, job: Job, result: Result) -> None:
+def _apply_limit(check: Check, job: PlannedCheck, result: Result) -> None:
     known = job.entry.known
     if known is None:
         check.status, check.reasons = result.verdict, list(result.reasons)
@@ -73,7 +73,9 @@ def _fail(check: Check, *reasons: str) -> None:
     check.reasons += [reason for reason in dict.fromkeys(reasons) if reason not in check.reasons]
 
 
-def _apply_baseline(check: Check, job: Job, result: Result, now: Record, run_stored: Retry, update: bool) -> None:
+def _apply_baseline(
+    check: Check, job: PlannedCheck, result: Result, now: Record, run_stored: Retry, update: bool
+) -> None:
     records = [record for record in job.records or () if record.subject == now.subject]
     if not records and job.records and not update:
         recorded = job.records[0].subject
@@ -104,7 +106,7 @@ def _apply_baseline(check: Check, job: Job, result: Result, now: Record, run_sto
             _report(check, record, now, worse_inputs(record.figures, figures_of(retry))[:_NAMED], update)
 
 
-def _changes_from(record: Record, now: Record, job: Job, result: Result) -> list[Change] | None:
+def _changes_from(record: Record, now: Record, job: PlannedCheck, result: Result) -> list[Change] | None:
     """None if the record sets no bound on the whole of this run."""
     if record.inputs == job.label and is_search(job.options):
         # Where a search goes depends on what it finds, so its counts mean nothing.
@@ -122,12 +124,12 @@ def _formats(record: Record, result: Result) -> tuple[Format, ...]:
     return parse_formats(result.format, len(record.range))
 
 
-def _covers(record: Record, job: Job, result: Result) -> bool:
+def _covers(record: Record, job: PlannedCheck, result: Result) -> bool:
     """Whether the record measured every input of the run."""
     if not (record.exhaustive and record.range):
         return record.exhaustive
     formats = _formats(record, result)
-    measured, asked = Box(formats, record.range), Box(formats, result.coverage.range)
+    measured, asked = ArgumentRanges(formats, record.range), ArgumentRanges(formats, result.coverage.range)
     if measured.contains(asked):
         return True
     if result.coverage.kind != "file" or not job.options.inputs:
@@ -141,7 +143,7 @@ def _changes_in_overlap(record: Record, result: Result) -> list[Change]:
     """An exhaustive record still binds those inputs of a wider run that lie in its range."""
     if not (record.exhaustive and record.range):
         return []
-    measured = Box(_formats(record, result), record.range)
+    measured = ArgumentRanges(_formats(record, result), record.range)
     return list(islice(beyond(record.figures, result, lambda input: measured.holds(numbers.arguments(input))), _NAMED))
 
 

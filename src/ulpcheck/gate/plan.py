@@ -10,7 +10,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline
 from ulpcheck.gate.config import Config, Entry, place, select
 from ulpcheck.gate.figures import Expected
-from ulpcheck.gate.ranges import Box
+from ulpcheck.gate.ranges import ArgumentRanges
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.support.files import require_writable
 
@@ -19,7 +19,7 @@ _NAMED = 3
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedCheck:
     entry: Entry
     options: Options  # The entry's, with the stored inputs to try again.
     label: str
@@ -35,7 +35,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Request:
+class GateRequest:
     """What the command line asks of a config."""
 
     profile: str | None = None
@@ -60,7 +60,7 @@ def load_baseline(config: Config, update: bool) -> Baseline | None:
     return Baseline(records=[])
 
 
-def plan_jobs(config: Config, request: Request, baseline: Baseline | None) -> list[Job]:
+def plan_jobs(config: Config, request: GateRequest, baseline: Baseline | None) -> list[PlannedCheck]:
     """To be called in the config's directory, from which every path in it is read."""
     entries = config.entries(request.profile)
     with place(config.path):
@@ -83,7 +83,7 @@ def is_search(options: Options) -> bool:
     return bool(options.search or options.rounds)
 
 
-def _job(entry: Entry, request: Request, baseline: Baseline | None) -> Job:
+def _job(entry: Entry, request: GateRequest, baseline: Baseline | None) -> PlannedCheck:
     options, label = entry.options, inputs_label(entry.options)
     records = baseline.of(entry.name) if baseline and entry.uses_baseline else None
     own = next((record for record in records or () if record.inputs == label), None)
@@ -112,7 +112,7 @@ def _job(entry: Entry, request: Request, baseline: Baseline | None) -> Job:
     if options.search and own and own.rounds and not request.update:
         # A search by the clock would now and then get further than the baseline's did, and fail for no change.
         options = replace(options, search=None, rounds=own.rounds)
-    return Job(entry, options, label, records, stored, included, asked, notes)
+    return PlannedCheck(entry, options, label, records, stored, included, asked, notes)
 
 
 def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
@@ -120,7 +120,7 @@ def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
     if not (cases and entry.options.range):
         return set()
     try:
-        box = Box(api.argument_formats(entry.target, entry.options), entry.options.range)
+        box = ArgumentRanges(api.argument_formats(entry.target, entry.options), entry.options.range)
     except IncompleteError:
         return set()
     outside = set()
@@ -163,7 +163,7 @@ def has_limit(entry: Entry) -> bool:
     return False
 
 
-def _require_record(job: Job) -> None:
+def _require_record(job: PlannedCheck) -> None:
     fix = "record it with --update-baseline"
     if not job.records:
         raise UsageError(f"it is not in the baseline; {fix}, or give it a limit and baseline = false")

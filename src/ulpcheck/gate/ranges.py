@@ -9,7 +9,7 @@ from ulpcheck.numbers.formats import Format
 from ulpcheck.numbers.signature import Signature
 
 
-class Box:
+class ArgumentRanges:
     """An interval for each argument. An argument that has none, or an empty one, may take any pattern."""
 
     def __init__(self, formats: Sequence[Format], intervals: Sequence[Sequence[str]]) -> None:
@@ -26,7 +26,7 @@ class Box:
         """`case` has the spelling of each argument."""
         return len(self.inside(columns_of([Signature(tuple(self._formats), ()).parse(case)], self._formats))[0]) > 0
 
-    def contains(self, other: "Box") -> bool:
+    def contains(self, other: "ArgumentRanges") -> bool:
         return all(
             any(start <= first and last <= end for start, end in outer.runs)
             for outer, inner in zip(self._extents, other._extents, strict=True)

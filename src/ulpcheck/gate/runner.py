@@ -12,11 +12,11 @@ from pathlib import Path
 
 from ulpcheck import api
 from ulpcheck.gate.baseline import Baseline, Record, inputs_label, read_baseline, write_baseline
-from ulpcheck.gate.checkpoint import Checkpoint
+from ulpcheck.gate.checkpoint import GateCheckpoint
 from ulpcheck.gate.config import Config
 from ulpcheck.gate.judgement import judge
-from ulpcheck.gate.plan import Job, Request, load_baseline, plan_jobs
-from ulpcheck.gate.ranges import Box
+from ulpcheck.gate.plan import GateRequest, PlannedCheck, load_baseline, plan_jobs
+from ulpcheck.gate.ranges import ArgumentRanges
 from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Check, Status, Suite, overall_verdict
 from ulpcheck.reports.axis import condensed
@@ -35,7 +35,7 @@ class Gate:
     flags included, and keeps this machine's paths out of the results.
     """
 
-    def __init__(self, config: Config, request: Request) -> None:
+    def __init__(self, config: Config, request: GateRequest) -> None:
         self._config, self._request = config, request
         self._baseline = load_baseline(config, request.update)
         self._records: list[Record] = []
@@ -47,14 +47,16 @@ class Gate:
             identities = {job.entry.name: _identity(job) for job in self.jobs} if request.checkpoint else {}
         # Whatever is in the config counts, but not its comments or its layout.
         whole = digest(repr((config.data, request.profile, request.update, list(identities))))
-        self._checkpoint = Checkpoint(request.checkpoint.absolute(), whole, identities) if request.checkpoint else None
+        self._checkpoint = (
+            GateCheckpoint(request.checkpoint.absolute(), whole, identities) if request.checkpoint else None
+        )
         if self._checkpoint:
             with _inside(self._folder):
                 for job in self.jobs:
                     _prepare_to_resume(job, self._checkpoint)
 
     def run(
-        self, watch: Callable[[Job], AbstractContextManager[Progress | None]], show: Callable[[Check], None]
+        self, watch: Callable[[PlannedCheck], AbstractContextManager[Progress | None]], show: Callable[[Check], None]
     ) -> Suite:
         """`watch` gives the progress callback for a job, and `show` gets each check as it finishes."""
         checks: list[Check] = []
@@ -89,7 +91,7 @@ class Gate:
         if self._checkpoint and not any(check.status in ("error", "incomplete") for check in suite.checks):
             self._checkpoint.remove()
 
-    def _check(self, job: Job, progress: Progress | None) -> Check:
+    def _check(self, job: PlannedCheck, progress: Progress | None) -> Check:
         try:
             with _inside(self._folder):
                 result = self._result(job, progress)
@@ -112,7 +114,7 @@ class Gate:
         quoted = shlex.quote(f"./{directory}" if directory.startswith("-") else directory)
         return command if directory == "." else f"cd {quoted} && {command}"
 
-    def _result(self, job: Job, progress: Progress | None) -> Result:
+    def _result(self, job: PlannedCheck, progress: Progress | None) -> Result:
         name, checkpoint = job.entry.name, self._checkpoint
         if checkpoint is None:
             return api.run(job.entry.target, job.options, progress)
@@ -190,7 +192,7 @@ def _inside(folder: Path) -> Iterator[None]:
         os.close(home)
 
 
-def _identity(job: Job) -> str:
+def _identity(job: PlannedCheck) -> str:
     """Stored checkpoints hold it, and they count the included inputs that lie outside the range too."""
     try:
         return api.plan_identity(job.entry.target, job.options, job.asked)
@@ -198,7 +200,7 @@ def _identity(job: Job) -> str:
         return ""  # It does not build, so nothing of it will be kept.
 
 
-def _prepare_to_resume(job: Job, checkpoint: Checkpoint) -> None:
+def _prepare_to_resume(job: PlannedCheck, checkpoint: GateCheckpoint) -> None:
     name = job.entry.name
     if name in checkpoint.finished:
         checkpoint.require_unchanged(name, partial(api.dependencies, job.entry.target, job.options))
@@ -207,18 +209,18 @@ def _prepare_to_resume(job: Job, checkpoint: Checkpoint) -> None:
         checkpoint.forget_progress_under_identity(name)
 
 
-def _unfinished(job: Job, status: Status, reasons: list[str], part: Result | None = None) -> Check:
+def _unfinished(job: PlannedCheck, status: Status, reasons: list[str], part: Result | None = None) -> Check:
     name, target = job.entry.name, job.entry.target
     return Check(name=name, target=target, status=status, reasons=reasons, notes=list(job.notes), result=part)
 
 
-def _retry(job: Job) -> Result | None:
+def _retry(job: PlannedCheck) -> Result | None:
     """Runs the stored inputs by themselves."""
     if not job.stored:
         return None
     cases = [key.split(",") for key in job.stored]
     formats = api.argument_formats(job.entry.target, job.options) if job.options.limits else ()
-    limits = tuple(limit for limit in job.options.limits if any(map(Box(formats, limit.range).holds, cases)))
+    limits = tuple(limit for limit in job.options.limits if any(map(ArgumentRanges(formats, limit.range).holds, cases)))
     with tempfile.TemporaryDirectory() as directory:
         listed = Path(directory, "stored.txt")
         listed.write_text("".join(f"{key}\n" for key in job.stored), encoding="ascii")

@@ -17,7 +17,7 @@ from ulpcheck.support.version import __version__
 _PAGE = Path(__file__).with_name("page")
 
 
-class Detail(NamedTuple):
+class ListLengths(NamedTuple):
     """How much of each list a check gets."""
 
     bands: int
@@ -28,9 +28,9 @@ class Detail(NamedTuple):
     quoted: int  # Characters of a message.
 
 
-_FULL = Detail(bands=128, bars=40, worst=20, intervals=16, specials=1000, quoted=20_000)
-_BRIEF = Detail(bands=32, bars=12, worst=5, intervals=8, specials=12, quoted=4000)
-_LEAST = Detail(bands=16, bars=8, worst=3, intervals=2, specials=3, quoted=2000)
+_FULL = ListLengths(bands=128, bars=40, worst=20, intervals=16, specials=1000, quoted=20_000)
+_BRIEF = ListLengths(bands=32, bars=12, worst=5, intervals=8, specials=12, quoted=4000)
+_LEAST = ListLengths(bands=16, bars=8, worst=3, intervals=2, specials=3, quoted=2000)
 _MOST_IN_FULL = 20
 _BYTES_FOR_50_CHECKS = 950_000
 

@@ -51,28 +51,28 @@ def interval(first: Input, last: Input) -> str:
     return bits(first) if first == last else f"{bits(first)} to {bits(last)}"
 
 
-class Spelling(NamedTuple):
+class Numerals(NamedTuple):
     bits: str
     hex_float: str
     decimal: str
 
 
-def spell(pattern: str, format_name: str) -> Spelling:
+def spell(pattern: str, format_name: str) -> Numerals:
     format: Format = FORMATS[format_name]
     value = int(pattern, 16)
     if isinstance(format, IntegerFormat):
-        return Spelling(pattern, "", format.decimal(value))
+        return Numerals(pattern, "", format.decimal(value))
     if format.is_nan(value):
-        return Spelling(pattern, "", "snan" if format.quiet_bit and not value & format.quiet_bit else "nan")
-    return Spelling(pattern, format.hex_float(value) if format.is_finite(value) else "", format.decimal(value))
+        return Numerals(pattern, "", "snan" if format.quiet_bit and not value & format.quiet_bit else "nan")
+    return Numerals(pattern, format.hex_float(value) if format.is_finite(value) else "", format.decimal(value))
 
 
-def spell_due(pattern: str, format_name: str) -> Spelling:
+def spell_due(pattern: str, format_name: str) -> Numerals:
     """Where a NaN is due and the format has none, any result is right. A record then has a pattern too wide for it."""
-    return Spelling("", "", "any") if int(pattern, 16) >> FORMATS[format_name].width else spell(pattern, format_name)
+    return Numerals("", "", "any") if int(pattern, 16) >> FORMATS[format_name].width else spell(pattern, format_name)
 
 
-def spellings(patterns: Input, format_names: str) -> list[Spelling]:
+def spellings(patterns: Input, format_names: str) -> list[Numerals]:
     """`format_names` is as in a result: one for all the patterns, or one for each."""
     return list(map(spell, arguments(patterns), cycle(format_names.split(","))))
 

@@ -32,11 +32,11 @@ def _nan_is_due(target: Target, place: int, arguments: Columns) -> NDArray[np.bo
         return np.array([math.isnan(output.prescribed(*case) or 0) for case in values.T.tolist()], bool)
     low, high = output.domain if isinstance(output, RealOutput) else (-np.inf, np.inf)
     due: NDArray[np.bool_] = ~np.all((values >= low) & (values <= high), axis=0)
-    if isinstance(output, RealOutput) and not output.rule:
-        return due
-    # NaN may be due anywhere, as at tgamma's poles or for a user's reference. Half of the inputs are taken to be such,
-    # by a hash, so that whichever is due, a stretch of unwritten results has some of the wrong class.
-    return due | (arguments[0].astype(np.uint64) * _GOLDEN_RATIO >> np.uint64(63) == 1)
+    if not isinstance(output, RealOutput) or output.rule:
+        # NaN may be due anywhere, as at tgamma's poles or for a user's reference. A hash picks half of the inputs, so
+        # that whichever is due, a stretch of unwritten results has some of the wrong class.
+        due |= arguments[0].astype(np.uint64) * _GOLDEN_RATIO >> np.uint64(63) == 1
+    return due
 
 
 def call_exposing_gaps(

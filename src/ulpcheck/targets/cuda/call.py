@@ -7,7 +7,7 @@ from ulpcheck.functions.output import Output, RealOutput
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.targets.cuda.kernel import calling_kernel
-from ulpcheck.targets.cuda.probe import Part
+from ulpcheck.targets.cuda.probe import Slot
 from ulpcheck.targets.unwritten import unwritten
 
 _COPY = """
@@ -40,10 +40,10 @@ def _blank(signature: Signature, format: Format, output: Output | None) -> str:
     return f"{' && '.join(conditions)} ? {unwritten(format):#x}ull : {format.max_bits - 1:#x}ull"
 
 
-class Call:
+class DeviceCall:
     """The function takes its arguments, then a pointer or a reference for each result that it does not return."""
 
-    def __init__(self, name: str, parts: list[Part], signature: Signature) -> None:
+    def __init__(self, name: str, parts: list[Slot], signature: Signature) -> None:
         self._name, self._parameters, self._signature = name, parts[1:], signature
         self._returns, self.lanes = parts[0].type.name != "void", parts[1].type.lanes
         # The place of each result that is written through a parameter, and of that parameter.

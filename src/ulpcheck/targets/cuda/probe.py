@@ -70,7 +70,7 @@ template <class T> __device__ T some();
 _DESCRIPTION = re.compile(rb"ulpcheck_type\[[0-9]+\] = \{([0-9, ]+)\}")
 
 
-class Part(NamedTuple):
+class Slot(NamedTuple):
     """A result or a parameter."""
 
     type: DeviceType
@@ -83,7 +83,7 @@ class Part(NamedTuple):
         return CType(self.form, self.type.element, self.type.element_size, self.type.element_size)
 
 
-def prototype_of(parts: list[Part]) -> Prototype:
+def prototype_of(parts: list[Slot]) -> Prototype:
     return Prototype(parts[0].c_type, tuple(part.c_type for part in parts[1:]))
 
 
@@ -108,11 +108,11 @@ def probe(name: str, argument_types: list[str] | None = None) -> str:
     )
 
 
-def read_parts(ptx: bytes) -> list[Part]:
+def read_parts(ptx: bytes) -> list[Slot]:
     """The result, then the parameters. Empty for a function with more parameters than any target has."""
     match = _DESCRIPTION.search(ptx)
     if match is None:
         raise IncompleteError("the compiler left out the description of the function's type; see --cflags")
     count, *values = map(int, match[1].split(b","))
     pairs = [divmod(value - 1, 8) for value in values[:count]] if count <= len(values) else []
-    return [Part(TYPES[code], Indirection(form % 4), form in (1, 2)) for code, form in pairs]
+    return [Slot(TYPES[code], Indirection(form % 4), form in (1, 2)) for code, form in pairs]

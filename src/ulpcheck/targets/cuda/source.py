@@ -18,9 +18,9 @@ from ulpcheck.support.errors import UsageError, suggestion
 from ulpcheck.support.files import read_text
 from ulpcheck.targets.cuda import library
 from ulpcheck.targets.cuda.base import ordinal_of
-from ulpcheck.targets.cuda.call import Call
+from ulpcheck.targets.cuda.call import DeviceCall
 from ulpcheck.targets.cuda.kernel import KernelTarget
-from ulpcheck.targets.cuda.probe import Part, probe, prototype_of, read_parts, type_for
+from ulpcheck.targets.cuda.probe import Slot, probe, prototype_of, read_parts, type_for
 from ulpcheck.targets.naming import Guess, own_name
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.native.parameters import read_signature
@@ -94,7 +94,7 @@ class _Unit:
             request = replace(request, to=(F32,))  # The call's own type will tell.
         return request.signature(named, format)
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Slot]:
         self.compiler.version  # Refuses a compiler that is not CUDA's.  # noqa: B018
         plain = probe(self.name)
         try:
@@ -121,7 +121,7 @@ class _Unit:
         )
 
 
-def _formats(name: str, option: str, given: tuple[Format, ...], parts: list[Part]) -> tuple[Format, ...]:
+def _formats(name: str, option: str, given: tuple[Format, ...], parts: list[Slot]) -> tuple[Format, ...]:
     """What an option says, or else what CUDA's types of one byte do, which the prototype reader does not know."""
     declared = [part.type.format if part.c_type.is_integer else None for part in parts]
     for own, format in zip(declared, given * len(parts) if len(given) == 1 else given, strict=False):
@@ -130,7 +130,7 @@ def _formats(name: str, option: str, given: tuple[Format, ...], parts: list[Part
     return given if given or not any(declared) else tuple(part.type.format or I32 for part in parts)
 
 
-def _signature(name: str, parts: list[Part], guess: Guess, request: Request) -> tuple[str | None, Signature]:
+def _signature(name: str, parts: list[Slot], guess: Guess, request: Request) -> tuple[str | None, Signature]:
     refusal = UsageError(
         f"cannot call {name}: it must be a __device__ function that takes values, and then a pointer for each result "
         "that it does not return; not a kernel over arrays"
@@ -160,7 +160,7 @@ def resolve_device_function(
     unit = _Unit(spelling, request, compiler, cflags)
     parts = unit.parts()
     function, signature = _signature(spelling.name, parts, unit.guess, request)
-    call = Call(unit.name, parts, signature)
+    call = DeviceCall(unit.name, parts, signature)
     tail = call.plain_kernel()
     code = b""
     if unit.own_files:  # Its PTX stands for whatever it includes.

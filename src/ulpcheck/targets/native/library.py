@@ -14,7 +14,7 @@ from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.native import loader
 from ulpcheck.targets.native.abi import Abi, Symbol, read_symbol, require_features, symbol_abi
 from ulpcheck.targets.native.c_library import FORMATS, CPrototype, find_prototype
-from ulpcheck.targets.native.calls import compiled_runner
+from ulpcheck.targets.native.runners import compiled_runner
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 

@@ -16,8 +16,6 @@ from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import own_name
 from ulpcheck.targets.native import loader
 from ulpcheck.targets.native.abi import Abi, require_features
-from ulpcheck.targets.native.caller import C_TYPES, CALLER, Caller, possible_callers, spell_type, struct_caller
-from ulpcheck.targets.native.calls import compiled_runner
 from ulpcheck.targets.native.compiler import Compiler, build_error
 from ulpcheck.targets.native.parameters import read_signature
 from ulpcheck.targets.native.prototype import (
@@ -31,6 +29,8 @@ from ulpcheck.targets.native.prototype import (
     named_parameters,
     read_prototype,
 )
+from ulpcheck.targets.native.runners import compiled_runner
+from ulpcheck.targets.native.wrapper import C_TYPES, WRAPPER, Wrapper, possible_wrappers, spell_type, struct_wrapper
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import CXX_SUFFIXES, Spelling
 
@@ -77,7 +77,7 @@ class _Build:
             raise UsageError(f"{spelling.name} is a C++ name, but {spelling.place} is built as C")
         self.compiler = Compiler(path, self._cxx, compiler, cflags)
         definition = request.definition(own_name(spelling.name).function)
-        self._usual, self._has_caller = definition.usual if definition else None, False
+        self._usual, self._has_wrapper = definition.usual if definition else None, False
         word = spelling.name.partition("<")[0].rpartition("::")[2]
         questions = _FEATURE_MACROS | {word: "macro"}
         probe = "".join(f'#ifdef {macro}\nulpcheck_has "{name}"\n#endif\n' for macro, name in questions.items())
@@ -103,16 +103,16 @@ class _Build:
                 raise UsageError(f"cannot read the prototype of {name}; wrap it in a function with a plain one")
         else:
             self.compiler.require_sound()
-        return self._through_caller()
+        return self._through_wrapper()
 
     def _result_types(self, real: str) -> list[str]:
         formats = self._usual.results if self._usual else (F32,)
         return [C_TYPES[format.name] if isinstance(format, IntegerFormat) else real for format in formats]
 
-    def _build_caller(self, caller: Caller) -> bytes:
-        self._has_caller = True
+    def _build_wrapper(self, wrapper: Wrapper) -> bytes:
+        self._has_wrapper = True
         built = self.compiler.build(
-            caller.source + (cxx_probe(CALLER) if self._cxx else c_probe(CALLER, caller.parameters))
+            wrapper.source + (cxx_probe(WRAPPER) if self._cxx else c_probe(WRAPPER, wrapper.parameters))
         )
         if isinstance(built, str):
             raise build_error(self._spelling.place, built)
@@ -125,11 +125,11 @@ class _Build:
         if result.element != Element.OTHER or not usual or len(usual.results) == 1 or len(parameters) != usual.arity:
             return built
         arguments = list(map(spell_type, parameters))
-        caller = struct_caller(name, arguments, self._result_types(arguments[0]), self._cxx)
+        wrapper = struct_wrapper(name, arguments, self._result_types(arguments[0]), self._cxx)
         plain = all(type.element != Element.OTHER and not type.is_pointer for type in parameters)
-        if not plain or not self.compiler.accepts(caller.source)[0]:
+        if not plain or not self.compiler.accepts(wrapper.source)[0]:
             raise UsageError(f"cannot call {name}: a struct that it returns must hold just the results, like {usual}")
-        return self._build_caller(caller)
+        return self._build_wrapper(wrapper)
 
     def _argument_types(self) -> list[str]:
         """A format that C has no type for is refused later, once it is known that there is something to call."""
@@ -150,15 +150,15 @@ class _Build:
         reason = next((line.partition("error: ")[2] for line in complaint.splitlines() if "error: " in line), "")
         return UsageError(f"{place} has no function {name} to call{f' ({reason})' if reason else ''}. {hint}".strip())
 
-    def _through_caller(self) -> bytes:
+    def _through_wrapper(self) -> bytes:
         """Overloads, templates and macros have no one address, so a function of the wanted format calls them."""
         name, formats, arguments = self._spelling.name, self._request.formats, self._argument_types()
         results = self._result_types(arguments[0])
         if not self._cxx and "macro" not in self._answers:
             raise self._not_callable("")
         complaints = []
-        for caller in possible_callers(name, arguments, results, self._cxx):
-            accepted, complaint = self.compiler.accepts(caller.source, exact_pointers=len(results) > 1)
+        for wrapper in possible_wrappers(name, arguments, results, self._cxx):
+            accepted, complaint = self.compiler.accepts(wrapper.source, exact_pointers=len(results) > 1)
             if accepted:
                 break
             complaints.append(complaint)
@@ -168,7 +168,7 @@ class _Build:
             raise self._not_callable(next(telling, complaints[0]))
         if not formats or any(format.name not in C_TYPES for format in formats):
             raise UsageError(f"{name} is a macro, a template or overloaded; choose its type with --format f32 or f64")
-        built = self._build_caller(caller)
+        built = self._build_wrapper(wrapper)
         result, parameters = read_prototype(built)
         if (
             not self._request.to
@@ -185,7 +185,7 @@ class _Build:
             return
         head = (self.declaration or Declaration("", [], False)).head
         targeted = re.search(r"target_*\s*\(", head) or re.search(r"#\s*pragma\s+GCC\s+target", self._text)
-        if self.compiler.is_clang or self._has_caller or not targeted:
+        if self.compiler.is_clang or self._has_wrapper or not targeted:
             flag = "-mavx512f" if abi.name == "avx512" else "-mavx2"
             raise UsageError(f"{self._spelling.name} takes {abi.name.upper()} vectors; add {flag} to --cflags")
 

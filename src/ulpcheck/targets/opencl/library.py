@@ -6,7 +6,7 @@ from dataclasses import replace
 from ulpcheck.numbers.formats import F16, F32, F64, FloatFormat, Rounding, find_format
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.naming import c_name
-from ulpcheck.targets.opencl.source import Program, load, mapping, program, store, suffix, type_of, usual_pointers
+from ulpcheck.targets.opencl.source import KernelSource, load, mapping, program, store, suffix, type_of, usual_pointers
 from ulpcheck.targets.request import Request
 
 _DEFAULT_WIDTH = 4  # A library's vector code is not its scalar code, and is where lanes can disturb each other.
@@ -18,7 +18,7 @@ _OPERATORS = {
 }  # fmt: skip
 
 
-def _cast(match: re.Match[str], width: int, request: Request) -> Program:
+def _cast(match: re.Match[str], width: int, request: Request) -> KernelSource:
     operation, mode, n = match[1], match[2] or "", suffix(width)
     to = {"vstore_half": F16, "vload_half": F32}.get(operation) or find_format(operation.removeprefix("convert_"))
     default = F16 if operation == "vload_half" else F64 if to == F32 else F32
@@ -43,7 +43,7 @@ def without_variant(name: str) -> str:
     return name.removeprefix("native_").removeprefix("half_")
 
 
-def library_program(name: str, request: Request, width: int | None) -> Program:
+def library_program(name: str, request: Request, width: int | None) -> KernelSource:
     width = width or _DEFAULT_WIDTH
     if match := _CAST.fullmatch(name):
         return _cast(match, width, request)

@@ -20,7 +20,7 @@ from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.native.compiler import build_error, split_flags
 from ulpcheck.targets.opencl.includes import read_with_includes
 from ulpcheck.targets.opencl.library import library_program
-from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, Program
+from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, KernelSource
 from ulpcheck.targets.opencl.user_file import file_program
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
@@ -34,7 +34,7 @@ _NO_FUNCTION = "(?:undeclared identifier|implicit declaration of function|no mat
 
 @dataclass(frozen=True, kw_only=True)
 class OpenclTarget(Target):
-    program: Program = field(repr=False)
+    program: KernelSource = field(repr=False)
     flags: tuple[str, ...]
     platform: str | None
     cpu_only: bool
@@ -116,7 +116,7 @@ class _OpenclRunner(Runner):
         self._launch(self._group * target.program.width, [0] * len(target.results))
 
     def _build(self, context: Any) -> Any:
-        program = self._cl.Program(context, self._target.program.source)
+        program = self._cl.KernelSource(context, self._target.program.source)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

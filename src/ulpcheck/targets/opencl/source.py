@@ -18,7 +18,7 @@ PREAMBLE = "".join(
 )
 
 
-class Program(NamedTuple):
+class KernelSource(NamedTuple):
     function: str | None
     signature: Signature
     width: int  # Elements for each work-item.
@@ -50,14 +50,14 @@ def store(value: str, array: str, width: int) -> str:
     return f"vstore{width}({value}, item, {array});" if width > 1 else f"{array}[item] = {value};"
 
 
-def program(function: str | None, signature: Signature, width: int, body: list[str], before: str = "") -> Program:
+def program(function: str | None, signature: Signature, width: int, body: list[str], before: str = "") -> KernelSource:
     """A kernel with this body, in which `item` is the work-item, and the arrays are in0, in1, ..., out0, out1, ..."""
     arrays = [f"__global const {type_of(format)} *in{index}" for index, format in enumerate(signature.arguments)]
     arrays += [f"__global {type_of(format)} *out{index}" for index, format in enumerate(signature.results)]
     lines = [f"__kernel void {KERNEL}({', '.join(arrays)}) {{", "size_t item = get_global_id(0);", *body, "}"]
     source = f'{PREAMBLE}{before}\n#line 1 "ulpcheck"\n' + "\n".join(lines) + "\n"
     parameters = ("in",) * signature.arity + ("out",) * len(signature.results)
-    return Program(function, signature, width, source, KERNEL, parameters, extensions_for(signature.formats))
+    return KernelSource(function, signature, width, source, KERNEL, parameters, extensions_for(signature.formats))
 
 
 def usual_pointers(signature: Signature, returns: bool = True) -> list[bool]:

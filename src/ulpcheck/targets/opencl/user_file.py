@@ -12,7 +12,7 @@ from ulpcheck.targets.native.prototype import Declaration, defined_names, find_d
 from ulpcheck.targets.opencl.library import without_variant
 from ulpcheck.targets.opencl.source import (
     PREAMBLE,
-    Program,
+    KernelSource,
     extensions_for,
     mapping,
     mapping_by_component,
@@ -87,7 +87,7 @@ def _require_counts(name: str, signature: Signature, arguments: int, results: in
         raise UsageError(f"{name} has {arguments} argument(s) and {results} result(s), but must be {signature}")
 
 
-def _kernel(name: str, texts: list[str], source: str, request: Request, asked_width: int | None) -> Program:
+def _kernel(name: str, texts: list[str], source: str, request: Request, asked_width: int | None) -> KernelSource:
     """Its work-item i handles element i of each array. The results go to the last arrays that are not const."""
     named = own_name(name).function
     count = len(definition.outputs) if (definition := request.definition(named)) else 1
@@ -112,7 +112,7 @@ def _kernel(name: str, texts: list[str], source: str, request: Request, asked_wi
         for index, text in enumerate(texts)
     )
     function, extensions = request.function_name(named), extensions_for(signature.formats)
-    return Program(function, signature, width or asked_width or 1, PREAMBLE + source, name, roles, extensions)
+    return KernelSource(function, signature, width or asked_width or 1, PREAMBLE + source, name, roles, extensions)
 
 
 def _passed_types(texts: Sequence[str], request: Request) -> list[str]:
@@ -122,7 +122,9 @@ def _passed_types(texts: Sequence[str], request: Request) -> list[str]:
     return [types[0] if type in wider else type for type in types]
 
 
-def _function(name: str, declaration: Declaration | None, source: str, request: Request, width: int | None) -> Program:
+def _function(
+    name: str, declaration: Declaration | None, source: str, request: Request, width: int | None
+) -> KernelSource:
     """Its results are what it returns, and then what its pointers point to."""
     returns = not (declaration and re.search(r"\bvoid\b", declaration.head))
     named, declared = own_name(name).function, None
@@ -145,7 +147,7 @@ def _function(name: str, declaration: Declaration | None, source: str, request: 
     return program(request.function_name(named), signature, width, body, source)
 
 
-def file_program(place: str, name: str, source: str, request: Request, width: int | None) -> Program:
+def file_program(place: str, name: str, source: str, request: Request, width: int | None) -> KernelSource:
     declaration = find_declaration(source, name)
     # A macro may be or make the function. A name of OpenCL's own that the file only calls is not the file's function.
     mention = rf"#\s*define\s+{name}\b" if c_name(without_variant(name)) else rf"\b{name}\b|##"

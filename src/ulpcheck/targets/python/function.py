@@ -19,8 +19,8 @@ from ulpcheck.support.errors import UsageError, unknown
 from ulpcheck.support.user_python import by_name, by_value
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import python_function
-from ulpcheck.targets.native.calls import aligned_copy
 from ulpcheck.targets.native.loader import instruction_sets
+from ulpcheck.targets.native.runners import aligned_copy
 from ulpcheck.targets.python.choice import FAMILIES, family_of, first_accepted, likely_on_cpu, ones
 from ulpcheck.targets.python.libraries import ON_CPU, ArrayLibrary
 from ulpcheck.targets.python.outcome import checked, failure_of, values_in

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from ulpcheck.targets.native.prototype import CType, Element
 
-CALLER = "ulpcheck_caller"
+WRAPPER = "ulpcheck_caller"
 C_TYPES = {"f32": "float", "f64": "double", "f16": "_Float16", "bf16": "__bf16", "i32": "int", "u32": "unsigned"}
 _FLOATS = {Element.F32: "float", Element.F64: "double", Element.F16: "_Float16", Element.BF16: "__bf16"}
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 _STRUCT_CLASS = 12  # By __builtin_classify_type.
 
 
-class Caller(NamedTuple):
+class Wrapper(NamedTuple):
     source: str
     parameters: dict[str, str]  # Each one's declaration under its name.
 
@@ -26,13 +26,13 @@ def spell_type(type: CType) -> str:
     return f"__typeof__({element} __attribute__((vector_size({type.size}))))" if type.is_vector else element
 
 
-def _caller(result: str, arguments: Sequence[str], stored: Sequence[str], body: str) -> Caller:
+def _wrapper(result: str, arguments: Sequence[str], stored: Sequence[str], body: str) -> Wrapper:
     types = [*arguments, *(f"{type} *" for type in stored)]
     parameters = {f"ulpcheck_{index}": f"{type} ulpcheck_{index}" for index, type in enumerate(types)}
-    return Caller(f"static {result} {CALLER}({', '.join(parameters.values())}) {{ {body} }}", parameters)
+    return Wrapper(f"static {result} {WRAPPER}({', '.join(parameters.values())}) {{ {body} }}", parameters)
 
 
-def struct_caller(name: str, arguments: Sequence[str], results: Sequence[str], cxx: bool) -> Caller:
+def struct_wrapper(name: str, arguments: Sequence[str], results: Sequence[str], cxx: bool) -> Wrapper:
     """Stores the members of the struct that the function returns. It builds only if they fit the types of `results`."""
     call = f"{name}({', '.join(f'ulpcheck_{index}' for index in range(len(arguments)))})"
     members = {f"ulpcheck_member{place}": type for place, type in enumerate(results)}
@@ -48,10 +48,10 @@ def struct_caller(name: str, arguments: Sequence[str], results: Sequence[str], c
         )
         values = [f"ulpcheck.ours.{member}" for member in members]
     body += "".join(f" *ulpcheck_{index} = {value};" for index, value in enumerate(values, len(arguments)))
-    return _caller("void", arguments, results, body)
+    return _wrapper("void", arguments, results, body)
 
 
-def possible_callers(name: str, arguments: Sequence[str], results: Sequence[str], cxx: bool) -> Iterator[Caller]:
+def possible_wrappers(name: str, arguments: Sequence[str], results: Sequence[str], cxx: bool) -> Iterator[Wrapper]:
     """One for each way to give the results: all but the first, or all, to variables or through pointers; a struct."""
     several = len(results) > 1
     for stored in (results[1:], results) if several else ((),):
@@ -59,9 +59,9 @@ def possible_callers(name: str, arguments: Sequence[str], results: Sequence[str]
             operands = [f"{star * (at >= len(arguments))}ulpcheck_{at}" for at in range(len(arguments) + len(stored))]
             call = f"{name}({', '.join(operands)});"
             if len(stored) == len(results):
-                yield _caller("void", arguments, stored, call)
+                yield _wrapper("void", arguments, stored, call)
             else:
                 samples = [f"*({type} *)8" for type in arguments] + [f"{star}({type} *)8" for type in stored]
-                yield _caller(f"__typeof__({name}({', '.join(samples)}))", arguments, stored, f"return {call}")
+                yield _wrapper(f"__typeof__({name}({', '.join(samples)}))", arguments, stored, f"return {call}")
     if several:
-        yield struct_caller(name, arguments, results, cxx)
+        yield struct_wrapper(name, arguments, results, cxx)
