@@ -25,6 +25,9 @@ __kernel void whole(__global const float *x, __global float *y, int n) {
   int i = get_global_id(0);
   if (i < n && x[i] > 0) y[i] = K * x[i];
 }
+float long_frexp(float x, long *e) { return *e = 0; }
+__kernel void long_kernel_frexp(__global const float *x, __global float *f, __global long *e) {}
+__kernel void long_ldexp(__global const float *x, __global const long *n, __global float *y) {}
 """
 
 SHAPES = """
@@ -194,6 +197,9 @@ def test_the_fingerprint_follows_the_headers_and_not_the_place(tmp_path):
         ("m.cl:scalar", {"function": "sincos"}, "1 result.*must be f32 -> f32, f32"),
         ("m.cl:scalar", {"function": "fma"}, "has 1 argument"),
         ("m.cl:whole", {"function": "frexp"}, "2 output array"),
+        ("m.cl:long_frexp", {}, "pointer to long where i32 is due; use int"),
+        ("m.cl:long_kernel_frexp", {}, "pointer to long where i32"),
+        ("m.cl:long_ldexp", {}, "pointer to long where i32"),
         ("opencl:sin", {"to": "bf16"}, "no bf16 functions"),
     ],
 )

@@ -43,6 +43,8 @@ quad quad_ldexpf(quad x, ints e) { EACH(4) x[i] = ldexpf(x[i], e[i]); return x; 
 void all_ldexpf(const float *x, const int *e, float *y, int n) { EACH(n) y[i] = ldexpf(x[i], e[i]); }
 #define MY_LDEXP(x, e) ldexp(x, e)
 void storing_frexpf(float x, float *m, int *e) { *m = frexpf(x, e); }
+struct parts { double m; int e; } parts_frexp(double x) { struct parts r; r.m = frexp(x, &r.e); return r; }
+struct array { float v[2]; } array_sincosf(float x) { return (struct array){{sinf(x), cosf(x)}}; }
 void all_frexpf(const float *x, float *m, int *e, int n) { EACH(n) m[i] = frexpf(x[i], e + i); }
 quad quad_frexpf(quad x, ints *e) { EACH(4) x[i] = frexpf(x[i], (int *)e + i); return x; }
 uint8_t to_e2m1fn(float x) {
@@ -64,6 +66,9 @@ void short_to_e2m1fn(const float *x, uint8_t *y, int n) { EACH(n - 1) y[i] = to_
 void vectors_sincosf(const quad *x, quad *s, quad *c, int n) {}
 float twice_rounded_fmaf(float a, float b, float c) { return (float)((double)a * b + c); }
 struct wide { double s, c; } wide_sincosf(float x) { return (struct wide){0}; }
+struct exponent_first { int e; float m; } swapped_frexpf(float x) { return (struct exponent_first){0}; }
+struct floats { float m, e; } floats_frexpf(float x) { return (struct floats){0}; }
+#define SWAPPED_FREXP(x) swapped_frexpf(x)
 """
 CXX = """
 #define SIN __builtin_sin
@@ -186,6 +191,9 @@ def test_a_references_integer_argument_is_read_from_the_prototype(folder):
         ("m.c:my_ldexpf", {"format": "f32,i32,f32"}, "names 3 formats"),
         ("m.c:vectors_sincosf", {}, "cannot call vectors_sincosf"),
         ("m.c:wide_sincosf", {}, "must hold just the results"),
+        ("m.c:swapped_frexpf", {}, "must hold just the results, in order"),
+        ("m.c:floats_frexpf", {}, "must hold just the results"),
+        ("m.c:SWAPPED_FREXP", F32, "no function SWAPPED_FREXP to call"),
         ("m.cpp:swapped_frexp", {}, "must hold just the results"),
         ("m.c:FLOAT_ONLY_SINCOS", F64, "no function FLOAT_ONLY_SINCOS to call"),
         ("libm:sincosf", {"abi": "scalar:in,out"}, "its ABI is scalar, not scalar:in,out"),

@@ -1,7 +1,8 @@
 """What a function's name says that it computes, and in which format. In doubt, it says nothing."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.numbers.formats import BF16, F16, F32, F64, Format
@@ -97,3 +98,10 @@ def python_function(module: str, name: str) -> str | None:
         return None if function == "round" else function  # Ties go to even in Python, and away from zero in C.
     word = name.rpartition(".")[2].lower().replace("_", "").removeprefix("special")
     return (_ARRAY_LIBRARIES | _DIALECTS[max(dialects, key=len)]).get(word) or _function(word)
+
+
+def with_settings(function: str | None, settings: Mapping[str, Any]) -> str | None:
+    """What a Python function computes with these keywords bound. Any but gelu's form leave that in doubt."""
+    if function in ("gelu", "gelu_tanh") and settings.keys() == {"approximate"}:
+        return "gelu_tanh" if settings["approximate"] in (True, "tanh") else "gelu"
+    return None if settings else function

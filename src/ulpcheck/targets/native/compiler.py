@@ -86,10 +86,10 @@ class Compiler:
             raise build_error(self.path, output)
         return output
 
-    def accepts(self, probe: str, exact_pointers: bool = False) -> tuple[bool, str]:
-        """C only warns of a pointer to the wrong type, through which a result would be garbled."""
+    def accepts(self, probe: str, exact_types: bool = False) -> tuple[bool, str]:
+        """C only warns of a pointer or a member of the wrong type, through which a result would be garbled."""
         strict = ["-Wno-error", "-Werror=incompatible-pointer-types", "-Werror=int-conversion"]
-        warnings = strict if exact_pointers and self._language == "c" else ["-w"]
+        warnings = strict if exact_types and self._language == "c" else ["-w"]
         return self._compile(self._including(probe), ["-fsyntax-only"], warnings)
 
     def build(self, probe: str) -> bytes | str:

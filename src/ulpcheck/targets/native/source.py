@@ -127,8 +127,10 @@ class _Build:
         arguments = list(map(spell_type, parameters))
         wrapper = struct_wrapper(name, arguments, self._result_types(arguments[0]), self._cxx)
         plain = all(type.element != Element.OTHER and not type.is_pointer for type in parameters)
-        if not plain or not self.compiler.accepts(wrapper.source)[0]:
-            raise UsageError(f"cannot call {name}: a struct that it returns must hold just the results, like {usual}")
+        if not plain or not self.compiler.accepts(wrapper.source, exact_types=True)[0]:
+            raise UsageError(
+                f"cannot call {name}: a struct that it returns must hold just the results, in order, like {usual}"
+            )
         return self._build_wrapper(wrapper)
 
     def _argument_types(self) -> list[str]:
@@ -158,7 +160,7 @@ class _Build:
             raise self._not_callable("")
         complaints = []
         for wrapper in possible_wrappers(name, arguments, results, self._cxx):
-            accepted, complaint = self.compiler.accepts(wrapper.source, exact_pointers=len(results) > 1)
+            accepted, complaint = self.compiler.accepts(wrapper.source, exact_types=len(results) > 1)
             if accepted:
                 break
             complaints.append(complaint)

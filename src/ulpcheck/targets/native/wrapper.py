@@ -13,6 +13,13 @@ C_TYPES = {"f32": "float", "f64": "double", "f16": "_Float16", "bf16": "__bf16",
 _FLOATS = {Element.F32: "float", Element.F64: "double", Element.F16: "_Float16", Element.BF16: "__bf16"}
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 _STRUCT_CLASS = 12  # By __builtin_classify_type.
+_NO_CONVERSIONS = """
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+{}
+#pragma GCC diagnostic pop
+"""
 
 
 class Wrapper(NamedTuple):
@@ -47,6 +54,8 @@ def struct_wrapper(name: str, arguments: Sequence[str], results: Sequence[str], 
             'sizeof ulpcheck.own == sizeof ulpcheck.ours, "it does not return a struct of the results");'
         )
         values = [f"ulpcheck.ours.{member}" for member in members]
+        # Filling its members from ours would convert any that differs in type, and the compiler is told to refuse that.
+        body += _NO_CONVERSIONS.format(f"(void)(__typeof__(ulpcheck.own)){{{', '.join(values)}}};")
     body += "".join(f" *ulpcheck_{index} = {value};" for index, value in enumerate(values, len(arguments)))
     return _wrapper("void", arguments, results, body)
 

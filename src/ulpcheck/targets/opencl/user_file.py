@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ulpcheck.numbers.formats import F16, F32, F64, I32, U32, U64, FloatFormat, Format
+from ulpcheck.numbers.formats import F16, F32, F64, I32, U32, U64, FloatFormat, Format, IntegerFormat
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import UsageError, suggestion
 from ulpcheck.targets.naming import c_name, own_name
@@ -17,6 +17,7 @@ from ulpcheck.targets.opencl.source import (
     mapping,
     mapping_by_component,
     program,
+    type_of,
     usual_pointers,
 )
 from ulpcheck.targets.request import Request
@@ -25,6 +26,7 @@ _TYPE = re.compile(r"\b(double|float|half|u?char|u?short|u?int|u?long)(2|3|4|8|1
 _FLOATS: dict[str, Format] = {"double": F64, "float": F32, "half": F16}
 _INTEGERS: dict[str, Format] = {"int": I32, "uint": U32, "ulong": U64}
 _PATTERN_BITS = {"char": 8, "uchar": 8, "short": 16, "ushort": 16}  # These hold formats that OpenCL has no type for.
+_INTEGER_BITS = _PATTERN_BITS | {"int": 32, "uint": 32, "long": 64, "ulong": 64}
 
 
 def _type(text: str) -> str:
@@ -87,6 +89,13 @@ def _require_counts(name: str, signature: Signature, arguments: int, results: in
         raise UsageError(f"{name} has {arguments} argument(s) and {results} result(s), but must be {signature}")
 
 
+def _require_sizes(name: str, types: Sequence[str], formats: Sequence[Format]) -> None:
+    """An integer that is passed by value is converted, but one of another size in memory would be garbled."""
+    for type, format in zip(types, formats, strict=True):
+        if isinstance(format, IntegerFormat) and _INTEGER_BITS.get(type, format.width) != format.width:
+            raise UsageError(f"{name} has a pointer to {type} where {format.name} is due; use {type_of(format)}")
+
+
 def _kernel(name: str, texts: list[str], source: str, request: Request, asked_width: int | None) -> KernelSource:
     """Its work-item i handles element i of each array. The results go to the last arrays that are not const."""
     named = own_name(name).function
@@ -103,6 +112,7 @@ def _kernel(name: str, texts: list[str], source: str, request: Request, asked_wi
     arguments, results = ([_type(texts[index]) for index in side] for side in (inputs, outputs))
     signature, width = _signature(name, arguments, results, request), _width(texts[inputs[0]])
     _require_counts(f"the kernel {name}", signature, len(inputs), len(outputs))
+    _require_sizes(f"the kernel {name}", arguments + results, signature.formats)
     if width == 3:
         raise UsageError(f"the kernel {name} has arrays of width 3, whose elements are padded; use another width")
     if width and asked_width not in (None, width):
@@ -136,6 +146,7 @@ def _function(
             raise UsageError(f"cannot call {name}: it must take its arguments by value, and give a result")
         signature = _signature(name, _passed_types(arguments, request), list(map(_type, results)), request)
         _require_counts(name, signature, len(arguments), len(results))
+        _require_sizes(name, list(map(_type, results[returns:])), signature.results[returns:])
         declared = _width(arguments[0])
     else:
         signature = request.signature(named, own_name(name).format)

@@ -18,7 +18,7 @@ from ulpcheck.numbers.signature import spell_formats
 from ulpcheck.support.errors import UsageError, unknown
 from ulpcheck.support.user_python import by_name, by_value
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.naming import python_function
+from ulpcheck.targets.naming import python_function, with_settings
 from ulpcheck.targets.native.loader import instruction_sets
 from ulpcheck.targets.native.runners import aligned_copy
 from ulpcheck.targets.python.choice import FAMILIES, family_of, first_accepted, likely_on_cpu, ones
@@ -157,7 +157,7 @@ def _copy_like(column: Bits) -> Bits:
 
 
 def _describe(function: Any) -> tuple[str, str, str | None]:
-    """A callable's module, its name, and what it computes. Settings other than gelu's form leave that in doubt."""
+    """A callable's module, its name, and what it computes."""
     settings: dict[str, Any] = {}
     if isinstance(function, functools.partial):
         settings = function.keywords | ({"": function.args} if function.args else {})
@@ -172,10 +172,7 @@ def _describe(function: Any) -> tuple[str, str, str | None]:
     if not module:
         scipy = name in vars(sys.modules.get("scipy.special", sys)) and getattr(np, name, None) is not function
         module = "scipy.special" if scipy else family_of(function) or "python"
-    named = python_function(module, name)
-    if named in ("gelu", "gelu_tanh") and "approximate" in settings:
-        named = "gelu_tanh" if settings.pop("approximate") in (True, "tanh") else "gelu"
-    return module, name, None if settings else named
+    return module, name, with_settings(python_function(module, name), settings)
 
 
 def _with_cast(module: str, name: str, named: str | None, request: Request) -> tuple[str | None, Request]:
