@@ -116,7 +116,7 @@ class _OpenclRunner(Runner):
         self._launch(self._group * target.program.width, [0] * len(target.results))
 
     def _build(self, context: Any) -> Any:
-        program = self._cl.KernelSource(context, self._target.program.source)
+        program = self._cl.Program(context, self._target.program.source)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
