@@ -219,6 +219,22 @@ def test_values_where_the_formula_has_none(reference, formula, x, due):
     assert repr(value(reference(formula), x)) == repr(due)
 
 
+@pytest.mark.parametrize(
+    ("formula", "arguments", "due"),
+    [
+        ("x * y + z", (0.0, math.inf, 1.0), math.nan),
+        ("x * y + z", (math.inf, 1.0, -math.inf), math.nan),
+        ("x / y * z", (math.inf, math.inf, 1.0), math.nan),
+        ("x / y * z", (0.0, 0.0, 1.0), math.nan),
+        ("x * y / (1 + exp(-y)) + z", (0.0, -math.inf, 3.0), 3.0),
+    ],
+)
+def test_a_limit_in_several_arguments_holds_on_every_path(tmp_path, formula, arguments, due):
+    (tmp_path / "three.py").write_text(f"from mpmath import exp\n\ndef f(x, y, z):\n    return {formula}\n")
+    (output,) = function_of(Reference.read(f"{tmp_path}/three.py:f")).outputs
+    assert repr(output.prescribed(*arguments)) == repr(due)
+
+
 def test_each_reference_has_its_own_siblings(reference, tmp_path):
     spellings = []
     for factor in (2, 3):

@@ -65,20 +65,34 @@ def _refuse_floats(define: Callable[..., Real], arity: int, name: str) -> None:
                 raise _too_coarse(name, "passes its argument through a Python float")
 
 
-def _limit(define: Callable[..., Real], arguments: tuple[float, ...]) -> float:
-    """The limit as the zero and infinite arguments are approached, or NaN if there seems to be none."""
+def _is_extreme(x: float) -> bool:
+    return x == 0 or math.isinf(x)
 
-    def nearer(x: float, exponent: int) -> Real:
-        if x == 0 or math.isinf(x):
-            return mpmath.ldexp(math.copysign(1.0, x), exponent if x else -exponent)
-        return mpmath.mpf(x)
 
-    near, nearest = (define(*(nearer(x, exponent) for x in arguments)) for exponent in (200, 400))
+def _limit_along(define: Callable[..., Real], arguments: tuple[float, ...], fastest: int | None) -> float:
+    """The argument at `fastest` nears its zero or infinity as the square of the others."""
+
+    def nearer(place: int, exponent: int) -> Real:
+        x, exponent = arguments[place], 2 * exponent if place == fastest else exponent
+        return mpmath.ldexp(math.copysign(1.0, x), exponent if x else -exponent) if _is_extreme(x) else mpmath.mpf(x)
+
+    near, nearest = (define(*(nearer(place, exponent) for place in range(len(arguments)))) for exponent in (200, 400))
     if abs(nearest) > 2**100 and abs(nearest) > 2 * abs(near):
         return math.copysign(math.inf, mpmath.sign(nearest))
     if abs(nearest) < 2.0**-100 and abs(nearest) <= abs(near):
         return 0.0
     return float(nearest) if abs(nearest - near) < abs(nearest) * 2.0**-80 else NAN
+
+
+def _limit(define: Callable[..., Real], arguments: tuple[float, ...]) -> float:
+    """The limit as the zero and infinite arguments are approached, or NaN if there seems to be none.
+
+    With several such arguments it must not depend on the path, as that of x / y at two infinities does.
+    """
+    limit = _limit_along(define, arguments, None)
+    extremes = [place for place, x in enumerate(arguments) if _is_extreme(x)]
+    agree = len(extremes) == 1 or all(_limit_along(define, arguments, place) == limit for place in extremes)
+    return limit if agree else NAN
 
 
 def _at_singularity(define: Callable[..., Real], x: Real) -> Real:
@@ -129,7 +143,7 @@ def _output(file: ReferenceFile, arity: int, place: int, count: int) -> RealOutp
     def rule(*arguments: float) -> float | None:
         if any(map(math.isnan, arguments)):
             return NAN
-        if all(x and math.isfinite(x) for x in arguments):
+        if not any(map(_is_extreme, arguments)):
             return None
         with mpmath.workprec(2400):
             return _limit(value, arguments) if mpmath.isnan(value(*map(mpmath.mpf, arguments))) else None

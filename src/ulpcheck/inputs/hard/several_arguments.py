@@ -18,6 +18,7 @@ TwoArguments = tuple[float, float]
 InputGroups = Iterator[tuple[Reals, ...]]  # Groups of inputs, each with an array for each argument.
 
 _MOST_COMBINATIONS = 1 << 19
+_MOST_FOR_MPMATH = 1 << 14  # A user's reference has no screen. All the combinations of two arguments still fit.
 _ORDINARY = (0.1, 0.25, 1 / 3, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 10.0)
 
 
@@ -121,13 +122,13 @@ def _for_any_pair(format: FloatFormat, result: FloatFormat) -> InputGroups:
 _BY_FUNCTION = {"pow": _for_powers, "fma": _for_products_and_sums}
 
 
-def _combinations(formats: tuple[Format, ...], result: FloatFormat) -> Columns:
+def _combinations(formats: tuple[Format, ...], result: FloatFormat, most: int) -> Columns:
     """Every combination of special values, or an even spread of them where they are too many."""
     sides = [
         _special_floats(each) if isinstance(each, FloatFormat) else _special_integers(each, result) for each in formats
     ]
     shape = list(map(len, sides))
-    places = np.unravel_index(spread(_MOST_COMBINATIONS, math.prod(shape)).astype(np.int64), shape)
+    places = np.unravel_index(spread(most, math.prod(shape)).astype(np.int64), shape)
     return tuple(np.array(side, np.uint64)[place] for side, place in zip(sides, places, strict=True))
 
 
@@ -137,7 +138,7 @@ def hard_tuples(function: str, formats: tuple[Format, ...], result: FloatFormat)
 
     `function` is a name in the catalogue, or empty for a user's own.
     """
-    parts, first = [_combinations(formats, result)], formats[0]
+    parts, first = [_combinations(formats, result, _MOST_COMBINATIONS if function else _MOST_FOR_MPMATH)], formats[0]
     build = _BY_FUNCTION.get(function, _for_any_pair if len(formats) == 2 else None)
     if build and isinstance(first, FloatFormat) and all(isinstance(each, FloatFormat) for each in formats):
         for values in build(first, result):
