@@ -62,13 +62,15 @@ def explain(target: Target, options: Options, spellings: Sequence[str], replay: 
         raise UsageError(f"lane {replay.lane} of the batch does not hold the input {' '.join(spellings)}")
     with lone_executor(target, options) as executor:
         columns = executor.call(call_once, (columns_of(batch, target.arguments), replay.offset, replay.stride))
-    outputs = [_of_output(target, rules, arguments, int(columns[rules.place][replay.lane])) for rules in every_rules]
+    results = [(rules, int(columns[rules.place][replay.lane])) for rules in every_rules]
+    outputs = [_of_output(target, rules, arguments, results) for rules in every_rules]
     worst = max(outputs, key=lambda each: (each.fails, each.outcome != "correct", each.case.ulp or 0))
     return replace(worst, outputs=outputs) if len(outputs) > 1 else worst
 
 
-def _of_output(target: Target, rules: Rules, arguments: Patterns, result: int) -> Explanation:
-    judgement = judge(rules, arguments, result)
+def _of_output(target: Target, rules: Rules, arguments: Patterns, results: list[tuple[Rules, int]]) -> Explanation:
+    result = results[rules.place][1]
+    judgement = judge(rules, arguments, result, [each for each in results if each[0] is not rules])
     case, exact, format = case_of(rules, arguments, result, judgement), judgement.exact, rules.result_format
     below = above = None
     if isinstance(exact, Fraction) and isinstance(format, FloatFormat):

@@ -14,6 +14,7 @@ from ulpcheck.checks.choose_limit import choose_terms
 from ulpcheck.checks.options import Options, RangedLimit
 from ulpcheck.functions import FUNCTIONS, name_in_mode
 from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import ExactOutput
 from ulpcheck.functions.reference import Reference
 from ulpcheck.functions.special import SpecialCase
 from ulpcheck.inputs.base import InputSet
@@ -97,6 +98,9 @@ def _require_fit(target: Target, function: Function, options: Options) -> None:
         raise UsageError(f"{name} takes {function.arity} argument(s), but {target.name} takes {signature.arity}")
     if not function.fits(signature):
         raise UsageError(f"{target.name} is {signature}, which does not fit {name}")
+    for output, result in zip(function.outputs, signature.results, strict=True):
+        if isinstance(output, ExactOutput) and (why := output.misfit(signature.arguments[0], result)):
+            raise UsageError(f"{name} cannot be checked as {signature}: {why}")
     unknowable = {"non-monotonic"} if function.arity > 1 else set()
     unknowable |= {"non-monotonic", "out-of-range"} if options.reference else set()
     for kind in unknowable.intersection(options.require):

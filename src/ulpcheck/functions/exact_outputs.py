@@ -5,7 +5,7 @@ from typing import cast
 
 from ulpcheck.functions.function import Function
 from ulpcheck.functions.output import INF, NAN, ExactOutput
-from ulpcheck.kernels.graph import Value, i32, u32, unsigned
+from ulpcheck.kernels.graph import Value, i32, unsigned
 from ulpcheck.kernels.ops import is_nan, leading_zeros, when, where
 from ulpcheck.kernels.values import value_of
 from ulpcheck.numbers.formats import F32, I32, U32, FloatFormat, Format
@@ -13,6 +13,14 @@ from ulpcheck.numbers.formats import F32, I32, U32, FloatFormat, Format
 
 def _fraction(format: Format, bits: int) -> int:
     return cast(FloatFormat, format).encode(math.frexp(format.decode(bits))[0])
+
+
+def _fraction_misfit(argument: Format, result: Format) -> str | None:
+    if result != argument:
+        return "its fraction must have the format of its argument"
+    if cast(FloatFormat, result).emin >= 0:
+        return f"its fraction is from 1/2 to 1, where {result.name} has no normal numbers"
+    return None
 
 
 def _split(format: FloatFormat, bits: Value) -> tuple[Value, ...]:
@@ -32,7 +40,8 @@ def _split(format: FloatFormat, bits: Value) -> tuple[Value, ...]:
         unchanged = (magnitude == 0) | (magnitude > format.max_bits)
         return [where(unchanged, bits, fraction), where(unchanged, 0, exponent)]
 
-    is_normal = magnitude - (1 << shift) <= format.max_bits - (1 << shift)
+    least_normal = 1 << shift if format.has_zero else 0
+    is_normal = magnitude - least_normal <= format.max_bits - least_normal
     return when(~is_normal, of_any, of_normal(bits), rare=True)
 
 
@@ -57,7 +66,7 @@ def _exponent_field(format: Format, bits: int) -> int:
 
 def _exponent_field_holds(format: Format, bits: Value, result: Value) -> Value:
     described = cast(FloatFormat, format)
-    return result == u32((bits & described.magnitude_mask) >> described.mantissa_bits)
+    return result == result.type((bits & described.magnitude_mask) >> described.mantissa_bits)
 
 
 _SPECIAL = (0.0, -0.0, INF, -INF, NAN)
@@ -66,13 +75,14 @@ ALL = (
     Function(
         "frexp",
         (
-            ExactOutput("fraction", _fraction, _fraction_holds, result=F32, examples=_SPECIAL),
+            ExactOutput("fraction", _fraction, _fraction_holds, result=F32, examples=_SPECIAL, misfit=_fraction_misfit),
             ExactOutput(
                 "exponent",
                 lambda format, bits: I32.encode(math.frexp(format.decode(bits))[1]),
                 lambda format, bits, result: result.view(i32) == _split(cast(FloatFormat, format), bits)[1],
                 examples=_SPECIAL,
                 unspecified="not abs(x) < inf",
+                misfit=lambda _, result: None if result.width == 32 else "its exponent is a 32-bit integer",
             ),
         ),
     ),
@@ -80,7 +90,7 @@ ALL = (
     ExactOutput(
         "isnan",
         lambda format, bits: int(math.isnan(format.decode(bits))),
-        lambda format, bits, result: result == u32(is_nan(value_of(bits, format))),
+        lambda format, bits, result: result == result.type(is_nan(value_of(bits, format))),
     ),
     ExactOutput("exponent_field", _exponent_field, _exponent_field_holds),
 )

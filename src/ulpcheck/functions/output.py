@@ -139,6 +139,8 @@ class ExactOutput:
     result: Format = I32
     examples: tuple[float, ...] = ()
     unspecified: str | None = None  # An expression in x that is true where C allows any value.
+    # Given the formats of the argument and the result, why it cannot be checked in them. None if it can.
+    misfit: Callable[[Format, Format], str | None] = lambda argument, result: None
 
     def special_cases(self, function: str) -> list[SpecialCase]:
         return [SpecialCase(f"{function}({_spell(x).replace('+0', '0')})", (x,)) for x in self.examples]

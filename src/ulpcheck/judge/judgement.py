@@ -34,13 +34,17 @@ class Judgement:
         return outcome.key_of_error(self.error or 0.0)
 
 
-def judge(rules: Rules, arguments: Sequence[int], result: int) -> Judgement:
-    """Scores the result pattern that a target gave for these argument patterns."""
+def judge(rules: Rules, arguments: Sequence[int], result: int, others: Sequence[tuple[Rules, int]] = ()) -> Judgement:
+    """Scores the result pattern that a target gave for these argument patterns.
+
+    `others` has the rules and the result of each other output, for `Rules.flushes_jointly`.
+    """
     judgement = _judge_as_given(rules, arguments, result)
     if rules.flush and judgement.flags & outcome.INCORRECT and not judgement.flags & FLUSHED:
+        outputs = [(rules, result), *(others if rules.flushes_jointly else ())]
         for zeroed in flushed_variants(rules, arguments):
-            values = rules.signature.values(zeroed)
-            if excuses(_judge_as_given(rules, zeroed, result).flags, rules.has_limit_at(values)):
+            at = rules.signature.values(zeroed)
+            if all(excuses(_judge_as_given(own, zeroed, bits).flags, own.has_limit_at(at)) for own, bits in outputs):
                 return replace(judgement, flags=FLUSHED | UNSCORED | (judgement.flags & OUTSIDE), error=None)
     return judgement
 

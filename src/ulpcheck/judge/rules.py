@@ -64,6 +64,14 @@ class Rules:
         return [format for format in (*self.arguments, self.result_format) if isinstance(format, FloatFormat)]
 
     @property
+    def flushes_jointly(self) -> bool:
+        """Whether a flushed argument excuses this output only if it explains the function's other outputs too.
+
+        frexp of a subnormal may be (0, 0), but its true fraction with the exponent 0 is far from either answer.
+        """
+        return self.flush and isinstance(self.output, ExactOutput) and len(self.function.outputs) > 1
+
+    @property
     def bounds(self) -> list[Bound]:
         return [bound for clause in (self.limit.clauses if self.limit else ()) for bound in clause.bounds]
 

@@ -48,11 +48,12 @@ class Lanes:
     previous_x: Bits
     previous_r: Bits
     last_tier_only: bool = False
+    all_results: Columns = ()  # Of every output of the function. Only `Rules.flushes_jointly` needs them.
     segment_size, longest_segment = 1 << 13, 1 << 17
 
     @staticmethod
-    def unordered(arguments: Columns, results: Bits) -> "Lanes":
-        return Lanes(arguments, results, arguments[0], results)
+    def unordered(arguments: Columns, results: Bits, all_results: Columns = ()) -> "Lanes":
+        return Lanes(arguments, results, arguments[0], results, all_results=all_results)
 
     def __len__(self) -> int:
         return len(self.previous_x)
@@ -75,10 +76,27 @@ class Lanes:
 
     def take(self, indices: Indices | slice) -> "Lanes":
         picks = self.results[indices], self.previous_x[indices], self.previous_r[indices]
-        return Lanes(picked(self.arguments, indices), *picks)
+        return Lanes(picked(self.arguments, indices), *picks, all_results=picked(self.all_results, indices))
 
     def case(self, lane: int) -> tuple[Patterns, int]:
         return tuple(int(column[lane]) for column in self.arguments), int(self.results[lane])
+
+
+class WithAllResults:
+    """One output of a batch, whose `take` also fetches the results of all the outputs."""
+
+    def __init__(self, own: Evaluated, outputs: Sequence[Evaluated]) -> None:
+        self._own, self._outputs = own, outputs
+        self.segment_size, self.longest_segment = own.segment_size, own.longest_segment
+
+    def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
+        return self._own.summarise(kernel, segments, rows)
+
+    def by_last_tier(self) -> "WithAllResults":
+        return WithAllResults(self._own.by_last_tier(), self._outputs)
+
+    def take(self, indices: Indices) -> Lanes:
+        return replace(self._own.take(indices), all_results=tuple(each.take(indices).results for each in self._outputs))
 
 
 @dataclass(frozen=True)

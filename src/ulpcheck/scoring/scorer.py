@@ -1,7 +1,7 @@
 """Scores batches: the kernels first, then the judge for what they leave."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
@@ -63,6 +63,7 @@ class Scorer:
         """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise."""
         self.rules, self.screen = rules, screen_for(rules, scratch)
         self.regions = Regions(rules.arguments)
+        self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
         self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}
@@ -122,11 +123,11 @@ class Scorer:
         return summary
 
     def score(
-        self, arguments: Columns, results: Bits, as_given: bool = False
+        self, arguments: Columns, results: Bits, as_given: bool = False, all_results: Columns = ()
     ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         """The error code and flags of each result, for inputs in any order. `as_given` excuses no flushed argument."""
         order = self.regions.ordered(arguments)
-        lanes = Lanes.unordered(picked(arguments, order), results[order])
+        lanes = Lanes.unordered(picked(arguments, order), results[order], picked(all_results, order))
         detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size))
         if self.rules.flush and not as_given:
             self._excuse_flushed_arguments(detail)
@@ -153,6 +154,12 @@ class Scorer:
             )
         return Detail(lanes, layout, error_code, flags, len(undecided))
 
+    def _accepts(self, zeroed: Columns, results: Bits) -> NDArray[np.bool_]:
+        with np.errstate(all="ignore"):
+            limited = self.rules.has_limit_at(list(map(values_of, zeroed, self.rules.arguments)))
+        acceptable: NDArray[np.bool_] = excuses(self.score(zeroed, results, as_given=True)[1], limited)
+        return acceptable
+
     def _excuse_flushed_arguments(self, detail: Detail) -> None:
         """OpenCL's rules 3 and 4: scores again with subnormal arguments made zero, as the judge does."""
         rules, flags = self.rules, detail.flags
@@ -171,8 +178,9 @@ class Scorer:
                 column if zero is None else np.full_like(column, zero)
                 for column, zero in zip(lanes.arguments, zeros, strict=True)
             )
-            with np.errstate(all="ignore"):
-                limited = rules.has_limit_at(list(map(values_of, arguments, rules.arguments)))
-            excused = chosen[excuses(self.score(arguments, lanes.results, as_given=True)[1], limited)]
+            acceptable = self._accepts(arguments, lanes.results)
+            for other in self.others:
+                acceptable &= other._accepts(arguments, lanes.all_results[other.rules.place])
+            excused = chosen[acceptable]
             detail.error_code[excused] = 0
             flags[excused] = flags[excused] & (RANGE_OR_ORDER | OUTSIDE) | (FLUSHED | UNSCORED)

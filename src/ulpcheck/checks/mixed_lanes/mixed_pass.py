@@ -80,11 +80,11 @@ class _Pass:
         self.call_starts = np.cumsum([0, *(len(call.members) for call in self.calls)])
         self.arguments, self.results = picked(self.values, self.members), joined(*results)
 
-    def _distinct_results(self, results: Bits) -> Indices:
+    def _distinct_results(self, results: Columns) -> Indices:
         """One lane for each distinct result of each input of the pool: that of the shortest call."""
         own = np.flatnonzero(self.members < self.size)
         lengths = np.repeat(np.diff(self.call_starts), np.diff(self.call_starts))[own]
-        keys = results[own], self.members[own]
+        keys = *picked(results, own), self.members[own]
         order = np.lexsort((lengths, *keys))
         new = np.logical_or.reduce([key[order][1:] != key[order][:-1] for key in keys])
         return own[order[np.concatenate(((True,), new))]]
@@ -104,11 +104,12 @@ class _Pass:
 
     def tally(self, scorer: Scorer, results: Bits) -> Tally:
         """Of one output."""
-        tally, seen, every = Tally(), self._distinct_results(results), Lanes.unordered(self.arguments, results)
+        tally, every = Tally(), Lanes.unordered(self.arguments, results)
+        seen = self._distinct_results(self.results if scorer.rules.flushes_jointly else (results,))
         case_in = partial(self._case, scorer, every)
         tally.counts["mixed"] = int(np.count_nonzero(self.members < self.size))
         lanes = every.take(seen)
-        error_code, flags = scorer.score(lanes.arguments, lanes.results)
+        error_code, flags = scorer.score(lanes.arguments, lanes.results, all_results=picked(self.results, seen))
         # By input, and for each its worst result first.
         order = np.lexsort((seen, -WORST.of_lanes(error_code, flags), flags & WRONG_CLASS == 0, *lanes.arguments[::-1]))
         seen, error_code, flags = seen[order], error_code[order], flags[order]

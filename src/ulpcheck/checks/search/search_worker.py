@@ -95,7 +95,7 @@ class _Screened(NamedTuple):
 def _screened(session: Session, batch: Listed, starts: Indices) -> list[_Screened]:
     """For each output."""
     size, screened = int(np.clip(len(batch) // len(starts) // _SEGMENTS_PER_DRAW, *_SEGMENT_SIZES)), []
-    for scorer, evaluated in zip(session.scorers, session.caller.evaluate(batch), strict=True):
+    for scorer, evaluated in zip(session.scorers, session.evaluate(batch), strict=True):
         cuts = [starts, np.arange(0, len(batch), size), scorer.regions.cuts(batch)]
         layout = Layout.of(scorer.screen.partition(batch), len(batch), cuts)
         screened.append(_Screened(batch, evaluated, layout, scorer.screen_batch(evaluated, layout)))

@@ -21,7 +21,7 @@ from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
-from ulpcheck.scoring.lanes import Indices, Lanes, Layout
+from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllResults
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
@@ -71,15 +71,25 @@ class Session(Callers):
 
     @cached_property
     def outputs(self) -> list[OutputSession]:
-        return [OutputSession(self.plan, rules) for rules in self.plan.rules]
+        outputs = [OutputSession(self.plan, rules) for rules in self.plan.rules]
+        for own in outputs:
+            if own.rules.flushes_jointly:
+                own.scorer.others = [other.scorer for other in outputs if other is not own]
+        return outputs
 
     @property
     def scorers(self) -> list[Scorer]:
         return [output.scorer for output in self.outputs]
 
+    def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
+        """Runs a batch, and returns each output's lanes as its scorer needs them."""
+        every = self.caller.evaluate(batch)
+        jointly = (rules.flushes_jointly for rules in self.plan.rules)
+        return [WithAllResults(own, every) if joint else own for own, joint in zip(every, jointly, strict=True)]
+
     def score(self, batch: Batch, found: RunTally, audits: int = 0, audit_seed: int = 0) -> None:
         """Runs a batch once, adds each output to its tally, and audits the screens on some of its inputs."""
-        for output, evaluated, tally in zip(self.outputs, self.caller.evaluate(batch), found.outputs, strict=True):
+        for output, evaluated, tally in zip(self.outputs, self.evaluate(batch), found.outputs, strict=True):
             size = evaluated.segment_size if isinstance(output.rules.output, RealOutput) else evaluated.longest_segment
             layout = output.scorer.layout(batch, size)
             output.collector.collect(batch, evaluated, layout, tally)
