@@ -61,6 +61,21 @@ def test_every_table_shows_the_whole_limit_and_the_warning(tmp_path):
         assert "max-abs = 0.001 from [defaults]" in words
 
 
+@pytest.mark.parametrize(("steps", "exit_code"), [("0", 0), ("9", 1)])
+def test_every_output_of_a_gate_says_what_a_run_left_unchecked(tmp_path, steps, exit_code):
+    write_sqrt(tmp_path, steps)
+    (tmp_path / "listed.txt").write_text("1.5\n9\n")
+    plan = 'max-ulp = 1\nrange = [1, 2]\ninputs = "listed.txt"\nlimits = [{ range = [5, 6], max-ulp = 0.5 }]\n'
+    (tmp_path / "gate.toml").write_text(f"{SQRT}{plan}matrix.timeout = [20, 30]\n")
+    reports = ["r.md", "r.html", "r.xml"]
+    done = ulpcheck("gate", "gate.toml", *(f"--report={name}" for name in reports), cwd=tmp_path)
+    assert done.returncode == exit_code
+    for text in (done.stdout, *((tmp_path / name).read_text() for name in reports)):
+        words = " ".join(text.replace("\\", "").split())
+        assert "No input was held to the limit on [5, 6]" in words
+        assert "leaves out 1 of the 2 listed inputs" in words
+
+
 @pytest.mark.parametrize(
     ("config", "origin"),
     [

@@ -60,7 +60,7 @@ def render(suite: Suite) -> str:
         f"- {_code(check.name)}: {_prose(note)}"
         for check in checks
         if not _is_detailed(check, suite)
-        for note in check.notes
+        for note in wording.all_notes(check)
     ]
     sections = ["\n\n".join(_details(check)) for check in detailed] + ["\n".join(noted)] * bool(noted)
     shown = _within(sections, MAX_LENGTH - sum(map(len, parts)))

@@ -232,6 +232,11 @@ def urgency(check: Check) -> int:
     return list(STATUSES).index(check.status)
 
 
+def all_notes(check: Check) -> list[str]:
+    """The gate's, and the run's own: a limit that held no input, say, or listed inputs that were left out."""
+    return [*check.notes, *(check.result.notes if check.result is not None else ())]
+
+
 def needs_attention(check: Check) -> bool:
     return check.status in ("fail", "error", "incomplete")
 

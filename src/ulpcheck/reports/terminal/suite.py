@@ -72,7 +72,7 @@ def _add_notes(out: StyledText, checks: list[Check]) -> None:
     """The cells of a matrix tend to share a note, which is then given once."""
     names: dict[str, list[str]] = {}
     for check in checks:
-        for note in check.notes:
+        for note in wording.all_notes(check):
             names.setdefault(note, []).append(check.name)
     for note, (first, *others) in names.items():
         out.heading(first, f"and {len(others)} more" if others else "")
@@ -87,7 +87,7 @@ def add_check(out: StyledText, check: Check) -> None:
             out.quote(reason)
         else:
             out.paragraph(reason, style="red")
-    for note in check.notes:
+    for note in wording.all_notes(check):
         out.paragraph(note)
     if (result := check.result) is not None:
         add_measurements(out, result)
