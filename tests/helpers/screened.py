@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +12,7 @@ from planted import planted
 from ulpcheck.checks.choose_inputs import hard_cases
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_rules
+from ulpcheck.functions import find_function
 from ulpcheck.inputs.batch import Listed
 from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import judge
@@ -26,9 +28,8 @@ SPECIAL = (0.0, -0.0, math.inf, -math.inf, math.nan, 1.0, -1.0, 0.5, -0.5, 2.0, 
 
 
 def rules_for(function, source="f64", result=None, **options) -> Rules:
-    formats = (find_format(source),) * (2 if function in ("pow", "atan2", "hypot", "div") else 1)
-    target = planted(function, None, formats[0], find_format(result or source))
-    return make_rules(type(target)(**vars(target) | {"arguments": formats}), Options.parse(options))[0][0]
+    signature = find_function(function).signature([find_format(source)], [find_format(result or source)])
+    return make_rules(replace(planted(function, None), signature=signature), Options.parse(options))[0][0]
 
 
 def some_value(format, generator):

@@ -121,7 +121,7 @@ def test_batches(library, name, abi):
 
 
 def test_a_batch_cannot_hide_what_it_skips_or_overruns(library):
-    found = target(f"{library}:skips_tail", format="f32", abi="batch")
+    found = target(f"{library}:skips_tail", function="sqrt", format="f32", abi="batch")
     runner = found.open()
     call(found, np.ones(8, "f4"), runner=runner)
     assert np.isnan(call(found, np.ones(5, "f4"), runner=runner).view("f4")).tolist() == [False] * 4 + [True]
