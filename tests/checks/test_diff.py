@@ -1,5 +1,6 @@
 """However a comparison is carried out, it finds the same."""
 
+import io
 import json
 from itertools import count
 
@@ -8,6 +9,7 @@ from support import ulpcheck
 
 from ulpcheck import api
 from ulpcheck.checks.options import Options
+from ulpcheck.reports.terminal.difference import print_difference
 
 SOURCE = """
 import numpy as np
@@ -67,8 +69,9 @@ def interrupt_half_way():
         if next(calls) == 20:
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as interruption:
         api.diff(WORDS[1:3], [options] * 2, WORDS[1:3], progress)
+    return interruption.value.result
 
 
 def test_an_interrupted_comparison_resumes(whole):
@@ -76,6 +79,14 @@ def test_an_interrupted_comparison_resumes(whole):
     done = ulpcheck(*WORDS, "--checkpoint", "progress.json", "--json", "-")
     assert figures(done) == whole
     assert "inputs were taken from the checkpoint" in done.stderr
+
+
+def test_part_of_a_comparison_never_reads_as_identical(folder):
+    (folder / "helper.py").write_text("PERIOD = 2**31\n")
+    print_difference(interrupt_half_way(), text := io.StringIO())
+    assert "INCOMPLETE" in text.getvalue() and "interrupted before" in text.getvalue()
+    done = ulpcheck(*WORDS, "--shard", "1/2")
+    assert (done.returncode, "INCOMPLETE" in done.stdout) == (0, True)
 
 
 def test_a_checkpoint_of_other_code_is_refused(folder):

@@ -131,7 +131,9 @@ class Comparison(Check[Differences, Difference]):
 
 def merge_differences(named: Sequence[tuple[str, Difference]]) -> Difference:
     """Each shard comes with its name, for messages."""
-    contents = [(name, shards.content_of(name, each.partial, interrupted=False)) for name, each in named]
+    contents = [
+        (name, shards.content_of(name, each.partial, bool(each.shard and not each.partial))) for name, each in named
+    ]
     shards.require_complete(contents)
     first, content = named[0][1], contents[0][1]
     whole = replace(first, exhaustive=content["exhaustive"], shard=None, partial=None)

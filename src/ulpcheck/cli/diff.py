@@ -9,7 +9,7 @@ from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
 from ulpcheck.cli.outputs import deliver
 from ulpcheck.cli.progress import progress_bar
-from ulpcheck.support.errors import UsageError
+from ulpcheck.support.errors import Interrupted, UsageError
 
 _PER_SIDE = ("rounding", "emulate", "device", "compiler", "cflags", "abi", "platform", "width")
 _INPUT_OPTIONS = (
@@ -73,7 +73,13 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
         " ".join([target, *(f"--{name} {side[name]}" for name in _PER_SIDE if side[name])])
         for target, side in zip(targets, sides, strict=True)
     ]
-    with progress_bar("diff") as progress:
-        found = diff(targets, options, labels, progress)
+    try:
+        with progress_bar("diff") as progress:
+            found = diff(targets, options, labels, progress)
+    except Interrupted as interruption:
+        if interruption.result is None:
+            raise
+        deliver(interruption.result, json_path, ())
+        sys.exit(130)
     deliver(found, json_path, ())
     sys.exit(1 if found.differing else 0)

@@ -27,7 +27,7 @@ class Difference:
     result_format: bounded.Format  # Of the results in the examples.
     exhaustive: bool = False
     inputs: bounded.Count = 0
-    planned: bounded.Natural = 0  # More than `inputs` for a shard.
+    planned: bounded.Natural = 0  # More than `inputs` for a shard, or if it was interrupted.
     differing: bounded.Count = 0
     by_kind: dict[str, bounded.Count] = field(default_factory=dict)
     max_steps: bounded.Natural | None = None  # None if no two numbers differ.

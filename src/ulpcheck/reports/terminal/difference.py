@@ -19,8 +19,12 @@ def print_difference(found: Difference, file: TextIO) -> None:
     scope = f"{found.inputs:,} inputs, {'exhaustive' if found.exhaustive else 'not exhaustive'}"
     if found.shard:
         scope = f"{found.inputs:,} inputs, shard {found.shard[0]} of {found.shard[1]}: join them with `ulpcheck merge`"
+    elif found.inputs < found.planned:
+        scope = f"{found.inputs:,} inputs, interrupted before the other {found.planned - found.inputs:,}"
     if found.differing:
         out.line(badge("fail", "DIFFERENT"), f" on {found.differing:,} of {scope}")
+    elif found.inputs < found.planned:
+        out.line(badge("incomplete", "INCOMPLETE"), f" no difference on {scope}")
     else:
         out.line(badge("pass", "IDENTICAL"), f" on {scope}")
     out.paragraph(found.left, ("  left   ", "dim"))
