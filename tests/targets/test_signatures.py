@@ -69,6 +69,7 @@ struct wide { double s, c; } wide_sincosf(float x) { return (struct wide){0}; }
 struct exponent_first { int e; float m; } swapped_frexpf(float x) { return (struct exponent_first){0}; }
 struct floats { float m, e; } floats_frexpf(float x) { return (struct floats){0}; }
 #define SWAPPED_FREXP(x) swapped_frexpf(x)
+float signed_lgammaf(float x, int *sign) { *sign = 1; return lgammaf(x); }
 """
 CXX = """
 #define SIN __builtin_sin
@@ -190,6 +191,7 @@ def test_a_references_integer_argument_is_read_from_the_prototype(folder):
         ("m.c:my_sincosf", {"function": "sin"}, "must take one value"),
         ("m.c:my_ldexpf", {"format": "f32,i32,f32"}, "names 3 formats"),
         ("m.c:vectors_sincosf", {}, "cannot call vectors_sincosf"),
+        ("m.c:signed_lgammaf", {}, "cannot call signed_lgammaf"),
         ("m.c:wide_sincosf", {}, "must hold just the results"),
         ("m.c:swapped_frexpf", {}, "must hold just the results, in order"),
         ("m.c:floats_frexpf", {}, "must hold just the results"),

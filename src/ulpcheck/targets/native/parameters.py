@@ -43,6 +43,11 @@ class _Reader:
         self._usual = definition.usual if definition else None  # None: the prototype alone says what it takes.
         self._result_count = len(self._usual.results) if self._usual else 1
 
+    @property
+    def _is_float_due(self) -> bool:
+        """Whether the result is a float in its own right. A cast's may be a bit pattern."""
+        return bool(self._usual and not self._request.to and not isinstance(self._usual.results[0], IntegerFormat))
+
     def _unsupported(self) -> UsageError:
         arity = self._usual.arity if self._usual else 0
         takes = {0: "values", 1: "one value", 2: "two values"}.get(arity, f"{arity} values")
@@ -169,6 +174,8 @@ class _Reader:
             outputs.insert(0, inputs.pop())
         if len(outputs) < self._result_count and self._result.form == Indirection.VALUE:
             outputs.insert(0, self._result)
+        elif self._result.element in _FORMATS and all(type.is_integer for type in outputs) and self._is_float_due:
+            raise self._unsupported()  # As lgamma_r: the returned float is the value, and not the integer stored.
         types = inputs + outputs
         if len(outputs) != self._result_count or any(type.element == Element.VOID for type in types):
             raise self._unsupported()
