@@ -40,3 +40,15 @@ def test_both_arguments_must_be_in_range():
     limits = [{"range": [[1, 2], ys], "max-ulp": 1} for ys in ([1, 2], [3, 4])]
     result = ulpcheck.check("numpy:divide", range=[(1, 2), (1, 2)], samples=99, limits=limits)
     assert result.notes == ["No input was held to the limit on [1, 2] by [3, 4]: all are outside that range."]
+
+
+def test_a_sample_that_misses_its_only_limit_is_refused():
+    with pytest.raises(ulpcheck.UsageError, match="no input of this run"):
+        notes(NARROW, samples=99)
+
+
+@pytest.mark.parametrize(("allowed", "passes"), [(0.001, False), (0.1, True)])
+def test_a_limit_binds_outside_a_specs_domain_and_the_specs_own_does_not(allowed, passes):
+    sine = planted("sin", via_float64(lambda x: np.sin(x) + np.where(x > 6, 1, np.where(x > 4, 0.01, 0))))
+    result = run(sine, spec="vulkan", range=(1, 8), samples=999, limits=[{"range": [4, 5], "max-abs": allowed}])
+    assert result.passed == passes

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ulpcheck.checks.options import Options, RangedLimit
 from ulpcheck.inputs.extent import value_bounds
 from ulpcheck.limits.claim import Claim
-from ulpcheck.limits.model import Bound, Clause, Limit, Measure, Terms
+from ulpcheck.limits.model import Bound, Clause, Limit, Measure, Terms, both
 from ulpcheck.limits.specs import spec_terms
 from ulpcheck.numbers.formats import F64, Format
 from ulpcheck.numbers.signature import ARGUMENT_NAMES
@@ -51,6 +51,18 @@ def _own_measure(limit: Limit | None) -> Measure:
     return next((measure for measure in measures if measure in ("ulp-opencl", "steps")), "ulp")
 
 
+def _with_ranged_limits(terms: Terms, ranged: Sequence[tuple[Clause, str]]) -> Terms:
+    """They bind beyond a spec's stated domain too. Its own limit stays within it."""
+    if not ranged:
+        return terms
+    old, stated = terms.limit or Limit((), "", "given"), terms.stated_domain
+    clauses, descriptions = zip(*ranged, strict=True)
+    own = [replace(clause, domain=both(clause.domain, stated)) for clause in old.clauses]
+    limit = Limit((*own, *clauses), "; ".join(filter(None, (old.description, *descriptions))), old.source)
+    domains = [stated, *(clause.domain for clause in clauses)]
+    return replace(terms, limit=limit, stated_domain=" or ".join(map("({})".format, domains)) if all(domains) else None)
+
+
 def choose_terms(
     options: Options, claim: Claim, function: str, formats: Sequence[Format], result: Format, variant: str = ""
 ) -> Terms:
@@ -70,8 +82,5 @@ def choose_terms(
         limit = Limit((clause,), description, "the routine's claim")
     elif spec and limit is None:
         raise UsageError(f"{spec} sets no limit that can be checked for {function} in {result.name}: {terms.unchecked}")
-    for ranged in options.limits:
-        clause, description = _clause(ranged, measure, formats)
-        old = limit or Limit((), "", "given")
-        limit = Limit((*old.clauses, clause), "; ".join(filter(None, (old.description, description))), old.source)
-    return replace(terms, limit=limit, flush=options.subnormals == "flush" if options.subnormals else terms.flush)
+    terms = _with_ranged_limits(replace(terms, limit=limit), [_clause(own, measure, formats) for own in options.limits])
+    return replace(terms, flush=options.subnormals == "flush" if options.subnormals else terms.flush)

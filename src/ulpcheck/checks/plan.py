@@ -7,18 +7,16 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ulpcheck.checks.choose_inputs import choose_inputs
 from ulpcheck.checks.choose_limit import choose_terms
-from ulpcheck.checks.options import Options, RangedLimit
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.ranged_limits import require_a_binding_limit
 from ulpcheck.functions import FUNCTIONS, name_in_mode
 from ulpcheck.functions.function import Function
 from ulpcheck.functions.output import ExactOutput
 from ulpcheck.functions.reference import Reference
 from ulpcheck.functions.special import SpecialCase
 from ulpcheck.inputs.base import InputSet
-from ulpcheck.inputs.extent import Extent, extent_of
 from ulpcheck.judge.rules import Rules, function_defined_by
 from ulpcheck.limits.specs import spec_function
 from ulpcheck.numbers.arrays import Columns, columns_of
@@ -156,32 +154,9 @@ def special_inputs(target: Target, rules: Sequence[Rules]) -> Columns:
     return columns_of(list(inputs), target.arguments)
 
 
-def overlaps(extents: Sequence[Extent], inputs: InputSet) -> bool:
-    """Whether these ranges of the leading arguments meet those that the inputs are drawn from."""
-    return all(
-        any(first <= end and start <= last for first, last in one.runs for start, end in other.runs)
-        for one, other in zip(extents, inputs.extents, strict=False)
-    )
-
-
-def _require_binding_limits(options: Options, rules: Rules, inputs: InputSet) -> None:
-    """Limits on ranges that the run never enters would pass it unchecked."""
-
-    def binds(limit: RangedLimit) -> bool:
-        own = list(map(extent_of, rules.arguments, limit.range))  # Refuses a range that holds no value.
-        if inputs.kind == "file":
-            masks = [extent.holds(column) for extent, column in zip(own, inputs.probes(inputs.size), strict=False)]
-            return bool(np.all(masks, axis=0).any())
-        return overlaps(own, inputs)
-
-    binding = list(map(binds, options.limits))
-    if rules.limit and len(rules.limit.clauses) == len(binding) and not any(binding):
-        raise UsageError(f"no input of this run is in the range of its limit, {rules.limit.description}")
-
-
 def make_plan(target: Target, options: Options) -> Plan:
     rules, definition = make_rules(target, options)
     special = special_inputs(target, rules)
     inputs = choose_inputs(options, rules, special, on_gpu=target.gpu is not None)
-    _require_binding_limits(options, rules[0], inputs)
+    require_a_binding_limit(options.limits, rules[0], inputs)
     return Plan(target, options, rules, inputs, special, definition)

@@ -47,8 +47,18 @@ class Terms:
     limit: Limit | None  # None: it gives no limit that can be checked, for the reason in `unchecked`.
     unchecked: str = ""
     flush: bool = False
-    # Where it promises anything, as a condition on the arguments. Elsewhere no class or special case is required.
-    domain: str | None = None
+    stated_domain: str | None = None  # The condition on the arguments under which it states its limit.
+    ordinary: str | None = None  # If it requires no special values: where the arguments and the value are ordinary.
     requires_specials: bool = True  # Whether infinities, NaNs and zero signs must follow C's Annex F.
     requires_unspecified: bool = False  # Whether a result that C leaves unspecified must be the catalogue's.
     definition: str = ""  # Its definition of error, if that is not ulpcheck's.
+
+    @property
+    def domain(self) -> str | None:
+        """Where it promises anything. Elsewhere no class or special case is required."""
+        return both(self.stated_domain, self.ordinary)
+
+
+def both(one: str | None, other: str | None) -> str | None:
+    """The conjunction of two conditions, where None always holds."""
+    return f"({one}) and ({other})" if one and other else one or other

@@ -68,7 +68,8 @@ def spec_terms(name: str, function: str, format: Format, variant: str = "", arit
         limit=None if unchecked else _limit(name, rows, spec["measure"]),
         unchecked=unchecked,
         flush=first.get("flush", format.name in spec.get("flush", ())),
-        domain=_domain(first.get("domain"), None if specials else _ordinary(function, arity)),
+        stated_domain=first.get("domain"),
+        ordinary=None if specials else _ordinary(function, arity),
         requires_specials=specials,
         requires_unspecified=first.get("fully_specified", False),
         definition="" if unchecked else _definition(rows, spec["measure"]),
@@ -136,10 +137,6 @@ def _limit(name: str, rows: list[_Table], measure: Measure) -> Limit:
 def _ordinary(function: str, arity: int) -> str:
     finite = " and ".join(f"abs({name}) < inf" for name in ARGUMENT_NAMES[:arity])
     return next((text for text, names in _ORDINARY_ARGUMENTS.items() if _covers(names, function)), finite)
-
-
-def _domain(stated: str | None, ordinary: str | None) -> str | None:
-    return f"({stated}) and ({ordinary})" if stated and ordinary else stated or ordinary
 
 
 def _definition(rows: list[_Table], measure: Measure) -> str:
