@@ -7,6 +7,7 @@ from itertools import zip_longest
 from ulpcheck.checks.options import Options
 from ulpcheck.inputs.all_tuples import AllTuples
 from ulpcheck.inputs.base import InputSet
+from ulpcheck.inputs.batch import BATCH_SIZE
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.inputs.extent import Extent, extent_of, within
 from ulpcheck.inputs.given import Given, distinct
@@ -46,15 +47,18 @@ def hard_cases(rules: Sequence[Rules]) -> Columns:
     return parts[0] if len(parts) == 1 else distinct(joined(*parts), Regions(formats))
 
 
-def _everything(extents: Sequence[Extent]) -> InputSet:
+def _everything(rules: Sequence[Rules], extents: Sequence[Extent]) -> InputSet:
     if (size := math.prod(extent.size for extent in extents)) > MAX_EXHAUSTIVE:
         raise UsageError(f"--exhaustive would be {size:.3g} inputs; narrow the --range, or use --search")
-    return Exhaustive(extents[0]) if len(extents) == 1 else AllTuples(extents)
+    if len(extents) > 1:
+        return AllTuples(extents)
+    # Each further output reads a batch again, so then the smaller ones that stay in the cache are faster.
+    return Exhaustive(extents[0]) if len(rules) == 1 else Exhaustive(extents[0], batch_size=BATCH_SIZE)
 
 
 def _sample(rules: Sequence[Rules], extents: Sequence[Extent], count: int, seed: int, *extra: Columns) -> InputSet:
     if count >= math.prod(extent.size for extent in extents):
-        return _everything(extents)
+        return _everything(rules, extents)
     hard = hard_cases(rules)
     sample = (
         Sample(extents[0], count, seed, joined(hard, *extra)[0])
@@ -112,7 +116,7 @@ def _input_set(
     if options.inputs:
         return Given(extents, listed, included, options.inputs)
     if options.exhaustive:
-        return _everything(extents)
+        return _everything(rules, extents)
     return _sample(rules, extents, options.samples or DEFAULT_SAMPLES, options.seed, special, included)
 
 

@@ -19,6 +19,7 @@ _INTRINSICS = {
     "copysign": "copysign", "clz": "ctlz", "ctz": "cttz", "popcount": "ctpop", "reverse": "bitreverse",
 }  # fmt: skip
 _REDUCTIONS = {"count": "add", "greatest": "umax", "least": "umin"}
+_CACHE_LINE, _PREFETCH_BYTES = 64, 1024  # A prefetch past the end of an array does not fault.
 
 
 def _element(type: Type) -> str:
@@ -124,6 +125,16 @@ class _Writer:
 
     def load(self, node: Value) -> str:
         return self.let(f"load {self.vector(node.type)}, ptr {self.sources[node.detail]}, align 1")
+
+    def prefetch(self) -> None:
+        """Asks early for the lanes that come later. A batch outgrows the cache, and light kernels wait for memory."""
+        for name in dict.fromkeys(node.detail for node in self.program.body.nodes if node.op in ("load", "store")):
+            type = self.program.arrays[name]
+            here = self.address(name, type, "%at")
+            for line in range(0, self.lanes * type.bits // 8, _CACHE_LINE):
+                ahead = self.let(f"getelementptr i8, ptr {here}, i64 {_PREFETCH_BYTES + line}")
+                hint = ("ptr", ahead), ("i32", "0"), ("i32", "3"), ("i32", "1")  # To read, to keep, and as data.
+                self.lines.append("  " + self.call("llvm.prefetch.p0", "void", *hint))
 
     def find_sources(self) -> None:
         """Points each loaded array at this vector's lanes: for a segment's last vector, at a padded copy of them."""
@@ -326,6 +337,7 @@ class _Writer:
             lines.append(f"  store {words} {self.literal(u32, NEUTRAL[kind])}, ptr %total{slot}")
         self.write(program.prelude)
         lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
+        self.prefetch()
         self.find_sources()
         self.write(program.body)
         lines.append(_VECTOR_FOOT.format(lanes=self.lanes))
