@@ -13,6 +13,7 @@ from ulpcheck.kernels.program import Program
 
 Segments = NDArray[np.int64]
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
+_PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
 
 
 def register_lanes() -> int:
@@ -25,7 +26,7 @@ class Kernel:
 
     def __init__(self, program: Program, registers: int = 2) -> None:
         self.program = program
-        self._code = _SIGNATURE(address_of(to_llvm(program, register_lanes() * registers), ENTRY))
+        self._code = _SIGNATURE(address_of(to_llvm(program, register_lanes() * registers, _PREFETCH_BYTES), ENTRY))
         self._parameters = np.array(program.parameters, np.uint64)
         self._fixed = [array.ctypes.data for array in (self._parameters, *program.tables)]
         self._pointers = ctypes.c_void_p * (len(program.arrays) + len(self._fixed))

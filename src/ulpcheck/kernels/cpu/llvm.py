@@ -19,7 +19,7 @@ _INTRINSICS = {
     "copysign": "copysign", "clz": "ctlz", "ctz": "cttz", "popcount": "ctpop", "reverse": "bitreverse",
 }  # fmt: skip
 _REDUCTIONS = {"count": "add", "greatest": "umax", "least": "umin"}
-_CACHE_LINE, _PREFETCH_BYTES = 64, 1024  # A prefetch past the end of an array does not fault.
+_CACHE_LINE = 64
 
 
 def _element(type: Type) -> str:
@@ -36,8 +36,8 @@ def _walk(block: Block) -> Iterator[Value]:
 class _Writer:
     """A condition is held as a mask of 32- or 64-bit lanes: AVX2 has no cheap way to carry a vector of single bits."""
 
-    def __init__(self, program: Program, lanes: int) -> None:
-        self.program, self.lanes = program, lanes
+    def __init__(self, program: Program, lanes: int, prefetch_bytes: int) -> None:
+        self.program, self.lanes, self.prefetch_bytes = program, lanes, prefetch_bytes
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.names: dict[int, str] = {}
@@ -127,12 +127,12 @@ class _Writer:
         return self.let(f"load {self.vector(node.type)}, ptr {self.sources[node.detail]}, align 1")
 
     def prefetch(self) -> None:
-        """Asks early for the lanes that come later. A batch outgrows the cache, and light kernels wait for memory."""
+        """Asks early for the lanes that come later. A prefetch past the end of an array does not fault."""
         for name in dict.fromkeys(node.detail for node in self.program.body.nodes if node.op in ("load", "store")):
             type = self.program.arrays[name]
             here = self.address(name, type, "%at")
             for line in range(0, self.lanes * type.bits // 8, _CACHE_LINE):
-                ahead = self.let(f"getelementptr i8, ptr {here}, i64 {_PREFETCH_BYTES + line}")
+                ahead = self.let(f"getelementptr i8, ptr {here}, i64 {self.prefetch_bytes + line}")
                 hint = ("ptr", ahead), ("i32", "0"), ("i32", "3"), ("i32", "1")  # To read, to keep, and as data.
                 self.lines.append("  " + self.call("llvm.prefetch.p0", "void", *hint))
 
@@ -337,7 +337,8 @@ class _Writer:
             lines.append(f"  store {words} {self.literal(u32, NEUTRAL[kind])}, ptr %total{slot}")
         self.write(program.prelude)
         lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
-        self.prefetch()
+        if self.prefetch_bytes:
+            self.prefetch()
         self.find_sources()
         self.write(program.body)
         lines.append(_VECTOR_FOOT.format(lanes=self.lanes))
@@ -383,5 +384,5 @@ exit:
 !0 = !{!"branch_weights", i32 1, i32 200}"""
 
 
-def to_llvm(program: Program, lanes: int) -> str:
-    return _Writer(program, lanes).module()
+def to_llvm(program: Program, lanes: int, prefetch_bytes: int = 0) -> str:
+    return _Writer(program, lanes, prefetch_bytes).module()

@@ -90,6 +90,7 @@ def _divides(*blocks: Block) -> bool:
 
 
 def _fingerprint(*programs: Program) -> str:
+    """Stored checkpoints hold it, so the plain IR of a routine must stay the same from release to release."""
     tables = (table.tobytes() for program in programs for table in program.tables)
     return digest(*(to_llvm(program, 4) for program in programs), *tables)
 
