@@ -127,7 +127,7 @@ def diff(
         return carry_out(Comparison(list(map(resolve, targets, sides)), sides, labels), progress)
 
 
-def merge(shards: Sequence[tuple[str, Result | Difference]]) -> Result | Difference:
+def merge(shards: Sequence[tuple[str, Result | Difference]], require_proof: bool = False) -> Result | Difference:
     """Joins the shards of one run or one comparison. Each comes with its name, for messages."""
     from ulpcheck.checks.diff import merge_differences
     from ulpcheck.checks.sweep.merge import merge_results
@@ -136,4 +136,4 @@ def merge(shards: Sequence[tuple[str, Result | Difference]]) -> Result | Differe
     differences = [(name, each) for name, each in shards if isinstance(each, Difference)]
     if results and differences:
         raise UsageError(f"{results[0][0]} is a shard of a run, and {differences[0][0]} one of a diff")
-    return merge_results(results) if results else merge_differences(differences)
+    return merge_results(results, require_proof) if results else merge_differences(differences)

@@ -117,7 +117,7 @@ def _cases(value: object) -> tuple[tuple[str, ...], ...]:
 
 def _requirements(value: object) -> tuple[str, ...]:
     texts = [value] if isinstance(value, str) else _sequence(value, '["non-monotonic"]')
-    kind = _choice(*FINDING_KINDS, "flags", "errno")
+    kind = _choice(*FINDING_KINDS, "flags", "errno", "proved")
     return tuple(dict.fromkeys(kind(name.strip()) for text in texts for name in _text(text).split(",")))
 
 
@@ -210,7 +210,7 @@ class Options:
     spec: str | None = _option(_text, "NAME", "Judge by a specification; see `ulpcheck list specs`.")
     subnormals: str | None = _option(_choice("strict", "flush"), "strict|flush", "Whether flushing is allowed.")
     require: tuple[str, ...] = _option(
-        _requirements, "KIND[,...]", "Findings that fail the run, such as non-monotonic; also flags and errno.", ()
+        _requirements, "KIND[,...]", "Findings that fail the run, such as non-monotonic; also flags, errno, proved.", ()
     )
     rounding: Rounding = _option(
         _choice("nearest", "zero", "up", "down"),

@@ -50,10 +50,12 @@ class Plan:
         )
 
         formats = [each.name for each in target.signature.formats]
+        # Any tally says whether it is proved, so that may be required of work that was begun without.
+        required = [kind for kind in options.require if kind != "proved"]
         parts: list[Any] = [
             target.fingerprint or target.name, definition, formats, rules.rounding, rules.overflow, _clauses(rules),
             rules.flush, rules.quiet_nan, rules.domain, inputs.identity, inputs.size, inputs.task_count,
-            options.include, options.seed, options.emulate, options.device, options.require, options.max_misrounded,
+            options.include, options.seed, options.emulate, options.device, required, options.max_misrounded,
             options.search, options.rounds,
         ]  # fmt: skip
         # Each further output counts only where its terms are not the first one's, as they are for frexp.

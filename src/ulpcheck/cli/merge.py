@@ -15,7 +15,8 @@ from ulpcheck.support.errors import UsageError
     "-o", "--output", "--json", "output", metavar="FILE", help="Write the whole result there; - is standard output."
 )
 @click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
-def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...]) -> None:
+@click.option("--require", type=click.Choice(["proved"]), help="Fail unless the work of every shard is proved.")
+def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...], require: str | None) -> None:
     """Join the shards of one run, or of one diff."""
     from ulpcheck.api import merge
     from ulpcheck.records.result import Result
@@ -24,9 +25,9 @@ def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...]
 
     shards = [(part, read_shard(part)) for part in parts]
     results = [shard for _, shard in shards if isinstance(shard, Result)]
-    if reports and not results:
-        raise UsageError("--report cannot apply to the shards of a diff")
+    if (reports or require) and not results:
+        raise UsageError(f"{'--report' if reports else '--require'} cannot apply to the shards of a diff")
     check_destinations(output, reports, [*((f"the shard {part}", part) for part in parts), *files_behind(results)])
-    whole = merge(shards)
+    whole = merge(shards, require_proof=bool(require))
     deliver(whole, output, reports)
     sys.exit(exit_code(whole) if isinstance(whole, Result) else int(whole.differing > 0))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck import api
+from ulpcheck.records.caveat import EARLIER_RELEASE, record_proof
 from ulpcheck.records.result import SCHEMA, Result
 from ulpcheck.records.stored import MAX_BYTES, parse_json, to_record
 from ulpcheck.support.errors import IncompleteError, UsageError
@@ -54,7 +55,10 @@ class GateCheckpoint:
                 raise UsageError(f"checkpoint {path} is damaged; {_FIX}")
             identities[name] = entry.get("identity", identities.get(name))
             if identities[name]:
-                self.finished[name] = Finished(to_record(Result, entry.get("result", {}), path), dependencies)
+                result = to_record(Result, entry.get("result", {}), path)
+                if not (result.oracle.proved or result.oracle.unproved):
+                    record_proof(result.oracle, {EARLIER_RELEASE})
+                self.finished[name] = Finished(result, dependencies)
         for name, identity in checks.items():
             if identities.get(name) not in (identity, ""):
                 raise UsageError(f"checkpoint {path}: the target or inputs of {name!r} have changed; {_FIX}")

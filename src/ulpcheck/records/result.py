@@ -127,6 +127,9 @@ class OracleRecord:
     judged: bounded.Count = 0  # Inputs that the screen left to mpmath.
     audited: bounded.Count = 0  # Inputs on which the screen's bound was checked.
     assumptions: list[str] = field(default_factory=list)
+    proved: bool = False  # Every bound that decided an input was proved. An earlier release's result has no such key.
+    unproved: list[str] = field(default_factory=list)  # Why not.
+    sampled: list[str] = field(default_factory=list)  # Those of the reasons by which a fault could have been missed.
 
 
 @dataclass(kw_only=True)

@@ -44,19 +44,26 @@ def mark_failures(findings: Sequence[Finding], fatal: Mapping[str, int], options
     return failures
 
 
-def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int) -> None:
-    """`fatal` counts, by kind, the wrong classes and zero signs that break a promise."""
+def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int, lacks_values: bool = False) -> None:
+    """`fatal` counts, by kind, the wrong classes and zero signs that break a promise.
+
+    `lacks_values` says that some inputs are held to nothing because the reference has no value there.
+    """
     require, ceiling = result.options.get("require", []), result.options.get("max-misrounded")
     failures = mark_failures(result.findings, fatal, result.options)
     if wrong := [case.name for case in result.special_cases if not case.ok]:
         failures.append(f"special case{'' if len(wrong) == 1 else 's'} failed: {', '.join(wrong)}")
     if ceiling is not None and result.misrounded > ceiling:
         failures.append(f"{_results(result.misrounded)} misrounded, and at most {ceiling:,} may be")
+    if "proved" in require and not result.oracle.proved:
+        failures.append(f"a proof is required, and this is not proved: {' '.join(result.oracle.unproved)}")
     coverage, gaps = result.coverage, []
     if coverage.interrupted:
         gaps.append(f"interrupted after {coverage.inputs:,} of {coverage.planned:,} inputs")
     elif coverage.shard:
         gaps.append("shard {} of {}: join them with `ulpcheck merge`".format(*coverage.shard))
+    elif not promised_inputs and lacks_values:
+        gaps.append("nothing was checked: at every input the reference has no value, or nothing is promised")
     elif not promised_inputs:
         gaps.append("nothing was checked: the specification promises nothing for any of these inputs")
     wrong_signals, unobserved = _signal_reasons(result, require)

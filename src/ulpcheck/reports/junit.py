@@ -45,6 +45,8 @@ def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
             worst = check.result.worst[0]
             summary += f"; the worst input is {numbers.bits(worst.input)}"
             summary += f", where {wording.outcome(worst, check.result)}" if worst.output_name else ""
+        if wording.doubt(check.result) not in summary:
+            summary += f"; {wording.NOT_PROVED}"
         ElementTree.SubElement(case, tag, message=one_line(summary)).text = out.text()
     else:
         ElementTree.SubElement(case, "system-out").text = out.text()

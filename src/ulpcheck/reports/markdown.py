@@ -51,7 +51,8 @@ def render(suite: Suite) -> str:
     verdict = wording.suite_verdict(suite)
     icon = _ICONS["measured" if verdict == wording.NO_LIMIT else verdict]
     profile = f" Profile {_code(suite.profile)}." if suite.profile else ""
-    parts = [f"## {icon} {_prose(suite.title)}: {verdict}", f"{', '.join(wording.tally(suite).values())}.{profile}"]
+    verdict = wording.qualified(verdict, *(check.result for check in checks))
+    parts = [f"## {icon} {_prose(suite.title)}: {verdict}", f"{wording.totals(suite)}.{profile}"]
     parts += map(_prose, suite.notes)
     rows = _within([_overview_row(check) for check in checks], MAX_LENGTH // 2)
     parts.append(_table("| Check | Max ULP | Limit | Misrounded | Inputs", "<<><><", ([row] for row in rows)))
@@ -81,7 +82,8 @@ def _within(pieces: list[str], room: int) -> list[str]:
 
 def _overview_row(check: Check) -> str:
     result = check.result
-    cells = [f"{_ICONS[check.status]} {wording.STATUSES[check.status]}", _code(check.name), "", "", "", ""]
+    status = wording.qualified(wording.STATUSES[check.status], result)
+    cells = [f"{_ICONS[check.status]} {status}", _code(check.name), "", "", "", ""]
     if result is not None:
         limit = _prose(wording.whole_limit(result))
         inputs = f"{result.coverage.inputs:,}, {wording.coverage_kind(result)}"
@@ -95,7 +97,7 @@ def _details(check: Check) -> Iterator[str]:
         yield from map(_block, check.reasons)
     elif check.reasons:
         yield "\n".join(f"> - {_prose(reason)}" for reason in check.reasons)
-    yield from map(_prose, check.notes)
+    yield from map(_prose, wording.verdict_notes(check))
     if (result := check.result) is not None:
         yield from _measurements(result)
         if result.command:

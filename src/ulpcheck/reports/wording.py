@@ -9,6 +9,7 @@ from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers
 
 NO_LIMIT = "measured, no limit set"
+NOT_PROVED = "not proved"
 _MEANINGS = {
     "over-limit": "the error is over the limit",
     "wrong-class": "not the number, infinity or NaN that is due",
@@ -29,6 +30,22 @@ _TARGET_OPTIONS = (
 
 def verdict(result: Result) -> str:
     return NO_LIMIT if result.passed and result.limit is None else result.verdict
+
+
+def doubt(*results: Result | None) -> str:
+    """What stands beside the verdict on these results: "not proved" if one could have missed a fault, or nothing."""
+    return NOT_PROVED if any(result is not None and result.oracle.sampled for result in results) else ""
+
+
+def doubts(result: Result | None, reasons: list[str]) -> list[str]:
+    """Why it is not proved, as far as the verdict's reasons do not say."""
+    texts = [] if result is None else result.oracle.sampled
+    return [text for text in texts if not any(text in reason for reason in reasons)]
+
+
+def qualified(verdict: str, *results: Result | None) -> str:
+    """As in "pass", or "pass, not proved"."""
+    return ", ".join(filter(None, [verdict, doubt(*results)]))
 
 
 def subject(result: Result) -> str:
@@ -232,9 +249,14 @@ def urgency(check: Check) -> int:
     return list(STATUSES).index(check.status)
 
 
+def verdict_notes(check: Check) -> list[str]:
+    """Why it is not proved, and the gate's notes."""
+    return [*doubts(check.result, check.reasons), *check.notes]
+
+
 def all_notes(check: Check) -> list[str]:
-    """The gate's, and the run's own: a limit that held no input, say, or listed inputs that were left out."""
-    return [*check.notes, *(check.result.notes if check.result is not None else ())]
+    """Those, and the run's own: a limit that held no input, say, or listed inputs that were left out."""
+    return [*verdict_notes(check), *(check.result.notes if check.result is not None else ())]
 
 
 def needs_attention(check: Check) -> bool:
@@ -255,6 +277,17 @@ def tally(suite: Suite) -> dict[Status, str]:
     return phrases
 
 
+def suite_doubt(suite: Suite) -> str:
+    return doubt(*(check.result for check in suite.checks))
+
+
+def totals(suite: Suite) -> str:
+    """As in "1 failed, 2 passed; 1 of them not proved"."""
+    text, doubted = ", ".join(tally(suite).values()), sum(bool(doubt(check.result)) for check in suite.checks)
+    share = f"{doubted} of them " if doubted < len(suite.checks) else ""
+    return f"{text}; {share}{NOT_PROVED}" if doubted else text
+
+
 def short_maximum(result: Result | None) -> str:
     return numbers.error(None if result is None else result.max_ulp, 4)
 
@@ -266,11 +299,12 @@ def ranked_specials(result: Result) -> list[SpecialOutcome]:
 def provenance(result: Result) -> list[tuple[str, str]]:
     """What was measured, how and where."""
     oracle, mixed = result.oracle, result.coverage.mixed_lane_inputs
+    proof = "the bounds are proved" if oracle.proved else NOT_PROVED
     facts = [
         ("target", result.target),
         *result.target_details.items(),
         ("error", result.ulp_definition),
-        ("reference", f"mpmath judged {oracle.judged:,} inputs and audited {oracle.audited:,}"),
+        ("reference", f"mpmath judged {oracle.judged:,} inputs and audited {oracle.audited:,}; {proof}"),
         ("mixed vectors", numbers.counted(mixed, "more input") if mixed else ""),
         ("time", numbers.duration(result.timing["seconds"]) if "seconds" in result.timing else ""),
         *result.environment.items(),

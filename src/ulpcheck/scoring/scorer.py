@@ -20,6 +20,7 @@ from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
+from ulpcheck.records.caveat import Caveat
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.programs import scoring_program, summary_program
@@ -64,6 +65,7 @@ class Scorer:
         self.rules, self.screen = rules, screen_for(rules, scratch)
         self.regions = Regions(rules.arguments)
         self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
+        self.caveats: set[Caveat] = set()  # Of all that it has scored.
         self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}

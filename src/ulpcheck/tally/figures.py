@@ -8,6 +8,7 @@ from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.outcome import EDGES, error_at
 from ulpcheck.numbers.formats import Format
 from ulpcheck.numbers.signature import Signature
+from ulpcheck.records.caveat import record_proof, texts
 from ulpcheck.records.result import FINDING_KINDS, Bin, Classes, Finding, OutputFigures, Region, Result
 from ulpcheck.records.verdict import apply_verdict, mark_failures
 from ulpcheck.scoring.summary import ABOVE
@@ -17,6 +18,10 @@ from ulpcheck.tally.tally import EXAMPLES, RunTally, Tally
 from ulpcheck.tally.worst_cases import LARGEST
 
 _UNPROMISED = "are measured but held to nothing: the specification makes no promise there."
+_VALUELESS = (
+    "are held to nothing: the reference has no value there, or a specification makes no promise. "
+    "Those without a value count as correct."
+)
 _JOINT = "An earlier release did not record which output was wrong, so the faults that it found count against each."
 
 
@@ -84,9 +89,12 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
         note = "; ".join(sorted(found.state_faults))
         result.findings.append(Finding("fp-state", len(found.state_faults), None, [], note=note))
 
-    result.notes = [note for note in result.notes if not note.endswith((_UNPROMISED, _JOINT))]
-    result.notes += [f"{counts['outside']:,} of the inputs {_UNPROMISED}"] * bool(counts["outside"])
-    result.notes += [_JOINT] * found.has_joint_faults
+    noted, lacks_values = texts(found.caveats, "untraced", "no-value"), bool(texts(found.caveats, "no-value"))
+    outside = f"{counts['outside']:,} of the inputs {_VALUELESS if lacks_values else _UNPROMISED}"
+    # A merged result starts as a copy of one shard's, which has these notes for its own share.
+    kept = [note for note in result.notes if not note.endswith((_UNPROMISED, _VALUELESS, _JOINT, *noted))]
+    result.notes = kept + noted + [outside] * bool(counts["outside"]) + [_JOINT] * found.has_joint_faults
     result.target_details |= {name: value for name, value in found.code.details.items() if name != PROBE_RESULTS}
     result.oracle.judged, result.oracle.audited = counts["judged"], counts["audited"]
-    apply_verdict(result, _fatal(tally), counts["inputs"] - counts["outside"])
+    record_proof(result.oracle, found.caveats)
+    apply_verdict(result, _fatal(tally), counts["inputs"] - counts["outside"], lacks_values)

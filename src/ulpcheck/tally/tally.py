@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from ulpcheck.records.caveat import EARLIER_RELEASE, Caveat
 from ulpcheck.records.result import Case, from_plain
 from ulpcheck.tally.finding_intervals import Cells
 from ulpcheck.tally.loaded_code import LoadedCode
@@ -103,6 +104,7 @@ class RunTally:
     # Some faults were counted by the first release, which did not record in which output of frexp they lay.
     has_joint_faults: bool = False
     seconds: dict[str, float] = field(default_factory=dict)  # Spent in the judge or on a GPU. Not reproducible.
+    caveats: set[Caveat] = field(default_factory=set)
 
     @staticmethod
     def empty(outputs: int) -> "RunTally":
@@ -120,6 +122,7 @@ class RunTally:
         for own, theirs in zip(self.outputs, other.outputs, strict=True):
             own.add(theirs)
         self.state_faults |= other.state_faults
+        self.caveats |= other.caveats
         self.code.add(other.code)
         self.has_joint_faults |= other.has_joint_faults
         for activity, seconds in other.seconds.items():
@@ -134,7 +137,7 @@ class RunTally:
     def to_dict(self) -> dict[str, Any]:
         first, *others = (tally.to_dict() for tally in self.outputs)
         own = {"other outputs": others, "state_faults": sorted(self.state_faults), "joint": self.has_joint_faults}
-        return first | own | asdict(self.code)
+        return first | own | asdict(self.code) | {"caveats": list(map(list, sorted(self.caveats)))}
 
     @staticmethod
     def from_dict(data: dict[str, Any], outputs: int) -> "RunTally":
@@ -146,4 +149,6 @@ class RunTally:
                 tally.cells = {kind: cells.with_result(place) for kind, cells in tally.cells.items()}
                 tally.examples = {} if place else tally.examples
         has_joint_faults = data.get("joint", joint and bool(data["cells"]))
-        return RunTally(tallies, set(data["state_faults"]), LoadedCode.from_dict(data), has_joint_faults)
+        stored = data.get("caveats", [EARLIER_RELEASE] if data["counts"] else [])
+        faults, caveats = set(data["state_faults"]), set(map(Caveat._make, stored))
+        return RunTally(tallies, faults, LoadedCode.from_dict(data), has_joint_faults, caveats=caveats)

@@ -100,6 +100,7 @@ class Session(Callers):
         """Adds what the worker knows beside the scores."""
         for output, tally in zip(self.outputs, found.outputs, strict=True):
             output.hold_to_signs(tally)
+            found.caveats |= output.scorer.caveats
         found.state_faults.update(self.caller.runner.state_faults())
         found.code = self._code
         if (seconds := self.caller.take_gpu_seconds()) is not None:

@@ -54,17 +54,24 @@ def _add_field(out: StyledText, label: str, text: str, style: str = "") -> None:
     out.paragraph(text, (f"  {label:<11}", "dim"), style)
 
 
+def doubt_mark(result: Result | None) -> Styled:
+    doubt = wording.doubt(result)
+    return doubt and f" {doubt} ", "bold yellow"
+
+
 def add_summary(out: StyledText, result: Result) -> None:
     verdict = wording.verdict(result)
     mark = badge(verdict, verdict if verdict == wording.NO_LIMIT else verdict.upper())
-    subject = wording.subject(result)
-    if len(mark[0] + result.target + subject) + 3 <= out.width:
-        out.line(mark, " ", (result.target, "bold"), "  ", subject)
+    subject, doubt = wording.subject(result), doubt_mark(result)
+    if len(mark[0] + doubt[0] + result.target + subject) + 3 <= out.width:
+        out.line(mark, doubt, " ", (result.target, "bold"), "  ", subject)
     else:
-        out.line(mark, " ", (result.target, "bold"))
+        out.line(mark, doubt, " ", (result.target, "bold"))
         out.paragraph(subject)
     for reason in result.reasons:
         out.paragraph(reason, style="red" if result.verdict == "fail" else "yellow")
+    for text in wording.doubts(result, result.reasons):
+        out.paragraph(text, style="yellow")
     add_measurements(out, result)
 
 

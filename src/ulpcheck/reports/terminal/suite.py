@@ -4,7 +4,7 @@ from typing import TextIO
 
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers, wording
-from ulpcheck.reports.terminal.result import add_faults, add_measurements, each_output
+from ulpcheck.reports.terminal.result import add_faults, add_measurements, doubt_mark, each_output
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge
 from ulpcheck.reports.text import one_line
 
@@ -40,17 +40,19 @@ class SuitePrinter:
 
     def add(self, check: Check, file: TextIO) -> None:
         out, name, result = StyledText(file), one_line(check.name), check.result
-        width = self._name_width(out)
+        width, doubt = self._name_width(out), doubt_mark(result)
         start: list[Styled | str] = [_MARKS[check.status], f" {name:<{width}}"]
-        if result is None or len(name) > width:
+        if result is None:
             out.line(*start)
-            start = [" " * (width + _MARK_WIDTH)]
-        if result is not None:
+        else:
             maximum, limit = wording.short_maximum(result), wording.whole_limit(result)
             figures = self._figures(maximum, f"{result.misrounded:,}", wording.coverage_kind(result))
-            fits = _MARK_WIDTH + width + len(figures) + len(limit) <= out.width
-            out.line(*start, figures, limit if fits else "")
-            if not fits:
+            room = out.width - _MARK_WIDTH - width - len(figures) - len(limit)
+            if len(name) > width or (doubt[0] and len(doubt[0]) > room):  # The doubt stays on the mark's line.
+                out.line(*start, " ", doubt)
+                start, doubt = [" " * (width + _MARK_WIDTH)], ("", "")
+            out.line(*start, figures, limit if room >= 0 else "", " ", doubt)
+            if room < 0:
                 out.paragraph(limit, (" " * _MARK_WIDTH + "  limit ", "dim"))
         out.show()
 
@@ -64,7 +66,7 @@ class SuitePrinter:
         out.line()
         for note in suite.notes:
             out.paragraph(note, "")
-        out.line(badge(suite.verdict, suite.verdict.upper()), " ", ", ".join(wording.tally(suite).values()))
+        out.line(badge(suite.verdict, suite.verdict.upper()), " ", wording.totals(suite))
         out.show()
 
 
@@ -81,7 +83,7 @@ def _add_notes(out: StyledText, checks: list[Check]) -> None:
 
 def add_check(out: StyledText, check: Check) -> None:
     kind = "fail" if check.status == "error" else check.status
-    out.line(badge(kind, wording.STATUSES[check.status].upper()), " ", (check.name, "bold"))
+    out.line(badge(kind, wording.STATUSES[check.status].upper()), doubt_mark(check.result), " ", (check.name, "bold"))
     for reason in check.reasons:
         if "\n" in reason:
             out.quote(reason)
