@@ -12,6 +12,7 @@ from ulpcheck.checks.placement import with_target
 from ulpcheck.checks.plan import Plan, make_plan
 from ulpcheck.checks.python_options import plain_options
 from ulpcheck.checks.sweep.run import Sweep, dependencies_of
+from ulpcheck.checks.sweep.shrink import can_shrink, sweep_within_budget
 from ulpcheck.numbers.formats import Format
 from ulpcheck.records.difference import Difference
 from ulpcheck.records.result import Result
@@ -70,16 +71,21 @@ def is_code(path: str) -> bool:
     return registry.kind_of(path) is not None
 
 
-def run_plan(plan: Plan, progress: Progress | None = None) -> Result:
+def run_plan(plan: Plan, progress: Progress | None = None, may_shrink: bool = True) -> Result:
     if plan.inputs.kind == "search":
         from ulpcheck.checks.search.run import Search
 
         return carry_out(Search(plan), progress)
+    if may_shrink and can_shrink(plan.options):
+        return sweep_within_budget(plan, progress)
     return carry_out(Sweep(plan), progress)
 
 
-def run(target: TargetLike, options: Options, progress: Progress | None = None) -> Result:
-    return with_target(target, options, lambda found, report: run_plan(make_plan(found, options), report), progress)
+def run(target: TargetLike, options: Options, progress: Progress | None = None, may_shrink: bool = True) -> Result:
+    """Unless `may_shrink`, a default sample that is over the judge's budget is refused, as any other inputs are."""
+    return with_target(
+        target, options, lambda found, report: run_plan(make_plan(found, options), report, may_shrink), progress
+    )
 
 
 def check(

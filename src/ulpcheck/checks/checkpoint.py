@@ -1,5 +1,6 @@
 """Saves a run's progress every few seconds, and takes it up again."""
 
+import contextlib
 import json
 import time
 from pathlib import Path
@@ -13,6 +14,27 @@ _KIND = "run checkpoint"
 _SECONDS_BETWEEN = 2.0
 
 
+def _content(path: Path) -> dict[str, Any] | None:
+    if not path.exists() or not path.stat().st_size:
+        return None
+    from ulpcheck.records.stored import read_json
+
+    return verified(_KIND, read_json(path, _KIND), f"checkpoint {path}")
+
+
+def stored_progress(path: str) -> dict[str, Any]:
+    """What a checkpoint holds, whichever run it is of."""
+    require_writable(path)
+    content = _content(Path(path))
+    return dict(content["progress"]) if content else {}
+
+
+def discard(path: str) -> None:
+    """An empty file is the checkpoint of any new run."""
+    with contextlib.suppress(UsageError):
+        write_atomically(path, "")
+
+
 class Checkpoint:
     def __init__(self, path: str, name: str, code: str, identity: str, shard: tuple[int, int] | None) -> None:
         """`name` and `code` are those of the targets. They only word a refusal: `identity` covers them."""
@@ -24,11 +46,8 @@ class Checkpoint:
 
     def load(self) -> dict[str, Any] | None:
         """What `save` was last given, or None for a new run."""
-        if not self.path.exists() or not self.path.stat().st_size:
+        if (content := _content(self.path)) is None:
             return None
-        from ulpcheck.records.stored import read_json
-
-        content = verified(_KIND, read_json(self.path, _KIND), f"checkpoint {self.path}")
         theirs, ours = content["owner"], self._owner
         if (theirs["plan"], theirs["shard"]) != (ours["plan"], ours["shard"]):
             changed = theirs["target"] == ours["target"] and theirs["code"] != ours["code"]

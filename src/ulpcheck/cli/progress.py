@@ -51,7 +51,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     def progress(done: int, planned: int) -> None:
         nonlocal due, origin, draw
         now = time.monotonic()
-        origin = origin or (now, done)
+        if origin is None or done < origin[1]:  # A sample that shrinks begins again.
+            origin = now, done
         if now < due:
             return
         status = _status(done, planned, (done - origin[1]) / max(now - origin[0], 1e-9))

@@ -116,8 +116,10 @@ class Gate:
 
     def _result(self, job: PlannedCheck, progress: Progress | None) -> Result:
         name, checkpoint = job.entry.name, self._checkpoint
+        # A baseline's figures are those of the whole default sample.
+        run = partial(api.run, job.entry.target, progress=progress, may_shrink=job.records is None)
         if checkpoint is None:
-            return api.run(job.entry.target, job.options, progress)
+            return run(job.options)
         if name in checkpoint.finished:
             return checkpoint.finished[name].result
         options, dependencies = job.options, None
@@ -126,7 +128,7 @@ class Gate:
             dependencies = api.dependencies(job.entry.target, options)
         if self._save(lambda: require_writable(checkpoint.file_of(name))):
             options = replace(options, checkpoint=str(checkpoint.file_of(name)))
-        result = api.run(job.entry.target, options, progress)
+        result = run(options)
         if result.verdict != "incomplete" and dependencies is not None:
             self._save(partial(checkpoint.add, name, result, dependencies))
         return result

@@ -20,6 +20,15 @@ _TIMING_SECONDS = 2.0
 _EVALUATIONS_A_BINADE = 12  # At the top precision, or as many cheaper ones as cost the same.
 
 
+class OverBudget(IncompleteError):
+    """The judge would need about `seconds`, or more. Fewer inputs would need less."""
+
+    def __init__(self, message: str, seconds: float = 0.0) -> None:
+        """Unpickling gives only the message, and sets `seconds` afterwards."""
+        super().__init__(message)
+        self.seconds = seconds
+
+
 def _duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * size:
@@ -27,11 +36,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.2g} seconds" if seconds < 10 else f"{seconds:.0f} seconds"
 
 
-def _refusal(plan: Plan, count: float, where: str, seconds: float) -> IncompleteError:
-    return IncompleteError(
-        f"{plan.rules[0].function.name} cannot be tabulated closely enough  to decide about {count:,.0f} inputs "
+def _refusal(plan: Plan, count: float, where: str, seconds: float) -> OverBudget:
+    return OverBudget(
+        f"{plan.rules[0].function.name} cannot be tabulated closely enough to decide about {count:,.0f} inputs "
         f"{where}; mpmath would need about {_duration(seconds)} of processor time for them, and the budget is "
-        f"{_duration(plan.options.judge_budget)}. Narrow the --range, take fewer --samples, or raise --judge-budget"
+        f"{_duration(plan.options.judge_budget)}. Narrow the --range, take fewer --samples, or raise --judge-budget",
+        seconds,
     )
 
 
