@@ -84,6 +84,9 @@ class Check(ABC, Generic[Part, Record]):
         step = next(step for step in range(round(count * 0.618), 2 * count + 1) if math.gcd(step, count) == 1)
         return [position * step % count for position in range(shard - 1, count, shards)]
 
+    def prepare(self, executor: Executor) -> None:
+        """Any work that needs workers before the first round."""
+
     def rounds(self) -> Iterator[Iterable[Any]]:
         """The next round is asked for once every task of this one has been added."""
         yield [None, *(task for task in self.own_tasks() if task not in self.done)]
@@ -163,6 +166,7 @@ class _Loop(Generic[Part, Record]):
 
     def _play(self, executor: Executor) -> None:
         check = self._check
+        check.prepare(executor)
         for tasks in check.rounds():
             for task, (part, beside) in executor.map(type(check).job, tasks):
                 self._require_same_code(part.code)

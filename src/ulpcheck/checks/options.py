@@ -197,7 +197,7 @@ class Options:
     include: tuple[tuple[str, ...], ...] = _option(
         _cases, "X[,Y...]", "Add this input to a sample or a search. Repeatable.", ()
     )
-    search: float | None = _option(_seconds, "SECONDS", "Search for the worst case for this long.")
+    search: float | None = _option(_seconds, "SECONDS", "Search for the worst case for this long, after set-up.")
     rounds: int | None = _option(_count(1), "N", "Search for exactly this many rounds, to repeat an earlier search.")
 
     max_ulp: float | None = _option(_bound, "X", "The limit in ULPs. A result within any one --max-* passes.")

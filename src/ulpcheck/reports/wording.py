@@ -296,6 +296,14 @@ def ranked_specials(result: Result) -> list[SpecialOutcome]:
     return sorted(result.special_cases, key=lambda special: (special.ok, not is_remarkable(special)))
 
 
+def time_taken(result: Result) -> str:
+    """As in "12 s", or for a search "12 s, of which 2 s set-up"."""
+    whole, set_up = (result.timing.get(key) for key in ("seconds", "setup_seconds"))
+    if whole is None:
+        return ""
+    return numbers.duration(whole) + (f", of which {numbers.duration(set_up)} set-up" if set_up else "")
+
+
 def provenance(result: Result) -> list[tuple[str, str]]:
     """What was measured, how and where."""
     oracle, mixed = result.oracle, result.coverage.mixed_lane_inputs
@@ -306,7 +314,7 @@ def provenance(result: Result) -> list[tuple[str, str]]:
         ("error", result.ulp_definition),
         ("reference", f"mpmath judged {oracle.judged:,} inputs and audited {oracle.audited:,}; {proof}"),
         ("mixed vectors", numbers.counted(mixed, "more input") if mixed else ""),
-        ("time", numbers.duration(result.timing["seconds"]) if "seconds" in result.timing else ""),
+        ("time", time_taken(result)),
         *result.environment.items(),
     ]
     return [(name, text) for name, text in facts if text]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from planted import figures, planted, run, via_float64
+from planted import Planted, figures, planted, run, via_float64
 
 import ulpcheck
 from ulpcheck import api
@@ -18,7 +18,9 @@ from ulpcheck.cli.run import command
 from ulpcheck.numbers.arrays import joined, picked
 from ulpcheck.numbers.formats import F16, F32, F64
 from ulpcheck.numbers.signature import Signature
+from ulpcheck.reports import wording
 from ulpcheck.screens.evaluator import JudgeOnly, SingleEvaluator
+from ulpcheck.screens.float32.tables import Tables
 from ulpcheck.support.errors import Interrupted, UsageError
 from ulpcheck.tally.collector import Collector
 
@@ -139,8 +141,49 @@ def test_it_keeps_to_its_time_however_slow_the_target(seconds_each, monkeypatch)
         return correct_sqrt(bits)
 
     monkeypatch.setattr(search, "monotonic", lambda: clock["now"])
-    run(planted("sqrt", slow), search=60, jobs=1)
-    assert 52 < clock["now"] < 64
+    result = run(planted("sqrt", slow), search=60, jobs=1)
+    assert 52 < clock["now"] - result.timing["setup_seconds"] < 64
+
+
+@pytest.fixture
+def slow_to_set_up(monkeypatch):
+    """A target and its clock, on which an input takes 1 ms, loading 100 s, and the table of each binade 1 s."""
+    clock, load, open_target = Counter(), Tables._load, Planted.open
+
+    def costing(seconds, work):
+        def slowed(*arguments):
+            clock["now"] += seconds(*arguments)
+            return work(*arguments)
+
+        return slowed
+
+    monkeypatch.setattr(search, "monotonic", lambda: clock["now"])
+    monkeypatch.setattr(Tables, "_load", costing(lambda *_: 1, load))
+    monkeypatch.setattr(Planted, "open", costing(lambda *_: 100, open_target))
+    return planted("exp", costing(lambda bits: len(bits) * 1e-3, via_float64(np.exp)))
+
+
+def test_its_clock_starts_after_its_set_up_and_so_does_that_of_a_resumed_one(slow_to_set_up, tmp_path):
+    for seconds in (10, 20):
+        result = run(slow_to_set_up, search=seconds, jobs=1, checkpoint=tmp_path / "saved")
+        assert result.timing["setup_seconds"] > 600
+        assert 900 * seconds < result.coverage.inputs < 1100 * seconds + 1000
+    assert "set-up" in wording.time_taken(result)
+    again = run(slow_to_set_up, search=20, jobs=1, checkpoint=tmp_path / "saved")
+    assert (figures(again), again.timing["setup_seconds"] < 600) == (figures(result), True)
+
+
+@pytest.mark.parametrize("place", ["warm_up", "Search.add"])
+def test_an_interruption_in_the_set_up_spends_none_of_its_time(slow_to_set_up, tmp_path, monkeypatch, place):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    options = {"search": 10, "jobs": 1, "checkpoint": tmp_path / "saved"}
+    with monkeypatch.context() as patch, pytest.raises(Interrupted) as caught:
+        patch.setattr(f"{search.__name__}.{place}", interrupt)
+        run(slow_to_set_up, **options)
+    assert caught.value.result.reasons == ["interrupted after 0 of 512 inputs"]
+    assert figures(run(slow_to_set_up, **options)) == figures(run(slow_to_set_up, search=10, jobs=1))
 
 
 def test_the_users_inputs_are_run_first_and_followed(tmp_path):
@@ -207,6 +250,7 @@ def test_the_plan_knows_the_length_and_refuses_shards():
 
 @pytest.mark.parametrize("target", ["ctz64", "frexp", "expf16", "encode_ue4m3", "decode_ue4m3", "numpy:hypot"])
 def test_any_kind_of_function_can_be_searched(target):
+    assert ulpcheck.check(target, search=0.01, jobs=1).coverage.rounds
     result = ulpcheck.check(target, rounds=8, jobs=1)
     assert result.coverage.inputs > 100
     assert result.verdict == ("fail" if target == "encode_ue4m3" else "pass")

@@ -6,23 +6,28 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any, cast
 
+import numpy as np
+
 from ulpcheck.checks.choose_inputs import hard_cases
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.search.rounds import Rounds, Task, round_size
-from ulpcheck.checks.search.search_worker import search_task
+from ulpcheck.checks.search.search_worker import search_task, warm_up
 from ulpcheck.checks.search.strategy import Candidate
 from ulpcheck.checks.sweep.record import blank_result, command_of
 from ulpcheck.checks.sweep.run import Sweep
+from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.search_seeds import SearchInputs
+from ulpcheck.numbers.arrays import picked
 from ulpcheck.records.result import Result
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.signals import uninterrupted
 from ulpcheck.tally.tally import RunTally
-from ulpcheck.workers.executor import Job
+from ulpcheck.workers.executor import Executor, Job
 
 # A round is begun if this share of it is expected to fit, so a search ends a little early more often than late.
 _SHARE_THAT_MUST_FIT = 0.75
 _ROUNDS_FORESEEN = 1 << 9
+_WARMING_SEEDS, _WARMING_TASKS = 1 << 15, 16  # Enough seeds to enter every binade of float64.
 _ZOOM_BITS = 8  # In a checkpoint, a candidate's output is stored above its zoom.
 
 
@@ -44,7 +49,9 @@ class Search(Sweep):
     job: Job[Any, tuple[RunTally, Any]] = search_task
 
     def __init__(self, plan: Plan) -> None:
-        self._started, self._options = monotonic(), plan.options
+        self._options, self._spent = plan.options, 0.0  # The seconds of earlier processes.
+        self._set_up_from = monotonic()
+        self._started: float | None = None  # When the set-up ended, and the clock started.
         self._history: list[tuple[int, str]] = []  # For each whole round: the inputs so far, and what it taught.
         self._seen: list[Candidate] = []  # In the tasks that are done of the round after those.
         self._pace: list[float] = []  # The seconds of the last rounds.
@@ -60,7 +67,7 @@ class Search(Sweep):
 
     @property
     def _seconds(self) -> float:
-        return monotonic() - self._started
+        return self._spent + (0 if self._started is None else monotonic() - self._started)
 
     @property
     def _rounds_begun(self) -> int:
@@ -73,8 +80,7 @@ class Search(Sweep):
     def restore(self, saved: dict[str, Any]) -> None:
         super().restore(saved)
         self._history, self._seen = saved["history"], _candidates(saved["seen"])
-        self._pace = saved["pace"]
-        self._started -= saved["seconds"]
+        self._pace, self._spent = saved["pace"], saved["seconds"]
         if self._options.rounds and self._rounds_begun > self._options.rounds:
             raise UsageError(
                 f"checkpoint {self.options.checkpoint} is already in round {self._rounds_begun}; "
@@ -96,8 +102,10 @@ class Search(Sweep):
     def planned(self) -> int:
         done = self.found.inputs
         expected = self._inputs_before
-        if self._options.search:
-            expected = int(done * min(self._options.search / max(self._seconds, 1e-9), self.plan.inputs.size))
+        if self._options.search and (seconds := self._seconds):
+            expected = int(done * min(self._options.search / seconds, self.plan.inputs.size))
+        elif self._options.search:
+            expected = done + round_size(done)
         for _ in range(len(self._history), min(self._options.rounds or 0, len(self._history) + _ROUNDS_FORESEEN)):
             expected += round_size(expected)
         return max(min(expected, self.plan.inputs.size), done)
@@ -109,8 +117,21 @@ class Search(Sweep):
         self.done.add(task.number)
         self._seen += beside
 
+    def prepare(self, executor: Executor) -> None:
+        """Before a timed search, starts every worker and builds what its seeds need, which the first round may not."""
+        self._set_up_from = monotonic()
+        if self._options.search and self._wants_another_round():
+            seeds = cast(SearchInputs, self.inputs).seeds.inputs
+            order = Regions(self.inputs.formats).ordered(seeds)[:: max(len(seeds[0]) // _WARMING_SEEDS, 1)]
+            shares = np.array_split(order, max(executor.workers, _WARMING_TASKS))
+            list(executor.map(warm_up, (picked(seeds, share) for share in shares if len(share))))
+
     def rounds(self) -> Iterator[Iterable[Task | None]]:
+        """The clock starts once the side checks and the first round are done."""
         side_checks = [None]
+        if self._history:
+            yield side_checks
+            side_checks, self._started = [], monotonic()
         while self._wants_another_round() and (tasks := self._rounds.next_round(self._inputs_before)):
             began = self._seconds
             yield [*side_checks, *(task for task in tasks if task.number not in self.done)]
@@ -118,8 +139,10 @@ class Search(Sweep):
                 self._inputs_before = self.found.inputs
                 self._history.append((self._inputs_before, _spelled(self._rounds.learn(self._seen))))
                 self._seen, self.done = [], set()
-            self._pace = [] if side_checks else [*self._pace[-1:], self._seconds - began]
-            side_checks = []
+            if side_checks:
+                side_checks, self._started = [], monotonic()
+            else:
+                self._pace = [*self._pace[-1:], self._seconds - began]
         yield side_checks
 
     def record(self, timing: dict[str, float], notes: list[str], interrupted: bool) -> Result:
@@ -128,6 +151,8 @@ class Search(Sweep):
         coverage.planned = self.planned() if interrupted else inputs
         repeat = replace(self._options, search=None, rounds=max(self._rounds_begun, 1))
         self.result.command = command_of(self.result.target, repeat)
+        if self._options.search and self._started is not None:
+            timing = timing | {"setup_seconds": self._started - self._set_up_from}
         result = super().record(timing, notes, interrupted)
         coverage.exhaustive = inputs == self.plan.inputs.size
         return result

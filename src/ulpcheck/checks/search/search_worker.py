@@ -17,8 +17,8 @@ from ulpcheck.inputs.batch import Listed
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.search_seeds import SearchInputs
 from ulpcheck.judge.outcome import FINDING_FLAGS, OVER_LIMIT
-from ulpcheck.numbers.arrays import picked
-from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
+from ulpcheck.numbers.arrays import Columns, bits_dtype, picked
+from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.tally.tally import RunTally, Tally
@@ -170,6 +170,14 @@ def _breed(session: Session, task: Task, found: RunTally) -> Iterator[Candidate]
         population.learn(batch.arguments[0], scores)
     bests = (cell.best for cell in population.cells)
     return (Candidate(score, (pattern,), BRED, task.output) for score, pattern in bests if score)
+
+
+def warm_up(session: Session, arguments: Columns) -> None:
+    """Loads the target, and builds the tables and kernels for some ordered inputs. Nothing is run or judged."""
+    session.caller.runner  # noqa: B018
+    for scorer in session.scorers:
+        lanes = Lanes.unordered(arguments, np.zeros(len(arguments[0]), bits_dtype(scorer.rules.result_format)))
+        scorer.screen_batch(lanes, scorer.layout(Listed(arguments), lanes.segment_size))
 
 
 def search_task(session: Session, task: Task | None) -> tuple[RunTally, list[Candidate] | SideChecks]:

@@ -84,8 +84,8 @@ def add_measurements(out: StyledText, result: Result) -> None:
     _add_field(out, "Inputs", wording.coverage(result), "" if result.coverage.exhaustive else "yellow")
     if result.coverage.mixed_lane_inputs:
         _add_field(out, "", f"and {result.coverage.mixed_lane_inputs:,} more in mixed vectors")
-    if "seconds" in result.timing:
-        _add_field(out, "Time", numbers.duration(result.timing["seconds"]))
+    if taken := wording.time_taken(result):
+        _add_field(out, "Time", taken)
     if not result.outputs:
         _add_errors(out, result)
         return
