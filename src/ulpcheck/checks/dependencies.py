@@ -4,7 +4,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import Plan
 from ulpcheck.functions.reference import Reference, modules_of
 from ulpcheck.inputs.base import InputSet
-from ulpcheck.judge.exact_value import at_top_precision, shorten, top_precision
+from ulpcheck.judge.by_mpmath import at_top_precision, shorten, top_precision
 from ulpcheck.support.cache import digest
 from ulpcheck.tally.loaded_code import PROBE_RESULTS, LoadedCode
 from ulpcheck.workers.caller import Caller

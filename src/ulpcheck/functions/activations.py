@@ -2,28 +2,22 @@
 
 from collections.abc import Callable
 
-import mpmath
+from mpmath import erfc, exp, log1p, mpf, pi, sqrt, tanh
 
-from ulpcheck.functions.elementary import exp
-from ulpcheck.functions.higher import erfc
-from ulpcheck.functions.output import INF, RISING, SIGNED_ZEROS, Real, RealOutput, Stretch, beside
+from ulpcheck.functions.output import INF, RISING, SIGNED_ZEROS, Real, RealOutput, Stretch
 
 
 def _sigmoid(x: Real) -> Real:
-    return beside(1, -1) if x > 600 else 1 / (1 + exp(-x))
+    return 1 / (1 + exp(-x))
 
 
 def _softplus(x: Real) -> Real:
-    return beside(x, 1) if x > 600 else mpmath.log1p(exp(x))
+    return log1p(exp(x))
 
 
 def _gelu_tanh(x: Real) -> Real:
     # (1 + tanh(u)) / 2 is the sigmoid of 2u.
-    return x * _sigmoid(2 * mpmath.sqrt(2 / mpmath.pi) * (x + mpmath.mpf(44715) / 10**6 * x**3))
-
-
-def _mish(x: Real) -> Real:
-    return beside(x, -1) if x > 300 else x * mpmath.tanh(_softplus(x))
+    return x * _sigmoid(2 * sqrt(2 / pi) * (x + mpf(44715) / 10**6 * x**3))
 
 
 def _gated(name: str, define: Callable[[Real], Real], dip: float, least: float) -> RealOutput:
@@ -49,7 +43,7 @@ ALL = (
         stretches=RISING,
     ),
     _gated("silu", lambda x: x * _sigmoid(x), -1.278464542761, -0.27846454276107385),
-    _gated("gelu", lambda x: x * erfc(-x / mpmath.sqrt(2)) / 2, -0.751791524694, -0.16997120747990369),
+    _gated("gelu", lambda x: x * erfc(-x / sqrt(2)) / 2, -0.751791524694, -0.16997120747990369),
     _gated("gelu_tanh", _gelu_tanh, -0.752461422071, -0.1700407505712541),
     RealOutput(
         "softplus",
@@ -59,5 +53,5 @@ ALL = (
         bounds=(0.0, INF),
         stretches=RISING,
     ),
-    _gated("mish", _mish, -1.192431214515, -0.3088434130172505),
+    _gated("mish", lambda x: x * tanh(_softplus(x)), -1.192431214515, -0.3088434130172505),
 )

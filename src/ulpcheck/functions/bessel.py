@@ -4,9 +4,26 @@ mpmath's own Y takes up to half a second and loses bits there. The sums here are
 fraction.
 """
 
+from collections.abc import Callable
+
 import mpmath
 
-from ulpcheck.functions.output import Real, despite_cancellation
+from ulpcheck.functions.output import Real
+
+
+def _despite_cancellation(attempt: Callable[[], tuple[Real, Real]]) -> Real:
+    """A nonzero sum to the working precision, by retrying with more bits until cancellation leaves enough.
+
+    `attempt` gives the sum and the size of its terms.
+    """
+    extra = 48
+    while True:
+        with mpmath.extraprec(extra):
+            value, size = attempt()
+        lost = mpmath.mag(size) - mpmath.mag(value) if value else 2 * extra
+        if lost + 24 <= extra:
+            return +value
+        extra = lost + 48
 
 
 def _power_sums(order: int, x: Real, bits: int) -> tuple[Real, Real]:
@@ -64,7 +81,7 @@ def _bessel(order: int, x: Real, second_kind: bool) -> Real:
         series = _by_hankel_series if x > 0.4 * mpmath.mp.prec + 4 else _by_power_series
         return series(order, x, second_kind)
 
-    return despite_cancellation(attempt)
+    return _despite_cancellation(attempt)
 
 
 def bessel_j(order: int, x: Real) -> Real:

@@ -14,36 +14,12 @@ from ulpcheck.functions.output import (
     Real,
     RealOutput,
     Stretch,
-    beside,
-    enormous,
-    vanishing,
 )
 from ulpcheck.kernels.ops import fma
 
 FAR = 32768.0  # Every format of 16 bits or more holds it, and e^FAR overflows every format.
 _POSITIVE = (0.0, INF)
 _RECIPROCAL_ZEROS = ((0.0, INF), (-0.0, -INF))
-
-
-def exp(x: Real) -> Real:
-    if abs(x) > 60_000:
-        return enormous() if x > 0 else vanishing()
-    return mpmath.exp(x)
-
-
-def _expm1(x: Real) -> Real:
-    if x < -600:
-        return beside(-1, 1)
-    return mpmath.expm1(x) if x < 1 else exp(x) - 1
-
-
-def _acosh(x: Real) -> Real:
-    with mpmath.extraprec(64):  # mpmath's loses bits near 1.
-        return mpmath.acosh(x)
-
-
-def _tanh(x: Real) -> Real:
-    return mpmath.sign(x) * beside(1, -1) if abs(x) > 300 else mpmath.tanh(x)
 
 
 def _exponential(name: str, define: Callable[[Real], Real]) -> RealOutput:
@@ -61,7 +37,7 @@ def _logarithm(name: str, define: Callable[[Real], Real]) -> RealOutput:
 ALL = (
     RealOutput(
         "sinh",
-        lambda x: mpmath.sinh(x) if abs(x) < FAR else enormous(mpmath.sign(x)),
+        mpmath.sinh,
         points=SIGNED_ZEROS + SIGNED_INFINITIES,
         extremes={FAR: "overflow"},
         parity=-1,
@@ -69,7 +45,7 @@ ALL = (
     ),
     RealOutput(
         "cosh",
-        lambda x: mpmath.cosh(x) if abs(x) < FAR else enormous(),
+        mpmath.cosh,
         points=(*ONE_AT_ZERO, (INF, INF), (-INF, INF)),
         extremes={FAR: "overflow"},
         bounds=(1.0, INF),
@@ -77,10 +53,17 @@ ALL = (
         stretches=(Stretch(-INF, 0.0, False), Stretch(0.0, INF, True)),
     ),
     RealOutput(
-        "tanh", _tanh, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), parity=-1, stretches=RISING
+        "tanh",
+        mpmath.tanh,
+        points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)),
+        bounds=(-1.0, 1.0),
+        parity=-1,
+        stretches=RISING,
     ),
     RealOutput("asinh", mpmath.asinh, points=SIGNED_ZEROS + SIGNED_INFINITIES, parity=-1, stretches=RISING),
-    RealOutput("acosh", _acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING),
+    RealOutput(
+        "acosh", mpmath.acosh, domain=(1.0, INF), points=((1.0, 0.0), (INF, INF)), bounds=_POSITIVE, stretches=RISING
+    ),
     RealOutput(
         "atanh",
         mpmath.atanh,
@@ -89,12 +72,12 @@ ALL = (
         parity=-1,
         stretches=RISING,
     ),
-    _exponential("exp", exp),
-    _exponential("exp2", lambda x: exp(x * mpmath.ln2)),
-    _exponential("exp10", lambda x: exp(x * mpmath.ln10)),
+    _exponential("exp", mpmath.exp),
+    _exponential("exp2", lambda x: mpmath.exp(x * mpmath.ln2)),
+    _exponential("exp10", lambda x: mpmath.exp(x * mpmath.ln10)),
     RealOutput(
         "expm1",
-        _expm1,
+        mpmath.expm1,
         points=(*SIGNED_ZEROS, (INF, INF), (-INF, -1.0)),
         extremes={FAR: "overflow"},
         bounds=(-1.0, INF),
@@ -105,7 +88,7 @@ ALL = (
     _logarithm("log10", lambda x: mpmath.ln(x) / mpmath.ln10),
     RealOutput(
         "log1p",
-        lambda x: mpmath.ln(mpmath.fadd(1, x, exact=True)),
+        mpmath.log1p,
         domain=(-1.0, INF),
         points=(*SIGNED_ZEROS, (-1.0, -INF), (INF, INF)),
         stretches=RISING,

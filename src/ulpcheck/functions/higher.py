@@ -1,7 +1,7 @@
 """The error, gamma and Bessel functions."""
 
 import math
-from functools import cache, partial
+from functools import partial
 from statistics import NormalDist
 
 import mpmath
@@ -18,11 +18,6 @@ from ulpcheck.functions.output import (
     Real,
     RealOutput,
     Stretch,
-    beside,
-    despite_cancellation,
-    enormous,
-    is_odd,
-    vanishing,
 )
 
 _TINY = math.ulp(0.0)
@@ -30,16 +25,6 @@ _TINY = math.ulp(0.0)
 _GAMMA_STRETCHES = (Stretch(_TINY, 1.4616321449683622, False), Stretch(1.4616321449683625, INF, True))
 _GAMMA_LANDMARKS = (1.0, 2.0, 1.4616321449683622, *map(float, range(-1, -41, -1)))
 _BESSEL_Y_POINTS = ((0.0, -INF), (-0.0, -INF), (INF, 0.0))
-
-
-def erfc(x: Real) -> Real:
-    if x < -24:
-        return beside(2, -1)
-    return vanishing() if x > 100 else mpmath.erfc(x)
-
-
-def _erf(x: Real) -> Real:
-    return mpmath.sign(x) * beside(1, -1) if abs(x) > 24 else mpmath.erf(x)
 
 
 def _erfinv(x: Real) -> Real:
@@ -58,51 +43,22 @@ def _erfinv(x: Real) -> Real:
     return y if x > 0 else -y
 
 
-def _log_factorial_near_zero(x: Real) -> Real | None:
-    """log gamma(1 + x) by its series, if that is short. mpmath's gamma takes seconds to prepare a high precision."""
-    precision, gain = mpmath.mp.prec, -mpmath.mag(x)
-    if gain * 10 < precision:
-        return None
-    total, count = mpmath.mpf(0), precision // gain + 2
-    for coefficient in reversed(_log_factorial_series(1 << precision.bit_length())[:count]):
-        total = (total + coefficient) * x
-    return total
-
-
-@cache
-def _log_factorial_series(precision: int) -> list[Real]:
-    with mpmath.workprec(precision):
-        return [-mpmath.euler, *((-1) ** k * mpmath.zeta(k) / k for k in range(2, 13))]
-
-
-def _gamma(x: Real) -> Real:
-    if abs(x) >= 1000:
-        return enormous() if x > 0 else vanishing(-1 if is_odd(float(mpmath.floor(x))) else 1)
-    logarithm = _log_factorial_near_zero(x)
-    return mpmath.gamma(x) if logarithm is None else mpmath.exp(logarithm) / x
-
-
-def _log_gamma(x: Real) -> Real:
-    def reflected() -> tuple[Real, Real]:
-        first, second = mpmath.ln(mpmath.pi / abs(x * mpmath.sinpi(x))), mpmath.loggamma(-x)
-        return first - second, abs(second) + 1
-
-    if (logarithm := _log_factorial_near_zero(x)) is not None:
-        return logarithm - mpmath.ln(abs(x))
-    return mpmath.loggamma(x) if x > 0 else despite_cancellation(reflected)
-
-
 def _is_gamma_pole(x: float) -> bool:
     return x < 0 and x.is_integer()
 
 
 ALL = (
     RealOutput(
-        "erf", _erf, points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)), bounds=(-1.0, 1.0), parity=-1, stretches=RISING
+        "erf",
+        mpmath.erf,
+        points=(*SIGNED_ZEROS, (INF, 1.0), (-INF, -1.0)),
+        bounds=(-1.0, 1.0),
+        parity=-1,
+        stretches=RISING,
     ),
     RealOutput(
         "erfc",
-        erfc,
+        mpmath.erfc,
         points=(*ONE_AT_ZERO, (INF, 0.0), (-INF, 2.0)),
         extremes={FAR: "underflow"},
         bounds=(0.0, 2.0),
@@ -110,7 +66,8 @@ ALL = (
     ),
     RealOutput(
         "erfinv",
-        _erfinv,
+        mpmath.erfinv,
+        quickly=_erfinv,
         domain=(-1.0, 1.0),
         points=(*SIGNED_ZEROS, (1.0, INF), (-1.0, -INF)),
         parity=-1,
@@ -118,7 +75,7 @@ ALL = (
     ),
     RealOutput(
         "tgamma",
-        _gamma,
+        mpmath.gamma,
         points=((0.0, INF), (-0.0, -INF), (INF, INF), (-INF, NAN)),
         rule=lambda x: NAN if _is_gamma_pole(x) else None,
         examples=((-1.0,), (-2.0,)),
@@ -128,7 +85,7 @@ ALL = (
     ),
     RealOutput(
         "lgamma",
-        _log_gamma,
+        lambda x: mpmath.loggamma(x).real,
         points=((0.0, INF), (-0.0, INF), (1.0, 0.0), (2.0, 0.0), (INF, INF), (-INF, INF)),
         rule=lambda x: INF if _is_gamma_pole(x) else None,
         examples=((-1.0,), (-2.0,)),
@@ -137,7 +94,8 @@ ALL = (
     ),
     RealOutput(
         "j0",
-        partial(bessel_j, 0),
+        partial(mpmath.besselj, 0),
+        quickly=partial(bessel_j, 0),
         points=(*ONE_AT_ZERO, (INF, 0.0), (-INF, 0.0)),
         signs_prescribed=False,
         bounds=(-0.40275939570255304, 1.0),
@@ -147,7 +105,8 @@ ALL = (
     ),
     RealOutput(
         "j1",
-        partial(bessel_j, 1),
+        partial(mpmath.besselj, 1),
+        quickly=partial(bessel_j, 1),
         points=(*SIGNED_ZEROS, (INF, 0.0), (-INF, -0.0)),
         signs_prescribed=False,
         bounds=(-0.5818652242815965, 0.5818652242815965),
@@ -157,7 +116,8 @@ ALL = (
     ),
     RealOutput(
         "y0",
-        partial(bessel_y, 0),
+        partial(mpmath.bessely, 0),
+        quickly=partial(bessel_y, 0),
         domain=(0.0, INF),
         points=_BESSEL_Y_POINTS,
         signs_prescribed=False,
@@ -167,7 +127,8 @@ ALL = (
     ),
     RealOutput(
         "y1",
-        partial(bessel_y, 1),
+        partial(mpmath.bessely, 1),
+        quickly=partial(bessel_y, 1),
         domain=(0.0, INF),
         points=_BESSEL_Y_POINTS,
         signs_prescribed=False,

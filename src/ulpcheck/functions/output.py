@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import mpmath
-
+from ulpcheck.formulas.expression import Node
 from ulpcheck.functions.special import SpecialCase
 from ulpcheck.kernels.graph import Value
 from ulpcheck.numbers.formats import F32, I32, Flag, Format, Rounding
@@ -48,7 +49,7 @@ class RealOutput:
     """A result that is a real number, rounded to its format."""
 
     name: str
-    # The value at mpmath's working precision, wherever `prescribed` gives None.
+    # The value at mpmath's working precision, wherever `prescribed` gives None. It is traced into `expression`.
     define: Callable[..., Real]
     # The default formats. A check may swap a float format for any other, and an integer format likewise.
     arguments: tuple[Format, ...] = (F32,)
@@ -73,12 +74,20 @@ class RealOutput:
     # Its definition in the rounding modes that change it. For example, x - x is -0 when rounding down.
     in_mode: Mapping[Rounding, "RealOutput"] = field(default_factory=dict)
     variant: str = ""  # Tells such a definition from the usual one.
+    quickly: Callable[..., Real] | None = None  # Gives what `define` does, where mpmath's own function is slow.
 
-    # These hold for the catalogue's definitions, but cannot be assumed of a user's reference.
-    in_catalogue: bool = True  # Its name finds its formulas, its hard inputs and its cached tables.
-    is_smooth: bool = True  # It has no bump, kink or pole but those that `rule`, `points` and `landmarks` list.
-    keeps_precision: bool = True  # `define` does not cancel, so two precisions that agree are both right.
+    # A user's reference differs in these.
+    in_catalogue: bool = True  # Its name finds its formulas and its hard inputs.
     has_signed_zeros: bool = True  # It says which zero is due, which mpmath alone cannot.
+    traced: Callable[[], Node] | None = None  # Gives `expression`, where `define` only wraps the formula.
+    # Where `define` divides by zero, or has no value at a zero or an infinity. It gives None if it cannot tell.
+    limit: Callable[..., Fraction | float | None] | None = None
+
+    @cached_property
+    def expression(self) -> Node:
+        from ulpcheck.formulas.tracing.trace import trace
+
+        return self.traced() if self.traced else trace(self.define, self.arity)[0]
 
     @property
     def arity(self) -> int:
@@ -147,36 +156,6 @@ class ExactOutput:
 
 
 Output = RealOutput | ExactOutput
-
-
-def beside(anchor: Real, side: int) -> Real:
-    """Stands in for a value within 2^-800 of `anchor`, above it if `side` is 1 and below if -1."""
-    return anchor + mpmath.ldexp(side * min(abs(anchor), 1), -900)
-
-
-def vanishing(sign: int = 1) -> Real:
-    """Stands in for a value far too small for any format."""
-    return mpmath.ldexp(sign, -100_000)
-
-
-def enormous(sign: int = 1) -> Real:
-    """Stands in for a value far too large for any format."""
-    return mpmath.ldexp(sign, 100_000)
-
-
-def despite_cancellation(attempt: Callable[[], tuple[Real, Real]]) -> Real:
-    """A nonzero sum to the working precision, by retrying with more bits until cancellation leaves enough.
-
-    `attempt` gives the sum and the size of its terms.
-    """
-    extra = 48
-    while True:
-        with mpmath.extraprec(extra):
-            value, size = attempt()
-        lost = mpmath.mag(size) - mpmath.mag(value) if value else 2 * extra
-        if lost + 24 <= extra:
-            return +value
-        extra = lost + 48
 
 
 def is_odd(x: float) -> bool:

@@ -7,7 +7,6 @@ from itertools import product
 
 import mpmath
 
-from ulpcheck.functions.elementary import exp
 from ulpcheck.functions.output import INF, NAN, Real, RealOutput, is_odd
 from ulpcheck.numbers.formats import F32, I32
 
@@ -35,7 +34,7 @@ def _pow_rule(x: float, y: float) -> float | None:
 
 
 def _pow(x: Real, y: Real) -> Real:
-    return exp(y * mpmath.ln(abs(x))) * (-1 if x < 0 and is_odd(float(y)) else 1)
+    return mpmath.exp(y * mpmath.ln(abs(x))) * (-1 if x < 0 and y % 2 == 1 else 1)
 
 
 def _atan2_rule(y: float, x: float) -> float | None:

@@ -1,16 +1,24 @@
-"""Makes a `Function` of a user's formula: finds its shape, its values where it has none, and its lapses into floats."""
+"""Makes a `Function` of a user's formula: finds its shape, its expression, and its lapses into floats."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import mpmath
 import numpy as np
 
+from ulpcheck.formulas.balls import ball_of
+from ulpcheck.formulas.evaluation import Evaluation
+from ulpcheck.formulas.expansion import Expansion
+from ulpcheck.formulas.expression import Node, untraced
+from ulpcheck.formulas.limits import Limit, at_extremes, at_zero_divisor
+from ulpcheck.formulas.series import Undecided, working
+from ulpcheck.formulas.tracing.trace import is_short, trace
 from ulpcheck.functions.function import Function
-from ulpcheck.functions.output import NAN, Real, RealOutput
+from ulpcheck.functions.output import Real, RealOutput
 from ulpcheck.numbers.formats import F32
 from ulpcheck.numbers.signature import MAX_ARGUMENTS
 from ulpcheck.support.errors import IncompleteError, UsageError
@@ -19,6 +27,7 @@ from ulpcheck.support.user_python.reference_file import ReferenceFile, spell_arg
 
 # Of both signs and many sizes, so that one is likely to lie in the formula's domain.
 _TRIAL_INPUTS = [sign * 1.375 * 2.0**power for power in (-2, 0, 1, 2, 3, 4, 6, -6, 10, -20, 20) for sign in (1, -1)]
+_TRIAL_BITS = 256
 
 
 def _arity(definition: Callable[..., Any], name: str) -> int:
@@ -42,7 +51,7 @@ def _real(value: Any, name: str) -> Real:
     if isinstance(value, np.floating) and not isinstance(value, float):
         raise _too_coarse(name, f"returned a NumPy {value.dtype}")
     # A constant such as 0.5 is meant exactly; a float with a full mantissa came from float arithmetic.
-    if isinstance(value, float) and math.isfinite(value) and math.frexp(value)[0] * 2**30 % 1:
+    if isinstance(value, float) and not is_short(value):
         raise _too_coarse(name, "returned a Python float")
     if isinstance(value, Fraction):
         return mpmath.mpf(value.numerator) / value.denominator
@@ -53,65 +62,21 @@ def _real(value: Any, name: str) -> Real:
 
 def _refuse_floats(define: Callable[..., Real], arity: int, name: str) -> None:
     """Catches mpf(math.sin(x)): the value follows the argument's first 53 bits, and none after them."""
-    with mpmath.workprec(256):
+    with mpmath.workprec(_TRIAL_BITS):
         for x in (mpmath.ln2 / 2, mpmath.pi / 2):
             try:
                 base, near, nearer = (
                     define(*(x + step + place for place in range(arity))) for step in (0, 2**-30, 2**-90)
                 )
-            except UsageError:
+            except (UsageError, ZeroDivisionError):
                 continue  # The run may never come here.
             if mpmath.isfinite(base) and base == nearer != near:
                 raise _too_coarse(name, "passes its argument through a Python float")
 
 
-def _is_extreme(x: float) -> bool:
-    return x == 0 or math.isinf(x)
-
-
-def _limit_along(define: Callable[..., Real], arguments: tuple[float, ...], fastest: int | None) -> float:
-    """The argument at `fastest` nears its zero or infinity as the square of the others."""
-
-    def nearer(place: int, exponent: int) -> Real:
-        x, exponent = arguments[place], 2 * exponent if place == fastest else exponent
-        return mpmath.ldexp(math.copysign(1.0, x), exponent if x else -exponent) if _is_extreme(x) else mpmath.mpf(x)
-
-    near, nearest = (define(*(nearer(place, exponent) for place in range(len(arguments)))) for exponent in (200, 400))
-    if abs(nearest) > 2**100 and abs(nearest) > 2 * abs(near):
-        return math.copysign(math.inf, mpmath.sign(nearest))
-    if abs(nearest) < 2.0**-100 and abs(nearest) <= abs(near):
-        return 0.0
-    return float(nearest) if abs(nearest - near) < abs(nearest) * 2.0**-80 else NAN
-
-
-def _limit(define: Callable[..., Real], arguments: tuple[float, ...]) -> float:
-    """The limit as the zero and infinite arguments are approached, or NaN if there seems to be none.
-
-    With several such arguments it must not depend on the path, as that of x / y at two infinities does.
-    """
-    limit = _limit_along(define, arguments, None)
-    extremes = [place for place, x in enumerate(arguments) if _is_extreme(x)]
-    agree = len(extremes) == 1 or all(_limit_along(define, arguments, place) == limit for place in extremes)
-    return limit if agree else NAN
-
-
-def _at_singularity(define: Callable[..., Real], x: Real) -> Real:
-    """Where the formula divides by zero: the limit, if both sides share one; and +inf at a pole of both signs."""
-    precision = mpmath.mp.prec
-    with mpmath.workprec(5 * precision):
-        (left, right), (_, farther) = (
-            [define(x + mpmath.ldexp(side * abs(x), -bits)) for side in (-1, 1)] for bits in (2 * precision, precision)
-        )
-    if abs(right) > 2 * abs(farther):
-        return -mpmath.inf if max(left, right) < 0 else mpmath.inf
-    if 2 * abs(right) < abs(farther):
-        return mpmath.mpf(0)
-    return +right if abs(left - right) <= mpmath.ldexp(abs(right), -precision) else mpmath.nan
-
-
 def _count_results(file: ReferenceFile, arity: int) -> int:
     """As many as it returns at the first trial input where it has a value."""
-    with mpmath.workprec(256), suppress(IncompleteError):
+    with mpmath.workprec(_TRIAL_BITS), suppress(IncompleteError):
         for x in _TRIAL_INPUTS:
             with suppress(UsageError, ZeroDivisionError):  # The run may never come here.
                 if values := file.results(*(mpmath.mpf(x) + place for place in range(arity))):
@@ -119,15 +84,37 @@ def _count_results(file: ReferenceFile, arity: int) -> int:
     return 1
 
 
-def _output(file: ReferenceFile, arity: int, place: int, count: int) -> RealOutput:
+def _limit(expression: Node, arguments: Sequence[float]) -> Limit:
+    if not any(x == 0 or math.isinf(x) for x in arguments):
+        return at_zero_divisor(expression, arguments)
+    with working(_TRIAL_BITS), suppress(Undecided):
+        if all(map(math.isfinite, arguments)):
+            value = Evaluation(list(map(Expansion.of, arguments)))(expression)
+            if not isinstance(value, Expansion):
+                return math.nan  # It is complex there, or the reference itself says that NaN is due.
+    return at_extremes(expression, arguments)
+
+
+def _departs(expression: Node, define: Callable[..., Real], arguments: Sequence[float]) -> bool:
+    """Whether the reference gives another value than its trace, as one that tells symbols from numbers may."""
+    with working(_TRIAL_BITS):
+        ball = ball_of(expression, arguments)
+    if ball.rel_accuracy_bits() < _TRIAL_BITS // 2 or ball.is_zero():
+        return False
+    with mpmath.workprec(_TRIAL_BITS), suppress(UsageError, IncompleteError, ZeroDivisionError):
+        value, traced = define(*map(mpmath.mpf, arguments)), mpmath.mpf(tuple(map(int, ball.mid().man_exp())))
+        return not abs(value / traced - 1) < 2.0**-64
+    return False
+
+
+def _output(
+    file: ReferenceFile, arity: int, place: int, count: int, traces: Callable[[], tuple[Node, ...]]
+) -> RealOutput:
     """The result at `place` among the `count` that the reference returns."""
     name = file.name
 
-    def value(*arguments: Real, at_zero_divisor: Callable[[], Real] = lambda: mpmath.nan) -> Real:
-        try:
-            values = file.results(*arguments)
-        except ZeroDivisionError:
-            return at_zero_divisor()
+    def define(*arguments: Real) -> Real:
+        values = file.results(*arguments)
         if values and len(values) != count:
             raise UsageError(
                 f"the reference {name} returned {len(values)} result(s) at {spell_arguments(arguments)}, where {count} "
@@ -135,27 +122,33 @@ def _output(file: ReferenceFile, arity: int, place: int, count: int) -> RealOutp
             )
         return _real(values[place], name) if values else mpmath.nan
 
-    def define(*arguments: Real) -> Real:
-        if arity == 1 and arguments[0] and mpmath.isfinite(arguments[0]):
-            return value(*arguments, at_zero_divisor=lambda: _at_singularity(value, arguments[0]))
-        return value(*arguments)
+    @cache
+    def traced() -> Node:
+        expression = traces()[place]
+        if any(_departs(expression, define, [x + each for each in range(arity)]) for x in _TRIAL_INPUTS[:6]):
+            return untraced("it computes something else for a number than for a symbol")
+        return expression
 
-    def rule(*arguments: float) -> float | None:
-        if any(map(math.isnan, arguments)):
-            return NAN
-        if not any(map(_is_extreme, arguments)):
-            return None
-        with mpmath.workprec(2400):
-            return _limit(value, arguments) if mpmath.isnan(value(*map(mpmath.mpf, arguments))) else None
-
-    _refuse_floats(value, arity, name)
+    _refuse_floats(define, arity, name)
     return RealOutput(
-        name if count == 1 else f"result {place + 1}", define, (F32,) * arity, rule=rule, signs_prescribed=False,
-        in_catalogue=False, is_smooth=False, keeps_precision=False, has_signed_zeros=False,
-    )  # fmt: skip
+        name if count == 1 else f"result {place + 1}",
+        define,
+        (F32,) * arity,
+        signs_prescribed=False,
+        in_catalogue=False,
+        has_signed_zeros=False,
+        traced=traced,
+        limit=lambda *arguments: _limit(traced(), arguments),
+    )
 
 
 def function_from(file: ReferenceFile) -> Function:
     arity = _arity(file.definition, file.name)
     count = _count_results(file, arity)
-    return Function(file.name, tuple(_output(file, arity, place, count) for place in range(count)))
+
+    @cache
+    def traces() -> tuple[Node, ...]:
+        found = file.within_time(lambda: trace(file.definition, arity, count))
+        return found or (untraced("following all of its branches takes too long"),) * count
+
+    return Function(file.name, tuple(_output(file, arity, place, count, traces) for place in range(count)))

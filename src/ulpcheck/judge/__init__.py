@@ -1,1 +1,1 @@
-"""The exact verdict on one result, from mpmath and fractions. Every fast path is tested against it."""
+"""The exact verdict on one result, from balls, mpmath and fractions. Every fast path is tested against it."""

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
 
-from ulpcheck.judge.exact_value import MAX_EXPONENT, Exact
+from ulpcheck.functions.output import RealOutput
+from ulpcheck.judge.by_mpmath import MAX_EXPONENT, Exact, top_precision
+from ulpcheck.judge.exact_value import confirm
 from ulpcheck.judge.judgement import Judgement
 from ulpcheck.judge.outcome import OVER_LIMIT
 from ulpcheck.judge.rules import Rules
@@ -22,7 +24,10 @@ def spell_exact(value: Exact | None, digits: int) -> str:
 
 
 def case_of(rules: Rules, arguments: Sequence[int], result: int, judgement: Judgement) -> Case:
+    """mpmath confirms the exact value of every case that is shown."""
     format = rules.result_format
+    if isinstance(rules.output, RealOutput):
+        confirm(rules.output, rules.signature.values(arguments), top_precision(*rules.float_formats))
     return Case(
         input=rules.signature.spell(arguments),
         output=format.hex(result),

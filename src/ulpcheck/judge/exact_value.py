@@ -1,117 +1,198 @@
-"""Exact values from mpmath, as intervals that narrow until a question about them is settled."""
+"""Exact values, as proved intervals that narrow until a question about them is settled. mpmath confirms them."""
 
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-import mpmath
+from flint import arb
 
-from ulpcheck.functions.output import Real, RealOutput
-from ulpcheck.numbers.formats import F32, FloatFormat, floor_log2, power_of_two
+from ulpcheck.formulas.balls import ball_of
+from ulpcheck.formulas.evaluation import Complex, Evaluation, Untraced
+from ulpcheck.formulas.expansion import LN2, Expansion, Term
+from ulpcheck.formulas.expression import Node
+from ulpcheck.formulas.series import Singular, Undecided, log2_above, working
+from ulpcheck.functions.output import RealOutput
+from ulpcheck.judge import caveats
+from ulpcheck.judge.by_mpmath import (
+    GUARD_BITS,
+    MAX_EXPONENT,
+    NO_VALUE,
+    Exact,
+    approximate,
+    at_top_precision,
+    exact,
+    from_binary,
+    is_mirrored,
+    shorten,
+    smallness,
+)
+from ulpcheck.numbers.formats import power_of_two
+from ulpcheck.records.caveat import Caveat
+from ulpcheck.support.errors import InternalError
 
-Exact = Fraction | float  # A float only for zeros, infinities and NaN.
-# Magnitudes are held within 2^+-5000. That is beyond the error cap and the resolution of any format.
-MAX_EXPONENT = 5000
-_GUARD_BITS = 64
-_lock = threading.RLock()  # mpmath's precision is global, and users' definitions read it.
+FIRST_PRECISION = 192
+_ZERO, _LEAST = Fraction(0), power_of_two(-MAX_EXPONENT)
+_FARTHEST = (MAX_EXPONENT - 2) * LN2
+_CONFIRMED_BITS = 80
 
 
 class Approximation(NamedTuple):
     """The exact value is within `radius` of `middle`."""
 
     middle: Exact
-    radius: Fraction
+    radius: Fraction = _ZERO
+    caveat: Caveat | None = None
 
 
-def _exact(value: float) -> Exact:
-    return Fraction(value) if value and math.isfinite(value) else value
+def _fraction(point: arb) -> Fraction:
+    return from_binary(*map(int, point.man_exp()))
 
 
-def _from_mpmath(value: Real) -> Exact:
-    sign, mantissa, exponent, length = value._mpf_
-    if not mantissa:
-        return float(value)
-    if abs(exponent + length) > MAX_EXPONENT:
-        mantissa, exponent = 1, MAX_EXPONENT if exponent + length > 0 else -MAX_EXPONENT
-    mantissa = -int(mantissa) if sign else int(mantissa)
-    return Fraction(mantissa << int(exponent)) if exponent >= 0 else Fraction(mantissa, 1 << -int(exponent))
+def _of_ball(ball: arb) -> tuple[Fraction, Fraction]:
+    if not ball.is_finite():
+        raise Undecided
+    if ball.rel_accuracy_bits() > 8 and abs(log2_above(ball)) > MAX_EXPONENT + 2 and not ball.is_zero():
+        return _fraction(ball.mid()), _ZERO
+    if log2_above(ball) > MAX_EXPONENT - 2:
+        raise Undecided
+    middle = _fraction(ball.mid())
+    return middle, _fraction(ball.rad()) + (2 * _LEAST if abs(middle) == _LEAST else 0)
 
 
-def approximations(function: RealOutput, xs: Sequence[float], precision: int) -> list[Exact]:
-    """`approximate` at many inputs of a function of one argument."""
-    with _lock, mpmath.workprec(precision):
-        return [_evaluate(function, (x,)) for x in xs]
+def _of_term(term: Term) -> tuple[Fraction, Fraction]:
+    plain = term.plain()
+    if (number := plain.number) is not None:
+        return Fraction(int(number.p), int(number.q)), _ZERO
+    return _of_ball(plain.ball)
 
 
-def _evaluate(function: RealOutput, arguments: Sequence[float]) -> Exact:
-    if (result := function.prescribed(*arguments)) is not None:
-        return _exact(result)
-    value = _from_mpmath(mpmath.mpf(function.define(*map(mpmath.mpf, arguments))))
-    negative_zero = function.odd_in_first and arguments[0] == 0 and math.copysign(1.0, arguments[0]) < 0
-    return -value if negative_zero else value
+def _taken_as_exact(middle: Fraction, radius: Fraction, top: int) -> Fraction:
+    if radius * 2 ** (top + 8) < abs(middle):
+        return Fraction(shorten(middle, top))
+    if abs(middle) <= radius < power_of_two(-top // 2):
+        return _ZERO
+    raise Undecided
 
 
-def approximate(function: RealOutput, arguments: Sequence[float], precision: int) -> Exact:
-    """One evaluation, with no check on its accuracy."""
-    with _lock, mpmath.workprec(precision):
-        return _evaluate(function, arguments)
+def _of_expansion(value: Expansion, top: int | None) -> tuple[Fraction, Fraction]:
+    """Given the top precision, the first term is taken as exact. What lies past 2^+-5000 keeps only its sign."""
+    if value.log_size[0] > _FARTHEST:
+        return value.sign() / _LEAST, _ZERO
+    middle, radius = _ZERO, _ZERO
+    for place, term in enumerate(value.terms):
+        if term.log_size[1] < -_FARTHEST:
+            side = Expansion(value.terms[place:]).sign()
+            return (middle + side * _LEAST, _ZERO) if side and not radius else (middle, radius + 64 * _LEAST)
+        part, spread = _of_term(term)
+        if top and spread:
+            part, spread = part if middle and abs(part) > spread else _taken_as_exact(part, spread, top), _ZERO
+        middle, radius = middle + part, radius + spread
+    return middle, radius
 
 
-def top_precision(*formats: FloatFormat) -> int:
-    """The highest precision tried, in bits: 4 * (emax - emin + p), and never less than for float32.
-
-    Values that still agree at this precision are taken to be equal.
-    """
-    return max(4 * (format.emax - format.emin + format.precision) for format in (F32, *formats))
-
-
-def shorten(value: Exact, bits: int) -> Exact:
-    """The nearest number of `bits` significant bits."""
-    if not isinstance(value, Fraction):
-        return value
-    if value.numerator.bit_length() <= bits and value.denominator.bit_count() == 1:
-        return value
-    step = power_of_two(floor_log2(value) - bits + 1)
-    return round(value / step) * step
+def _precisions(top: int) -> Iterator[int]:
+    precision = 2 * FIRST_PRECISION
+    while precision < top:
+        yield precision
+        precision *= 3
 
 
-def at_top_precision(function: RealOutput, arguments: Sequence[float], precision: int) -> Exact:
-    """The value at the top precision. Rounding off the guard bits makes an exact value exact: log10(1000) is 3."""
-    if function.keeps_precision:
-        return shorten(approximate(function, arguments, precision + _GUARD_BITS), precision)
-    # A user's formula may add a small argument to 1, as log(exp(x)) does, and so lose that many bits.
-    value = approximate(function, arguments, precision + _GUARD_BITS + _smallness(arguments))
-    if isinstance(value, Fraction) and floor_log2(value) < -precision:
-        # So small a value is real, as exp(-1000) is, if half the precision agrees. If not, it is noise about zero.
-        rough = approximate(function, arguments, precision // 2)
-        if not isinstance(rough, Fraction) or abs(rough - value) * 2**32 > abs(value):
-            return 0.0
-    return shorten(value, precision)
-
-
-def _smallness(arguments: Sequence[float]) -> int:
-    return max((-math.frexp(x)[1] for x in arguments if abs(x) < 1), default=0)
-
-
-def _first_precision(arguments: Sequence[float]) -> int:
-    """Enough, as a rule, to tell sin(x) from x."""
-    return 128 + 2 * _smallness(arguments)
+def _proved(function: RealOutput, arguments: Sequence[float], top: int) -> Iterator[tuple[Exact, Fraction]]:
+    expression = function.expression
+    with working(FIRST_PRECISION):
+        ball = ball_of(expression, arguments)
+    if ball.rel_accuracy_bits() > 8 and (ball.is_zero() or abs(abs(log2_above(ball)) - MAX_EXPONENT) > 2):
+        yield _of_ball(ball)
+    # The last has room for a formula that cancels as many bits as the top precision has.
+    highest = top + GUARD_BITS + smallness(arguments)
+    for precision in (*_precisions(top), highest, 2 * highest):
+        try:
+            with working(precision):
+                value = Evaluation(list(map(Expansion.of, arguments)))(expression)
+                if isinstance(value, Complex) and not value.nonreal:
+                    continue
+                if isinstance(value, Expansion):
+                    found: tuple[Exact, Fraction] = _of_expansion(value, top if precision >= highest else None)
+                else:
+                    found = value if isinstance(value, float) else math.nan, _ZERO
+        except (Singular, Untraced):
+            raise
+        except Undecided:
+            continue
+        yield found
 
 
 def narrowing(function: RealOutput, arguments: Sequence[float], top: int) -> Iterator[Approximation]:
-    """Ever narrower intervals around the value. The last has radius 0."""
-    if function.keeps_precision:
-        if (result := function.prescribed(*arguments)) is not None:
-            yield Approximation(_exact(result), Fraction(0))
+    """Ever narrower intervals around the value. The last has radius 0, and is mpmath's if Arb has none."""
+    if (result := function.prescribed(*arguments)) is not None:
+        yield Approximation(exact(result))
+        return
+    caveat = None
+    try:
+        if all(map(math.isfinite, arguments)):
+            for middle, radius in _proved(function, arguments, top):
+                middle = -middle if is_mirrored(function, arguments) else middle
+                yield Approximation(middle if radius else exact(middle), radius)
+                if not radius:
+                    return
+            caveat = caveats.undecided(function)
+    except Untraced as reason:
+        caveat = caveats.untraced(function, str(reason))
+    except Singular:
+        pass
+    value = at_top_precision(function, arguments, top)
+    yield Approximation(value, _ZERO, caveats.no_value(function) if value is NO_VALUE else caveat)
+
+
+def is_untraced(expression: Node, arguments: Sequence[float]) -> bool:
+    """Whether the expression leads, at this input, to a part that could not be traced."""
+    try:
+        with working(FIRST_PRECISION):
+            if all(map(math.isfinite, arguments)) and not ball_of(expression, arguments).is_finite():
+                Evaluation(list(map(Expansion.of, arguments)))(expression)
+    except Undecided as error:
+        return isinstance(error, Untraced)
+    return False
+
+
+def _is_within(interval: Approximation, bits: int) -> bool:
+    return not interval.radius or interval.radius * 2**bits < abs(interval.middle)
+
+
+def accurate(function: RealOutput, arguments: Sequence[float], top: int, bits: int) -> Exact:
+    """The value to so many significant bits."""
+    return next(each.middle for each in narrowing(function, arguments, top) if _is_within(each, bits))
+
+
+def _agrees(other: Exact, value: Exact) -> bool:
+    if not all(isinstance(each, Fraction) or each == 0 for each in (other, value)):
+        return other == value
+    return abs(Fraction(other) - Fraction(value)) <= abs(Fraction(value)) / 2**_CONFIRMED_BITS + 64 * _LEAST
+
+
+def confirm(function: RealOutput, arguments: Sequence[float], top: int) -> None:
+    """Raises unless mpmath, run on the definition itself, gives the value that its expression has.
+
+    It is excused where the formula cancels more bits than the top precision has, which a plain ball shows.
+    """
+    intervals = narrowing(function, arguments, top)
+    value, _, caveat = next(each for each in intervals if _is_within(each, _CONFIRMED_BITS + 8))
+    if caveat or not all(map(math.isfinite, arguments)) or function.prescribed(*arguments) is not None:
+        return
+    differs = False
+    for precision in (FIRST_PRECISION, *_precisions(top), top):
+        if value != value:
+            differs = isinstance(approximate(function, arguments, precision), Fraction)
+        else:
+            with working(precision):
+                ball = ball_of(function.expression, arguments)
+            if ball.rel_accuracy_bits() < _CONFIRMED_BITS + 8:
+                continue
+            differs = not _agrees(approximate(function, arguments, precision), value)
+        if not differs:
             return
-        precision = _first_precision(arguments)
-        while precision < top:
-            rough, fine = (approximate(function, arguments, precision + extra) for extra in (0, 32))
-            if isinstance(rough, Fraction) and isinstance(fine, Fraction):
-                # The difference shows what cancellation cost; the second term covers agreement by chance.
-                yield Approximation(fine, abs(fine - rough) + abs(fine) * power_of_two(8 - precision))
-            precision *= 3
-    # A user's formula can agree with itself at two precisions and be wrong at both, so it gets only the top one.
-    yield Approximation(at_top_precision(function, arguments, top), Fraction(0))
+    if differs:
+        advice = "please report this" if function.in_catalogue else "a reference must give one value for one input"
+        spelled = ", ".join(x.hex() for x in map(float, arguments))
+        raise InternalError(f"mpmath and Arb disagree on {function.name}({spelled}); {advice}")

@@ -9,11 +9,13 @@ from typing import Any
 
 from ulpcheck.functions.output import ExactOutput
 from ulpcheck.judge import outcome
-from ulpcheck.judge.exact_value import Exact, narrowing, top_precision
+from ulpcheck.judge.by_mpmath import NO_VALUE, Exact, top_precision
+from ulpcheck.judge.exact_value import narrowing
 from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OUTSIDE, OVER_LIMIT, UNSCORED, WRONG_CLASS, ZERO_SIGN
 from ulpcheck.judge.rules import Rules
 from ulpcheck.limits.model import Bound
 from ulpcheck.numbers.formats import FloatFormat, Format, Rounding, power_of_two
+from ulpcheck.records.caveat import Caveat
 
 # A limit in these measures lets a result be flushed to zero even if the exact value is just above the subnormals.
 # An absolute bound is not among them: zero is within it or not, whatever the device does.
@@ -28,6 +30,7 @@ class Judgement:
     flags: int
     error: float | None = None  # In ULPs, if the result is scored.
     exact: Exact | None = None
+    caveat: Caveat | None = None
 
     @property
     def key(self) -> int:
@@ -80,7 +83,9 @@ def _judge_as_given(rules: Rules, arguments: Sequence[int], result: int) -> Judg
     # IEEE 754 gives pow(1, NaN) and hypot(inf, NaN) a value only for a quiet NaN, and C leaves signalling ones open.
     if (returned != returned or not rules.result.has_nan) and any(map(_is_signalling, rules.arguments, arguments)):
         return assess(rules, values, math.nan, result)
-    for y, radius in narrowing(output, values, top_precision(*rules.float_formats)):
+    for y, radius, caveat in narrowing(output, values, top_precision(*rules.float_formats)):
+        if y is NO_VALUE:
+            return Judgement(result, UNSCORED | OUTSIDE, caveat=caveat)
         if radius == 0:
             break
         # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
@@ -89,7 +94,7 @@ def _judge_as_given(rules: Rules, arguments: Sequence[int], result: int) -> Judg
         low, high = (assess(rules, values, y + offset, result) for offset in (-radius, radius))
         if (low.expected, low.flags, low.key) == (high.expected, high.flags, high.key):
             return replace(low, exact=y)
-    return assess(rules, values, y, result)
+    return replace(assess(rules, values, y, result), caveat=caveat)
 
 
 def _judge_exact(rules: Rules, output: ExactOutput, argument: int, result: int) -> Judgement:

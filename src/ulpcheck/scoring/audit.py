@@ -1,4 +1,4 @@
-"""Checks the screen against mpmath on a few inputs of every run. The screen's bounds are measured, not proved."""
+"""Checks the screen against mpmath on a few inputs of every run, in case a proof or a compiler is at fault."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from ulpcheck.judge.exact_value import Exact, narrowing, top_precision
+from ulpcheck.judge.by_mpmath import Exact, top_precision
+from ulpcheck.judge.exact_value import confirm, narrowing
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.numbers.arrays import Columns
@@ -51,10 +52,11 @@ class Auditor:
         spread: float,
     ) -> bool:
         rules = self._rules
-        if math.isnan(bound) and math.isfinite(anchor):
+        if not bound < math.inf and math.isfinite(anchor):
             return False
-        values = rules.signature.values(case)
-        for y, radius in narrowing(rules.real_output, values, top_precision(*rules.float_formats)):
+        values, top = rules.signature.values(case), top_precision(*rules.float_formats)
+        confirm(rules.real_output, values, top)
+        for y, radius, _ in narrowing(rules.real_output, values, top):
             if not (math.isfinite(anchor) and math.isfinite(y if isinstance(y, float) else 0)):
                 if isinstance(y, float) and repr(y) == repr(anchor):
                     return True

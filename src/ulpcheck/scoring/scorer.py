@@ -1,11 +1,12 @@
-"""Scores batches: the kernels first, then the judge for what they leave."""
+"""Scores batches: the kernels first, then Arb and the judge for what they leave."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,16 +21,18 @@ from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
-from ulpcheck.records.caveat import Caveat
 from ulpcheck.records.result import Case
+from ulpcheck.scoring.from_balls import Given, enclosures
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.programs import scoring_program, summary_program
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
-from ulpcheck.screens.evaluator import Evaluator
+from ulpcheck.screens.evaluator import Evaluator, SingleEvaluator
 
 _REMEMBERED = 1 << 17
-_CALLS_BEFORE_FORECAST = 48
+_CALLS_BEFORE_FORECAST, _LARGEST_LOT = 48, 1 << 12
+_WORTH_A_KERNEL = 256  # Undecided lanes.
+Scores = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # Error codes and flags.
 
 
 @lru_cache(maxsize=128)
@@ -59,13 +62,17 @@ class Detail:
 
 class Scorer:
     def __init__(
-        self, rules: Rules, scratch: Path | None = None, forecast: Callable[[Lanes, float], None] | None = None
+        self,
+        rules: Rules,
+        scratch: Path | None = None,
+        forecast: Callable[[Lanes, float], None] | None = None,
+        sampling: bool = False,
     ) -> None:
         """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise."""
-        self.rules, self.screen = rules, screen_for(rules, scratch)
+        self.rules, self.screen = rules, screen_for(rules, scratch, sampling)
         self.regions = Regions(rules.arguments)
         self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
-        self.caveats: set[Caveat] = set()  # Of all that it has scored.
+        self.caveats = self.screen.caveats  # Of all that it has scored. The judge's join the screen's.
         self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}
@@ -76,7 +83,8 @@ class Scorer:
             if len(self._judgements) >= _REMEMBERED:
                 self._judgements.clear()
             started = time.process_time()
-            self._judgements[arguments, result] = judge(self.rules, arguments, result)
+            self._judgements[arguments, result] = judgement = judge(self.rules, arguments, result)
+            self.caveats.update(filter(None, [judgement.caveat]))
             self._judge_seconds += time.process_time() - started
         return self._judgements[arguments, result]
 
@@ -124,9 +132,7 @@ class Scorer:
         )
         return summary
 
-    def score(
-        self, arguments: Columns, results: Bits, as_given: bool = False, all_results: Columns = ()
-    ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    def score(self, arguments: Columns, results: Bits, as_given: bool = False, all_results: Columns = ()) -> Scores:
         """The error code and flags of each result, for inputs in any order. `as_given` excuses no flushed argument."""
         order = self.regions.ordered(arguments)
         lanes = Lanes.unordered(picked(arguments, order), results[order], picked(all_results, order))
@@ -137,23 +143,39 @@ class Scorer:
         error_code[order], flags[order] = detail.error_code, detail.flags
         return error_code, flags
 
-    def _as_given(self, lanes: Lanes, layout: Layout) -> Detail:
+    def _by_last_tier(self, lanes: Lanes, layout: Layout, given: Mapping[str, NDArray[Any]]) -> Scores:
         error_code, flags = np.empty(len(lanes), np.uint32), np.empty(len(lanes), np.uint32)
         summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
         arrays = {"detail": np.ones(1, np.uint32), "error_code": error_code, "flags": flags, "summary": summary}
         for evaluator, chosen in layout.by_evaluator():
             self._kernel(evaluator, layout).run(
-                layout.segments[chosen], lanes.arrays() | arrays | {"rows": layout.partition.rows}
+                layout.segments[chosen], {**lanes.arrays(), **arrays, **given, "rows": layout.partition.rows}
             )
+        return error_code, flags
+
+    def _by_balls(self, lanes: Lanes) -> Scores:
+        started, rules = time.process_time(), self.rules
+        given = enclosures(rules.real_output, list(map(values_of, lanes.arguments, rules.arguments)))
+        self._judge_seconds += time.process_time() - started
+        whole = SingleEvaluator(Given()).partition(Listed(lanes.arguments))
+        return self._by_last_tier(lanes, Layout.of(whole, len(lanes), []), given)
+
+    def _as_given(self, lanes: Lanes, layout: Layout) -> Detail:
+        error_code, flags = self._by_last_tier(lanes, layout, {})
         undecided, spent = np.flatnonzero(flags & UNDECIDED != 0), self._judge_seconds
-        for done, lane in enumerate(undecided.tolist()):
-            if done == _CALLS_BEFORE_FORECAST and self._forecast:
-                self._forecast(lanes.take(undecided), (self._judge_seconds - spent) / done)
-            judgement = self.judge(*lanes.case(lane))
-            error_code[lane], flags[lane] = (
-                error_code_of(judgement.error or 0.0),
-                flags[lane] & RANGE_OR_ORDER | judgement.flags,
-            )
+        # Each lot is four times the last, so that a hopeless run is soon seen to be one.
+        start, size = 0, _CALLS_BEFORE_FORECAST
+        while start < len(undecided):
+            if start and self._forecast:
+                self._forecast(lanes.take(undecided), (self._judge_seconds - spent) / start)
+            lot = undecided[start : start + size]
+            if len(undecided) >= _WORTH_A_KERNEL:
+                error_code[lot], flags[lot] = self._by_balls(lanes.take(lot))
+            for lane in lot[flags[lot] & UNDECIDED != 0].tolist():
+                judgement = self.judge(*lanes.case(lane))
+                error_code[lane] = error_code_of(judgement.error or 0.0)
+                flags[lane] = flags[lane] & RANGE_OR_ORDER | judgement.flags
+            start, size = start + size, min(4 * size, _LARGEST_LOT)
         return Detail(lanes, layout, error_code, flags, len(undecided))
 
     def _accepts(self, zeroed: Columns, results: Bits) -> NDArray[np.bool_]:

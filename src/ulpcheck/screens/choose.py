@@ -5,6 +5,7 @@ from pathlib import Path
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F64, FloatFormat
+from ulpcheck.screens.composed.evaluator import composed, is_rational
 from ulpcheck.screens.double_double import several_arguments
 from ulpcheck.screens.double_double.screen import Models, OneArgument, has_formula
 from ulpcheck.screens.evaluator import JudgeOnly, Screen, SingleEvaluator
@@ -12,8 +13,11 @@ from ulpcheck.screens.float32.evaluators import Exactly
 from ulpcheck.screens.float32.tables import Tables
 
 
-def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
-    """`scratch` is a folder that the workers of one run share, and that ends with it."""
+def screen_for(rules: Rules, scratch: Path | None = None, sampling: bool = False) -> Screen:
+    """`scratch` is a folder that the workers of one run share, and that ends with it.
+
+    With `sampling`, what cannot be traced of a reference gets a table that is not proved.
+    """
     output, format = rules.output, rules.arguments[0]
     if not isinstance(output, RealOutput):
         return SingleEvaluator(JudgeOnly())  # An exact output is tested in the scoring kernel itself.
@@ -22,7 +26,11 @@ def screen_for(rules: Rules, scratch: Path | None = None) -> Screen:
     if output.key in several_arguments.FORMULAS:
         return SingleEvaluator(several_arguments.SeveralArguments(output.key, F64 not in rules.float_formats))
     if output.arity > 1 or not isinstance(format, FloatFormat):
-        return SingleEvaluator(JudgeOnly())
+        return SingleEvaluator(composed(output))
     if F64 not in rules.float_formats:
-        return Tables(output, format, scratch)
-    return SingleEvaluator(OneArgument(output)) if has_formula(output) else Models(output, format, scratch)
+        return Tables(output, format, scratch, sampling)
+    if has_formula(output):
+        return SingleEvaluator(OneArgument(output))
+    if not output.in_catalogue and is_rational(output.expression) and composed(output) != JudgeOnly():
+        return SingleEvaluator(composed(output))
+    return Models(output, format, scratch, sampling)

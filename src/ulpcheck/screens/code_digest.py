@@ -7,7 +7,7 @@ import mpmath
 
 from ulpcheck.support.cache import digest
 
-_PACKAGES = ("numbers", "functions", "judge", "screens", "inputs")
+_PACKAGES = ("numbers", "formulas", "functions", "judge", "screens", "inputs")
 
 
 @cache

@@ -1,7 +1,7 @@
 """The contract between a screen, which says where a function's value lies, and the kernel that scores against it."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns
+from ulpcheck.records.caveat import Caveat
 
 
 class Enclosure(NamedTuple):
     """The exact value is within `bound` of anchor + residual, all three times 2^shift. All are f64 lanes.
 
     The anchor alone carries a NaN, an exact infinity or the sign of an exact zero. A bound of 0 means that the sum is
-    exact; any other must be at least 2^-50 |residual|, which pays for the scorer's own roundings.
+    exact; any other must be at least 2^-50 |residual|, which pays for the scorer's own roundings. An infinite
+    one says nothing.
     """
 
     anchor: Value
@@ -87,6 +89,10 @@ class SortedInputs(Protocol):
 class Screen(Protocol):
     """Says which evaluator, with which constants, encloses the function at each input of a batch."""
 
+    @property
+    def caveats(self) -> set[Caveat]:
+        """Of the partitions that it has given."""
+
     def partition(self, inputs: SortedInputs) -> Partition: ...
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
@@ -106,6 +112,7 @@ class SingleEvaluator:
     """A screen that treats all inputs alike."""
 
     evaluator: Evaluator
+    caveats: set[Caveat] = field(default_factory=set)
 
     def partition(self, inputs: SortedInputs) -> Partition:
         first = np.zeros(1, np.int64)

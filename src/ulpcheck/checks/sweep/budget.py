@@ -6,7 +6,8 @@ import numpy as np
 
 from ulpcheck.checks.plan import Plan
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import at_top_precision, top_precision
+from ulpcheck.judge.by_mpmath import at_top_precision, top_precision
+from ulpcheck.judge.exact_value import is_untraced
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, picked, values_of
 from ulpcheck.screens.evaluator import Screen
@@ -15,6 +16,7 @@ from ulpcheck.support.errors import IncompleteError
 _SURVEY_SIZE = 1024
 _SPENT_BEFORE_FORECAST = 5.0
 _JUDGE_SECONDS = 5e-5  # The least that the judge adds to an evaluation.
+_MARGIN = 2  # A forecast that is a little low must not end in a refusal.
 _TIMED_INPUTS = 16
 _TIMING_SECONDS = 2.0
 _EVALUATIONS_A_BINADE = 12  # At the top precision, or as many cheaper ones as cost the same.
@@ -64,18 +66,26 @@ def require(plan: Plan, undecided: Columns, count: float, seconds: float) -> Non
 
 def survey(plan: Plan, rules: Rules, screen: Screen, seconds_each: float) -> None:
     """Looks over the whole run once the judge has much to do, so that a hopeless one stops at once."""
-    if not rules.real_output.is_smooth or len(rules.arguments) > 1:
+    if not rules.real_output.in_catalogue or len(rules.arguments) > 1:
         probes = plan.inputs.probes(_SURVEY_SIZE)
         lost = screen.gives_up(probes)
         count = plan.inputs.size * float(lost.mean())
         require(plan, picked(probes, lost), count, count * seconds_each)
 
 
-def _seconds_each(plan: Plan, rules: Rules) -> float:
+def _untraced(plan: Plan, rules: Rules) -> Columns:
+    """The probe inputs at which the reference's expression says nothing."""
+    expression, probes = rules.real_output.expression, plan.inputs.probes(_SURVEY_SIZE)
+    if not any(node.op == "untraced" for node in expression.walk()):
+        return picked(probes, [])
+    cases = zip(*(values_of(*each).tolist() for each in zip(probes, rules.arguments, strict=True)), strict=True)
+    return picked(probes, [place for place, case in enumerate(cases) if is_untraced(expression, case)])
+
+
+def _seconds_each(rules: Rules, probes: Columns) -> float:
     """What one evaluation costs at the top precision, leaving out the first, which fills mpmath's caches."""
-    costs = list[float]()
-    probes = zip(*map(values_of, plan.inputs.probes(_TIMED_INPUTS), rules.arguments), strict=True)
-    for arguments in probes:
+    costs, step = list[float](), -(-len(probes[0]) // _TIMED_INPUTS)
+    for arguments in zip(*map(values_of, picked(probes, slice(None, None, step)), rules.arguments), strict=True):
         started = time.perf_counter()
         at_top_precision(rules.real_output, list(map(float, arguments)), top_precision(*rules.float_formats))
         costs.append(time.perf_counter() - started)
@@ -85,14 +95,19 @@ def _seconds_each(plan: Plan, rules: Rules) -> float:
     return (sum(costs) - max(costs)) / (len(costs) - 1) if len(costs) > 1 else 0.0
 
 
-def preview(plan: Plan, rules: Rules, screen: Screen) -> None:
-    """Before any work on a user's reference, refuses one that is too slow to tabulate or too rough for tables."""
+def needs_sampling(plan: Plan, rules: Rules) -> bool:
+    """Whether what cannot be traced of a reference is too much to judge. Refuses one that is too slow to tabulate."""
     function, format = rules.output, rules.arguments[0]
-    if not isinstance(function, RealOutput) or function.is_smooth or function.arity > 1:
-        return
-    seconds_each, probes = _seconds_each(plan, rules), plan.inputs.probes(_SURVEY_SIZE)
+    if not isinstance(function, RealOutput) or function.in_catalogue or function.arity > 1:
+        return False
+    if not len((probes := _untraced(plan, rules))[0]):
+        return False
+    seconds_each = _seconds_each(rules, probes)
+    count = plan.inputs.size * len(probes[0]) / len(plan.inputs.probes(_SURVEY_SIZE)[0])
+    if count * (seconds_each + _JUDGE_SECONDS) * _MARGIN <= plan.options.judge_budget:
+        return False
     values = values_of(probes[0], format)
-    binades = len(np.unique(2 * np.frexp(values[np.isfinite(values)])[1] + np.signbit(values[np.isfinite(values)])))
+    binades = len(np.unique(2 * np.frexp(values)[1] + np.signbit(values)))
     evaluations = binades * (_EVALUATIONS_A_BINADE if format.width <= 32 else 1)  # float64's pieces span many.
     if (seconds := evaluations * seconds_each) > plan.options.judge_budget:
         raise IncompleteError(
@@ -100,8 +115,7 @@ def preview(plan: Plan, rules: Rules, screen: Screen) -> None:
             f"about {_duration(seconds)} of processor time, and the budget is {_duration(plan.options.judge_budget)}. "
             "Narrow the --range, make the reference faster, or raise --judge-budget"
         )
-    if plan.inputs.size * (seconds_each + _JUDGE_SECONDS) > plan.options.judge_budget:
-        survey(plan, rules, screen, seconds_each + _JUDGE_SECONDS)
+    return True
 
 
 def project(plan: Plan, spent: float, judged: int, share_done: float) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from ulpcheck.checks.options import EXECUTION_OPTIONS, Options
 from ulpcheck.checks.plan import Plan
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import top_precision
+from ulpcheck.judge.by_mpmath import top_precision
 from ulpcheck.kernels.cpu.native import host
 from ulpcheck.limits.model import Limit
 from ulpcheck.numbers.formats import FloatFormat
@@ -91,10 +91,10 @@ def blank_result(plan: Plan) -> Result:
     ranges = [list(map(each.format.hex, each.ends)) if each.ends else [] for each in inputs.extents if limited]
     shard = list(options.shard) if options.shard else None
     assumptions = []
-    if isinstance(rules.output, RealOutput) and not rules.output.keeps_precision:
+    if isinstance(rules.output, RealOutput) and not rules.output.in_catalogue:
         assumptions.append(
-            f"Where the reference still lands on zero, an anchor or a tie at {top_precision(*rules.float_formats)} "
-            "bits, that value is taken as exact, and such a zero may have either sign."
+            f"Where the reference cannot be told from zero or a tie at {top_precision(*rules.float_formats)} bits, "
+            "that value is taken as exact. A zero may have either sign."
         )
     result = Result(
         target=plan.target.name,

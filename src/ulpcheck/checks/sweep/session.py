@@ -39,9 +39,8 @@ class OutputSession:
 
     def __init__(self, plan: Plan, rules: Rules) -> None:
         self._plan, self.rules, self._surveyed = plan, rules, False
-        self.scorer = Scorer(rules, plan.scratch, self._forecast)
+        self.scorer = Scorer(rules, plan.scratch, self._forecast, budget.needs_sampling(plan, rules))
         self.collector, self._auditor = Collector(self.scorer), Auditor(rules)
-        budget.preview(plan, rules, self.scorer.screen)
 
     def _forecast(self, undecided: Lanes, seconds_each: float) -> None:
         if not self._surveyed:

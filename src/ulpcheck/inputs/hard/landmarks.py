@@ -11,7 +11,7 @@ import numpy as np
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.extent import Extent
-from ulpcheck.judge.exact_value import Exact, approximate
+from ulpcheck.judge.by_mpmath import Exact, approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.screens.code_digest import source_digest

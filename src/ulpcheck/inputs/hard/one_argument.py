@@ -11,7 +11,7 @@ import numpy as np
 from ulpcheck.functions.output import Output, RealOutput, Stretch
 from ulpcheck.inputs.base import scrambled
 from ulpcheck.inputs.sample import binade_starts
-from ulpcheck.judge.exact_value import approximate
+from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format, power_of_two
 from ulpcheck.screens.code_digest import source_digest

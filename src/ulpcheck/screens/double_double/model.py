@@ -1,35 +1,36 @@
-"""Tries to fit one piece, a polynomial with its error bound, to a function over a span of float64 inputs."""
+"""Chooses the kind of piece that suits a function over a span of float64 inputs, and fills in its row."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
-from functools import cache
-from itertools import islice, pairwise
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from flint import arb, arb_poly
 from numpy.typing import NDArray
 
-from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import Exact
+from ulpcheck.formulas.expansion import Expansion
+from ulpcheck.formulas.series import Undecided, log2_above
 from ulpcheck.numbers.formats import F64, floor_log2, power_of_two
 from ulpcheck.screens.double_double import piece
-from ulpcheck.screens.double_double.arithmetic import parts, precise
 from ulpcheck.screens.double_double.enclose import FAINT, TINY
-from ulpcheck.screens.double_double.interpolate import BITS, NODES, ONE, interpolate, leja_points
-from ulpcheck.screens.double_double.piece import PieceKind
-from ulpcheck.screens.double_double.values import Float64Anchor, Float64Values, is_saturated
-from ulpcheck.screens.float32.branch_points import execution_path
+from ulpcheck.screens.double_double.piece import PieceKind, polynomial_columns
+from ulpcheck.screens.fitting.fitter import Fitter
+from ulpcheck.screens.fitting.interval import Interval, Local, value_itself
+from ulpcheck.screens.fitting.polynomial import some_values
 
 Row = NDArray[np.float64]
 TOLERANCE = 2.0**-80  # Relative. It leaves the judge at most about one input in 2^25.
 _RATIO_TOLERANCE = 2.0**-51  # With three roundings, this is within `enclose.RESIDUAL_ERROR`.
-_SURVEYED = 16  # The nodes that decide a piece's kind. The rest must then conform.
+_BITS, _RATIO_BITS = 100, 60  # Of the series that are cut down to these.
 _VAST_LOG, _VANISHING_LOG = 1550.0, -1000.0  # The logarithms that stand for saturated values.
-_SECANT_STEPS = 12
-_MOST_BRANCH_POINTS = 8  # If so many leave a fit unharmed, they come from a series' length or rounding noise.
-_BESIDE_BRANCH_POINT = (-1, 0, *(side << power for side in (-1, 1) for power in (10, 20, 30, 40)))
+_VAST_EXPONENT, _VANISHING_EXPONENT = 2200, -1300  # Past the error cap, and under every subnormal.
+_WIDEST_RANGE = 20  # In bits, of the values of one polynomial.
+_ANCHOR_BITS = 72  # A value this near an anchor would be in doubt under a plain polynomial's bound.
+_LARGEST_DIVISOR = 4095
+_NEWTON_STEPS = 8
 
 
 class Float64Span(NamedTuple):
@@ -42,19 +43,57 @@ class Float64Span(NamedTuple):
     def size(self) -> int:
         return self.stop - self.first
 
-    @property
-    def ends(self) -> tuple[float, float]:
-        return F64.decode(self.first), F64.decode(self.stop - 1)
-
     def halves(self) -> tuple["Float64Span", "Float64Span"]:
         """Cut at the roundest pattern, where functions defined by cases tend to change."""
         place = (self.first ^ (self.stop - 1)).bit_length() - 1
         middle = (self.stop - 1) >> place << place
         return Float64Span(self.first, middle), Float64Span(middle, self.stop)
 
+    def interval(self, centre: float | None = None) -> Interval:
+        first, last = F64.decode(self.first), F64.decode(self.stop - 1)
+        logarithmic = last / first > 2
+        low, high = (math.log(abs(end)) if logarithmic else end for end in (first, last))
+        centre = low + (high - low) / 2 if centre is None else centre
+        # Within a factor of 2 these differences are exact. A logarithm is under 2^10, and good to a few roundings.
+        radius = max(abs(low - centre), abs(high - centre)) + (2.0**-40 if logarithmic else 0.0)
+        return Interval(F64, self.first, self.stop - 1, centre, radius, logarithmic)
 
-class _Misfit(Exception):
-    """A node does not conform to the kind of piece being tried."""
+
+class _Anchor(NamedTuple):
+    """x * factor / divisor * 2^shift, or factor * 2^shift if the divisor is 0."""
+
+    factor: float
+    divisor: int
+    shift: int
+
+    @property
+    def number(self) -> Fraction:
+        return Fraction(self.factor) * power_of_two(self.shift) / (self.divisor or 1)
+
+    def ratio(self, x: Expansion, y: Expansion) -> Expansion:
+        """y / anchor - 1."""
+        anchor = x * self.number if self.divisor else Expansion.of(self.number)
+        return (y - anchor) / anchor
+
+
+def _normalised(value: Fraction) -> tuple[float, int]:
+    shift = floor_log2(value)
+    mantissa = float(value / power_of_two(shift))
+    return (mantissa / 2, shift + 1) if abs(mantissa) == 2 else (mantissa, shift)
+
+
+def _anchors_at(fitter: Fitter, pattern: int) -> set[_Anchor]:
+    x = F64.decode(pattern)
+    y = fitter.value(x)
+    if not isinstance(y, Fraction) or not _VANISHING_EXPONENT <= floor_log2(y) < _VAST_EXPONENT:
+        return set()
+    (constant, shift), (slope, slope_shift) = _normalised(y), _normalised(y / Fraction(x))
+    short = Fraction(slope).limit_denominator(_LARGEST_DIVISOR)
+    candidates = {
+        _Anchor(constant, 0, shift): y,
+        _Anchor(short.numerator, short.denominator, slope_shift): y / Fraction(x),
+    }
+    return {anchor for anchor, own in candidates.items() if abs(own / anchor.number - 1) * 2**_ANCHOR_BITS < 1}
 
 
 def row_of(kind: PieceKind, columns: dict[int, float] | None = None) -> Row:
@@ -64,208 +103,96 @@ def row_of(kind: PieceKind, columns: dict[int, float] | None = None) -> Row:
     return row
 
 
-def _fixed(value: Fraction) -> int:
-    return (value.numerator << BITS) // value.denominator
+def _of_logarithm(kind: PieceKind, local: Local, series: Sequence[arb], tolerance: float) -> Row | None:
+    columns = polynomial_columns(local.interval, series)
+    return row_of(kind, columns) if columns[piece.BOUND] <= tolerance else None
 
 
-def _fixed_log(value: Fraction) -> int:
-    return int(precise.ldexp(precise.ln(precise.mpf(abs(value.numerator)) / value.denominator), BITS))
-
-
-def _sign(value: Exact) -> int:
-    return (value > 0) - (value < 0)
-
-
-def _of_one_sign(quantity: Callable[[float], Fraction], x: float) -> tuple[int, Callable[[float], Fraction]]:
-    """Its sign at x, and the quantity made to refuse a node at which it is zero or has the other."""
-    side = _sign(quantity(x))
-
-    def checked(x: float) -> Fraction:
-        if _sign(value := quantity(x)) != side or not side:
-            raise _Misfit
-        return value
-
-    return side, checked
-
-
-class _Attempt:
-    def __init__(self, values: Float64Values, span: Float64Span, extra_checks: Sequence[float] = ()) -> None:
-        """`extra_checks` are further inputs at which the piece must hold."""
-        self.values, self.span, self.extra_checks = values, span, extra_checks
-        first, last = span.ends
-        self.logarithmic = last / first > 2
-        low, high = (math.log(abs(end)) if self.logarithmic else end for end in (first, last))
-        self.centre, radius = low + (high - low) / 2, (high - low) / 2
-        self.scale = 2.0 ** -max(math.ceil(math.log2(abs(radius))), -1022)
-        # log errs by 2^-102 absolutely, and by 2^-102 of itself in adding the exponent's share and then the centre.
-        self.t_error = (max(abs(low), abs(high)) + 1) * 2.0**-100 * self.scale if self.logarithmic else 0.0
-        inner = (self.centre + radius * place for place in leja_points()[2:])
-        inner = (math.copysign(math.exp(each), first) if self.logarithmic else each for each in inner)
-        self.nodes = list(
-            dict.fromkeys([first, last, *(x for x in inner if abs(first) < abs(x) < abs(last)), *extra_checks])
-        )
-        self.surveyed = list(dict.fromkeys([*self.nodes[:_SURVEYED], *extra_checks]))
-        self.t = cache(self._t)
-
-    def _t(self, x: float) -> int:
-        if self.logarithmic:
-            return int((_fixed_log(Fraction(x)) - _fixed(Fraction(self.centre))) * Fraction(self.scale))
-        return _fixed((Fraction(x) - Fraction(self.centre)) * Fraction(self.scale))
-
-    def y(self, x: float) -> Fraction:
-        y = self.values(x).y
-        if isinstance(y, float) and y != 0:
-            raise _Misfit
-        return Fraction(y)
-
-    def _fitted(self, kind: PieceKind, target: Callable[[float], int], tolerance: float, nodes: list[float]) -> Row:
-        """The tolerance is absolute for a logarithm, and otherwise relative to the least value."""
-        target = cache(target)
-        sizes = [abs(target(x)) / ONE for x in nodes[:_SURVEYED]]
-        size, least = (1.0, 1.0) if kind >= PieceKind.EXPONENTIAL else (max(sizes), min(sizes))
-        if len(nodes) < NODES:
-            raise _Misfit
-        extra_checks = [(self.t(x), target(x)) for x in self.extra_checks if x in nodes]
-        fit = interpolate(
-            lambda at: (self.t(nodes[at]), target(nodes[at])), extra_checks, size, tolerance * least, self.t_error
-        )
-        if fit is None:
-            raise _Misfit
-        columns = {piece.LOGARITHMIC: self.logarithmic, piece.CENTRE: self.centre, piece.SCALE: self.scale}
-        columns |= dict(enumerate(fit.highs, piece.HIGHS)) | dict(enumerate(fit.lows, piece.LOWS))
-        return row_of(kind, columns | {piece.BOUND: fit.bound})
-
-    def _scaled(self, kind: PieceKind, quantity: Callable[[float], Fraction], nodes: list[float]) -> Row:
-        exponents = [floor_log2(quantity(x)) for x in nodes[:_SURVEYED]]
-        shift = max(exponents)
-        if shift - min(exponents) > 20:
-            raise _Misfit
-
-        def target(x: float) -> int:
-            if floor_log2(value := quantity(x)) > shift + 20:
-                raise _Misfit
-            return _fixed(value / power_of_two(shift))
-
-        row = self._fitted(kind, target, TOLERANCE, nodes)
-        row[piece.SHIFT] = shift
-        return row
-
-    def plain(self) -> Row:
-        return self._scaled(PieceKind.PLAIN, _of_one_sign(self.y, self.nodes[0])[1], self.nodes)
-
-    def _least_place(self) -> float:
-        """Where the secant method finds the value least. Any place gives a true bound, and this one a tight one."""
-        (low, high), tried = sorted(self.span.ends), list(self.surveyed)
-        for _ in range(_SECANT_STEPS):
-            best, second = sorted(tried, key=lambda x: abs(self.y(x)))[:2]
-            if self.y(best) == self.y(second):
-                break
-            step = self.y(best) * (Fraction(best) - Fraction(second)) / (self.y(best) - self.y(second))
-            if (x := float(min(max(Fraction(best) - step, Fraction(low)), Fraction(high)))) in tried:
-                break
-            tried.append(x)
-        return min(tried, key=lambda x: abs(self.y(x)))
-
-    def pivoted(self) -> Row:
-        surveyed = [self.y(x) for x in sorted(self.surveyed)]
-        crossings = sum(a * b < 0 for a, b in pairwise(surveyed))
-        if self.logarithmic or crossings > 1:
-            raise _Misfit
-        pivot = self._least_place()
-        least, others = self.y(pivot), [x for x in self.nodes if x != pivot]
-
-        def slope(x: float) -> Fraction:
-            return (self.y(x) - least) / ((Fraction(x) - Fraction(pivot)) * Fraction(self.scale))
-
-        row = self._scaled(PieceKind.PIVOTED, _of_one_sign(slope, others[0])[1], others)
-        row[piece.PIVOT] = pivot
-        row[piece.AT_PIVOT : piece.AT_PIVOT + 2] = parts(least / power_of_two(int(row[piece.SHIFT])))
-        if least and not 2.0**-500 < abs(row[piece.AT_PIVOT]) < 2.0**20:
-            raise _Misfit
-        return row
-
-    def exponential(self) -> Row:
-        side, y = _of_one_sign(self.y, self.nodes[0])
-        vast = abs(y(self.nodes[0])) > 1
-        if all(is_saturated(y(x)) and (abs(y(x)) > 1) == vast for x in self.surveyed):
-            row = row_of(PieceKind.EXPONENTIAL, {piece.HIGHS: _VAST_LOG if vast else _VANISHING_LOG})
-        else:
-            row = self._fitted(PieceKind.EXPONENTIAL, lambda x: _fixed_log(y(x)), TOLERANCE, self.nodes)
-        row[piece.SIDE] = side
-        return row
-
-    def anchored(self, anchor: Float64Anchor) -> Row:
-        @cache
-        def small_ratio(x: float) -> Fraction:
-            if abs(ratio := anchor.ratio(x, self.y(x))) > TINY:
-                raise _Misfit
-            return ratio
-
-        side, ratio = _of_one_sign(small_ratio, self.nodes[0])
-        if not any(map(small_ratio, self.surveyed)):
-            row = row_of(PieceKind.ANCHORED)
-        elif max(abs(ratio(x)) for x in self.surveyed) < FAINT / 8:
-            row = row_of(PieceKind.ANCHORED, {piece.HIGHS: _VANISHING_LOG})
-        else:
-            row = self._fitted(PieceKind.ANCHORED, lambda x: _fixed_log(ratio(x)), _RATIO_TOLERANCE, self.nodes)
-        row[[piece.SIDE, piece.FACTOR, piece.DIVISOR, piece.SHIFT]] = side, *anchor
-        return row
-
-    def _ways(self) -> list[Callable[[], Row]]:
-        first, last = map(self.values, self.span.ends)
-        # Deep in the tail of a user's function a node needs the slow top precision, so only the ends get it.
-        if first.at_top and last.at_top and not self.values.top_only:
-            if first.is_exact != last.is_exact:
-                return []
-            if all(self.values.looks_like(x, first) for x in self.surveyed[2:]):
-                self.surveyed = self.nodes[:2]
-        nodes = [self.values(x) for x in self.surveyed]
-        constant = first.y
-        if isinstance(constant, float) and all(isinstance(n.y, float) and repr(n.y) == repr(constant) for n in nodes):
-            return [lambda: row_of(PieceKind.CONSTANT, {piece.FACTOR: constant})]
-        for anchor, count in Counter(anchor for node in nodes for anchor in node.anchors).most_common(1):
-            if count > 1:
-                return [lambda: self.anchored(anchor)]  # noqa: B023
-        if all(is_saturated(node.y) for node in nodes):
-            return [self.exponential]
-        return [self.plain, self.exponential, self.pivoted]
-
-    def row(self) -> Row | None:
-        for way in self._ways():
-            try:
-                return way()
-            except _Misfit:
-                continue
+def _scaled(kind: PieceKind, interval: Interval, series: Sequence[arb]) -> Row | None:
+    """The tolerance is relative to the least value."""
+    shift = max(map(log2_above, series))
+    if not _VANISHING_EXPONENT - _WIDEST_RANGE < shift < _VAST_EXPONENT + _WIDEST_RANGE:
         return None
+    series = [each * arb((1, -shift)) for each in series]
+    values = some_values(series, *(float(interval.position(end)) for end in interval.ends))
+    least = max(values.min(), -values.max())
+    if least < 2.0**-_WIDEST_RANGE or float(sum(each.rad() for each in series)) > TOLERANCE * least:
+        return None
+    columns = polynomial_columns(interval, series)
+    return row_of(kind, columns | {piece.SHIFT: shift}) if columns[piece.BOUND] <= TOLERANCE * least else None
 
 
-def _branch_points(function: RealOutput, surveyed: list[float]) -> Iterator[int]:
-    """The patterns at which a user's reference takes another path than at the one before; see `branch_points`."""
-
-    @cache
-    def path_at(pattern: int) -> list[object]:
-        return execution_path(function, F64.decode(pattern))
-
-    pending = list(pairwise(sorted(map(F64.encode, surveyed))))
-    while pending:
-        low, high = pending.pop()
-        if path_at(low) == path_at(high):
-            continue
-        if high - low == 1:
-            yield high
-        else:
-            pending += pairwise((low, (low + high) // 2, high))
+def _least_place(interval: Interval, series: Sequence[arb]) -> float:
+    """Where Newton's method finds the value least. Any place gives a true bound, and this one a tight one."""
+    curve = arb_poly([each.mid() for each in series])
+    low, high = sorted(interval.position(end).mid() for end in interval.ends)
+    tried = [(low + (high - low) * part / 16).mid() for part in range(17)]
+    place = min(tried, key=lambda u: abs(curve(u).mid()))
+    for _ in range(_NEWTON_STEPS):
+        if (step := curve(place) / curve.derivative()(place)).is_finite():
+            place = min(max((place - step).mid(), low), high)
+    least, most = sorted(interval.ends)
+    return min(max(float(place * interval.radius + interval.centre), least), most)
 
 
-def model(values: Float64Values, span: Float64Span) -> Row | None:
+def _pivoted(span: Float64Span, local: Local) -> Row | None:
+    interval = span.interval(_least_place(local.interval, local.series(value_itself, _BITS)))
+    at_pivot, *slope = local.over(interval).series(value_itself, _BITS)
+    stretch = arb(interval.radius) * piece.scale_of(interval)  # t / u.
+    row = _scaled(PieceKind.PIVOTED, interval, [each / stretch for each in slope])
+    if row is None or not abs(at_pivot := at_pivot * arb((1, -int(row[piece.SHIFT])))) < 2.0**_WIDEST_RANGE:
+        return None
+    high = float(at_pivot) if abs(at_pivot) > 2.0**-500 else 0.0
+    low = float(at_pivot - high) if high else 0.0
+    miss = at_pivot - high - low
+    row[piece.AT_PIVOT : piece.AT_PIVOT + 3] = high, low, 0.0 if miss.is_zero() else 2.0 ** max(log2_above(miss), -600)
+    return row if row[piece.AT_PIVOT + 2] <= TOLERANCE else None
+
+
+def _anchored(local: Local, anchor: _Anchor) -> Row | None:
+    size, row = local.extent(anchor.ratio), None
+    if size.is_zero:
+        row = row_of(PieceKind.ANCHORED)
+    elif size.sign and size.most < math.log2(FAINT / 8):
+        row = row_of(PieceKind.ANCHORED, {piece.HIGHS: _VANISHING_LOG})
+    elif size.sign and size.most <= math.log2(TINY):
+        row = _of_logarithm(
+            PieceKind.ANCHORED, local, local.series(anchor.ratio, _RATIO_BITS, logarithm=True), _RATIO_TOLERANCE
+        )
+    if row is not None:
+        row[[piece.SIDE, piece.FACTOR, piece.DIVISOR, piece.SHIFT]] = size.sign, *anchor
+    return row
+
+
+def _exponential(local: Local, side: int) -> Row | None:
+    row = _of_logarithm(PieceKind.EXPONENTIAL, local, local.series(value_itself, _BITS, logarithm=True), TOLERANCE)
+    if row is not None:
+        row[piece.SIDE] = side
+    return row
+
+
+def choose_row(fitter: Fitter, span: Float64Span, local: Local) -> Row | None:
     """A piece for the whole span, if one will do."""
-    attempt = _Attempt(values, span)
-    row = attempt.row()
-    if row is None or values.function.is_smooth:
-        return row
-    branch_points = islice(_branch_points(values.function, attempt.nodes[:_SURVEYED]), _MOST_BRANCH_POINTS)
-    patterns = sorted({point + offset for point in branch_points for offset in _BESIDE_BRANCH_POINT})
-    extra_checks = [F64.decode(pattern) for pattern in patterns if span.first <= pattern < span.stop]
-    if not all(map(values.is_confirmed, span.ends)):
-        return _Attempt(Float64Values(values.function, top_only=True), span, extra_checks).row()
-    return _Attempt(values, span, extra_checks).row() if extra_checks else row
+    if local.special is not None:
+        return row_of(PieceKind.CONSTANT, {piece.FACTOR: local.special})
+    size = local.extent(value_itself)
+    if size.sign and (size.most < _VANISHING_EXPONENT or size.least >= _VAST_EXPONENT):
+        logarithm = _VAST_LOG if size.most > 0 else _VANISHING_LOG
+        return row_of(PieceKind.EXPONENTIAL, {piece.HIGHS: logarithm, piece.SIDE: size.sign})
+    # One input may land on an anchor by chance. If two near an end do, a polynomial would leave near-ties.
+    reach = min(span.size, 1 << F64.mantissa_bits) // 47
+    for end, step in ((span.first, reach), (span.stop - 1, -reach)):
+        if (anchors := _anchors_at(fitter, end + step)) and (anchors := anchors & _anchors_at(fitter, end + 2 * step)):
+            return _anchored(local, min(anchors))
+    ways = []
+    if size.most - size.least < _WIDEST_RANGE:
+        ways.append(lambda: _scaled(PieceKind.PLAIN, local.interval, local.series(value_itself, _BITS)))
+    if size.sign and size.most - size.least > 2:
+        ways.append(partial(_exponential, local, size.sign))
+    if not local.interval.logarithmic and size.most - size.least > 8:
+        ways.append(partial(_pivoted, span, local))
+    for way in ways:
+        with suppress(Undecided):
+            if (row := way()) is not None:
+                return row
+    return None

@@ -4,7 +4,12 @@ P is a polynomial in t = (v - CENTRE) * SCALE, where v is x, or log |x| in a pie
 error of P.
 """
 
+import math
+from collections.abc import Callable, Sequence
 from enum import IntEnum
+from itertools import zip_longest
+
+from flint import arb
 
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value
@@ -15,30 +20,90 @@ from ulpcheck.screens.double_double.arithmetic import (
     exact_product,
     exact_sum,
     is_whole,
-    ordered_sum,
     split,
 )
 from ulpcheck.screens.double_double.enclose import amended, around, beside, corrected, exactly, unless
 from ulpcheck.screens.double_double.primitives import exp, log
 from ulpcheck.screens.evaluator import Enclosure
+from ulpcheck.screens.fitting.interval import Interval
+from ulpcheck.screens.fitting.polynomial import distance, economised
 from ulpcheck.screens.float32.evaluators import power_of_two
 
 
 class PieceKind(IntEnum):
     CONSTANT = 0  # FACTOR: a zero, an infinity or NaN.
     PLAIN = 1  # P * 2^SHIFT.
-    PIVOTED = 2  # (AT_PIVOT + (x - PIVOT) * P) * 2^SHIFT, which keeps its relative accuracy beside a zero.
+    PIVOTED = 2  # (AT_PIVOT + t * P) * 2^SHIFT, which keeps its relative accuracy beside a zero.
     EXPONENTIAL = 3  # SIDE * e^P.
     # anchor * (1 + SIDE * e^P) * 2^SHIFT. The anchor is x * FACTOR / DIVISOR, or FACTOR if DIVISOR is 0.
     ANCHORED = 4
-    UNKNOWN = 5  # Left to the judge.
+    COMPOSED = 5  # No piece will do, and the expression is followed in lanes.
+    UNKNOWN = 6  # Left to the judge.
 
 
-KIND, MIRRORED, LOGARITHMIC, CENTRE, SCALE, BOUND, SHIFT, SIDE, FACTOR, DIVISOR, PIVOT, AT_PIVOT = range(12)
+KIND, MIRRORED, LOGARITHMIC, CENTRE, SCALE, BOUND, SHIFT, SIDE, FACTOR, DIVISOR = range(10)
+SAMPLED = DIVISOR + 1  # Not 0 in a piece whose bound is not proved.
+AT_PIVOT = SAMPLED + 1  # The value at CENTRE: its high part, its low part and its bound.
 TERMS, LEADING_TERMS = 24, 12  # Only the leading coefficients are double-doubles.
-HIGHS = AT_PIVOT + 2
+HIGHS = AT_PIVOT + 3
 LOWS = HIGHS + TERMS
 ROW_WIDTH = LOWS + LEADING_TERMS
+
+
+def horner(t: DoubleDouble, high: Callable[[int], Value], low: Callable[[int], Value]) -> DoubleDouble:
+    total = DoubleDouble.of(ops.polynomial(t.high, [high(power) for power in range(LEADING_TERMS, TERMS)]))
+    for power in reversed(range(LEADING_TERMS)):
+        product = total * t
+        step = exact_sum(product.high, high(power))
+        total = DoubleDouble(step.high, product.low + (step.low + low(power)))
+    return exact_sum(total.high, total.low)
+
+
+def rounding_error(highs: Sequence[float], t_error: float = 0.0) -> float:
+    """Of `horner`, for |t| <= 1. An error in t moves each term by its power times that.
+
+    Let S be the sum of the sizes of the terms taken so far, and u = 2^-53. A step in float64 rounds by u S and drops
+    as much with the low part of t. One in double-double adds at most 4 u S to the low part, which so stays under
+    48 u S; it rounds that three times, and drops its product with the low part of t, which makes under 2^-98 S.
+    """
+    return math.fsum(
+        abs(high) * ((power + 1) * (2.0**-98 + t_error) + max(power - LEADING_TERMS + 1, 0) * 2.0**-51)
+        for power, high in enumerate(highs)
+    )
+
+
+def stored(coefficients: Sequence[arb]) -> tuple[list[float], list[float], list[arb]]:
+    """Their high parts, the leading ones' low parts, and what those add up to. No part is near the subnormals."""
+
+    def part(value: arb) -> float:
+        return float(value) if abs(value.mid()) > 2.0**-800 else 0.0
+
+    highs = list(map(part, coefficients))
+    lows = [part(each - high) for each, high in zip(coefficients[:LEADING_TERMS], highs, strict=False)]
+    return highs, lows, [arb(high) + low for high, low in zip_longest(highs, lows, fillvalue=0.0)]
+
+
+def scale_of(interval: Interval) -> float:
+    """The power of two that keeps |t| <= 1."""
+    return 2.0 ** -max(math.frexp(interval.radius)[1], -1022)
+
+
+def polynomial_columns(interval: Interval, series: Sequence[arb]) -> dict[int, float]:
+    """For a series in the interval's u. BOUND is proved from the very floats that are stored."""
+    scale = scale_of(interval)
+    stretch = arb(interval.radius) * scale  # t / u.
+    powers = [stretch**power for power in range(TERMS)]
+    highs, lows, kept = stored([each / power for each, power in zip(economised(series, TERMS), powers, strict=True)])
+    in_u = [each * power for each, power in zip(kept, powers, strict=True)]
+    # log errs by under 2^-102 absolutely, and by 2^-102 of itself in adding the exponent's share and then the centre.
+    t_error = (
+        (abs(interval.centre) + interval.radius + 1) * 2.0**-100 / interval.radius if interval.logarithmic else 0.0
+    )
+    # What follows the polynomial is proved given this much to spare.
+    sizes = [abs(float(each)) for each in in_u]
+    bound = (distance(series, in_u) + rounding_error(sizes, t_error) + sum(sizes) * 2.0**-95) * (1 + 2.0**-5)
+    columns = {LOGARITHMIC: interval.logarithmic, CENTRE: interval.centre, SCALE: scale, BOUND: bound}
+    return columns | dict(enumerate(highs, HIGHS)) | dict(enumerate(lows, LOWS))
 
 
 def _polynomial(program: Program, x: Value) -> DoubleDouble:
@@ -50,19 +115,16 @@ def _polynomial(program: Program, x: Value) -> DoubleDouble:
         return offset.high, offset.low
 
     t = DoubleDouble(*ops.when(row(LOGARITHMIC) != 0, logarithmic, (linear.high, linear.low))).scaled(row(SCALE))
-    total = DoubleDouble.of(ops.polynomial(t.high, [row(HIGHS + power) for power in range(LEADING_TERMS, TERMS)]))
-    for power in reversed(range(LEADING_TERMS)):
-        product = total * t
-        step = exact_sum(product.high, row(HIGHS + power))
-        total = DoubleDouble(step.high, product.low + (step.low + row(LOWS + power)))
-    return ordered_sum(total.high, total.low)
+    return horner(t, lambda power: row(HIGHS + power), lambda power: row(LOWS + power))
 
 
 def _pivoted(program: Program, x: Value, slope: DoubleDouble) -> Enclosure:
     row = program.row
-    distance = (x - row(PIVOT)) * row(SCALE)  # Exact, within one binade.
-    value = slope * distance + DoubleDouble(row(AT_PIVOT), row(AT_PIVOT + 1))
-    return Enclosure(value.high, value.low, fma(abs(distance), row(BOUND), abs(row(AT_PIVOT)) * 2.0**-102), row(SHIFT))
+    t = (x - row(CENTRE)) * row(SCALE)  # Exact, within one binade.
+    product = slope * t
+    value = product + DoubleDouble(row(AT_PIVOT), row(AT_PIVOT + 1))
+    rounding = fma(abs(product.high) + abs(row(AT_PIVOT)), 2.0**-100, row(AT_PIVOT + 2))
+    return Enclosure(value.high, value.low, fma(abs(t), row(BOUND), rounding), row(SHIFT))
 
 
 def _anchored(program: Program, x: Value, ratio: Value) -> Enclosure:

@@ -10,26 +10,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.formulas.evaluation import Untraced
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns, values_of
 from ulpcheck.numbers.formats import F64, FloatFormat
-from ulpcheck.screens.code_digest import source_digest
+from ulpcheck.records.caveat import Caveat
+from ulpcheck.screens.composed.evaluator import composed, is_mostly_composed
 from ulpcheck.screens.double_double import piece
 from ulpcheck.screens.double_double.elementary import FORMULAS
 from ulpcheck.screens.double_double.enclose import with_points
 from ulpcheck.screens.double_double.higher import modelling_of
-from ulpcheck.screens.double_double.model import Float64Span, Row, model, row_of
+from ulpcheck.screens.double_double.model import Float64Span, Row, choose_row, row_of
 from ulpcheck.screens.double_double.piece import PieceKind
-from ulpcheck.screens.double_double.values import Float64Values
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator, JudgeOnly, Partition, SortedInputs
-from ulpcheck.support.cache import cached
+from ulpcheck.screens.fitting.fitter import Fitter
 
 _BINADE = 1 << F64.mantissa_bits
-_SMALLEST_SPAN = 128  # Fewer inputs hold too few distinct nodes.
-_PIECES_A_BINADE = 512  # A user's function that needs more is left to the judge.
-# A user's function may do anything between nodes, so no piece spans more than one binade near 1, or 64 elsewhere.
+_SMALLEST_SPAN = 128  # The judge is quicker for fewer inputs.
+_PIECES_A_BINADE = 512  # A user's function that needs more is followed in lanes.
+# A reference may do anything between samples, so no sampled piece spans more than one binade near 1, or 64 elsewhere.
 _CENTRE = range(F64.encode(2.0**-31), F64.encode(2.0**33))
 _WIDEST = 64 * _BINADE
 
@@ -74,10 +75,13 @@ class Models:
     Whether a span is fitted or halved depends on that span alone, so every worker arrives at the same pieces.
     """
 
-    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None) -> None:
-        self._function, self._format, self._scratch = function, format, scratch
-        self._values = Float64Values(function)
-        self._evaluators: list[Evaluator] = [OneArgument(function), JudgeOnly()]
+    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None, sampling: bool = False) -> None:
+        self._function, self._format = function, format
+        self._fitter = Fitter(function, F64, piece.TERMS - 1, sampling, scratch)
+        self.caveats: set[Caveat] = set()
+        self._lanes_suffice = not function.in_catalogue and is_mostly_composed(function)
+        gaps = JudgeOnly() if function.in_catalogue else composed(function)
+        self._evaluators: list[Evaluator] = [OneArgument(function), gaps, JudgeOnly()]
         self._attempts: dict[Float64Span, Row | None] = {}
         self._adopt(self._first_leaves())
 
@@ -105,23 +109,33 @@ class Models:
         self._rows = np.array([row_of(PieceKind.UNKNOWN) if leaf.row is None else leaf.row for leaf in self._leaves])
         self._rows[:, piece.MIRRORED] = [leaf.mirrored for leaf in self._leaves]
 
+    def _fit(self, span: Float64Span) -> bytes:
+        first = span.first & F64.magnitude_mask
+        central = first < _CENTRE.stop and first + span.size > _CENTRE.start
+        may_sample = span.size <= (_BINADE if central else _WIDEST)
+        try:
+            row, mark = self._fitter.attempt(span.interval(), partial(choose_row, self._fitter, span), may_sample)
+        except Untraced:
+            row, mark = row_of(PieceKind.UNKNOWN), 0
+        if row is None:
+            return b""
+        row[piece.SAMPLED] = mark
+        return row.astype("<f8").tobytes()
+
     def _attempt(self, span: Float64Span) -> Row | None:
-        """The span's piece, if one fits. It is cached on disk: for a user's function, only in this run's `scratch`."""
-
-        def build() -> bytes:
-            row = model(self._values, span)
-            return b"" if row is None else row.astype("<f8").tobytes()
-
+        """The span's piece, if one fits."""
         if span not in self._attempts:
-            function, root = self._function, None if self._function.in_catalogue else self._scratch
-            key = f"{source_digest()} {function.name} {span}"
-            data = cached(f"models/{function.name}", key, build, root) if function.in_catalogue or root else build()
+            data = self._fitter.stored("models", str(span), partial(self._fit, span))
             self._attempts[span] = np.frombuffer(data, "<f8") if data else None
         return self._attempts[span]
 
     def _is_hopeless(self, span: Float64Span) -> bool:
         """Whether small spans fail too, near both ends and the middle. In a binade, asks at every eighth halving."""
-        if self._function.is_smooth or (span.size < _BINADE and span.size.bit_length() % 8 != 5):
+        if (
+            self._function.in_catalogue
+            or span.size > _WIDEST
+            or (span.size < _BINADE and span.size.bit_length() % 8 != 5)
+        ):
             return False
         reach = min(span.size, _BINADE)
         size, spare = reach // _PIECES_A_BINADE, span.size - reach
@@ -137,12 +151,8 @@ class Models:
         """None if the span must be halved."""
         if span.size < _SMALLEST_SPAN:
             return row_of(PieceKind.UNKNOWN)
-        if not self._function.is_smooth and span.size > _BINADE:
-            first = span.first & F64.magnitude_mask
-            if span.size > _WIDEST or (first < _CENTRE.stop and first + span.size > _CENTRE.start):
-                return None
         row = self._attempt(span)
-        return row_of(PieceKind.UNKNOWN) if row is None and self._is_hopeless(span) else row
+        return row_of(PieceKind.COMPOSED) if row is None and self._is_hopeless(span) else row
 
     def _grown(self, leaf: _Leaf, positions: Positions) -> Iterator[_Leaf]:
         if leaf.row is not None or not np.diff(positions(np.array(leaf[:2], np.uint64)))[0]:
@@ -170,9 +180,9 @@ class Models:
             self._adopt(grown for leaf in self._leaves for grown in self._grown(leaf, positions))
             return self._partition(positions, length)
         rows = self._rows[used]
-        return Partition(
-            starts[used], self._evaluators, (rows[:, piece.KIND] == PieceKind.UNKNOWN).astype(np.int64), rows
-        )
+        self.caveats.update(map(self._fitter.caveat, set(rows[:, piece.SAMPLED].tolist()) - {0}))
+        gap = np.maximum(rows[:, piece.KIND].astype(np.int64) - (PieceKind.COMPOSED - 1), 0)
+        return Partition(starts[used], self._evaluators, gap, rows)
 
     def partition(self, inputs: SortedInputs) -> Partition:
         if self._format == F64:
@@ -182,7 +192,6 @@ class Models:
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         patterns = self._widened(arguments[0])
         self._partition(np.sort(patterns).searchsorted, len(patterns))
-        lost: NDArray[np.bool_] = (
-            self._rows[self._firsts.searchsorted(patterns, "right") - 1, piece.KIND] == PieceKind.UNKNOWN
-        )
+        kinds = self._rows[self._firsts.searchsorted(patterns, "right") - 1, piece.KIND]
+        lost: NDArray[np.bool_] = kinds >= (PieceKind.UNKNOWN if self._lanes_suffice else PieceKind.COMPOSED)
         return lost

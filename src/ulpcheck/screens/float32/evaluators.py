@@ -8,16 +8,18 @@ from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f32, f64, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.screens.evaluator import Enclosure, Estimate, TrivialResult
-from ulpcheck.screens.float32.fit import DEGREE
+
+DEGREE = 10
 
 # A piece's kind. A function's own formula takes FORMULA and the numbers after it.
-JUDGE_ONLY, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(5)
+JUDGE_ONLY, COMPOSED, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(6)
 
 # Columns. t = x * SCALE + OFFSET, exactly; the polynomial in t is within BOUND of what it models.
 SCALE, OFFSET, BOUND, COEFFICIENTS = range(4)
 SPARE = COEFFICIENTS + DEGREE + 1  # From here on, each evaluator has its own.
 SIDE, CONSTANT, NUMERATOR, DENOMINATOR, NUDGED, NUDGED_BOUND = range(SPARE, SPARE + 6)
 ROW_WIDTH = 32
+SAMPLED = ROW_WIDTH - 1  # Not 0 in a piece whose bound is not proved.
 
 ROUNDER = 1.5 * 2.0**52  # Adding it rounds to an integer, which the sum's low bits then hold.
 _EXP2_SERIES = [math.log(2) ** power / math.factorial(power) for power in range(12)]

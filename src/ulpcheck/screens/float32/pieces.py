@@ -7,16 +7,19 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from flint import arb
 
-from ulpcheck.numbers.formats import floor_log2, power_of_two
+from ulpcheck.formulas.expansion import Expansion
+from ulpcheck.numbers.formats import F32, power_of_two
+from ulpcheck.screens.fitting.interval import Interval, Local, Quantity
+from ulpcheck.screens.fitting.polynomial import distance, economised
 from ulpcheck.screens.float32 import evaluators
-from ulpcheck.screens.float32.fit import MIN_SIZE, Fit, fit, sample_points
 
 BINADE = 1 << 23
 TINY_EXPONENT = -172  # 2^-23 of the smallest float32: of anything less, only the sign matters.
 NEAR = evaluators.NUDGE * (1 + evaluators.NUDGE_SHARE) * 31 / 32  # The largest relative residual of an anchor.
 DEEP_EXPONENT = -100  # Of a smaller relative residual, only the side is kept.
-_LOGARITHM_TOLERANCE = 2.0**-22
+BITS = 60  # Of a series that is to be a piece.
 _UP_TO_TWICE = 1 - 2.0**-40  # The relative bound for "anywhere between zero and twice this".
 _DENOMINATORS = np.arange(1.0, 1025.0)
 
@@ -31,18 +34,16 @@ class Span(NamedTuple):
 
     first: int
     size: int
-    extra_checks: tuple[int, ...] = ()  # Further inputs at which to check a model.
-    sparse: bool = False  # A few points will do, since no polynomial is fitted.
 
     @property
     def ends(self) -> tuple[int, int]:
         return 0, self.size - 1
 
-    def points(self) -> list[int]:
-        points = sample_points(self.size)
-        if self.sparse and self.size >= MIN_SIZE:
-            points = [*self.ends, *points[1:10:2]]
-        return [*points, *self.extra_checks]
+    @property
+    def interval(self) -> Interval:
+        """Input i is at u = 2i / size - 1. The radius is a power of two, or its negative."""
+        radius = (self.value(1) - self.value(0)) * self.size / 2 if self.size > 1 else 0.0
+        return Interval(F32, self.first, self.first + self.size - 1, self.value(0) + radius, radius)
 
     def value(self, index: int) -> float:
         return value_at(self.first + index)
@@ -75,37 +76,42 @@ class Anchor(NamedTuple):
             return self.constant + (self.slope + self.curvature * Fraction(x)) * Fraction(x)
         return self.slope * Fraction(x) if self.slope else self.constant
 
+    def residual(self, x: Expansion, y: Expansion) -> Expansion:
+        """Relative to the anchor's size."""
+        slope = x * self.curvature + self.slope if self.curvature else self.slope
+        origin = x * slope + self.constant if slope else Expansion.of(self.constant)
+        return difference / abs(origin) if (difference := y - origin).terms else difference
+
 
 def placement_row(span: Span) -> dict[int, float]:
-    half_width = (span.value(1) - span.value(0)) * span.size / 2
-    return {evaluators.SCALE: 1 / half_width, evaluators.OFFSET: -span.value(0) / half_width - 1}
+    *_, centre, radius, _ = span.interval
+    return {evaluators.SCALE: 1 / radius, evaluators.OFFSET: -centre / radius} if radius else {}
 
 
-def polynomial_row(span: Span, fitted: Fit) -> dict[int, float]:
-    return (
-        placement_row(span)
-        | {evaluators.BOUND: fitted.bound}
-        | dict(enumerate(fitted.coefficients, evaluators.COEFFICIENTS))
-    )
+def error_bound(series: Sequence[arb], coefficients: Sequence[float]) -> float:
+    """A proved bound on how far Horner's rule on these very floats is from what the series holds.
+
+    With |t| <= 1, coefficient k takes part in k + 1 fused steps, and the scorer is due 2^-54 of the value.
+    """
+    rounding = math.fsum((power + 1.5) * abs(each) for power, each in enumerate(coefficients)) * 2.0**-53
+    return (distance(series, coefficients) + rounding) * (1 + 2.0**-20)
 
 
-def log2(value: Fraction) -> float:
-    """log2 |value| to 2^-40, for any exponent."""
-    exponent = floor_log2(value)
-    return exponent + math.log2(abs(value) * power_of_two(-exponent))
+def polynomial_row(span: Span, series: Sequence[arb]) -> dict[int, float]:
+    coefficients = list(map(float, economised(series, evaluators.DEGREE + 1)))
+    # A subnormal would slow the kernel, and adds nothing.
+    coefficients = [each if abs(each) > 2.0**-900 else 0.0 for each in coefficients]
+    row = dict(enumerate(coefficients, evaluators.COEFFICIENTS))
+    return placement_row(span) | row | {evaluators.BOUND: error_bound(series, coefficients)}
 
 
-def logarithm_row(span: Span, logarithms: Sequence[float]) -> dict[int, float] | None:
-    """Models log2 of a magnitude, given at the span's points. BOUND becomes relative to the magnitude."""
-    if span.size < MIN_SIZE:  # Every input is a point.
-        row = {evaluators.COEFFICIENTS: logarithms[0], evaluators.BOUND: max(logarithms) - min(logarithms)}
-    elif not span.sparse:
-        row = polynomial_row(span, fit(span.size, logarithms, span.extra_checks))
-    else:
-        return None
-    # An error e in the logarithm is a relative error of e ln 2; the logarithms themselves are good to 2^-40.
-    row[evaluators.BOUND] += 2.0**-38 + evaluators.EXP2_ERROR
-    return row if row[evaluators.BOUND] < _LOGARITHM_TOLERANCE else None
+def logarithm_row(span: Span, local: Local, quantity: Quantity, tolerance: float) -> dict[int, float] | None:
+    """Models log2 of a quantity's size. BOUND becomes relative to that size."""
+    ln2 = arb.const_log2()
+    row = polynomial_row(span, [each / ln2 for each in local.series(quantity, BITS, logarithm=True)])
+    # A small error e in the logarithm is a relative error of under 0.7 e. The products that follow round a few times.
+    row[evaluators.BOUND] += 2 * evaluators.EXP2_ERROR
+    return row if row[evaluators.BOUND] < tolerance else None
 
 
 def side_only_row(ceiling_exponent: int) -> dict[int, float]:
@@ -115,7 +121,7 @@ def side_only_row(ceiling_exponent: int) -> dict[int, float]:
 def anchored_piece(
     span: Span, anchor: Anchor, side: int, residual: Mapping[int, float], largest: float = 0.0, short: bool = True
 ) -> Piece:
-    """`largest` is the largest relative residual seen. `short` is false for a constant with too many bits to nudge."""
+    """`largest` bounds the relative residual. `short` is false for a constant with too many bits to nudge."""
     slope = anchor.slope
     twos = (slope.denominator & -slope.denominator).bit_length() - 1
     denominator = slope.denominator >> twos
@@ -142,6 +148,11 @@ def constant_piece(span: Span, value: float) -> Piece:
     """An exact constant: a zero, an infinity or NaN."""
     row = {evaluators.CONSTANT: value, evaluators.DENOMINATOR: 1.0, evaluators.NUDGED: value}
     return Piece(span.first, evaluators.ANCHORED, row)
+
+
+def is_short(value: float) -> bool:
+    """Whether a constant has few enough bits to nudge."""
+    return math.frexp(value)[0] * 2**30 % 1 == 0
 
 
 def anchors_near(x: float, y: float) -> list[Anchor]:

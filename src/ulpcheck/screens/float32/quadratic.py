@@ -1,11 +1,11 @@
 """Anchors of degree two, for users' references such as x * x and 1 - cos(x), whose ties are too many to judge."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ulpcheck.judge.exact_value import Exact
+from ulpcheck.judge.by_mpmath import Exact
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.program import Program
@@ -13,7 +13,6 @@ from ulpcheck.numbers.formats import power_of_two
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.pieces import Anchor, Piece, Span, placement_row
-from ulpcheck.screens.float32.values import Float32Values
 
 NEAR = 2.0**-49  # The largest relative residual. A polynomial piece decides the ties of a larger one.
 _SHORT_BITS = 40
@@ -60,11 +59,11 @@ def _is_exact_in_float64(coefficients: Sequence[Fraction], size: int) -> bool:
     return True
 
 
-def quadratic_anchor(span: Span, values: Float32Values) -> Anchor | None:
+def quadratic_anchor(span: Span, value_at: Callable[[float], Exact]) -> Anchor | None:
     """The quadratic through three inputs that have few bits, if their values have few too and float64 can follow it."""
     xs, ys = [], []
     for index in (0, span.size // 4, span.size // 2):
-        if (y := _short(values.accurate(span.first + index))) is None:
+        if (y := _short(value_at(span.value(index)))) is None:
             return None
         xs.append(Fraction(span.value(index)))
         ys.append(y)
@@ -104,7 +103,7 @@ class Quadratic:
                 anchor, remainder + residual, abs(remainder) * 2.0**-49 + abs(residual) * row(evaluators.BOUND)
             )
 
-        # The residual was seen at the samples alone, and may be a little larger between them. Dividing rounds twice.
+        # Twice the largest residual leaves room for the scorer's roundings. Dividing rounds twice.
         share = abs(row(evaluators.SIDE)) * (2 * NEAR) + ops.where(divisor == 1, f64(0.0), 2.0**-51)
         value = numerator * (1.0 / divisor)
         return Estimate(value, abs(value) * share, refine, may_be_exact=True)

@@ -15,13 +15,12 @@ from ulpcheck.kernels.graph import Value, f64, i32, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.evaluator import Estimate, Evaluator
+from ulpcheck.screens.fitting.interval import value_itself
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns
 from ulpcheck.screens.float32.evaluators import ROUNDER
-from ulpcheck.screens.float32.fit import fit
-from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, constant_piece, polynomial_row
-from ulpcheck.screens.float32.tabulate import bisect
-from ulpcheck.screens.float32.values import Float32Values
+from ulpcheck.screens.float32.pieces import BINADE, BITS, Piece, Span, constant_piece, polynomial_row
+from ulpcheck.screens.float32.tabulate import bisect, fitter_for
 
 _NEGATIVE = 0x100
 _TOLERANCE = 2.0**-50
@@ -42,13 +41,13 @@ def _pieces(binade: int, at_poles: float, model: Callable[[Span], Piece | None])
 
 def _fitter(define: Callable[[Real], Real], floor: float) -> Callable[[Span], Piece | None]:
     """Fits to a tolerance that is relative to the value, or to `floor` where that is larger."""
-    values = Float32Values(RealOutput("smooth part", define))
+    fitter = fitter_for(RealOutput("smooth part", define))
 
     def model(span: Span) -> Piece | None:
-        samples = values.sampled(span)
-        fitted = fit(span.size, samples)
-        tight = fitted.bound < _TOLERANCE * max(max(abs(float(each)) for each in samples), floor)
-        return Piece(span.first, evaluators.FORMULA, polynomial_row(span, fitted)) if tight else None
+        row, _ = fitter.attempt(span.interval, lambda local: polynomial_row(span, local.series(value_itself, BITS)))
+        size = row and abs(row[evaluators.COEFFICIENTS]) + abs(row[evaluators.COEFFICIENTS + 1])
+        tight = row and size and row[evaluators.BOUND] < _TOLERANCE * max(size, floor)
+        return Piece(span.first, evaluators.FORMULA, row) if row and tight else None
 
     return model
 

@@ -9,33 +9,38 @@ from numpy.typing import NDArray
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_table
 from ulpcheck.numbers.formats import F32, FloatFormat
-from ulpcheck.screens.code_digest import source_digest
+from ulpcheck.records.caveat import Caveat
+from ulpcheck.screens.composed.evaluator import composed, is_mostly_composed
 from ulpcheck.screens.evaluator import Evaluator, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
-from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, cannot_be_tabulated, tabulate
-from ulpcheck.support.cache import cached
+from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, fitter_for, gap_kind, tabulate
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
 _SIGN = 0x100
 # An attempt to model a span of a user's reference costs about as much as judging this many inputs. So a batch with few
-# inputs in a difficult binade gets a table built with fewer attempts, and leaves more to the judge.
+# inputs in a difficult binade gets a table built with fewer attempts, and more gaps.
 _INPUTS_AN_ATTEMPT = 16
 _EFFORTS = (64, 512, MAX_ATTEMPTS)
+_EFFORT_BESIDE_LANES = 1024  # Where lanes can take over, more attempts cost more than they save.
 _SURVEY_STEP = 16
 
 
 class Tables:
-    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None) -> None:
-        """A user's definition may depend on anything, so its tables are shared only through this run's `scratch`."""
-        self._function, self._format, self._scratch = function, format, scratch
-        self._formula = formula_for(function)
-        self._cannot_tabulate = cache(partial(cannot_be_tabulated, function))
+    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None, sampling: bool = False) -> None:
+        self._function, self._format, self._formula = function, format, formula_for(function)
+        self._fitter = fitter_for(function, sampling, scratch)
+        self._gap_kind = cache(partial(gap_kind, self._fitter))
+        self.caveats: set[Caveat] = set()
+        self._efforts = _EFFORTS[2:] if function.in_catalogue else _EFFORTS
+        if not function.in_catalogue and is_mostly_composed(function):
+            self._efforts = (*_EFFORTS[:2], _EFFORT_BESIDE_LANES)
         self._tables: dict[tuple[int, int], PieceTable] = {}
         self._evaluators: list[Evaluator] = [
             JudgeOnly(),
+            JudgeOnly() if function.in_catalogue else composed(function),
             evaluators.Polynomial(function.is_exact),
             evaluators.Anchored(),
             evaluators.Overflowing(),
@@ -48,7 +53,7 @@ class Tables:
             self._widened = magnitudes | ((codes & format.sign_bit) << (32 - format.width))
 
     def _build(self, binade: int, attempts: int) -> bytes:
-        pieces = (self._formula and self._formula.pieces(binade)) or tabulate(self._function, binade, attempts)
+        pieces = (self._formula and self._formula.pieces(binade)) or tabulate(self._fitter, binade, attempts)
         table = np.zeros((len(pieces), 2 + evaluators.ROW_WIDTH), "<f8")
         for line, piece in zip(table, pieces, strict=True):
             line[:2] = piece.first, piece.kind
@@ -61,12 +66,7 @@ class Tables:
             positive = self.table(binade - _SIGN, attempts)
             if (positive[:, 1] < evaluators.FORMULA).all():
                 return _mirrored(positive, function.parity)
-        if function.in_catalogue or self._scratch:
-            key, root = f"{source_digest()} {function.name} {binade} {attempts}", self._scratch
-            build = partial(self._build, binade, attempts)
-            data = cached(f"tables/{function.name}", key, build, None if function.in_catalogue else root)
-        else:
-            data = self._build(binade, attempts)
+        data = self._fitter.stored("tables", f"{binade} {attempts}", partial(self._build, binade, attempts))
         return np.frombuffer(data, "<f8").reshape(-1, 2 + evaluators.ROW_WIDTH)
 
     def table(self, binade: int, attempts: int = MAX_ATTEMPTS) -> PieceTable:
@@ -75,11 +75,11 @@ class Tables:
         return self._tables[binade, attempts]
 
     def _table_for(self, binade: int, inputs: int) -> PieceTable:
-        for attempts in () if self._function.is_smooth else _EFFORTS[:-1]:
+        for attempts in self._efforts:
             table = self.table(binade, attempts)
-            if inputs <= attempts * _INPUTS_AN_ATTEMPT or (table[:, 1] != evaluators.JUDGE_ONLY).all():
-                return table
-        return self.table(binade)
+            if inputs <= attempts * _INPUTS_AN_ATTEMPT or len(table) == 1 or (table[:, 1] != evaluators.COMPOSED).all():
+                break
+        return table
 
     def _positions(self, inputs: SortedInputs, patterns: Bits) -> NDArray[np.int64]:
         """How many inputs lie below each float32 pattern."""
@@ -96,7 +96,12 @@ class Tables:
         table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
+        self.caveats.update(map(self._fitter.caveat, set(table[used, 2 + evaluators.SAMPLED].tolist()) - {0}))
         return Partition(starts[used], self._evaluators, table[used, 1].astype(np.int64), table[used, 2:].copy())
+
+    def _is_for_judge(self, binade: int) -> bool:
+        kind = self._gap_kind(binade)
+        return kind == evaluators.JUDGE_ONLY or (kind is not None and not is_mostly_composed(self._function))
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         binades = (arguments[0] if self._widened is None else self._widened[arguments[0]]) // BINADE
@@ -104,13 +109,13 @@ class Tables:
 
         def between(low: int, high: int) -> list[int]:
             """Binades between two near ones that agree are taken to be like them."""
-            verdicts = self._cannot_tabulate(present[low]), self._cannot_tabulate(present[high])
+            verdicts = self._is_for_judge(present[low]), self._is_for_judge(present[high])
             if high - low > 1 and (high - low > _SURVEY_STEP or verdicts[0] != verdicts[1]):
                 return between(low, (low + high) // 2) + between((low + high) // 2, high)
             return present[low:high] if verdicts[0] else []
 
-        if present and not self._function.is_smooth:
-            lost = between(0, len(present) - 1) + list(filter(self._cannot_tabulate, present[-1:]))
+        if present and not self._function.in_catalogue:
+            lost = between(0, len(present) - 1) + list(filter(self._is_for_judge, present[-1:]))
         return np.isin(binades, lost)
 
 

@@ -4,7 +4,7 @@ import ast
 import contextvars
 import re
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +92,11 @@ class ReferenceFile:
         if mpmath.mp.prec != precision:
             raise UsageError(f"the reference {self.name} sets mpmath's precision; leave that to ulpcheck")
         return value if isinstance(value, tuple) and value else (value,)
+
+    def within_time(self, call: Callable[[], Any]) -> Any:
+        """Makes a call that runs the reference in some other way. None if it takes too long."""
+        with suppress(OutOfTime):
+            return self._guarded(_CALL_SECONDS, call)
 
     def imported(self) -> list[str]:
         """The user's own modules that it has imported so far."""

@@ -8,7 +8,7 @@ the neighbours between which the path changes. The fit is then checked there too
 import math
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import islice, pairwise
 from types import FrameType
 from typing import Any
@@ -16,13 +16,12 @@ from typing import Any
 import mpmath
 
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.exact_value import approximate
-from ulpcheck.screens.float32.pieces import BINADE, Span
+from ulpcheck.judge.by_mpmath import approximate
+from ulpcheck.numbers.formats import FloatFormat
 
 _PARTS = 4  # A span is cut into at least this many parts, and the paths at their ends are compared.
 _ORDINARY_PARTS = 32  # Of a binade within 2^8 of 1, where most features are.
 _MOST_BRANCH_POINTS = 16  # In one part. If so many leave the fit unharmed, they come from a series' length or noise.
-_REACH = (1 << 3, 1 << 7, 1 << 11, 1 << 15)  # How far off to check too: a feature may be flat at its very centre.
 
 
 def _package(frame: FrameType) -> str:
@@ -70,40 +69,26 @@ def execution_path(function: RealOutput, x: float) -> list[object]:
     return steps
 
 
-def _survey_points(span: Span) -> list[int]:
-    ordinary = abs(math.frexp(span.value(0))[1]) <= 8
-    parts = max(_ORDINARY_PARTS * span.size // BINADE * ordinary, _PARTS)
-    return [(span.size - 1) * part // parts for part in range(parts + 1)]
+class BranchPoints:
+    def __init__(self, function: RealOutput, format: FloatFormat) -> None:
+        self._format = format
+        self._path_at = lru_cache(1 << 12)(lambda pattern: execution_path(function, format.decode(pattern)))
 
-
-def has_branch_points(function: RealOutput, span: Span) -> bool:
-    return any(
-        one != other
-        for one, other in pairwise(execution_path(function, span.value(index)) for index in _survey_points(span))
-    )
-
-
-def beside_branch_points(function: RealOutput, span: Span) -> tuple[int, ...]:
-    """The indices of the span's inputs that lie beside a branch point."""
-
-    @cache
-    def path_at(index: int) -> list[object]:
-        return execution_path(function, span.value(index))
-
-    def branch_points(low: int, high: int) -> Iterator[int]:
-        if path_at(low) == path_at(high):
+    def _between(self, low: int, high: int) -> Iterator[int]:
+        if self._path_at(low) == self._path_at(high):
             return
         if high - low == 1:
             yield high
         else:
-            yield from branch_points(low, (low + high) // 2)
-            yield from branch_points((low + high) // 2, high)
+            yield from self._between(low, (low + high) // 2)
+            yield from self._between((low + high) // 2, high)
 
-    found = (
-        point
-        for low, high in pairwise(_survey_points(span))
-        for point in islice(branch_points(low, high), _MOST_BRANCH_POINTS)
-    )
-    offsets = (-1, 0, *_REACH, *(-offset for offset in _REACH))
-    extra_checks = {point + offset for point in found for offset in offsets}
-    return tuple(sorted(index for index in extra_checks if 0 <= index < span.size))
+    def beside(self, first: int, last: int) -> list[int]:
+        """The patterns from `first` to `last` that lie beside a branch point."""
+        bits, ordinary = self._format.mantissa_bits, abs(math.frexp(self._format.decode(first))[1]) <= 8
+        parts = max(_ORDINARY_PARTS * (last + 1 - first) * ordinary >> bits, _PARTS)
+        ends = (first + (last - first) * part // parts for part in range(parts + 1))
+        found = (point for pair in pairwise(ends) for point in islice(self._between(*pair), _MOST_BRANCH_POINTS))
+        # A feature may be flat at its very centre, so inputs farther off are checked too.
+        offsets = (-1, 0, *(side << bits * sixths // 6 for side in (-1, 1) for sixths in range(1, 5)))
+        return sorted({point + offset for point in found for offset in offsets if first <= point + offset <= last})

@@ -1,0 +1,174 @@
+"""The functions that expressions are made of: each one's value as a ball, and its Taylor series.
+
+Numbers are those of the DLMF.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+from flint import arb, arb_series, ctx, fmpq
+
+from ulpcheck.formulas.series import (
+    Coefficients,
+    Singular,
+    Undecided,
+    composed,
+    from_ends,
+    log2_above,
+    padded,
+    power_series,
+    solving,
+    working,
+)
+
+
+@dataclass(frozen=True)
+class Primitive:
+    value: Callable[..., Any]  # Of a ball and the parameters. That of an elementary function takes a complex ball too.
+    series: Callable[..., arb_series]
+    monotonic: bool = False
+    above: float = -math.inf  # It is defined, and analytic, strictly between these.
+    below: float = math.inf
+
+    def where_defined(self, x: arb, *parameters: arb) -> arb:
+        """Elsewhere the ball is not finite."""
+        try:
+            return self.value(x, *parameters) if self.above < x < self.below else arb.nan()
+        except Undecided:
+            return arb.nan()
+
+    def __call__(self, x: arb, *parameters: arb) -> arb:
+        if not (value := self.where_defined(x, *parameters)).is_finite():
+            raise Singular if x.is_exact() and float(x) in (self.above, self.below) else Undecided
+        return value
+
+
+def _arbs(name: str, monotonic: bool = False, above: float = -math.inf) -> Primitive:
+    return Primitive(methodcaller(name), methodcaller(name), monotonic, above)
+
+
+def _from_coefficients(coefficients: Coefficients, **facts: Any) -> Primitive:
+    return Primitive(lambda x, *parameters: coefficients(x, 1, *parameters)[0], composed(coefficients), **facts)
+
+
+def _power(x: Any, exponent: arb) -> Any:
+    return x.sqrt() if exponent == 0.5 else x**exponent
+
+
+def _expm1_series(x: arb_series) -> arb_series:
+    return arb_series([x[0].expm1(), *x.exp().coeffs()[1:]])
+
+
+def _erfcx(x: arb, count: int) -> list[arb]:
+    """e^(x^2) erfc(x), which solves y' = 2 x y - 2 / sqrt(pi). Each step cancels as much as x^2 is large."""
+    with working(ctx.prec + 2 * count * max(log2_above(x), 0) + 32, ctx.cap):
+        root = arb.const_sqrt_pi()
+        y = [(x * x).hypgeom_u(0.5, 0.5) / root if x > 64 else (x * x).exp() * x.erfc()]
+        y.append(2 * (x * y[0] - 1 / root))
+        for n in range(2, count):
+            y.append(2 * (x * y[-1] + y[-2]) / n)
+    return y[:count]
+
+
+def _erfinv(x: arb, count: int) -> list[arb]:
+    y = x.erfinv()
+    with working(ctx.prec, count + 1):
+        return [y, *padded(arb_series([0, *arb_series([y, 1]).erf().coeffs()[1:]]).reversion(), count)[1:]]
+
+
+def _polygamma(x: arb, count: int, order: arb | int) -> list[arb]:
+    """Order -1 is log gamma."""
+    skipped = int(float(order)) + 1
+    with working(ctx.prec, count + skipped):
+        found = padded(arb_series([x, 1]).lgamma(), count + skipped)
+    return [each * math.perm(k, skipped) for k, each in enumerate(found) if k >= skipped]
+
+
+def _polylog(z: arb, count: int, order: arb) -> list[arb]:
+    """The derivative of each order is the one before, over z."""
+    with working(ctx.prec + 4 * count, count):
+        series = -arb_series([1 - z, -1]).log()
+        for s in range(2, int(float(order)) + 1):
+            series = (series / arb_series([z, 1])).integral() + z.polylog(s)
+    return padded(series, count)
+
+
+def _polylog_at_one(k: int, order: int) -> arb:
+    return arb(0) if k == order - 1 else arb(order - k).zeta() / math.factorial(k)
+
+
+def _bessel_y_at_zero(k: int, order: int) -> arb:
+    return arb((fmpq.harmonic(k) + fmpq.harmonic(k + order)) / (math.factorial(k) * math.factorial(k + order)))
+
+
+def _bessel(value: Callable[[arb, arb], arb], sign: int) -> Primitive:
+    """`sign` is 1 for the modified equation. 10.6.2 and 10.29.2 give the slope."""
+    coefficients = solving(
+        lambda x, nu: (x * x, x, -sign * x * x - nu * nu),
+        lambda x, nu: (y := value(x, nu), nu * y / x + sign * value(x, nu + 1)),
+    )
+    return Primitive(value, composed(coefficients), above=0.0)
+
+
+def _hypergeometric(uppers: int, below: float = math.inf) -> Primitive:
+    """By 16.3.1, each derivative is the same function with its parameters raised by 1."""
+
+    def coefficients(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
+        found, factor = [], arb(1)
+        for k in range(count):
+            a, b = [each + k for each in parameters[:uppers]], parameters[uppers] + k
+            found.append(factor * (z.hypgeom_0f1, z.hypgeom_1f1, z.hypgeom_2f1)[uppers](*a, b))
+            factor *= math.prod(a) / (b * (k + 1))
+        return found
+
+    return _from_coefficients(coefficients, below=below)
+
+
+_kummer = solving(lambda z, a, b: (z, b - z, [-a]), lambda z, a, b: (z.hypgeom_u(a, b), -a * z.hypgeom_u(a + 1, b + 1)))
+
+
+def _tricomi(z: arb, count: int, a: arb, b: arb) -> Sequence[arb]:
+    """For a > 0 it is a Laplace transform of something positive (13.4.4), so its derivatives are monotonic."""
+    with working(ctx.prec + count * abs(log2_above(z)), ctx.cap):
+        return (from_ends(_kummer) if a > 0 else _kummer)(z, count, a, b)
+
+
+PRIMITIVES: dict[str, Primitive] = {
+    "power": Primitive(_power, _power, monotonic=True, above=0.0),
+    "exp": _arbs("exp", monotonic=True),
+    "expm1": Primitive(methodcaller("expm1"), _expm1_series, monotonic=True),
+    "exp2": Primitive(lambda x: 2**x, lambda x: (x * arb.const_log2()).exp(), monotonic=True),
+    "log": _arbs("log", monotonic=True, above=0.0),
+    "log1p": Primitive(methodcaller("log1p"), lambda x: (1 + x).log(), monotonic=True, above=-1.0),
+    **{name: _arbs(name) for name in ("sin", "cos", "si", "ei", "zeta")},
+    **{name: _arbs(name, monotonic=True) for name in ("atan", "erf", "erfi", "shi")},
+    "sinpi": _arbs("sin_pi"),
+    "cospi": _arbs("cos_pi"),
+    "ci": _arbs("ci", above=0.0),
+    "chi": _arbs("chi", monotonic=True, above=0.0),
+    "lambertw": _arbs("lambertw", monotonic=True),
+    "fresnels": _arbs("fresnel_s"),
+    "fresnelc": _arbs("fresnel_c"),
+    "airyai": _arbs("airy_ai"),
+    "airybi": _arbs("airy_bi"),
+    "erfcx": _from_coefficients(from_ends(_erfcx), monotonic=True, above=0.0),
+    "erfinv": Primitive(arb.erfinv, composed(from_ends(_erfinv, 0)), monotonic=True, above=-1.0, below=1.0),
+    # Its own value is not monotonic, but a composed series takes only its constant term from that.
+    "lgamma": Primitive(arb.lgamma, composed(from_ends(partial(_polygamma, order=-1))), above=0.0),
+    "polygamma": _from_coefficients(from_ends(_polygamma), monotonic=True, above=0.0),
+    "polylog": Primitive(arb.polylog, composed(from_ends(_polylog)), monotonic=True, below=1.0),
+    "polylog at 0": _from_coefficients(power_series(lambda k, order: 1 / arb(k + 1) ** order)),
+    "polylog at 1": _from_coefficients(power_series(_polylog_at_one)),
+    "besselj": _bessel(arb.bessel_j, -1),
+    "bessely": _bessel(arb.bessel_y, -1),
+    "besseli": _bessel(arb.bessel_i, 1),
+    "bessely at 0": _from_coefficients(power_series(_bessel_y_at_zero)),
+    "hyp0f1": _hypergeometric(0),
+    "hyp1f1": _hypergeometric(1),
+    "hyp2f1": _hypergeometric(2, below=1.0),
+    "hyperu": Primitive(arb.hypgeom_u, composed(_tricomi), above=0.0),
+}

@@ -1,0 +1,174 @@
+"""A real function over one piece of inputs: its range, and on demand its Taylor series with a proved remainder.
+
+The piece is -1 <= t <= 1. With series of n + 1 terms, the first n coefficients are those at t = 0, and the last holds
+the nth everywhere in the piece; so by Taylor's theorem the function's value at each t lies in the polynomial's. A
+quantity with no series stands in another's as a wide constant, which is right for each t by itself.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
+
+from ulpcheck.formulas.primitives import Primitive
+from ulpcheck.formulas.series import UNIT, Undecided, padded
+
+_LARGEST_DEGREE = 16  # Of an exact polynomial.
+_LONGEST_EXACT = 1 << 15  # In bits.
+_PARTS = [arb((2 * part - 7) / 8, 1 / 8) for part in range(8)]
+_LN2 = math.log(2)
+
+
+def exactly(value: arb) -> fmpq | None:
+    return value.fmpq() if value.is_exact() and abs(value.man_exp()[1]) < _LONGEST_EXACT else None
+
+
+def _log(value: arb) -> float:
+    """Of an exact number that is not negative, to a few roundings."""
+    mantissa, exponent = map(int, value.man_exp())
+    return math.log(mantissa) + max(min(exponent, 1 << 900), -1 << 900) * _LN2 if mantissa else -math.inf
+
+
+class Taylor:
+    __slots__ = ("_expand", "_log_size", "_series", "_tightened", "exact", "high", "low")
+
+    def __init__(
+        self,
+        low: arb,
+        high: arb | None = None,
+        expand: Callable[[], arb_series] | None = None,
+        exact: fmpq_poly | None = None,
+    ) -> None:
+        """`exact` is the function itself, in a variable that goes from 0 at the first input to 1 at the last."""
+        if exact is not None and exact.degree() < 1:
+            low, high, expand = arb(exact[0]), None, None
+        elif exact is not None and exact.degree() == 1:
+            low, high = map(arb, sorted((exact[0], exact[0] + exact[1])))
+        elif exact is not None and exact.degree() > _LARGEST_DEGREE:
+            exact = None
+        # Balls that hold a lower and an upper bound. They are one object for a constant.
+        self.low, self.high, self.exact = low, low if high is None else high, exact
+        self._expand, self._tightened = expand, False
+        self._series: arb_series | None = None
+        self._log_size: tuple[float, float] | None = None
+
+    @staticmethod
+    def of(value: arb | fmpq | int) -> Taylor:
+        number = exactly(value) if isinstance(value, arb) else value
+        return Taylor(arb(value), exact=None if number is None else fmpq_poly([number]))
+
+    @property
+    def is_constant(self) -> bool:
+        return self.low is self.high
+
+    @property
+    def is_zero(self) -> bool:
+        return self.is_constant and bool(self.low.is_zero())
+
+    @property
+    def number(self) -> fmpq | None:
+        return self.exact[0] if self.exact is not None and self.is_constant else None
+
+    @property
+    def ball(self) -> arb:
+        return self.low if self.is_constant else self.low.union(self.high)
+
+    @property
+    def series(self) -> arb_series:
+        if self._series is None:
+            try:
+                found = self._expand() if self._expand else None
+            except (Undecided, ValueError, ZeroDivisionError):  # python-flint's words for a divisor that may be 0.
+                found = None
+            usable = found is not None and all(map(arb.is_finite, found.coeffs()))
+            self._series, self._expand = found if usable else arb_series([self.ball]), None
+        return self._series  # type: ignore[return-value]
+
+    def tightened(self) -> Taylor:
+        """Narrows the range by the series. Arithmetic on ranges alone cannot see that two terms cancel."""
+        if not self._tightened and not self.is_constant:
+            self._tightened, values = True, list(map(arb_poly(self.series.coeffs()), _PARTS))
+            self._log_size = None
+            low, high = min(map(arb.lower, values)), max(map(arb.upper, values))
+            self.low = self.low if self.low >= low else low if not self.low.is_finite() else self.low.max(low)
+            self.high = self.high if self.high <= high else high if not self.high.is_finite() else self.high.min(high)
+        return self
+
+    def sign(self) -> int:
+        """0 if it is not known to keep one."""
+        if not (self.low > 0 or self.high < 0):
+            self.tightened()
+        return 1 if self.low > 0 else -1 if self.high < 0 else 0
+
+    def log_size(self) -> tuple[float, float]:
+        """The least and greatest log |value|, to a few roundings."""
+        if self._log_size is None:
+            sign = self.sign()
+            least = _log((self.low if sign > 0 else self.high).abs_lower()) if sign else -math.inf
+            self._log_size = least, _log(max(self.low.abs_upper(), self.high.abs_upper()))
+        return self._log_size
+
+    def _everywhere(self) -> arb_series:
+        """The series about every point of the piece at once."""
+        coefficients = self.series.coeffs()
+        if len(coefficients) <= 2 and self.exact is not None:
+            return arb_series([self.ball, *coefficients[1:]])
+        shifted = arb_poly(coefficients)(arb_poly([UNIT, 1])).coeffs()
+        return arb_series([self.tightened().ball, *shifted[1:]])
+
+    def __add__(self, other: Taylor) -> Taylor:
+        exact = None if self.exact is None or other.exact is None else self.exact + other.exact
+        if self.is_constant and other.is_constant:
+            return Taylor(self.low + other.low, exact=exact)
+        return Taylor(self.low + other.low, self.high + other.high, lambda: self.series + other.series, exact)
+
+    def __mul__(self, other: Taylor) -> Taylor:
+        exact = None if self.exact is None or other.exact is None else self.exact * other.exact
+        return self._product(operator.mul, other, exact)
+
+    def __truediv__(self, other: Taylor) -> Taylor:
+        if not other.sign():
+            raise Undecided
+        quotient, rest = (None, 1) if self.exact is None or other.exact is None else divmod(self.exact, other.exact)
+        return self._product(operator.truediv, other, None if rest else quotient)
+
+    def _product(self, operation: Callable[..., arb], other: Taylor, exact: fmpq_poly | None) -> Taylor:
+        if self.is_constant and other.is_constant:
+            return Taylor(operation(self.low, other.low), exact=exact)
+        corners = [operation(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
+
+        def expand() -> arb_series:
+            if other.is_constant or (self.is_constant and operation is operator.mul):
+                return operation(self.series, other.series)  # type: ignore[return-value]
+            return _expanded(operation, self, other)
+
+        return Taylor(reduce(arb.min, corners), reduce(arb.max, corners), expand, exact)
+
+    def apply(self, primitive: Primitive, parameters: Sequence[arb] = ()) -> Taylor:
+        if self.is_constant:
+            return Taylor.of(primitive(self.low, *parameters))
+
+        def expand() -> arb_series:
+            return _expanded(lambda series: primitive.series(series, *parameters), self)
+
+        if not (self.low > primitive.above and self.high < primitive.below):
+            self.tightened()
+        ends = [primitive(end, *parameters) for end in (self.low, self.high)]
+        if primitive.monotonic:
+            return Taylor(arb.min(*ends), arb.max(*ends), expand)
+        # Arb's value on a wide ball may be far too wide, or nothing, and then the series must give the range.
+        rough = primitive.value(self.ball, *parameters)
+        found = Taylor(rough.lower(), rough.upper(), expand)
+        if not rough.rad() < 2 * abs(ends[0]) and not found.tightened().ball.is_finite():
+            raise Undecided
+        return found
+
+
+def _expanded(operation: Callable[..., arb_series | arb], *operands: Taylor) -> arb_series:
+    order = ctx.cap - 1
+    remainder = operation(*(each._everywhere() for each in operands))[order]  # type: ignore[index]
+    return arb_series([*padded(operation(*(each.series for each in operands)), order), remainder])  # type: ignore[arg-type]

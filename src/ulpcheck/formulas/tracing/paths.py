@@ -1,0 +1,96 @@
+"""Finds every path through a definition by running it once for each, and joins them into one expression."""
+
+import sys
+from collections import deque
+from collections.abc import Callable
+from contextvars import ContextVar
+from fractions import Fraction
+from typing import NoReturn
+
+from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, POSITIVE, Node, untraced, where
+
+_MOST_PATHS, _MOST_BRANCHES = 512, 64
+_MOST_TESTS = 1 << 14  # A loop whose test never changes.
+Choices = tuple[bool, ...]
+Test = tuple[Node, frozenset[int]]
+
+
+class Escape(BaseException):
+    """Ends a path that cannot be followed. Not an Exception, so that a definition's own handlers let it through."""
+
+
+class Path:
+    def __init__(self, script: Choices, is_traced: Callable[[object], bool]) -> None:
+        """It makes the choices of `script`, and then the second of each branch. `is_traced` knows a frame's globals."""
+        self._script, self._is_traced = script, is_traced
+        self.tests: list[Test] = []
+        self.escaped: str | None = None
+        self._signs: dict[Node, dict[Fraction, frozenset[int]]] = {}  # Those that a node plus a number may have.
+        self._asked = 0
+
+    @property
+    def choices(self) -> Choices:
+        return (*self._script, *[False] * (len(self.tests) - len(self._script)))
+
+    def reason(self, what: str) -> str:
+        """Adds the line that is running, as `file:line` after a tab."""
+        frame = sys._getframe()
+        while frame.f_back and not self._is_traced(frame.f_globals):
+            frame = frame.f_back
+        return f"{what}\t{frame.f_code.co_filename}:{frame.f_lineno}" if frame.f_back else what
+
+    def escape(self, what: str) -> NoReturn:
+        self.escaped = self.escaped or self.reason(what)  # Kept, in case the definition catches even this.
+        raise Escape
+
+    def decide(self, test: Node, signs: frozenset[int]) -> bool:
+        """Whether the test has one of these signs on this path."""
+        if test.op == "number":
+            return (test.detail > 0) - (test.detail < 0) in signs
+        shifted = test.op == "add" and test.operands[1].op == "number"
+        base, offset = (test.operands[0], test.operands[1].detail) if shifted else (test, Fraction(0))
+        known = self._signs.setdefault(base, {})
+        possible = known.get(offset, ANY_SIGN)
+        for earlier, its in known.items():
+            possible &= POSITIVE if offset > earlier and -1 not in its else possible
+            possible &= NEGATIVE if offset < earlier and 1 not in its else possible
+        self._asked += 1
+        if len(self.tests) >= _MOST_BRANCHES or self._asked > _MOST_TESTS:
+            self.escape("it branches too often, as a loop that runs until a term is small does")
+        if possible <= signs or not possible & signs:
+            return possible <= signs
+        self.tests.append((test, signs))
+        choice = self.choices[len(self.tests) - 1]
+        known[offset] = possible & signs if choice else possible - signs
+        return choice
+
+
+current: ContextVar[Path] = ContextVar("path")
+
+
+def explore(run: Callable[[], tuple[Node, ...]], count: int, is_traced: Callable[[object], bool]) -> tuple[Node, ...]:
+    """The expression of each of the `count` results that `run` gives. Short paths are taken first."""
+    tests: dict[Choices, Test] = {}
+    ends: dict[Choices, tuple[Node, ...]] = {}
+    pending = deque[Choices]([()])
+    while pending and len(ends) < _MOST_PATHS:
+        token = current.set(path := Path(script := pending.popleft(), is_traced))
+        try:
+            results = run()
+        except Escape:
+            results = ()
+        finally:
+            current.reset(token)
+        choices = path.choices
+        met = [tests.setdefault(choices[:depth], test) for depth, test in enumerate(path.tests)]
+        if met != path.tests or len(met) < len(script):
+            return (untraced("it does not take the same steps each time it is called"),) * count
+        ends[choices] = (untraced(path.escaped),) * count if path.escaped else results
+        pending += ((*choices[:depth], True) for depth in range(len(script), len(choices)))
+
+    def joined(choices: Choices, place: int) -> Node:
+        if choices in tests:
+            return where(*tests[choices], joined((*choices, True), place), joined((*choices, False), place))
+        return ends[choices][place] if choices in ends else untraced(f"it has more than {_MOST_PATHS} paths")
+
+    return tuple(joined((), place) for place in range(count))

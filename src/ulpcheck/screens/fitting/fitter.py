@@ -1,0 +1,101 @@
+"""Makes one piece of a table: by proof where the function is traced, and otherwise from samples, if that is allowed."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from ulpcheck.formulas.evaluation import Untraced
+from ulpcheck.formulas.expansion import keeping
+from ulpcheck.formulas.series import Undecided, working
+from ulpcheck.functions.output import RealOutput
+from ulpcheck.judge import caveats
+from ulpcheck.judge.by_mpmath import Exact, smallness, top_precision
+from ulpcheck.judge.exact_value import accurate
+from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.records.caveat import Caveat
+from ulpcheck.screens.code_digest import source_digest
+from ulpcheck.screens.fitting.branch_points import BranchPoints
+from ulpcheck.screens.fitting.interval import Interval, Local
+from ulpcheck.screens.fitting.proved import Proved
+from ulpcheck.screens.fitting.sampled import Sampled, Samples
+from ulpcheck.support.cache import cached
+
+Written = TypeVar("Written")
+# Nearer terms are added, and may cancel twice over. A user's formula gets more bits near zero, where most do cancel.
+_BITS_APART, _PRECISION = 64, 224
+_TERMS = (2, 5)
+_VALUE_BITS = 100
+
+
+class Fitter:
+    def __init__(
+        self, function: RealOutput, format: FloatFormat, degree: int, sampling: bool, scratch: Path | None
+    ) -> None:
+        """`degree` is that of the table's polynomials. `scratch` is a folder that ends with the run."""
+        self.function, self._degree, self._scratch = function, degree, scratch
+        self._top, self.sampling = top_precision(format), sampling and bool(self._reasons)
+        self._samples, self._branch_points = Samples(function, self._top), BranchPoints(function, format)
+        # At one input. It only guides the choice of a piece's kind.
+        self.value: Callable[[float], Exact] = lru_cache(1 << 12)(self._value)
+
+    def _value(self, x: float) -> Exact:
+        with keeping(0, 0):
+            return accurate(self.function, [x], self._top, _VALUE_BITS)
+
+    @cached_property
+    def _reasons(self) -> list[str]:
+        return sorted({node.detail for node in self.function.expression.walk() if node.op == "untraced"})
+
+    def caveat(self, mark: float) -> Caveat:
+        return caveats.sampled(self.function, self._reasons[int(mark) - 1])
+
+    def stored(self, kind: str, key: str, build: Callable[[], bytes]) -> bytes:
+        """What is proved depends on the expression alone. Samples may depend on anything, so last for one run."""
+        function = self.function
+        key = f"{source_digest()} {function.key or function.expression.digest.hex()} {key}"
+        if not self.sampling:
+            return cached(f"{kind}/{function.key or 'references'}", key, build)
+        return cached(kind, f"{function.name} {key}", build, self._scratch) if self._scratch else build()
+
+    def attempt(
+        self, interval: Interval, write: Callable[[Local], Written | None], may_sample: bool = True
+    ) -> tuple[Written | None, int]:
+        """The piece that `write` makes, or None if the interval must be split; and if it is sampled, a mark over 0.
+
+        Raises `Untraced` where the whole interval is for the judge.
+        """
+        precision = _PRECISION + 3 * min(smallness(interval.ends), _BITS_APART) * (not self.function.in_catalogue)
+        with working(precision, self._degree * 3 // 2 + 4):
+            try:
+                return self._by_proof(interval, write), 0
+            except Untraced as reason:
+                if not self.sampling or interval.first == interval.last:
+                    raise
+                mark = self._reasons.index(str(reason)) + 1
+            try:
+                return self._from_samples(interval, write) if may_sample else None, mark
+            except Undecided:
+                return None, mark
+
+    def _by_proof(self, interval: Interval, write: Callable[[Local], Written | None]) -> Written | None:
+        """More terms cost more, and help only where the first few cancel."""
+        for terms in _TERMS:
+            with keeping(terms, _BITS_APART) as truncation:
+                try:
+                    piece = write(local := Proved(self.function, interval))
+                    if piece is not None or not local.is_blurred:
+                        return piece
+                except Untraced:
+                    raise
+                except Undecided:
+                    pass
+            if not truncation.happened:
+                break
+        return None
+
+    def _from_samples(self, interval: Interval, write: Callable[[Local], Written | None]) -> Written | None:
+        piece = write(Sampled(self._samples, interval, self._degree))
+        if piece is not None and (extra_checks := self._branch_points.beside(interval.first, interval.last)):
+            return write(Sampled(self._samples, interval, self._degree, extra_checks))
+        return piece

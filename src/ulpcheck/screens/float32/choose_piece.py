@@ -1,0 +1,108 @@
+"""Chooses the kind of piece that suits a function over a span of float32 inputs, and fills in its row."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from ulpcheck.screens.fitting.fitter import Fitter
+from ulpcheck.screens.fitting.interval import Extent, Local, value_itself
+from ulpcheck.screens.fitting.polynomial import some_values
+from ulpcheck.screens.float32 import evaluators, pieces, quadratic
+from ulpcheck.screens.float32.pieces import NEAR, TINY_EXPONENT, Anchor, Piece, Span
+
+_FAINTEST_EXPONENT = -800  # Times any anchor, a residual of this size is still a normal float64.
+_LARGEST_EXPONENT = 400  # Of a polynomial's values, and of their inverses.
+_RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
+# Relative. Errors are ranked to 20 bits, or to 2^-20 ULP, and a residual is under 2^-21 ULP.
+_OVERFLOW_TOLERANCE, _RESIDUAL_TOLERANCE = 2.0**-22, 2.0**-12
+_TIES_ALLOWED = 128  # At one end of a piece.
+
+
+def choose_piece(fitter: Fitter, span: Span, local: Local) -> Piece | None:
+    if local.special is not None:
+        return pieces.constant_piece(span, local.special)
+    size = local.extent(value_itself)
+    if size.sign and size.most < TINY_EXPONENT:
+        return pieces.anchored_piece(span, Anchor(), size.sign, pieces.side_only_row(TINY_EXPONENT))
+    if size.least >= math.log2(evaluators.HUGE):
+        return _overflowing(span, local, size)
+    if not -_LARGEST_EXPONENT < size.most < _LARGEST_EXPONENT:
+        return None
+    if span.size == 1:
+        value = float(local.series(value_itself, pieces.BITS)[0])
+        return _anchored(span, local, Anchor(Fraction(value)), pieces.is_short(value)) if size.sign else None
+    ends = [(index, _anchors_at(fitter, span, index)) for index in span.ends]
+    for anchor in ends[0][1]:
+        if max(anchors.get(anchor, 1.0) for _, anchors in ends) < NEAR:
+            return _anchored(span, local, anchor)
+    if piece := _quadratic(fitter, span, local):
+        return piece
+    # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
+    for index, anchors in ends:
+        inner = abs(index - min(_TIES_ALLOWED, span.size - 1))
+        for anchor in (anchor for anchor, residual in anchors.items() if residual < _RESOLVED):
+            if _anchors_at(fitter, span, inner).get(anchor, 1.0) < 2 * _RESOLVED:
+                return None
+    row = pieces.polynomial_row(span, local.series(value_itself, pieces.BITS))
+    return Piece(span.first, evaluators.POLYNOMIAL, row) if _is_tight(span, row) else None
+
+
+def _anchors_at(fitter: Fitter, span: Span, index: int) -> dict[Anchor, float]:
+    """Those that the value at one input lies beside, each with the size of its relative residual."""
+    x = span.value(index)
+    y = fitter.value(x)
+    if not isinstance(y, Fraction) or not 2.0**TINY_EXPONENT <= abs(y) < evaluators.HUGE:
+        return {}
+    return {anchor: abs(float(y / anchor.at(x) - 1)) for anchor in pieces.anchors_near(x, float(y))}
+
+
+def _overflowing(span: Span, local: Local, size: Extent) -> Piece | None:
+    row: dict[int, float] | None = {
+        evaluators.COEFFICIENTS: evaluators.SATURATED_EXPONENT,
+        evaluators.BOUND: evaluators.EXP2_ERROR,
+    }
+    if size.least < evaluators.SATURATED_EXPONENT:
+        row = pieces.logarithm_row(span, local, value_itself, _OVERFLOW_TOLERANCE)
+    return None if row is None else Piece(span.first, evaluators.OVERFLOWING, row | {evaluators.SIDE: size.sign})
+
+
+def _residual(span: Span, local: Local, anchor: Anchor, near: float) -> tuple[int, dict[int, float], float] | None:
+    """The side of the anchor that the span lies on, the row for its relative residual, and a bound on that."""
+    size = local.extent(anchor.residual)
+    if size.is_zero:
+        return 0, pieces.side_only_row(pieces.DEEP_EXPONENT), 0.0
+    if not size.sign or size.most >= math.log2(near):
+        return None
+    if size.most < pieces.DEEP_EXPONENT:
+        return size.sign, pieces.side_only_row(pieces.DEEP_EXPONENT), 2.0**pieces.DEEP_EXPONENT
+    if size.least < _FAINTEST_EXPONENT:
+        return None
+    row = pieces.logarithm_row(span, local, anchor.residual, _RESIDUAL_TOLERANCE)
+    return None if row is None else (size.sign, row, 2.0**size.most)
+
+
+def _anchored(span: Span, local: Local, anchor: Anchor, short: bool = True) -> Piece | None:
+    found = _residual(span, local, anchor, NEAR)
+    return None if found is None else pieces.anchored_piece(span, anchor, *found, short)
+
+
+def _quadratic(fitter: Fitter, span: Span, local: Local) -> Piece | None:
+    if fitter.function.in_catalogue or span.size < 4 or not (anchor := quadratic.quadratic_anchor(span, fitter.value)):
+        return None
+    found = _residual(span, local, anchor, quadratic.NEAR)
+    return None if found is None else quadratic.quadratic_piece(span, anchor, *found[:2])
+
+
+def _is_tight(span: Span, row: dict[int, float]) -> bool:
+    """Whether the bound leaves the judge about one input in 2^23, or one in four pieces.
+
+    A value is undecided when a midpoint is within the bound of it, a chance of about 2^24.5 bound / |value|. The
+    smallest value is left out, as it may sit on a zero of the function and then speaks for one input alone.
+    """
+    coefficients = [row[column] for column in range(evaluators.COEFFICIENTS, evaluators.SPARE)]
+    magnitudes = np.sort(abs(some_values(coefficients)))[1:]
+    if not magnitudes[0] > row[evaluators.BOUND]:
+        return False
+    share = float(np.mean(row[evaluators.BOUND] / magnitudes)) * 2**24.5
+    return share < max(2.0**-23, min(0.25 / span.size, 2.0**-16))
