@@ -111,7 +111,5 @@ class ReflectedLogGamma:
         logarithm = _log(sine)
         value = evaluators.tabulated(program, x) - logarithm
         # The sine's relative error is an absolute one in its logarithm. Then come that function's own and the sum's.
-        bound = ops.fma(
-            ops.fma(abs(logarithm), 2.0, abs(value)) + 2.0, 2.0**-53, program.row(evaluators.BOUND) + _SINE_ERROR
-        )
+        bound = ops.fma(abs(logarithm) + abs(value) + 1.0, 2.0**-52, program.row(evaluators.BOUND) + _SINE_ERROR)
         return Estimate(ops.where(sine == 0, math.inf, value), ops.where(sine == 0, 0.0, bound), may_be_exact=True)
