@@ -138,7 +138,7 @@ def _sine_of(angle: Angle) -> Enclosure:
         rest = angle.rest.high + angle.rest.low
         return unless(beside(top, -0.5 * rest * rest), rest == 0, exactly(top.high))
 
-    # No float64 is within 2^-62 of a multiple of pi / 2, so the reduction's 2^-152 is under 2^-90 of the rest.
+    # No float64 is within 2^-62 of a multiple of pi / 2, so the reduction's 2^-151 is at most 2^-89 of the rest.
     return amended(around(angle.sine()), (angle.is_beside(0.5, 0.25) & (abs(angle.rest.high) < TINY), peak))
 
 

@@ -97,7 +97,7 @@ def _log_series(rest: DoubleDouble) -> DoubleDouble:
 
 
 def log(x: DoubleDouble | Value) -> DoubleDouble:
-    """log |x| to 2^-94 of itself, for an exact float. A double-double must be positive, and adds 2^-105 absolutely."""
+    """log |x| to 2^-94 of itself, for an exact float. A double-double must be positive, and adds 2^-103 absolutely."""
     head, rest = _log_reduced(x if isinstance(x, DoubleDouble) else DoubleDouble.of(x))
     return head + _log_series(rest)
 

@@ -73,7 +73,7 @@ class Angle:
 
     @staticmethod
     def of_radians(x: Value) -> "Angle":
-        """Of |x|, which must be 2^-64 or more. The rest is good to 2^-101 of itself plus 2^-152."""
+        """Of |x|, which must be 2^-64 or more. The rest is good to 2^-101 of itself plus 2^-151."""
         field = ((ops.high_word(x) >> 20) & 0x7FF).view(i32)
         whole = ((x.view(u64) & ((1 << 52) - 1)) | (1075 << 52)).view(x.type)
         first, second, third, fourth = (ops.lookup(column, field) for column in _turns_per_ulp())
@@ -88,7 +88,7 @@ class Angle:
         return Angle(self.steps + turns * STEPS, self.rest)
 
     def plus(self, radians: DoubleDouble) -> "Angle":
-        """Adds a small angle, with an error of 2^-102 of that angle and of the rest."""
+        """Adds a small angle, with an error of 2^-100 of that angle and of the rest."""
         total = self.rest + radians
         steps = ops.rint(total.high * float(STEPS / (2 * precise.pi)))
         return Angle(self.steps + steps, total - DoubleDouble.constant(2 * precise.pi / STEPS) * steps)

@@ -18,9 +18,8 @@ from ulpcheck.screens.float32.evaluators import ROUNDER
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, constant_piece
 
 TURN = evaluators.ROW_WIDTH - 3  # The last three columns: the factor that takes x to turns, in three parts.
-# In units of 2^-53: 2.1 from the reduction times a condition number of at most pi/2; then, for the tangent, 3 from
-# each polynomial and 1 each from the product and the quotient, or, for the sine, 11 from a series that cancels by at
-# most sinh(pi/2) = 2.3. Truncation adds under 0.1.
+# In units of 2^-53: 3 from the reduction times a condition number of at most pi/2; then 10.4 from the tangent's
+# fraction, or 8 from the sine's series; and 0.5 to spare for the scorer.
 RELATIVE_ERROR = 2.0**-49
 
 
@@ -43,7 +42,7 @@ def turn_factor(binade: int, angle: Fraction) -> dict[int, float]:
 def reduce(program: Program, x: Value, offset: float = 0.0) -> tuple[Value, Value]:
     """x c - offset as an integer n, held in the low bits of n + ROUNDER, and a fraction of at most 1/2 + 2^-27.
 
-    |x c| < 2^26 and its first part has 77 bits, so that fraction is exact; the other two parts each round once. No
+    Each of the three parts rounds once, and the first only where the fraction is far larger than the other two. No
     float32 comes within 2^-32 of a multiple of the angle, so the 2^-133 that three parts leave out is nothing.
     """
     first, second, third = (program.row(TURN + part) for part in range(3))
