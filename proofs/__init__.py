@@ -1,0 +1,1 @@
+"""Proofs of the error bounds in the formula screens. See docs/proofs.md."""
