@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint report benchmark
+.PHONY: demo test test-all proofs lint report benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/ulpcheck run tanf --exhaustive
@@ -14,6 +14,10 @@ test: $(VENV)/.installed-test
 # Adds the sweeps of all 2^32 inputs and the other long tests.
 test-all: $(VENV)/.installed-test
 	$(BIN)/pytest -n auto --dist worksteal
+
+# Prints each proved bound. The quick suite checks them too.
+proofs: $(VENV)/.installed
+	$(BIN)/python -m proofs
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

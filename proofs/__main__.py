@@ -9,9 +9,10 @@ from proofs.claims import Claim
 from proofs.polynomials import Unproved
 
 MODULES = (
-    *("arithmetic", "circular", "bessel", "reflection", "evaluators"),
-    *("primitives", "turns", "enclosures", "elementary", "roots", "several_arguments", "powers", "higher", "piece"),
-)
+    "circular", "bessel", "reflection", "evaluators",
+    "arithmetic", "primitives", "turns", "enclosures", "elementary", "roots", "several_arguments", "powers", "higher",
+    "piece",
+)  # fmt: skip
 
 
 def claims() -> dict[str, Claim]:
@@ -33,7 +34,7 @@ def main(wanted: Sequence[str]) -> int:
         print(f"no such claim or module: {', '.join(sorted(strangers))}", file=sys.stderr)
         return 2
     failed = 0
-    print(f"{'Claim':34}{'Stated':11}{'Proved':11}About")
+    print(f"{'Claim':36}{'Stated':11}{'Proved':11}About")
     for name, each in known.items():
         if wanted and not {name, name.partition(".")[0]} & set(wanted):
             continue
@@ -42,7 +43,7 @@ def main(wanted: Sequence[str]) -> int:
             proved, reason = _power(needed * each.stated) if each.stated else "yes", ""
         except Unproved as failure:
             failed, proved, reason = failed + 1, "NO", f"\n    {failure}"
-        print(f"{name:34}{_power(each.stated) if each.stated else '':11}{proved:11}{each.subject}{reason}", flush=True)
+        print(f"{name:36}{_power(each.stated) if each.stated else '':11}{proved:11}{each.subject}{reason}", flush=True)
     return int(failed > 0)
 
 

@@ -2,7 +2,10 @@
 
 import math
 import operator
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from itertools import pairwise, product
+from typing import Any
 
 from flint import arb
 
@@ -11,6 +14,7 @@ from proofs.interpreter import (
     ONE,
     SLOP,
     ZERO,
+    Contracts,
     Run,
     U,
     below,
@@ -21,16 +25,31 @@ from proofs.interpreter import (
     underflowed,
     with_grain,
 )
-from proofs.polynomials import Number, ball, distance, floor_log2, horner, require, require_same, share, unknown, within
+from proofs.polynomials import (
+    Number,
+    Pair,
+    Real,
+    ball,
+    distance,
+    floor_log2,
+    horner,
+    require,
+    require_same,
+    share,
+    unknown,
+    within,
+)
 from ulpcheck.kernels import ops
+from ulpcheck.kernels.graph import Value
 from ulpcheck.screens.double_double import arithmetic
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble
 from ulpcheck.screens.float32 import evaluators
 
+Series = Callable[[], list[arb]]  # Gives the coefficients, at the precision of the proofs.
 _ULP = U * (1 + SLOP / 2)  # The unit for the size of a low part, with room for second-order terms.
 
 
-def pair(total, ulps=1):
+def pair(total: Number, ulps: int = 1) -> Pair:
     """Any double-double with this sum whose low part is at most ulps * 2^-53 of its high part."""
     if not ulps or not total.terms:
         return total, ZERO
@@ -40,7 +59,7 @@ def pair(total, ulps=1):
     return high, low
 
 
-def opened(number):
+def opened(number: DoubleDouble | Real) -> tuple[Number, int]:
     """The sum of a double-double, or of a lone float, and the `ulps` of `pair`."""
     high, low = (number.high, number.low) if isinstance(number, DoubleDouble) else (Number.of(number), ZERO)
     if low.pair and low.pair[0] is high:
@@ -48,13 +67,13 @@ def opened(number):
     return high + low, _ulps(high, low)
 
 
-def _ulps(high, low):
+def _ulps(high: Number, low: Number) -> int:
     ulps = share(low, high) / _ULP
     require(ulps < 64, "a low part is small")
     return int(ulps.upper().ceil().fmpq())
 
 
-def _error_free(run, exact, grain, fits=False):
+def _error_free(run: Run, exact: Number, grain: int, fits: bool = False) -> Pair:
     if fits or exact.most() <= arb(2) ** (grain + 53):
         return run.rounded(exact, grain, True), ZERO
     require(exact.most() < arb(2) ** 1024 * (1 - arb(U)), "nothing overflows")
@@ -67,14 +86,14 @@ def _error_free(run, exact, grain, fits=False):
     return high, low
 
 
-def _exact_sum(run, a, b):
+def _exact_sum(run: Run, a: Real, b: Real) -> Pair:
     a, b = Number.of(a), Number.of(b)
     if not a.terms or not b.terms or b.most() < a.least() * 2.0**-500:
         return (a, b) if a.terms else (b, a)
     return _error_free(run, a + b, min(grain_of(a), grain_of(b)))
 
 
-def _ordered_sum(run, larger, smaller):
+def _ordered_sum(run: Run, larger: Number, smaller: Number) -> Pair:
     ordered = not smaller.terms or not larger.terms or larger.least() >= smaller.most()
     if ordered or grain_of(larger) >= floor_log2(smaller.most()) - 52:
         return _exact_sum(run, larger, smaller)
@@ -84,12 +103,12 @@ def _ordered_sum(run, larger, smaller):
     return pair(larger + smaller.blurred(U * (1 + SLOP), termwise=True), 3)
 
 
-def _exact_product(run, a, b):
+def _exact_product(run: Run, a: Number, b: Real) -> Pair:
     b = Number.of(b)
     return _error_free(run, a * b, grain_of(a) + grain_of(b), is_power(a) or is_power(b))
 
 
-def product_to_half_ulp(run, a, b):
+def product_to_half_ulp(run: Run, a: Number, b: Number) -> Pair:
     """A contract for exact_product that is tighter where the product stays near one binade."""
     exact, grain = a * b, grain_of(a) + grain_of(b)
     if exact.constant() is not None:
@@ -109,8 +128,8 @@ CITED = {
 
 
 @claim("TwoSum, Fast2Sum and the product by fma are written as in the textbooks")
-def error_free_code():
-    def textbook(a, b):
+def error_free_code() -> None:
+    def textbook(a: Value, b: Value) -> list[tuple[DoubleDouble, Value, Value]]:
         total, times = a + b, a * b
         return [
             (arithmetic.exact_sum(a, b), total, (a - (total - (total - a))) + (b - (total - a))),
@@ -122,18 +141,18 @@ def error_free_code():
         require(found.high is high and found.low is low, "the error-free transformations are the textbook's")
 
 
-def _weight(ulps):
+def _weight(ulps: int | None) -> float:
     return (2 * (ulps or 0) + 1) * (1 + SLOP)
 
 
 @lemma
-def operation(name, first_ulps, second_ulps):
+def operation(name: str, first_ulps: int, second_ulps: int | None) -> tuple[arb, int]:
     """A bound on the error, relative to the result or for a sum to its terms by `_weight`, and the result's `ulps`.
 
     Barring underflow, scaling by powers of two changes nothing, so high parts from 1 to 2 stand for all.
     """
 
-    def apply(a, low, b, other):
+    def apply(a: Value, low: Value, b: Value, other: Value) -> DoubleDouble:
         first, second = DoubleDouble(a, low), b if second_ulps is None else DoubleDouble(b, other)
         return first.sqrt() if name == "sqrt" else getattr(operator, name)(first, second)
 
@@ -164,8 +183,8 @@ def operation(name, first_ulps, second_ulps):
     return max(each.upper() for each in errors), ulps
 
 
-def _operation(name):
-    def contract(run, first, second=0):
+def _operation(name: str) -> Callable[..., Any]:
+    def contract(run: Run, first: DoubleDouble, second: DoubleDouble | Real = 0) -> Pair:
         (a, first_ulps), (b, second_ulps) = opened(first), opened(second)
         error, ulps = operation(name, first_ulps, second_ulps if isinstance(second, DoubleDouble) else None)
         if not a.terms and name != "add":
@@ -186,7 +205,7 @@ def _operation(name):
     return contract
 
 
-def _scaled(run, number, factor):
+def _scaled(run: Run, number: DoubleDouble, factor: Real) -> Pair:
     factor = Number.of(factor)
     require(is_power(factor), "a scale is a power of two")
     total, ulps = opened(number)
@@ -197,7 +216,7 @@ def _scaled(run, number, factor):
 
 
 @lemma
-def _series(coefficients, radius, truth, reach, ulps):
+def _series(coefficients: Sequence[Fraction], radius: float, truth: Series, reach: float, ulps: int) -> tuple[arb, int]:
     """For |z| <= reach: the error of `series` against the true series, and the `ulps` of its result."""
     run, z, low = Run(), unknown(reach * (1 + SLOP)), unknown(ulps * _ULP)
     run.named = True
@@ -206,7 +225,7 @@ def _series(coefficients, radius, truth, reach, ulps):
     return (result.high + result.low - horner(z * (1 + low), truth())).most(), _ulps(result.high, result.low)
 
 
-def series_at(run, truth, z):
+def series_at(run: Run, truth: Series, z: Number) -> Number:
     """The exact sum of a series. truth() gives its coefficients, the last a ball that covers the remainder."""
     reach = float(z.most()) * (1 + SLOP)
     total = unknown(*_series_ends(truth, 2.0 ** (math.ceil(math.log2(reach + 1e-20) * 16) / 16))[:2])
@@ -215,12 +234,12 @@ def series_at(run, truth, z):
 
 
 @lemma
-def _series_ends(truth, reach):
+def _series_ends(truth: Series, reach: float) -> tuple[arb, arb, arb]:
     z = unknown(reach * (1 + SLOP))
     return *horner(z, truth()).ends(), horner(z, [power * each for power, each in enumerate(truth())][1:]).most()
 
 
-def _series_contract(run, argument, coefficients, radius):
+def _series_contract(run: Run, argument: DoubleDouble, coefficients: Sequence[Fraction], radius: float) -> Pair:
     z, ulps = opened(argument)
     ideal, (truth, total) = run.recall(("series", round(float(coefficients[1] / coefficients[0]), 6)), z)
     require(max(z.most(), ideal.most()) <= radius * (1 + SLOP / 2), "a series is used within its radius")
@@ -229,7 +248,7 @@ def _series_contract(run, argument, coefficients, radius):
     return pair(total.blurred((error + moved) / total.least()), ulps)
 
 
-def binary(run, exponent):
+def binary(run: Run, exponent: Real) -> Number:
     """2^exponent, for a whole number."""
     exponent = Number.of(exponent)
     if (value := exponent.constant()) is not None:
@@ -240,13 +259,13 @@ def binary(run, exponent):
     return run.know("binary", exponent, unknown(*(2**end for end in exponent.ends()), "power"))
 
 
-def _power_of_two(run, exponent):
+def _power_of_two(run: Run, exponent: Number) -> list[Number]:
     low, high = exponent.ends()
     require(low >= -1022 and high <= 1023 and grain_of(exponent) >= 0, "an exponent is whole and in range")
     return [binary(run, exponent)]
 
 
-def _split(run, x):
+def _split(run: Run, x: Number) -> Pair:
     """The proof says which binade it covers."""
     for known, (power, exponent) in run.facts.get("split", ()):
         if distance(x, known) < SLOP or distance(-x, known) < SLOP:
@@ -256,7 +275,7 @@ def _split(run, x):
     return with_grain(abs(x) * arb(2) ** -low, -52), Number.of(low)
 
 
-def floating(run, mantissa, exponent):
+def floating(run: Run, mantissa: Number, exponent: Number) -> Number:
     """The float mantissa * 2^exponent, for 1 <= |mantissa| < 2."""
     x = mantissa * binary(run, exponent)
     run.know("split", x, (binary(run, exponent), exponent))
@@ -264,7 +283,7 @@ def floating(run, mantissa, exponent):
 
 
 @claim("split and power_of_two are exact in every binade")
-def bit_helpers():
+def bit_helpers() -> None:
     power, split = trace(evaluators.power_of_two, 1, {}), trace(arithmetic.split, 1, {})
     for exponent in range(-1074, 1024):
         scale = Number.of(arb(2) ** exponent)
@@ -276,7 +295,7 @@ def bit_helpers():
             require(not (run.choices or (found[0] - mantissa).terms or (found[1] - exponent).terms), "split is exact")
 
 
-def _is_whole(run, x):
+def _is_whole(run: Run, x: Number) -> list[bool]:
     low, high = (x - multiples(x)).ends()
     return [low.ceil() <= high and (low == high or run.open_question())]
 
@@ -295,17 +314,17 @@ OPERATIONS = EXACT | {
 }
 
 
-def without(contracts, *names):
+def without(contracts: Contracts, *names: str) -> Contracts:
     return {key: contract for key, contract in contracts.items() if key[1] not in names}
 
 
-def taylor(term, terms=26):
+def taylor(term: Callable[[int], Fraction], terms: int = 26) -> Series:
     """The coefficients of a series whose terms never grow, for |z| <= 1/4. The last covers the rest, and its slope."""
     return lemma(lambda: [*(ball(term(n)) for n in range(terms)), within(2 * ball(term(terms)))])
 
 
 @claim("product, quotient and root; a sum is within 2^-104 of its terms", 2.0**-102)
-def normalised_operations():
+def normalised_operations() -> None:
     """The figures at the head of arithmetic.py."""
     for name, bound in ("add", 2.0**-104 / _weight(1)), ("mul", 2.0**-102), ("truediv", 2.0**-102), ("sqrt", 2.0**-102):
         require_bound(Number.of(operation(name, 1, 1)[0]), ZERO, Number.of(bound))

@@ -2,15 +2,17 @@
 
 import math
 import sys
+from collections.abc import Callable, Iterator
 from itertools import product
+from typing import Any
 
 from flint import arb, arb_series
 
 from proofs.arithmetic import binary, floating
 from proofs.claims import claim, lemma
 from proofs.enclosures import CONTRACTS, angle, beside, exp, require_encloses, sine, small_exp, with_each_error
-from proofs.interpreter import INF, ONE, ZERO, U, above, below, both_signs, prove, trace
-from proofs.polynomials import Number, horner, unknown, within
+from proofs.interpreter import INF, ONE, ZERO, Range, Run, Traced, U, above, below, both_signs, prove, trace
+from proofs.polynomials import Number, Pair, Real, horner, unknown, within
 from proofs.turns import CLOSEST, REST
 from ulpcheck.screens.double_double import elementary, enclose
 
@@ -21,15 +23,17 @@ _INDEXES = [(each, each) for each in range(0, 513, 64)] + [(each + 1, each + 63)
 
 
 @lemma
-def _formula(name):
+def _formula(name: str) -> Traced:
     return trace(elementary.FORMULAS[name], 1, CONTRACTS)
 
 
-def check(name, exact, *ranges, parity=None, **fixed):
+def check(
+    name: str, exact: Callable[..., tuple[Real, ...]], *ranges: Range, parity: int | None = None, **fixed: Any
+) -> None:
     """exact(run, unknown) gives x, the function's value there, and its shift if any. A parity adds -x."""
     traced = _formula(name)
 
-    def case(run, given, sign, name):
+    def case(run: Run, given: Number, sign: int, name: str) -> None:
         x, value, *shift = exact(run, given, **fixed)
         require_encloses(run(traced, x * sign), value * (parity if sign < 0 else 1), *shift)
 
@@ -37,11 +41,11 @@ def check(name, exact, *ranges, parity=None, **fixed):
         prove(case, *ranges, sign=sign, name=name)
 
 
-def _sinh(x):
+def _sinh(x: arb_series) -> arb_series:
     return (x.exp() - (-x).exp()) / 2
 
 
-def _cosh(x):
+def _cosh(x: arb_series) -> arb_series:
     return (x.exp() + (-x).exp()) / 2
 
 
@@ -62,7 +66,7 @@ AT_ZERO = {
 }
 
 
-def near_zero(traced, function, pole=False):
+def near_zero(traced: Traced, function: Callable[..., Any], pole: bool = False) -> None:
     """By Taylor's theorem, with the last coefficient taken over the whole range. With a pole, function(x) / x."""
     at_zero, anywhere = ([*function(arb_series([x, 1], prec=6)).coeffs(), *[0] * 6] for x in (0, within(enclose.TINY)))
     terms = [arb(each) for each in (*at_zero[:5], anywhere[5])]
@@ -71,7 +75,7 @@ def near_zero(traced, function, pole=False):
     # A coefficient that Arb cannot tell from zero vanishes by the function's parity.
     later = [0, *(0 if place < 3 and abs(each) < 2.0**-300 else each / first for place, each in enumerate(later))]
 
-    def case(run, scale, sign):
+    def case(run: Run, scale: Number, sign: int) -> None:
         mantissa, exponent = unknown(sign, below(2) * sign), unknown(-1074, -36, "whole")
         ends = scale.ends()
         run.know("binary", exponent, unknown(*ends, "power"))
@@ -87,18 +91,18 @@ def near_zero(traced, function, pole=False):
 
 
 @claim("each function under 2^-36, by its series", enclose.ERROR)
-def series_at_zero():
+def series_at_zero() -> None:
     for name, function in AT_ZERO.items():
         near_zero(_formula(name), function)
 
 
 @claim("exp, exp2 and exp10", enclose.ERROR)
-def exponentials():
+def exponentials() -> None:
     tiny = enclose.TINY
     for name, base in ("exp", 1), ("exp10", arb.const_log10()):
         check(name, lambda run, x, base: (x, *exp(run, x * base)), *both_signs(tiny, MOST), base=base)
 
-    def exp2(run, fraction, wholes):
+    def exp2(run: Run, fraction: Number, wholes: Range) -> tuple[Number, Number, Number]:
         whole = unknown(*wholes, "whole")
         run.know("nearest", whole + fraction, whole)
         factor, shift = exp(run, fraction * arb.const_log2()) if fraction.terms else (ONE, 0)
@@ -112,7 +116,7 @@ def exponentials():
         check("exp2", lambda run, x: (x, ONE, 2400 * x.sign()), (2400 * sign,) * 2, (above(2400) * sign, MOST * sign))
 
 
-def _expm1(run, z, regime):
+def _expm1(run: Run, z: Number, regime: int) -> tuple[Number, Number, Number]:
     """(e^z - 1) * one, the shift, and one = 2^-shift, for z > 0. Past a shift of 300 the code's `one` stays put."""
     shift = unknown(*[(0, 0), (1, 300), (301, 2310)][regime], "whole")
     excess, one = unknown(0.49, 2) if regime else unknown(2.0**-40, 1), binary(run, -shift)
@@ -121,26 +125,26 @@ def _expm1(run, z, regime):
 
 
 @claim("expm1, sinh, cosh and tanh", enclose.ERROR)
-def hyperbolic():
+def hyperbolic() -> None:
     tiny = enclose.TINY
 
-    def sinh(run, x, regime):
+    def sinh(run: Run, x: Number, regime: int) -> tuple[Number, Number, Number]:
         excess, shift, one = _expm1(run, x, regime)
         return x, excess + excess * one * run.inverse(excess + one), shift - 1
 
-    def cosh(run, x, regime):
+    def cosh(run: Run, x: Number, regime: int) -> tuple[Number, Number, Number]:
         excess, shift, one = _expm1(run, x, regime)
         return x, excess + one + one * one * run.inverse(excess + one), shift - 1
 
-    def tanh(run, x, regime):
+    def tanh(run: Run, x: Number, regime: int) -> Pair:
         excess, _, one = _expm1(run, 2 * x, regime)
         return x, excess * run.inverse(excess + 2 * one)
 
-    def tanh_tail(run, x):
+    def tanh_tail(run: Run, x: Number) -> Pair:
         small = small_exp(run, -2 * x)
         return x, beside(run, ONE, -2 * small.blurred(small.most()))  # The ratio is -2 e / (1 + e).
 
-    def expm1(run, x):
+    def expm1(run: Run, x: Number) -> tuple[Number, Number, Number]:
         excess, shift = unknown(2.0**-40, 2.0**60) * x.sign(), unknown(2310, kind="whole")
         run.know("expm1", x, (excess, shift, None))
         return x, excess, shift
@@ -155,22 +159,22 @@ def hyperbolic():
 
 
 @claim("log, log2, log10, log1p, asinh, acosh and atanh", enclose.ERROR)
-def logarithms():
+def logarithms() -> None:
     tiny, large = enclose.TINY, 2.0**60
 
-    def log1p(run, x):
+    def log1p(run: Run, x: Number) -> Number:
         return run.know("log1p", x, unknown(2.0**-40, 800) * x.sign())
 
-    def far(run, x):
+    def far(run: Run, x: Number) -> Pair:
         """log(x + sqrt(x^2 +- 1)) is within 1 / x^2 of log 2x."""
         return x, run.know("log", x, unknown(1, 800)) + arb.const_log2() + within(1 / x.least() ** 2)
 
-    def log(run, mantissa, base, sign):
+    def log(run: Run, mantissa: Number, base: Real | None, sign: int) -> Pair:
         exponent = unknown(*EXPONENTS, "whole")
         x = floating(run, mantissa, exponent)
         return x, run.know("log", x, unknown(U / 2, 800) * sign) / base if base else exponent
 
-    def atanh(run, given, near_one):
+    def atanh(run: Run, given: Number, near_one: bool) -> tuple[Number, Number, int]:
         x = 1 - given if near_one else given
         return x, log1p(run, 2 * x * run.inverse(1 - x)), -1
 
@@ -194,8 +198,8 @@ def logarithms():
 
 
 @claim("asin, acos and atan", enclose.ERROR)
-def inverse_circular():
-    def arc(run, given, near_one, sign):
+def inverse_circular() -> None:
+    def arc(run: Run, given: Number, near_one: bool, sign: int) -> Pair:
         x = 1 - given if near_one else given
         leg = run.root((1 - x) * (1 + x)) if (1 - x).terms else 0
         return (x * sign, angle(run, leg, x * sign)) if sign else (x, angle(run, x, leg))
@@ -209,7 +213,7 @@ def inverse_circular():
     check("atan", lambda run, x: (x, angle(run, 2.0**200, 1) + within(2.0**-200)), (above(2.0**200), MOST), parity=-1)
 
 
-def _circular(run, name, turns, index, rest):
+def _circular(run: Run, name: str, turns: Number, index: Number, rest: Number) -> Number:
     """The function at 2 pi (turns + index / 512) + rest."""
     quarter = 128 * name.startswith("cos")
     place = (index + quarter).constant()
@@ -226,8 +230,8 @@ def _circular(run, name, turns, index, rest):
 
 
 @claim("sin, cos and tan", enclose.ERROR)
-def circular():
-    def radians(run, rest, function, indexes):
+def circular() -> None:
+    def radians(run: Run, rest: Number, function: str, indexes: Range) -> Pair:
         x, turns, index = unknown(enclose.TINY, MOST), unknown(4, kind="whole"), unknown(*indexes, "whole")
         run.know("radians", x, (turns * 512 + index, rest))
         return x, _circular(run, function, turns, index, rest)
@@ -238,14 +242,14 @@ def circular():
             check(name, radians, *rests, parity=parity, function=name, indexes=indexes)
 
 
-def half_turn(run, offset, function, indexes, wholes):
+def half_turn(run: Run, offset: Number, function: str, indexes: Range, wholes: Range) -> Pair:
     """x = 2 (whole + index / 512 + offset), and the function there."""
     index, rest = unknown(*indexes, "whole"), offset * (2 * arb.pi())
     run.know("turns", index / 512 + offset, (index, rest))
     return 2 * (unknown(*wholes, "whole") + index / 512 + offset), _circular(run, function, 0, index, rest)
 
 
-def half_turn_places(with_wholes=True):
+def half_turn_places(with_wholes: bool = True) -> Iterator[tuple[list[Range], dict[str, Range]]]:
     """Ranges of the offset, and the other arguments of `half_turn`, that cover every x from TINY up."""
     # Half a step is 2^-10 turns, and from there up a float is a multiple of 2^-62.
     for wholes, indexes in product([(0, 0), (1, 2.0**1022)], _INDEXES):
@@ -257,7 +261,7 @@ def half_turn_places(with_wholes=True):
 
 
 @claim("sinpi, cospi and tanpi", enclose.ERROR)
-def half_turns():
+def half_turns() -> None:
     for name, parity in ("sinpi", -1), ("cospi", 1), ("tanpi", -1):
         for offsets, fixed in half_turn_places():
             check(name, half_turn, *offsets, parity=parity, function=name, **fixed)

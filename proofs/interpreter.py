@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import is_dataclass
+from functools import cache
 from types import GeneratorType, SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 from flint import arb
 
-from proofs.polynomials import Number, Real, Unproved, distance, floor_log2, require, unknown, within
+from proofs.polynomials import Number, Pair, Real, Unproved, distance, floor_log2, require, unknown, within
 from ulpcheck.kernels.graph import Value, emit, f64, recording
 
 U = 2.0**-53
@@ -30,19 +31,19 @@ Traced = tuple[Any, list[Any]]  # A program's outputs and its tables.
 Contracts = dict[tuple[Any, str], Callable[..., Any]]
 
 
-def mapped(function, tree, leaf=Value):
+def mapped(function: Callable[..., Any], tree: Any) -> Any:
     """The same tuples and dataclasses, with the function applied to each lane value."""
-    if isinstance(tree, leaf):
+    if isinstance(tree, Value):
         return function(tree)
     if is_dataclass(tree):
-        return type(tree)(*(mapped(function, each, leaf) for each in vars(tree).values()))
+        return type(tree)(*(mapped(function, each) for each in vars(tree).values()))
     if isinstance(tree, tuple):
-        return getattr(tree, "_make", tuple)(mapped(function, each, leaf) for each in tree)
+        return getattr(tree, "_make", tuple)(mapped(function, each) for each in tree)
     return tree
 
 
-def _opaque(function, contract):
-    def call(*arguments):
+def _opaque(function: Callable[..., Any], contract: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
         arguments = tuple(tuple(each) if isinstance(each, GeneratorType | list) else each for each in arguments)
         node = emit("call", f64, detail=lambda run: contract(run, *mapped(run.value, arguments)))
         places = iter(range(9))
@@ -51,7 +52,7 @@ def _opaque(function, contract):
     return call
 
 
-def trace(function, inputs, contracts):
+def trace(function: Callable[..., Any], inputs: int, contracts: Contracts) -> Traced:
     """`contracts` maps (module or class, name) to what is proved or cited about that function's results."""
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("ulpcheck.")]
     with ExitStack() as stack, recording() as graph:
@@ -63,7 +64,7 @@ def trace(function, inputs, contracts):
         return function(*(emit("input", f64, detail=place) for place in range(inputs))), graph.tables
 
 
-def grain_of(number):
+def grain_of(number: Number) -> int:
     """For a float: an n such that it is a multiple of 2^n."""
     if (value := number.constant()) is not None:
         return 2000 if value.is_zero() else int(value.man_exp()[1])
@@ -73,24 +74,24 @@ def grain_of(number):
     return max(-1074 if number.grain is None else number.grain, floor_log2(least) - 52 if least > 0 else -1074)
 
 
-def with_grain(number, grain):
+def with_grain(number: Number, grain: int) -> Number:
     return Number(number.terms, grain)
 
 
-def is_power(number):
+def is_power(number: Number) -> bool:
     if len(number.terms) != 1:
         return False
     ((monomial, factor),) = number.terms.items()
     return factor.is_exact() and abs(factor.man_exp()[0]) == 1 and all(each.kind == "power" for each, _ in monomial)
 
 
-def underflowed(number, losses=1):
+def underflowed(number: Number, losses: int = 1) -> Number:
     """Allows for roundings in the subnormal range."""
     lost, factor = arb(2) ** -1075 * losses, number.factor()
     return number + (factor * within(lost / factor.least()) if factor.least() >= 2.0**-910 else within(lost))
 
 
-def multiples(number, modulus=1):
+def multiples(number: Number, modulus: int = 1) -> Number:
     """A whole number, made of the whole unknowns, that is near the number's share of them over the modulus."""
     found = {}
     for monomial, each in number.terms.items():
@@ -100,7 +101,7 @@ def multiples(number, modulus=1):
     return Number(found, 0)
 
 
-def divided(number, modulus):
+def divided(number: Number, modulus: int) -> Pair:
     """The whole quotient and the remainder, if the range and the whole unknowns fix the first."""
     whole = multiples(number, modulus)
     first, last = ((end / modulus).floor() for end in (number - whole * modulus).ends())
@@ -111,7 +112,7 @@ def divided(number, modulus):
 class Run:
     """One path through a program, on one range of inputs."""
 
-    def __init__(self, choices=()):
+    def __init__(self, choices: Sequence[bool] = ()) -> None:
         self.choices, self.taken = list(choices), 0
         self.values, self.rows, self.facts = {}, {}, {}
         self.outcome = None  # If set, the proof covers only this outcome of an open comparison.
@@ -120,29 +121,29 @@ class Run:
         self.termwise = False  # Whether each rounding widens every coefficient.
         self.named = False  # Whether each rounding error is an unknown of its own, so that it can cancel.
 
-    def __call__(self, traced, *inputs):
+    def __call__(self, traced: Traced, *inputs: Real) -> Any:
         (outputs, self.tables), self.inputs = traced, [Number.of(each) for each in inputs]
         return mapped(self.value, outputs)
 
-    def fork(self):
+    def fork(self) -> bool:
         """Either answer: `prove` repeats the run with the other."""
         if self.taken == len(self.choices):
             self.choices.append(False)
         self.taken += 1
         return self.choices[self.taken - 1]
 
-    def know(self, name, argument, result):
+    def know(self, name: Hashable, argument: Real, result: Any) -> Any:
         """Records what a function gives at an exact argument."""
         self.facts.setdefault(name, []).append((Number.of(argument), result))
         return result
 
-    def recall(self, name, argument):
+    def recall(self, name: Hashable, argument: Real) -> tuple[Number, Any]:
         """The nearest exact argument on record, and the result there."""
         require(name in self.facts, f"the proof expects {name}")
         facts = self.facts[name]
         return facts[0] if len(facts) == 1 else min(facts, key=lambda fact: (argument - fact[0]).most())
 
-    def inverse(self, number, roughly=False):
+    def inverse(self, number: Number, roughly: bool = False) -> Number:
         if len(number.terms) == 1:
             return ONE / number
         for ideal, result in self.facts.get("inverse", ()):
@@ -154,30 +155,30 @@ class Run:
             return ONE / (factor * (number / factor).hull())
         return self.know("inverse", number, unknown(*(1 / end for end in (number / factor).ends())) / factor)
 
-    def root(self, number):
+    def root(self, number: Number) -> Number:
         for ideal, result in self.facts.get("root", ()):
             if (apart := distance(number, ideal)) < SLOP:
                 return result.blurred(apart / (2 - 2 * apart))
         require(number.ends()[0] > 0, "a root's argument is positive")
         return self.know("root", number, unknown(*(end.sqrt() for end in number.ends())))
 
-    def open_question(self):
+    def open_question(self) -> bool:
         return self.fork() if self.outcome is None else self.outcome
 
-    def less(self, a, b, or_equal=False):
+    def less(self, a: Number, b: Number, or_equal: bool = False) -> bool:
         low, high = (b - a if a is not b else ZERO).ends()
         if (low >= 0 or high < 0) if or_equal else (low > 0 or high <= 0):
             return low >= 0 if or_equal else low > 0
         return self.open_question()
 
-    def equal(self, a, b):
+    def equal(self, a: Number, b: Number) -> bool:
         return a is b or not (a - b).terms or ((a - b).least() == 0 and self.open_question())
 
-    def is_negative(self, number):
+    def is_negative(self, number: Number) -> bool:
         """A zero counts as having the sign of the rest of its range."""
         return self.less(number, ZERO, True) and bool(number.terms) if number.ends()[0] < 0 else False
 
-    def magnitude(self, number):
+    def magnitude(self, number: Number) -> Number:
         """Where only errors leave the sign open, |a + e| is within |e| of |a|."""
         if number.least() == 0:
             main = Number({key: each for key, each in number.terms.items() if each != 0})
@@ -186,7 +187,7 @@ class Run:
                 return Number((abs(main) + errors).terms, number.grain)
         return -number if self.is_negative(number) else number
 
-    def nearest(self, number):
+    def nearest(self, number: Number) -> Number:
         if "nearest" in self.facts:
             ideal, whole = self.recall("nearest", number)
             require((number - ideal).most() < SLOP / 2, "the whole number is the one that the proof expects")
@@ -200,16 +201,16 @@ class Run:
             return with_grain(whole + (last if first != last and self.fork() else first), 0)
         return self.know("whole", number, with_grain(number + unknown(0.5), 0))
 
-    def error_of(self, exact):
+    def error_of(self, exact: Number) -> Number:
         """A bound on one rounding, as a new unknown times the terms' shared factor."""
         factor = exact.factor()
         most = (exact / factor).most()
         return factor * unknown(U * (arb(2) ** floor_log2(most) if factor.constant() is not None else most))
 
-    def inexact(self, exact):
+    def inexact(self, exact: Number) -> Number:
         return exact + self.error_of(exact) if self.named and not self.termwise else exact.blurred(U, self.termwise)
 
-    def rounded(self, exact, grain=-2000, fits=False):
+    def rounded(self, exact: Number, grain: int = -2000, fits: bool = False) -> Number:
         """The float nearest a multiple of 2^grain. It `fits` if it is known to have 53 bits or fewer."""
         if (value := exact.constant()) is not None:
             return exact if abs(value) in (INF, NAN) else Number.of(int(value.fmpq().p) / int(value.fmpq().q))
@@ -218,8 +219,8 @@ class Run:
             exact = self.inexact(exact)
         return with_grain(exact if grain >= -1074 or exact.least() > 2.0**-1022 else underflowed(exact), grain)
 
-    def fma(self, a, b, c, fits=False):
-        product = a * b
+    def fma(self, a: Number, b: Number, c: Number, fits: bool = False) -> Number:
+        product = a if b is ONE else a * b
         if not product.terms:
             return c
         exact, grain, rounder = product + c, min(grain_of(a) + grain_of(b), grain_of(c)), c.constant()
@@ -230,7 +231,7 @@ class Run:
                 return self.nearest(product) + c if step == 0 else exact + unknown(arb(2) ** (step - 1))
         return self.rounded(exact, grain, fits or (not c.terms and (is_power(a) or is_power(b))))
 
-    def quotient(self, a, b):
+    def quotient(self, a: Number, b: Number) -> Number:
         if a.constant() is not None and b.constant() is not None and not self.errors:
             return Number.of(float(a.constant()) / float(b.constant()))
         exact = a * self.inverse(b, roughly=True)
@@ -242,12 +243,12 @@ class Run:
         require(exact.most() < 2.0**1023, "nothing overflows")
         return with_grain(self.inexact(exact), grain)
 
-    def value(self, node):
+    def value(self, node: Value) -> Any:
         if node.id not in self.values:
             self.values[node.id] = self._evaluated(node)
         return self.values[node.id]
 
-    def _evaluated(self, node):
+    def _evaluated(self, node: Value) -> Any:
         op, nodes, value = node.op, node.args, self.value
         match op:
             case "input":
@@ -259,8 +260,7 @@ class Run:
             case "part":
                 return value(nodes[0])[node.detail]
             case "constant" if node.type == f64:
-                (number,) = struct.unpack("d", struct.pack("Q", node.detail))
-                return Number.of(NAN if number != number else min(max(arb(number), -INF), INF))
+                return _constant(node.detail)
             case "constant":
                 return bool(node.detail) if node.type.kind == "b" else Number.of(node.detail)
             case "select" if self._replaces_by_equal(*nodes):
@@ -301,13 +301,13 @@ class Run:
                 return a
         return self._float(node, a, b, c) if node.type == f64 and op != "view" else _integer(node, a, b)
 
-    def _replaces_by_equal(self, condition, chosen, otherwise):
+    def _replaces_by_equal(self, condition: Value, chosen: Value, otherwise: Value) -> bool:
         """Whether this is where(a == c, c, a), which only sets the sign of a zero."""
         if condition.op != "eq" or condition.args[0] is not otherwise or chosen.op != "constant":
             return False
         return not (self.value(condition.args[1]) - self.value(chosen)).terms
 
-    def _float(self, node, a, b, c):
+    def _float(self, node: Value, a: Number, b: Any, c: Any) -> Number:
         # Doubling may overflow. What it then gives can be clamped or compared, as infinity can, and nothing else.
         operands = (a, b, c)[: len(node.args)] if node.op in ("add", "sub", "mul", "fma", "div", "sqrt") else ()
         require(all(each.most() < _OVERFLOW or each.constant() is not None for each in operands), "nothing overflows")
@@ -342,7 +342,13 @@ class Run:
         raise Unproved(f"{node.op} is understood")
 
 
-def _is_remainder(a, b, c):
+@cache
+def _constant(pattern: int) -> Number:
+    (number,) = struct.unpack("d", struct.pack("Q", pattern))
+    return Number.of(NAN if math.isnan(number) else min(max(arb(number), -INF), INF))
+
+
+def _is_remainder(a: Value, b: Value, c: Value) -> bool:
     """Whether this fma gives the remainder of a rounded quotient or root, which is a float."""
     if a.op != "neg":
         return False
@@ -351,7 +357,7 @@ def _is_remainder(a, b, c):
     return (result.op, operands) == ("div", [c.id, b.id]) or (result.op, operands, b.id) == ("sqrt", [c.id], result.id)
 
 
-def _integer(node, a, b):
+def _integer(node: Value, a: Number, b: Number | None) -> Number:
     """Bit operations. Within one binade a float's bits are linear in its value."""
     other = b and int(b.constant().fmpq())
     match node.op, node.type.kind, node.args[0].type.kind:
@@ -381,12 +387,12 @@ def _integer(node, a, b):
     return _wrapped(bits, node.type.kind, node.type.bits)
 
 
-def _wrapped(bits, kind, width):
+def _wrapped(bits: Number, kind: str, width: int) -> Number:
     offset = (kind == "i") << (width - 1)
     return divided(bits + offset, 1 << width)[1] - offset
 
 
-def prove(case, *ranges, **fixed):
+def prove(case: Callable[..., Any], *ranges: Range, **fixed: Any) -> None:
     """Runs case(run, x, **fixed) along every path, for an unknown x in each range. Halves a range that fails."""
     pending = [(low, high, 0) for low, high in ranges or [(0, 0)]]
     while pending:
@@ -411,13 +417,13 @@ def prove(case, *ranges, **fixed):
             pending += [(low, middle, depth + 1), (middle, high, depth + 1)]
 
 
-def both_signs(low, high):
+def both_signs(low: Real, high: Real) -> tuple[Range, Range]:
     return (low, high), (-high, -low)
 
 
-def above(number):
+def above(number: float) -> float:
     return math.nextafter(number, math.inf)
 
 
-def below(number):
+def below(number: float) -> float:
     return math.nextafter(number, 0)

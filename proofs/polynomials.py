@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
@@ -9,26 +10,29 @@ from itertools import count
 
 from flint import arb, fmpq
 
+Monomial = tuple[tuple["Unknown", int], ...]  # Sorted. A power may be negative.
+_NOUGHT = arb(0)
+
 
 class Unproved(Exception):
     pass
 
 
-def require(condition, claim):
+def require(condition: object, claim: str) -> None:
     if not condition:
         raise Unproved(claim)
 
 
-def ball(number):
+def ball(number: arb | Fraction | float) -> arb:
     return arb(fmpq(number.numerator, number.denominator)) if isinstance(number, Fraction) else arb(number)
 
 
-def within(radius):
+def within(radius: arb | float) -> arb:
     """The ball about zero."""
     return arb(0, arb(radius).abs_upper())
 
 
-def floor_log2(exact):
+def floor_log2(exact: arb) -> int:
     mantissa, exponent = exact.man_exp()
     return int(exponent) + mantissa.bit_length() - 1
 
@@ -40,17 +44,17 @@ class Unknown(int):
 _numbers = count()
 
 
-def unknown(low, high=None, kind=None):
+def unknown(low: arb | float, high: arb | float | None = None, kind: str | None = None) -> Number:
     """With one end given, the range is symmetric."""
     low, high = (-ball(low), ball(low)) if high is None else (ball(low), ball(high))
+    require(low.is_finite() and high.is_finite(), "a range is finite")
     new = Unknown(next(_numbers))
     new.low, new.high, new.kind = min(low.lower(), high.lower()), max(low.upper(), high.upper()), kind
     return Number({((new, 1),): arb(1)} if new.low != new.high else {(): new.low}, 0 if kind == "whole" else None)
 
 
-# A monomial is a sorted tuple of (unknown, power), and a power may be negative.
 @lru_cache(4096)
-def _times(first, second):
+def _times(first: Monomial, second: Monomial) -> Monomial:
     powers = dict(first)
     for each, power in second:
         powers[each] = powers.get(each, 0) + power
@@ -58,7 +62,7 @@ def _times(first, second):
 
 
 @lru_cache(4096)
-def _ends(monomial):
+def _ends(monomial: Monomial) -> tuple[arb, arb]:
     if not monomial:
         return arb(1), arb(1)
     each, power = monomial[-1]
@@ -67,12 +71,13 @@ def _ends(monomial):
     return _product(ends, _ends(monomial[:-1]))
 
 
-def _product(first, second):
+def _product(first: Sequence[arb], second: Sequence[arb]) -> tuple[arb, arb]:
     products = [end * other for end in first for other in second]
     return min(each.lower() for each in products), max(each.upper() for each in products)
 
 
-def _shared(monomials):
+@lru_cache(4096)
+def _shared(monomials: tuple[Monomial, ...]) -> Monomial:
     if () in monomials or not monomials:
         return ()
     shared, *others = map(dict, monomials)
@@ -81,29 +86,46 @@ def _shared(monomials):
     return tuple(shared.items())
 
 
+def _ends_of_sum(terms: list[tuple[Monomial, arb]]) -> tuple[arb, arb]:
+    """Term by term, once the factor that all share is taken out."""
+    shared = _shared(tuple(monomial for monomial, _ in terms)) if len(terms) > 1 else ()
+    inverse, low, high = tuple((each, -power) for each, power in shared), _NOUGHT, _NOUGHT
+    for monomial, each in terms:
+        first, last = _ends(_times(monomial, inverse) if shared else monomial)
+        first, last = first * each, last * each
+        if first <= last:
+            low, high = low + first.lower(), high + last.upper()
+        else:
+            low, high = low + min(first.lower(), last.lower()), high + max(first.upper(), last.upper())
+    return _product((low, high), _ends(shared)) if shared else (low, high)
+
+
 class Number:
     """For any values of the unknowns, some choice of coefficients from the balls gives the number."""
 
     __slots__ = ("_ends", "grain", "pair", "terms")
 
-    def __init__(self, terms, grain=None):
+    def __init__(self, terms: dict[Monomial, arb], grain: int | None = None) -> None:
         self.terms = {monomial: each for monomial, each in terms.items() if not each.is_zero()}
         self.grain = grain  # If known, the number is a multiple of 2^grain.
         self._ends = self.pair = None
 
     @staticmethod
-    def of(value):
+    def of(value: Real) -> Number:
         return value if isinstance(value, Number) else Number({(): ball(value)})
 
-    def __add__(self, other):
+    def __add__(self, other: Real) -> Number:
         terms = dict(self.terms)
         for monomial, each in Number.of(other).terms.items():
             terms[monomial] = terms[monomial] + each if monomial in terms else each
         return Number(terms)
 
-    def __mul__(self, other):
+    def __mul__(self, other: Real) -> Number:
         terms = {}
-        for second, factor in Number.of(other).terms.items():
+        if not isinstance(other, Number):
+            factor = ball(other)
+            return Number({monomial: each * factor for monomial, each in self.terms.items()})
+        for second, factor in other.terms.items():
             for first, each in self.terms.items():
                 monomial = _times(first, second) if first and second else first or second
                 terms[monomial] = terms[monomial] + each * factor if monomial in terms else each * factor
@@ -111,67 +133,61 @@ class Number:
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self):
+    def __neg__(self) -> Number:
         return Number({monomial: -each for monomial, each in self.terms.items()}, self.grain)
 
-    def __sub__(self, other):
+    def __sub__(self, other: Real) -> Number:
         return self + -Number.of(other)
 
-    def __rsub__(self, other):
+    def __rsub__(self, other: Real) -> Number:
         return -self + other
 
-    def __truediv__(self, other):
+    def __truediv__(self, other: Real) -> Number:
         """By a single term."""
         ((monomial, factor),) = Number.of(other).terms.items()
         require(factor != 0, "a divisor is not zero")
         return self * Number({tuple((each, -power) for each, power in monomial): 1 / factor})
 
-    def ends(self):
+    def ends(self) -> tuple[arb, arb]:
         if self._ends is None:
-            low = high = arb(0)
-            terms = {monomial: each for monomial, each in self.terms.items() if monomial}
-            shared = _shared(terms) if len(terms) > 1 else ()
-            inverse = tuple((each, -power) for each, power in shared)
-            for monomial, each in terms.items():
-                first, last = _ends(_times(monomial, inverse) if shared else monomial)
-                first, last = first * each, last * each
-                low, high = low + min(first.lower(), last.lower()), high + max(first.upper(), last.upper())
-            if shared:
-                low, high = _product((low, high), _ends(shared))
-            low, high = low + self.terms.get((), 0), high + self.terms.get((), 0)
+            low = high = self.terms.get((), _NOUGHT)
+            terms = [item for item in self.terms.items() if item[0]]
+            if terms:
+                first, last = _ends_of_sum(terms)
+                low, high = low + first, high + last
             require(low.is_finite() and high.is_finite(), "a number is finite")
             self._ends = low.lower(), high.upper()
         return self._ends
 
-    def hull(self):
+    def hull(self) -> arb:
         return arb.union(*self.ends())
 
-    def most(self):
+    def most(self) -> arb:
         low, high = self.ends()
         return max(-low, high)
 
-    def least(self):
+    def least(self) -> arb:
         low, high = self.ends()
-        return max(low, -high, arb(0))
+        return max(low, -high, _NOUGHT)
 
-    def sign(self):
+    def sign(self) -> int:
         low, high = self.ends()
         require(low >= 0 or high <= 0, "a sign is known")
         return 1 if low >= 0 else -1
 
-    def __abs__(self):
+    def __abs__(self) -> Number:
         return self if self.sign() > 0 else -self
 
-    def constant(self):
+    def constant(self) -> arb | None:
         """The value, if it is known exactly."""
-        value = self.terms.get((), arb(0))
-        return value if self.terms.keys() <= {()} and value.is_exact() else None
+        value = self.terms.get(()) if self.terms else _NOUGHT
+        return value if value is not None and len(self.terms) < 2 and value.is_exact() else None
 
-    def factor(self):
+    def factor(self) -> Number:
         """The monomial that all terms share."""
-        return Number({_shared(self.terms): arb(1)})
+        return Number({_shared(tuple(self.terms)): arb(1)})
 
-    def blurred(self, error, termwise=False):
+    def blurred(self, error: arb | float, termwise: bool = False) -> Number:
         """Times 1 + e, for any |e| <= error. Where terms cancel, it is tighter to widen just one coefficient."""
         if not termwise and len(self.terms) > 1:
             factor = self.factor()
@@ -183,9 +199,10 @@ class Number:
 
 
 Real = Number | arb | Fraction | float
+Pair = tuple[Number, Number]
 
 
-def share(part, whole):
+def share(part: Number, whole: Number) -> arb:
     """A bound on |part / whole|."""
     if not part.terms or not whole.terms:
         return arb("inf" if part.terms else 0)
@@ -194,15 +211,15 @@ def share(part, whole):
     return ((part / factor).most() / least).upper() if least > 0 else arb("inf")
 
 
-def distance(number, ideal):
+def distance(number: Number, ideal: Number) -> arb:
     return share(number - ideal, ideal)
 
 
-def require_same(number, ideal, claim):
+def require_same(number: Number, ideal: Number, claim: str) -> None:
     require(not (number - ideal).terms, claim)
 
 
-def _is_covered(number):
+def _is_covered(number: Number) -> bool:
     """Whether the terms that are never negative outweigh the others, wherever the unknowns lie."""
     if number.ends()[0] >= 0:
         return True
@@ -221,15 +238,15 @@ def _is_covered(number):
     return True
 
 
-def is_within(error, allowed):
+def is_within(error: Number, allowed: Number) -> bool:
     return _is_covered(allowed - error) and _is_covered(allowed + error)
 
 
-def require_close(number, ideal, allowed, claim):
+def require_close(number: Number, ideal: Number, allowed: Number, claim: str) -> None:
     require(is_within(number - ideal, allowed), claim)
 
 
-def horner(x, coefficients):
+def horner(x: Number, coefficients: Sequence[Real]) -> Number:
     total = Number.of(0)
     for each in reversed(coefficients):
         total = total * x + each

@@ -80,7 +80,7 @@ def power() -> None:
         ((above(_MOST_Y), sys.float_info.max), (2.0**26, 2.0**90)),
     ]
     for (size, (least, most)), mantissas in product(sizes, [(1, 1), (above(1), below(2))]):
-        inner = (each for each in (2.0**-200, enclose.TINY / 2, enclose.TINY * 2, 1500, 1700) if least < each < most)
+        inner = (each for each in (enclose.TINY / 2, enclose.TINY * 2, 1500, 1700) if least < each < most)
         zs = [each for ends in pairwise([least, *inner, most]) for each in both_signs(*ends)]
         for ys, sign in product(both_signs(*size), (1, -1)):
             prove(case, *zs, ys=ys, mantissas=mantissas, sign=sign)

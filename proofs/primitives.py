@@ -1,15 +1,30 @@
 """exp, log and atan: their bounds, for any double-double."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import product
+from typing import Any
 
 from flint import arb
 
 from proofs.arithmetic import OPERATIONS, binary, opened, pair, series_at, taylor
 from proofs.claims import claim, lemma, require_bound
-from proofs.interpreter import HALF, SLOP, Run, U, both_signs, divided, prove, trace, with_grain
-from proofs.polynomials import Number, require, require_close, require_same, unknown
+from proofs.interpreter import (
+    HALF,
+    SLOP,
+    Contracts,
+    Range,
+    Run,
+    Traced,
+    U,
+    both_signs,
+    divided,
+    prove,
+    trace,
+    with_grain,
+)
+from proofs.polynomials import Number, Pair, require, require_close, require_same, unknown
 from ulpcheck.kernels import ops
 from ulpcheck.screens.double_double import primitives
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble
@@ -34,7 +49,7 @@ _TABLES = {
 
 
 @lemma
-def _table(entry, size):
+def _table(entry: Callable[[int], Any], size: int) -> list[Pair]:
     """Each entry, as `look_up` finds it from any index that is the same modulo the size, is within 2^-106."""
     traced, entries = trace(lambda whole: primitives.look_up(entry, size, whole), 1, {}), []
     for index in range(size):
@@ -46,7 +61,7 @@ def _table(entry, size):
     return entries
 
 
-def _look_up(run, entry, size, whole):
+def _look_up(run: Run, entry: Callable[[int], Any], size: int, whole: Number) -> Pair:
     entries, index = _table(entry, size), divided(whole, size)[1]
     require(whole.most() < 2**30, "an index is in range")
     if index.constant() is not None:
@@ -59,17 +74,17 @@ def _look_up(run, entry, size, whole):
 CONTRACTS = OPERATIONS | {(primitives, "look_up"): _look_up}
 
 
-def _on_pair(function, contracts=CONTRACTS):
+def _on_pair(function: Callable[..., Any], contracts: Contracts = CONTRACTS) -> Traced:
     return trace(lambda high, low: function(DoubleDouble(high, low)), 2, contracts)
 
 
-def require_result(result, exact, allowed, most_ulps=1):
+def require_result(result: DoubleDouble, exact: Number, allowed: Number, most_ulps: int = 1) -> None:
     total, ulps = opened(result)
     require(ulps <= most_ulps, "a result's low part is small")
     require_bound(total, exact, allowed + UNDERFLOW)
 
 
-def _exponential(run, rest, shifts, index):
+def _exponential(run: Run, rest: Number, shifts: Range, index: int | None) -> tuple[Number, Number, Number]:
     """z = (256 shift + index) ln 2 / 256 + rest, the shift, and 2^(index / 256). With no index, any."""
     run.termwise, shift = True, unknown(*shifts, "whole")
     if index is None:
@@ -82,10 +97,10 @@ def _exponential(run, rest, shifts, index):
     return steps * (arb.const_log2() / 256) + rest, shift, table
 
 
-def _reduced_exponential(function):
+def _reduced_exponential(function: Callable[..., Any]) -> Traced:
     """For a z within the limit."""
 
-    def unclamped(run, value, low, high):
+    def unclamped(run: Run, value: Number, low: float, high: float) -> list[Number]:
         require((low, high) == (-primitives.EXP_LIMIT, primitives.EXP_LIMIT), "only z is clamped")
         return [value]
 
@@ -93,10 +108,10 @@ def _reduced_exponential(function):
 
 
 @claim("beyond EXP_LIMIT, exp and expm1 give their value at the limit")
-def exp_limit():
+def exp_limit() -> None:
     limit, reduced = primitives.EXP_LIMIT, _on_pair(lambda z: primitives._exp_reduced(z)[1:], {})
 
-    def case(run, z):
+    def case(run: Run, z: Number) -> None:
         found, at_limit = run(reduced, *pair(z, ULPS)), Run()(reduced, limit * z.sign(), 0)
         require_same(found[0].high + found[0].low, at_limit[0].high + at_limit[0].low, "the limit stands in")
         require_same(found[1], at_limit[1], "the limit stands in")
@@ -106,10 +121,10 @@ def exp_limit():
 
 
 @claim("exp, plus 2^-103 |z|", EXP)
-def exp():
+def exp() -> None:
     traced = _reduced_exponential(primitives.exp)
 
-    def case(run, rest, shifts, index=None):
+    def case(run: Run, rest: Number, shifts: Range, index: int | None = None) -> None:
         z, shift, table = _exponential(run, rest, shifts, index)
         exact = table * series_at(run, _EXP, rest)
         factor, found = run(traced, *pair(z, ULPS))
@@ -125,10 +140,10 @@ def exp():
 
 
 @claim("expm1, for z > -100", EXPM1)
-def expm1():
+def expm1() -> None:
     traced = _reduced_exponential(primitives.expm1)
 
-    def case(run, rest, shifts, index=None):
+    def case(run: Run, rest: Number, shifts: Range, index: int | None = None) -> None:
         z, shift, table = _exponential(run, rest, shifts, index)
         one = binary(run, -shift)
         exact = table - one + table * rest * series_at(run, _EXPM1, rest)
@@ -144,7 +159,7 @@ def expm1():
         prove(case, *rests, shifts=(shift, shift), index=index)
 
 
-def _logarithm(run, offset, index, exponents):
+def _logarithm(run: Run, offset: Number, index: int, exponents: Range) -> Pair:
     """x and its logarithm, where x = (index + offset) / 256 * 2^exponent, with a first factor from 3/4 to 3/2."""
     exponent, mantissa = unknown(*exponents, "whole"), (offset + index) / 256
     power = binary(run, exponent)
@@ -156,18 +171,18 @@ def _logarithm(run, offset, index, exponents):
     return mantissa * power, head + rest * series_at(run, _LOG, rest)
 
 
-def _for_each_entry(case, **fixed):
+def _for_each_entry(case: Callable[..., Any], **fixed: Any) -> None:
     for index in range(192, 385):
         offsets = [(-HALF if index > 192 else -SLOP, HALF if index < 384 else SLOP)]
         prove(case, *(both_signs(0, HALF) if index == 256 else offsets), index=index, **fixed)
 
 
 @claim("log, plus 2^-103 for a double-double beside 1", LOG)
-def logarithm():
+def logarithm() -> None:
     """A double-double must be from 2^-1022 to 2^1022, since its low part is scaled by no more than that."""
     traced = _on_pair(primitives.log)
 
-    def case(run, offset, index, exponents, ulps):
+    def case(run: Run, offset: Number, index: int, exponents: Range, ulps: int) -> None:
         x, exact = _logarithm(run, offset, index, exponents)
         result = run(traced, *pair(x, ulps))
         require_result(result, exact, abs(exact) * LOG + LOG_ABSOLUTE * (ulps > 0 and exponents == (0, 0)))
@@ -179,12 +194,12 @@ def logarithm():
 
 
 @claim("log1p", LOG1P)
-def logarithm_beside_one():
+def logarithm_beside_one() -> None:
     # Adding 1 may cancel, or leave a low part far under an ULP, so that sum is mostly followed float by float.
     unabridged = type("Unabridged", (DoubleDouble,), {"__add__": DoubleDouble.__add__})
     plain, with_sums = _on_pair(primitives.log1p), trace(lambda *x: primitives.log1p(unabridged(*x)), 2, CONTRACTS)
 
-    def case(run, offset, index, exponents):
+    def case(run: Run, offset: Number, index: int, exponents: Range) -> None:
         x, exact = _logarithm(run, offset, index, exponents)
         result = run(plain if exponents[0] == 1 else with_sums, *pair(x - 1, ULPS * (exponents[0] < 1023)))
         require_result(result, exact, abs(exact) * LOG1P)
@@ -194,10 +209,10 @@ def logarithm_beside_one():
 
 
 @claim("angle", ANGLE)
-def arctangent():
+def arctangent() -> None:
     traced = trace(lambda a, b, c, d: primitives.angle(DoubleDouble(a, b), DoubleDouble(c, d)), 4, CONTRACTS)
 
-    def case(run, offset, index, steep, sign):
+    def case(run: Run, offset: Number, index: int, steep: bool, sign: int) -> None:
         run.outcome, larger, ratio = steep, unknown(2.0**-500, 2.0**500), (offset + index) / 128
         run.know("nearest", offset + index, index)
         rest = offset / 128 * larger * run.inverse(larger * (1 + ratio * (index / 128)))

@@ -23,7 +23,7 @@ def _power(run: Run, root: Number, degree: int, spare: int) -> tuple[Number, Num
 
 
 @claim("sqrt and recip, as a share of the low part", enclose.RESIDUAL_ERROR)
-def square_root_and_reciprocal() -> None:
+def square_root() -> None:
     sqrt, recip = (trace(FORMULAS[name], 1, EXACT) for name in ("sqrt", "recip"))
 
     def root_case(run: Run, root: Number, spare: int) -> None:

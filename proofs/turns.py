@@ -8,7 +8,7 @@ from flint import arb, ctx
 
 from proofs.arithmetic import CITED, pair, series_at, taylor
 from proofs.claims import claim
-from proofs.interpreter import HALF, SLOP, Run, below, both_signs, grain_of, prove, trace, with_grain
+from proofs.interpreter import HALF, SLOP, Range, Run, below, both_signs, grain_of, prove, trace, with_grain
 from proofs.polynomials import Number, require, require_close, require_same, unknown
 from proofs.primitives import CONTRACTS, ULPS, require_result
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble
@@ -22,14 +22,14 @@ _SIN = taylor(lambda n: Fraction((-1) ** n, math.factorial(2 * n + 1)))
 _COS = taylor(lambda n: Fraction((-1) ** n, math.factorial(2 * n)))
 
 
-def per_angle(exponent, half_turns):
+def per_angle(exponent: int, half_turns: float) -> arb:
     """2^exponent / (half_turns pi), less the nearest multiple of 4."""
     with ctx.workprec(1500):
         ratio = arb(2) ** exponent / (half_turns * arb.pi())
         return ratio - 4 * (ratio / 4 + 0.5).floor()
 
 
-def closest_approach(ratio, most):
+def closest_approach(ratio: arb, most: int) -> arb:
     """A lower bound on the distance of m * ratio from the whole numbers, for 0 < m <= most.
 
     No m under a convergent's denominator comes closer than the denominator before it.
@@ -42,18 +42,18 @@ def closest_approach(ratio, most):
 
 
 @claim("no float64 is within 2^-62 of a multiple of pi / 2")
-def float64_avoids_right_angles():
+def float64_avoids_right_angles() -> None:
     for exponent in range(-52, 972):
         require(closest_approach(per_angle(exponent, 0.5), 2**53) * arb.pi() / 2 > CLOSEST, "no float64 is closer")
 
 
 @claim("the rest of Angle.of_turns, plus 2^-151 if it has a tail", REDUCTION)
-def of_turns():
-    """For a head under 2^40, and no tail or one whose parts are under _TAIL and _TAIL_LOW."""
+def of_turns() -> None:
+    """For a head under 2^20, and no tail or one whose parts are under _TAIL and _TAIL_LOW."""
     alone = trace(Angle.of_turns, 1, CONTRACTS)
     with_tail = trace(lambda head, *tail: Angle.of_turns(head, DoubleDouble(*tail)), 3, CONTRACTS)
 
-    def case(run, rest, steps, tailed):
+    def case(run: Run, rest: Number, steps: Range, tailed: bool) -> None:
         steps, tail = unknown(*steps, "whole"), [unknown(_TAIL), unknown(_TAIL_LOW)] * tailed
         head = steps / 512 + rest - sum(tail)
         run.know("nearest", steps + rest * 512, steps)
@@ -68,7 +68,7 @@ def of_turns():
 
 
 @claim("Angle.of_radians gives of_turns the right head and tail in every binade")
-def of_radians():
+def of_radians() -> None:
     """In each binade, the head and tail given to `of_turns` make up |x| / 2 pi, modulo 1."""
     traced = trace(
         Angle.of_radians, 1, CITED | {(Angle, "of_turns"): lambda _, head, tail: (head, tail.high, tail.low)}
@@ -86,13 +86,13 @@ def of_radians():
 
 
 @claim("Angle.plus, as a share of both angles", PLUS)
-def plus():
+def plus() -> None:
     """For up to 2^20 radians."""
     traced = trace(
         lambda steps, *parts: Angle(steps, DoubleDouble(*parts[:2])).plus(DoubleDouble(*parts[2:])), 5, CONTRACTS
     )
 
-    def case(run, radians, sign):
+    def case(run: Run, radians: Number, sign: int) -> None:
         run.termwise = True
         steps, rest, left = unknown(2**29, kind="whole"), unknown(0, REST * sign), unknown(1 + SLOP)
         # Rounding to a whole number of steps moves the total by at most itself.
@@ -108,10 +108,10 @@ def plus():
 
 
 @claim("Angle.sine", SINE)
-def sine():
+def sine() -> None:
     traced = trace(lambda steps, *rest: Angle(steps, DoubleDouble(*rest)).sine(), 3, CONTRACTS)
 
-    def case(run, rest, index):
+    def case(run: Run, rest: Number, index: int) -> None:
         height, slope = (arb(index) / 256).sin_cos_pi()
         exact = series_at(run, _COS, rest * rest) * height + rest * series_at(run, _SIN, rest * rest) * slope
         steps = with_grain(unknown(2**20, kind="whole") * 512 + index, 0)
