@@ -16,7 +16,7 @@ from second_opinion import DEFINITIONS, MODES
 from support import need
 
 import ulpcheck
-from ulpcheck.judge.exact_value import approximate
+from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.numbers.formats import F32, F64, find_format
 

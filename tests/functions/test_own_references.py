@@ -13,7 +13,7 @@ from table_checks import audit_pieces, undecided_inputs
 
 from ulpcheck import api
 from ulpcheck.functions.reference import Reference, function_of
-from ulpcheck.judge.exact_value import approximate
+from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
 from ulpcheck.support.errors import IncompleteError, UsageError

@@ -11,7 +11,7 @@ from second_opinion import DEFINITIONS, MODES
 
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.hard.one_argument import thresholds
-from ulpcheck.judge.exact_value import approximate
+from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.judgement import judge
 from ulpcheck.judge.outcome import MISROUNDED
 from ulpcheck.judge.rules import Rules

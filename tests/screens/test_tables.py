@@ -9,7 +9,7 @@ from catalogue import OUTPUTS
 from second_opinion import DEFINITIONS, MODES
 from table_checks import audit_pieces, undecided_inputs
 
-from ulpcheck.judge.exact_value import approximate
+from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.float32 import evaluators

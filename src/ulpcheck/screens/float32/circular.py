@@ -17,7 +17,7 @@ from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.evaluators import ROUNDER
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, constant_piece
 
-TURN = evaluators.ROW_WIDTH - 3  # The last three columns: the factor that takes x to turns, in three parts.
+TURN = evaluators.SAMPLED - 3  # Three columns: the factor that takes x to turns, in three parts.
 # In units of 2^-53: 3 from the reduction times a condition number of at most pi/2; then 10.4 from the tangent's
 # fraction, or 8 from the sine's series; and 0.5 to spare for the scorer.
 RELATIVE_ERROR = 2.0**-49

@@ -18,7 +18,7 @@ JUDGE_ONLY, COMPOSED, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(6)
 SCALE, OFFSET, BOUND, COEFFICIENTS = range(4)
 SPARE = COEFFICIENTS + DEGREE + 1  # From here on, each evaluator has its own.
 SIDE, CONSTANT, NUMERATOR, DENOMINATOR, NUDGED, NUDGED_BOUND = range(SPARE, SPARE + 6)
-ROW_WIDTH = 32
+ROW_WIDTH = 33
 SAMPLED = ROW_WIDTH - 1  # Not 0 in a piece whose bound is not proved.
 
 ROUNDER = 1.5 * 2.0**52  # Adding it rounds to an integer, which the sum's low bits then hold.

@@ -1,0 +1,86 @@
+"""Every function that is traced has mpmath's value, at a point and throughout an interval."""
+
+import math
+import re
+from fractions import Fraction
+
+import mpmath
+import pytest
+from flint import arb, arb_poly
+from references import output_of
+
+from ulpcheck.formulas.series import Undecided, working
+from ulpcheck.formulas.tracing.elementary import ELEMENTARY
+from ulpcheck.formulas.tracing.special import SPECIAL
+from ulpcheck.judge.by_mpmath import approximate, top_precision
+from ulpcheck.judge.exact_value import narrowing
+from ulpcheck.numbers.formats import F32
+from ulpcheck.screens.fitting.interval import value_itself
+from ulpcheck.screens.fitting.proved import Proved
+from ulpcheck.screens.float32.pieces import Span
+
+CALLS = [
+    "root(x, 5)", "nthroot(x, 3)", "power(x, 2.5)", "power(1.5, x)", "power(x, x)", "hypot(x, 3)", "powm1(x, 3)",
+    "log(x, 7)", "cos_sin(x)[1]", "cospi_sinpi(x)[0]", "atan2(x, -2)", "atan2(-2, x)", "fmod(x, 0.37)", "ldexp(x, -7)",
+    "fadd(x, 1)", "fsub(1, x)", "fmul(x, x)", "fdiv(1, x)", "fsum([x, 1, x * x])", "fprod([x, 3, x])",
+    "fdot([x, 2], [x, 3])", "polyval([1, -2, 3], x)", "re(log(x))", "npdf(x, 1, 2)", "ncdf(x, 1, 2)", "beta(x, 2.5)",
+    "binomial(x, 3)", "rf(x, 2.5)", "ff(x, 2.5)", "psi(1, x)", "psi(4, x)", "polygamma(2, x)", "gammainc(2.5, x)",
+    "gammainc(2.5, 0, x, regularized=True)", "betainc(2, 3.5, 0, x / 64)", "polylog(2, x)", "polylog(3, -x * x)",
+    "expint(2, x)", "besselj(2, x)", "besselj(0.5, x)", "bessely(0, x)", "bessely(1, x)", "bessely(3, x)",
+    "besseli(1, x)", "besselk(0, x)", "besselk(1.5, x)", "hyp0f1(1.5, x)", "hyp1f1(0.5, 2, x)",
+    "hyp2f1(1, 0.5, 2.25, x / 64)", "hyperu(1.5, 2, abs(x))", "agm(abs(x))", "legendre(5, x)", "chebyt(4, x)",
+    "chebyu(3, x)", "hermite(4, x)",
+]  # fmt: skip
+_WITH_PARAMETERS = {re.match(r"\w+", call)[0] for call in CALLS}
+CALLS += [f"{name}(x)" for name in ELEMENTARY | SPECIAL if name not in _WITH_PARAMETERS and hasattr(mpmath, name)]
+POINTS = [sign * F32.decode(F32.encode(x)) for x in (1e-5, 0.21, 0.6, 0.93, 1.7, 5.3, 23.4) for sign in (1, -1)]
+
+
+def close(value, due):
+    return abs(Fraction(value) - Fraction(due)) <= abs(Fraction(due)) / 2**90
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_form_has_mpmaths_value_at_points_and_over_intervals(call):
+    function, covered = output_of(call), 0
+    assert not [node.detail for node in function.expression.walk() if node.op == "untraced"]
+    for x in POINTS:
+        due = approximate(function, [x], 200)
+        intervals = narrowing(function, [x], top_precision())
+        value, _, caveat = next(each for each in intervals if each.radius * 2**100 <= abs(each.middle) or not each.radius)
+        if due != due:
+            assert value != value, x
+            continue
+        assert close(value, due) and not caveat, x
+        span = Span(F32.encode(x) & -(1 << 17), 1 << 17)
+        with working(224, 19):
+            try:
+                local = Proved(function, span.interval)
+                series = arb_poly([0] if local.special == 0 else local.series(value_itself, 100))
+            except Undecided:
+                continue
+            for index in (0, 77777, span.size - 1):
+                y = Fraction(approximate(function, [span.value(index)], 200))
+                ball = series(span.interval.position(span.value(index)))
+                assert (ball * arb(1, 2.0**-150)).overlaps(arb(y.numerator) / y.denominator), (x, index)
+                covered += not y or ball.rel_accuracy_bits() > 50
+    assert covered >= 6
+
+
+@pytest.mark.parametrize(
+    ("formula", "x", "side_of"),
+    [
+        ("tanh(x)", 1e30, (1, -1)),
+        ("erf(x)", -1e30, (-1, 1)),
+        ("2**x - 1", -1e30, (-1, 1)),
+        ("log(1 + exp(x))", 2.0**100, (2**100, 1)),
+        ("x * (1 + erf(x / sqrt(2))) / 2", -50.0, (0, -1)),
+        ("x * (1 + erf(x / sqrt(2))) / 2", -1e30, (0, -1)),
+        ("cos(x)", math.ulp(0.0), (1, -1)),
+        ("1 - 1 / (1 + exp(-exp(x)))", 1e30, (0, 1)),
+    ],
+)
+def test_a_tail_beyond_any_precision_has_its_side(formula, x, side_of):
+    *_, (value, _, caveat) = narrowing(output_of(formula), [x], top_precision())
+    anchor, side = side_of
+    assert 0 < (value - anchor) * side < Fraction(1, 2**1000) and not caveat
