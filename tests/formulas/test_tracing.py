@@ -7,7 +7,7 @@ import pytest
 from references import output_of
 
 from ulpcheck.judge.by_mpmath import approximate, top_precision
-from ulpcheck.judge.exact_value import accurate, confirm
+from ulpcheck.judge.exact_value import accurate, confirm, is_untraced
 from ulpcheck.support.errors import InternalError
 
 TRACED = {
@@ -40,7 +40,7 @@ TRACED = {
 }
 UNTRACED = {
     "hashes": "2 * x if x in {1.5: 1} else x",
-    "NumPy": "import numpy\ndef f(x):\n    return 2 * x if numpy.sin(float(x)) > 0.5 else x\n",
+    "TypeError": "import numpy\ndef f(x):\n    return 2 * x if numpy.sin(float(x)) > 0.5 else x\n",
     "text": "2 * x if str(x).startswith('1.5') else x",
     "_mpf_": "2 * x if x._mpf_[3] < 5 else x",
     "quad": "quad(exp, [0, x])",
@@ -57,8 +57,8 @@ def reasons(function):
 @pytest.mark.parametrize("name", TRACED)
 def test_it_is_traced_to_its_own_values(name):
     function = output_of(TRACED[name])
-    assert not reasons(function)
     for x in (-4.75, -0.625, 0.3125, 1.5, 2.5, 7.25):
+        assert not is_untraced(function.expression, [x])
         value, due = Fraction(accurate(function, [x], top_precision(), 100)), Fraction(approximate(function, [x], 200))
         assert abs(value - due) <= abs(due) / 2**90, x
 

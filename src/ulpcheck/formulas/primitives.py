@@ -10,14 +10,16 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
-from flint import arb, arb_series, ctx, fmpq
+from flint import arb, arb_poly, arb_series, ctx, fmpq
 
 from ulpcheck.formulas.series import (
+    UNIT,
     Coefficients,
     Singular,
     Undecided,
     composed,
     from_ends,
+    is_narrow,
     log2_above,
     padded,
     power_series,
@@ -114,26 +116,51 @@ def _bessel(value: Callable[[arb, arb], arb], sign: int) -> Primitive:
     return Primitive(value, composed(coefficients), above=0.0)
 
 
-def _hypergeometric(uppers: int, below: float = math.inf) -> Primitive:
+def _hypergeometric(uppers: int, equation: Callable[..., Sequence[Any]], below: float = math.inf) -> Primitive:
     """By 16.3.1, each derivative is the same function with its parameters raised by 1."""
 
-    def coefficients(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
+    function = (arb.hypgeom_0f1, arb.hypgeom_1f1, arb.hypgeom_2f1)[uppers]
+
+    def value(z: arb, a: Sequence[arb], b: arb) -> arb:
+        """Arb may take a second over a wide ball. The series with every term positive bounds the slope there."""
+        if is_narrow(z) or not b > 0:
+            return function(z, *a, b)
+        slope = math.prod(a) / b * function(z.abs_upper(), *(abs(each) + 1 for each in a), b + 1)
+        return function(z.mid(), *a, b) + UNIT * z.rad() * slope
+
+    def derivatives(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
         found, factor = [], arb(1)
         for k in range(count):
             a, b = [each + k for each in parameters[:uppers]], parameters[uppers] + k
-            found.append(factor * (z.hypgeom_0f1, z.hypgeom_1f1, z.hypgeom_2f1)[uppers](*a, b))
+            found.append(factor * value(z, a, b))
             factor *= math.prod(a) / (b * (k + 1))
         return found
+
+    far = solving(equation, lambda z, *parameters: derivatives(z, 2, *parameters))
+
+    def coefficients(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
+        _require_narrow(parameters)
+        return (derivatives if abs(z) < 0.3 or is_narrow(z) else far)(z, count, *parameters)
 
     return _from_coefficients(coefficients, below=below)
 
 
-_kummer = solving(lambda z, a, b: (z, b - z, [-a]), lambda z, a, b: (z.hypgeom_u(a, b), -a * z.hypgeom_u(a + 1, b + 1)))
+def _require_narrow(parameters: Sequence[arb]) -> None:
+    if not all(map(is_narrow, parameters)):
+        raise Undecided
+
+
+def _kummers_equation(z: arb_poly, a: arb, b: arb) -> Sequence[Any]:
+    return z, b - z, [-a]
+
+
+_kummer = solving(_kummers_equation, lambda z, a, b: (z.hypgeom_u(a, b), -a * z.hypgeom_u(a + 1, b + 1)))
 
 
 def _tricomi(z: arb, count: int, a: arb, b: arb) -> Sequence[arb]:
     """For a > 0 it is a Laplace transform of something positive (13.4.4), so its derivatives are monotonic."""
-    with working(ctx.prec + count * abs(log2_above(z)), ctx.cap):
+    _require_narrow([a, b])
+    with working(ctx.prec + count * min(abs(log2_above(z)), 1100), ctx.cap):
         return (from_ends(_kummer) if a > 0 else _kummer)(z, count, a, b)
 
 
@@ -167,8 +194,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "bessely": _bessel(arb.bessel_y, -1),
     "besseli": _bessel(arb.bessel_i, 1),
     "bessely at 0": _from_coefficients(power_series(_bessel_y_at_zero)),
-    "hyp0f1": _hypergeometric(0),
-    "hyp1f1": _hypergeometric(1),
-    "hyp2f1": _hypergeometric(2, below=1.0),
-    "hyperu": Primitive(arb.hypgeom_u, composed(_tricomi), above=0.0),
+    "hyp0f1": _hypergeometric(0, lambda z, b: (z, [b], [-1])),
+    "hyp1f1": _hypergeometric(1, _kummers_equation),
+    "hyp2f1": _hypergeometric(2, lambda z, a, b, c: (z * (1 - z), c - (a + b + 1) * z, [-a * b]), below=1.0),
+    "hyperu": _from_coefficients(_tricomi, above=0.0),
 }

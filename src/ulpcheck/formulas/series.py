@@ -80,7 +80,7 @@ def from_ends(coefficients: Coefficients, *turns: int) -> Coefficients:
     return over_ball
 
 
-def solving(equation: Callable[..., Sequence[Any]], start: Callable[..., tuple[arb, arb]]) -> Coefficients:
+def solving(equation: Callable[..., Sequence[Any]], start: Callable[..., Sequence[arb]]) -> Coefficients:
     """For the solution of p y'' + q y' + r y = 0. `equation` gives p, q and r, and `start` y and y' at a point."""
 
     def recurrence(centre: arb, values: Sequence[arb], count: int, parameters: Sequence[arb]) -> list[arb]:

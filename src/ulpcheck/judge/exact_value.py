@@ -69,7 +69,7 @@ def _of_term(term: Term) -> tuple[Fraction, Fraction]:
 
 def _taken_as_exact(middle: Fraction, radius: Fraction, top: int) -> Fraction:
     if radius * 2 ** (top + 8) < abs(middle):
-        return Fraction(shorten(middle, top))
+        return short if abs((short := Fraction(shorten(middle, top))) - middle) <= radius else middle
     if abs(middle) <= radius < power_of_two(-top // 2):
         return _ZERO
     raise Undecided

@@ -19,6 +19,16 @@ class Escape(BaseException):
     """Ends a path that cannot be followed. Not an Exception, so that a definition's own handlers let it through."""
 
 
+def _linear(test: Node) -> tuple[Node, Fraction, int]:
+    """A base and an offset whose sum has the test's sign, times the third."""
+    offset, direction = Fraction(0), 1
+    while test.op in ("add", "mul") and test.operands[1].op == "number" and (number := test.operands[1].detail):
+        offset = offset + number if test.op == "add" else offset / number
+        direction *= -1 if test.op == "mul" and number < 0 else 1
+        test = test.operands[0]
+    return test, offset, direction
+
+
 class Path:
     def __init__(self, script: Choices, is_traced: Callable[[object], bool]) -> None:
         """It makes the choices of `script`, and then the second of each branch. `is_traced` knows a frame's globals."""
@@ -47,8 +57,8 @@ class Path:
         """Whether the test has one of these signs on this path."""
         if test.op == "number":
             return (test.detail > 0) - (test.detail < 0) in signs
-        shifted = test.op == "add" and test.operands[1].op == "number"
-        base, offset = (test.operands[0], test.operands[1].detail) if shifted else (test, Fraction(0))
+        base, offset, direction = _linear(test)
+        wanted = frozenset(sign * direction for sign in signs)
         known = self._signs.setdefault(base, {})
         possible = known.get(offset, ANY_SIGN)
         for earlier, its in known.items():
@@ -57,11 +67,11 @@ class Path:
         self._asked += 1
         if len(self.tests) >= _MOST_BRANCHES or self._asked > _MOST_TESTS:
             self.escape("it branches too often, as a loop that runs until a term is small does")
-        if possible <= signs or not possible & signs:
-            return possible <= signs
+        if possible <= wanted or not possible & wanted:
+            return possible <= wanted
         self.tests.append((test, signs))
         choice = self.choices[len(self.tests) - 1]
-        known[offset] = possible & signs if choice else possible - signs
+        known[offset] = possible & wanted if choice else possible - wanted
         return choice
 
 
