@@ -26,11 +26,11 @@ from ulpcheck.screens.double_double.arithmetic import DoubleDouble
 from ulpcheck.screens.double_double.piece import (
     AT_PIVOT,
     BOUND,
+    CENTRE,
     DIVISOR,
     FACTOR,
     KIND,
     MIRRORED,
-    PIVOT,
     SCALE,
     SHIFT,
     SIDE,
@@ -57,20 +57,21 @@ def linear() -> None:
     def case(run: Run, value: Number, distances: Range, pivots: Range, kind: PieceKind) -> None:
         run.termwise, shift, bound = True, unknown(5000, kind="whole"), abs(value) * LEAST_BOUND + unknown(0, 1)
         run.know("polynomial", 0, value)
-        # x and PIVOT share a binade, which is taken to be [1, 2). AT_PIVOT is the value there, rounded.
+        # x and CENTRE share a binade, which is taken to be [1, 2). AT_PIVOT is the value there, with a bound.
         gap, at_pivot, pivot = unknown(*distances), unknown(*pivots), unknown(1, 2)
         run.rows = {
             KIND: kind,
             MIRRORED: 0,
             BOUND: bound,
             SHIFT: shift,
-            PIVOT: pivot,
+            CENTRE: pivot,
             SCALE: unknown(1, 2**52, "power"),
         }
         run.rows[AT_PIVOT], run.rows[AT_PIVOT + 1] = pair(at_pivot)
+        miss = run.rows[AT_PIVOT + 2] = unknown(0, 1)
         exact = value + bound * unknown(SHARE)
         if kind == PieceKind.PIVOTED:
-            exact = at_pivot.blurred(2.0**-106) + gap * run.rows[SCALE] * exact
+            exact = at_pivot + miss * unknown(SHARE) + gap * run.rows[SCALE] * exact
         require_encloses(run(traced, with_grain(pivot + gap, -52)), exact, shift)
 
     values, pivots = both_signs(2.0**-300, 2.0**300), [(0, 0), *both_signs(2.0**-500, 2.0**300)]

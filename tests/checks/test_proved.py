@@ -135,7 +135,7 @@ def test_inputs_without_a_value_are_not_put_down_to_a_specification(monkeypatch,
         scorer.caveats.add(NO_VALUE)
         return Judgement(result, UNSCORED | OUTSIDE)
 
-    monkeypatch.setattr("ulpcheck.scoring.scorer.screen_for", lambda rules, scratch: SingleEvaluator(JudgeOnly()))
+    monkeypatch.setattr("ulpcheck.scoring.scorer.screen_for", lambda *_: SingleEvaluator(JudgeOnly()))
     monkeypatch.setattr(Scorer, "judge", without_a_value)
     result = run(EXP, range=(1, high), exhaustive=True)
     assert (result.verdict, result.oracle.proved, result.notes[0]) == (verdict, True, NO_VALUE.text)

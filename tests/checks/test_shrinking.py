@@ -33,10 +33,10 @@ def costly(monkeypatch):
     """Makes the forecast for each input so many seconds, before any is run."""
 
     def costly(seconds):
-        def preview(plan, rules, screen):
+        def needs_sampling(plan, rules):
             budget.require(plan, plan.inputs.probes(8), plan.inputs.size, plan.inputs.size * seconds)
 
-        monkeypatch.setattr(budget, "preview", preview)
+        monkeypatch.setattr(budget, "needs_sampling", needs_sampling)
 
     return costly
 

@@ -47,7 +47,9 @@ def test_a_form_has_mpmaths_value_at_points_and_over_intervals(call):
     for x in POINTS:
         due = approximate(function, [x], 200)
         intervals = narrowing(function, [x], top_precision())
-        value, _, caveat = next(each for each in intervals if each.radius * 2**100 <= abs(each.middle) or not each.radius)
+        value, _, caveat = next(
+            each for each in intervals if each.radius * 2**100 <= abs(each.middle) or not each.radius
+        )
         if due != due:
             assert value != value, x
             continue

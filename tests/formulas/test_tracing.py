@@ -25,7 +25,7 @@ TRACED = {
     "partial": "import functools\nf = functools.partial(lambda slope, x: max(x, slope * x), 0.25)\n",
     "closure": "def make(a):\n    return lambda x: a * sin(x)\nf = make(mpf(3))\n",
     "cache": "import functools\n@functools.cache\ndef f(x):\n    return cos(x)\n",
-    "loop": "def f(x):\n    total = 0\n    for k in range(1, 9):\n        total += x**k / factorial(k)\n    return total\n",
+    "loop": "def f(x):\n    s = 0\n    for k in range(1, 9):\n        s += x**k / factorial(k)\n    return s\n",
     "recursion": "def f(x):\n    return -f(-x) if x < 0 else sqrt(x)\n",
     "handler": "def f(x):\n    try:\n        return erfinv(x)\n    except ValueError:\n        return x\n",
     "extra precision": "def f(x):\n    with extraprec(50):\n        return exp(x) - 1\n",
@@ -45,7 +45,7 @@ UNTRACED = {
     "_mpf_": "2 * x if x._mpf_[3] < 5 else x",
     "quad": "quad(exp, [0, x])",
     "float": "import struct\ndef f(x):\n    return 2 * x if struct.pack('f', x)[0] == 7 else x\n",
-    "hashes a value": "def f(x):\n    try:\n        return x * (hash(x) % 2)\n    except BaseException:\n        return x\n",
+    "a set": "def f(x):\n    try:\n        return x * (hash(x) % 2)\n    except BaseException:\n        return x\n",
     "something else": "2 * x if x.__class__.__name__ == 'mpf' else x",
 }
 

@@ -140,8 +140,8 @@ def test_naive_gelu_gives_the_built_in_figures(reference, tmp_path):
     assert own.oracle.judged < 5000
 
 
-@pytest.mark.parametrize("formula", ["sin(3 * x)", "floor(x)"])
-def test_what_defies_tables_is_refused_with_its_range_and_time(reference, formula):
+@pytest.mark.parametrize("formula", ["sin(3 * x) + 0 * hash(x)", "besselj(3, x)"])
+def test_what_defies_tables_and_lanes_is_refused_with_its_range_and_time(reference, formula):
     done = ulpcheck("run", "libm:sinf", "--reference", reference(formula), "--exhaustive", "--jobs", 1)
     assert done.returncode == 3
     assert re.search(
@@ -150,13 +150,14 @@ def test_what_defies_tables_is_refused_with_its_range_and_time(reference, formul
 
 
 def test_few_inputs_of_a_rough_reference_go_to_the_judge(reference):
-    result = check(lambda x: np.sin(3 * x), reference("sin(3 * x)"), range=(1e3, 1e7), samples=300, max_ulp=0.5)
+    rough = reference("sin(3 * x) + 0 * hash(x)")
+    result = check(lambda x: np.sin(3 * x), rough, range=(1e3, 1e7), samples=300, max_ulp=0.5)
     assert result.verdict == "pass"
     assert result.oracle.judged > 200
 
 
 def test_a_slow_reference_is_refused_with_its_time(reference):
-    spelling = reference("import time\ndef f(x):\n    time.sleep(0.01)\n    return exp(x)\n")
+    spelling = reference("import time\ndef f(x):\n    time.sleep(0.01)\n    return exp(x) + 0 * hash(x)\n")
     with pytest.raises(IncompleteError, match=r"s a call, so tabulating it from .* would need about"):
         check(np.exp, spelling, judge_budget=5)
 
@@ -232,7 +233,7 @@ def test_values_where_the_formula_has_none(reference, formula, x, due):
 def test_a_limit_in_several_arguments_holds_on_every_path(tmp_path, formula, arguments, due):
     (tmp_path / "three.py").write_text(f"from mpmath import exp\n\ndef f(x, y, z):\n    return {formula}\n")
     (output,) = function_of(Reference.read(f"{tmp_path}/three.py:f")).outputs
-    assert repr(output.prescribed(*arguments)) == repr(due)
+    assert repr(float(approximate(output, arguments, 200))) == repr(due)
 
 
 def test_each_reference_has_its_own_siblings(reference, tmp_path):

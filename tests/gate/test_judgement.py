@@ -46,7 +46,7 @@ class Bench:
         monkeypatch.setattr(api, "dependencies", lambda target, options: {})
         monkeypatch.setattr(api, "run", self._run)
 
-    def _run(self, target, options, progress=None):
+    def _run(self, target, options, progress=None, may_shrink=True):
         self.options.append(options)
         self.listed = options.inputs and Path(options.inputs).read_text()
         outcome = self.outcomes.pop(0)

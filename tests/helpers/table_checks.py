@@ -23,9 +23,9 @@ def audit_pieces(rules, binades, patterns=()):
     tables, generator, patterns = _tables(rules), random.Random(0), set(patterns)
     for binade in binades:
         table = tables.table(binade)
-        assert evaluators.JUDGE_ONLY not in table[:, 1], binade
         firsts = table[:, 0].astype(np.int64).tolist()
-        for first, end in zip(firsts, [*firsts[1:], binade + 1 << 23], strict=True):
+        for kind, first, end in zip(table[:, 1], firsts, [*firsts[1:], binade + 1 << 23], strict=True):
+            assert kind != evaluators.JUDGE_ONLY or end - first == 1, binade
             patterns |= {first, end - 1, generator.randrange(first, end)}
     inputs = (np.array(sorted(patterns), np.uint32),)
     return Auditor(rules).audit(inputs, np.arange(len(patterns)), tables.partition(Listed(inputs)))

@@ -7,8 +7,9 @@ from screened import check_bounds, check_scores, left_to_the_judge
 from ulpcheck.functions.reference import Reference
 from ulpcheck.inputs.batch import Listed
 from ulpcheck.judge.rules import Rules
-from ulpcheck.numbers.formats import F64
+from ulpcheck.numbers.formats import F32, F64
 from ulpcheck.screens.choose import screen_for
+from ulpcheck.screens.float32.tabulate import fitter_for, tabulate
 
 slow = pytest.mark.slow
 
@@ -41,12 +42,20 @@ def test_a_reference_is_modelled_within_its_bounds(formula, centres):
     check_scores(rules, around(*centres, count=2), undecided_share=0)
 
 
-@pytest.mark.parametrize("formula", ["sin(3*x)", "3*x", "x/100", "9*x/5 + x**3"])
+@pytest.mark.parametrize("formula", ["sin(3*x)", "3*x", "x/100", "9*x/5 + sin(x)**3"])
 def test_ties_of_a_rational_anchor_are_decided_in_the_kernel(formula):
     odd = 5.0 * np.arange(2**50 + 1, 2**50 + 41, 2)
     arguments = (np.concatenate([odd * 2.0**-400, odd * 2.0**-120]).view(np.uint64),)
     check_bounds(rules_of(formula), arguments)
     assert left_to_the_judge(rules_of(formula), arguments) == 0
+
+
+def test_a_model_holds_after_work_with_shorter_series():
+    """Constants are shared by every table that a process builds."""
+    narrow = Rules("tgamma", (F32,), F32, "nearest")
+    tabulate(fitter_for(narrow.output), 131)
+    rules = rules_of("loggamma(x) - exp(-x)")
+    check_bounds(rules, around(2.0**33, 7.7))
 
 
 def test_a_narrow_case_between_smooth_ones_is_seen():
@@ -62,12 +71,12 @@ def test_a_feature_that_no_node_meets_is_found_from_the_course_of_the_reference(
 
 
 def test_agreement_at_low_precisions_is_not_trusted():
-    rules = rules_of("x / 3 + mpf(1) / 7 + ((1 + ldexp(x, -3000)) - 1) * ldexp(1, 2990)")
+    rules = rules_of("exp(x) / 3 + mpf(1) / 7 + ((1 + ldexp(x, -3000)) - 1) * ldexp(1, 2990)")
     check_bounds(rules, around(0.7, 5.5))
 
 
-def test_the_screen_gives_up_only_where_the_reference_defies_models():
-    screen = screen_for(rules_of("sin(3*x)"))
+def test_the_screen_gives_up_only_where_the_reference_defies_models_and_lanes():
+    screen = screen_for(rules_of("besselj(3, x)"))
     arguments = (np.array([1e300, 0.7, -1e20, 100.0]).view(np.uint64),)
     assert screen.gives_up(arguments).tolist() == [True, False, True, False]
 
@@ -79,7 +88,7 @@ def test_a_piece_does_not_depend_on_what_was_asked_before():
     assert together.rows[-1].tolist() == alone.rows[0].tolist()
 
 
-def test_models_of_a_reference_stay_out_of_the_shared_cache(tmp_path, monkeypatch):
+def test_sampled_models_stay_out_of_the_shared_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path / "shared"))
-    screen_for(rules_of("exp(x)"), tmp_path / "scratch").partition(Listed(around(1.5)))
+    screen_for(rules_of("exp(x) + 0 * hash(x)"), tmp_path / "scratch", sampling=True).partition(Listed(around(1.5)))
     assert [path.name for path in tmp_path.iterdir()] == ["scratch"]

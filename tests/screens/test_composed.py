@@ -55,7 +55,9 @@ def inputs_for(rules, count, seed=0):
 def enclosed_share(rules, arguments):
     """The audit raises if an enclosure misses the value."""
     count = len(arguments[0])
-    return Auditor(rules).audit(arguments, np.arange(count), SingleEvaluator(Composed(rules.output)).partition(0)) / count
+    return (
+        Auditor(rules).audit(arguments, np.arange(count), SingleEvaluator(Composed(rules.output)).partition(0)) / count
+    )
 
 
 @pytest.mark.parametrize(("formula", "share"), FORMULAS)
@@ -68,7 +70,10 @@ def random_formula(generator, depth):
     if depth == 0:
         return generator.choice(["x", "y", "x", "y", "1", "3", "0.5", "pi", "(mpf(1) / 3)"])
     a, b = (random_formula(generator, generator.randrange(depth)) for _ in range(2))
-    deep, function = random_formula(generator, depth - 1), generator.choice(["exp", "log", "sqrt", "atan", "tanh", "abs"])
+    deep, function = (
+        random_formula(generator, depth - 1),
+        generator.choice(["exp", "log", "sqrt", "atan", "tanh", "abs"]),
+    )
     shapes = [f"({deep} {generator.choice('+-*/')} {a})"] * 3
     return generator.choice([*shapes, f"{function}({deep})", f"({deep} if x < {generator.choice('y10')} else {b})"])
 

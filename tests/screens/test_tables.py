@@ -1,20 +1,20 @@
 """The tables' bounds hold in every piece, and they leave the judge next to nothing."""
 
-import random
-from fractions import Fraction
-
-import numpy as np
 import pytest
 from catalogue import OUTPUTS
 from second_opinion import DEFINITIONS, MODES
 from table_checks import audit_pieces, undecided_inputs
 
+from ulpcheck.formulas.series import working
 from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
+from ulpcheck.screens.fitting.interval import value_itself
+from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.float32 import evaluators
-from ulpcheck.screens.float32.fit import fit, sample_points
+from ulpcheck.screens.float32.pieces import Span, error_bound
 from ulpcheck.screens.float32.tables import Tables
+from ulpcheck.screens.float32.tabulate import fitter_for, tabulate
 from ulpcheck.support.errors import InternalError
 
 EVERY_BINADE = range(512)
@@ -77,19 +77,15 @@ def test_the_audit_notices_a_wrong_table(monkeypatch):
         audit_pieces(rules_for("exp"), [127])
 
 
-@pytest.mark.parametrize("size", [32, 1 << 10, 1 << 23])
-def test_a_fit_is_within_its_bound_everywhere(size):
-    def exact(index):
-        return 1 / (8 + Fraction(2 * index, size))
-
-    fitted = fit(size, [exact(index) for index in sample_points(size)])
-    indices = random.Random(size).sample(range(size), 32)
-    values = np.polyval(fitted.coefficients[::-1], np.array(indices) * 2 / size - 1)
-    assert max(abs(Fraction(value) - exact(index)) for index, value in zip(indices, values, strict=True)) < fitted.bound
-    assert fitted.bound < 2.0**-42
-
-
-def test_a_fit_is_checked_at_the_extra_inputs_given():
-    values = [Fraction(1)] * len(sample_points(1024))
-    assert fit(1024, values).bound < 2.0**-50
-    assert fit(1024, [*values, 1.001], extra_checks=[77]).bound > 0.001
+@pytest.mark.parametrize("name", ["exp", "log", "erf", "lgamma", "j0"])
+@pytest.mark.parametrize("column", [0, 1, 5, 10])
+def test_the_proof_rejects_a_corrupted_piece(name, column):
+    function = OUTPUTS[name]
+    piece, following = tabulate(fitter_for(function), 128)[:2]
+    span = Span(piece.first, following.first - piece.first)
+    coefficients = [piece.row[each] for each in range(evaluators.COEFFICIENTS, evaluators.SPARE)]
+    with working(224, 19):
+        series = Proved(function, span.interval).series(value_itself, 60)
+        assert error_bound(series, coefficients) <= piece.row[evaluators.BOUND] * (1 + 2.0**-10)
+        coefficients[column] += 3 * piece.row[evaluators.BOUND] * 2 ** max(column - 1, 0)
+        assert error_bound(series, coefficients) > piece.row[evaluators.BOUND]

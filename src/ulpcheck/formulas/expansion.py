@@ -152,7 +152,10 @@ class Expansion:
         return Expansion([Term(term.factor * _MINUS_ONE, term.exponent) for term in self.terms])
 
     def __sub__(self, other: Number) -> Expansion:
-        return ZERO if other is self else self + -Expansion.of(other)
+        """A term that both have is one and the same number, however wide its ball."""
+        other = Expansion.of(other)
+        own = Expansion([term for term in self.terms if term not in other.terms])
+        return own + -Expansion([term for term in other.terms if term not in self.terms])
 
     def __mul__(self, other: Number) -> Expansion:
         other = Expansion.of(other)

@@ -12,6 +12,8 @@ from typing import Any
 
 from flint import arb, arb_poly, arb_series, ctx
 
+from ulpcheck.support.errors import InternalError
+
 Coefficients = Callable[..., Sequence[arb]]  # From a centre, how many are wanted, and the function's parameters.
 UNIT = arb(0, 1)  # Every number from -1 to 1.
 _lock = RLock()
@@ -37,6 +39,9 @@ def working(precision: int, terms: int = 1) -> Iterator[None]:
 
 
 def padded(series: arb_series | arb_poly, count: int) -> list[arb]:
+    """The first coefficients, with the zeros that python-flint leaves off."""
+    if isinstance(series, arb_series) and series.prec < count:
+        raise InternalError(f"a series has {series.prec} terms where {count} are needed; please report this")
     found: list[arb] = series.coeffs()[:count]
     return found + [arb(0)] * (count - len(found))
 

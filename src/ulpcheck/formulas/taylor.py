@@ -79,12 +79,14 @@ class Taylor:
 
     @property
     def series(self) -> arb_series:
+        if self.is_constant:  # It may outlive the length of series that is in force.
+            return arb_series([self.low])
         if self._series is None:
             try:
                 found = self._expand() if self._expand else None
             except (Undecided, ValueError, ZeroDivisionError):  # python-flint's words for a divisor that may be 0.
                 found = None
-            usable = found is not None and all(map(arb.is_finite, found.coeffs()))
+            usable = found is not None and all(map(arb.is_finite, padded(found, ctx.cap)))
             self._series, self._expand = found if usable else arb_series([self.ball]), None
         return self._series  # type: ignore[return-value]
 

@@ -43,6 +43,12 @@ def _erfinv(x: Real) -> Real:
     return y if x > 0 else -y
 
 
+def _log_gamma(x: Real) -> Real:
+    """mpmath's reflection cancels beside the negative zeros, by at most the bits of a float64."""
+    with mpmath.extraprec(64):
+        return mpmath.loggamma(x).real
+
+
 def _is_gamma_pole(x: float) -> bool:
     return x < 0 and x.is_integer()
 
@@ -86,6 +92,7 @@ ALL = (
     RealOutput(
         "lgamma",
         lambda x: mpmath.loggamma(x).real,
+        quickly=_log_gamma,
         points=((0.0, INF), (-0.0, INF), (1.0, 0.0), (2.0, 0.0), (INF, INF), (-INF, INF)),
         rule=lambda x: INF if _is_gamma_pole(x) else None,
         examples=((-1.0,), (-2.0,)),

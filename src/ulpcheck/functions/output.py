@@ -74,7 +74,9 @@ class RealOutput:
     # Its definition in the rounding modes that change it. For example, x - x is -0 when rounding down.
     in_mode: Mapping[Rounding, "RealOutput"] = field(default_factory=dict)
     variant: str = ""  # Tells such a definition from the usual one.
-    quickly: Callable[..., Real] | None = None  # Gives what `define` does, where mpmath's own function is slow.
+    quickly: Callable[..., Real] | None = (
+        None  # Gives what `define` does, where mpmath's own function is slow or rough.
+    )
 
     # A user's reference differs in these.
     in_catalogue: bool = True  # Its name finds its formulas and its hard inputs.

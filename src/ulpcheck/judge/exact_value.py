@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from flint import arb
@@ -34,7 +35,9 @@ from ulpcheck.support.errors import InternalError
 FIRST_PRECISION = 192
 _ZERO, _LEAST = Fraction(0), power_of_two(-MAX_EXPONENT)
 _FARTHEST = (MAX_EXPONENT - 2) * LN2
+_FINEST_RADIUS = 4 * MAX_EXPONENT  # In bits. The least value keeps more than the top precision.
 _CONFIRMED_BITS = 80
+_EXPONENTIALS, _LARGEST_OPERAND = ("exp", "expm1", "exp2"), arb((1, 1 << 14))
 
 
 class Approximation(NamedTuple):
@@ -56,8 +59,9 @@ def _of_ball(ball: arb) -> tuple[Fraction, Fraction]:
         return _fraction(ball.mid()), _ZERO
     if log2_above(ball) > MAX_EXPONENT - 2:
         raise Undecided
-    middle = _fraction(ball.mid())
-    return middle, _fraction(ball.rad()) + (2 * _LEAST if abs(middle) == _LEAST else 0)
+    middle, (mantissa, exponent) = _fraction(ball.mid()), map(int, ball.rad().man_exp())
+    radius = mantissa * power_of_two(max(exponent, -_FINEST_RADIUS))
+    return middle, radius + (2 * _LEAST if abs(middle) == _LEAST else 0)
 
 
 def _of_term(term: Term) -> tuple[Fraction, Fraction]:
@@ -171,14 +175,29 @@ def _agrees(other: Exact, value: Exact) -> bool:
     return abs(Fraction(other) - Fraction(value)) <= abs(Fraction(value)) / 2**_CONFIRMED_BITS + 64 * _LEAST
 
 
+@lru_cache(maxsize=64)
+def _nested_exponentials(expression: Node) -> list[Node]:
+    """The operands that hold an exponential, of the steps that take as many bits as their operand is large."""
+    operands = (node.operands[0] for node in expression.walk() if node.op in (*_EXPONENTIALS, "sin", "cos", "floor"))
+    return [each for each in operands if any(node.op in _EXPONENTIALS for node in each.walk())]
+
+
+def _is_beyond_mpmath(expression: Node, arguments: Sequence[float], top: int) -> bool:
+    """As exp(-exp(1e10)) is, for which it would take gigabytes."""
+    with working(top):
+        return any(abs(ball_of(each, arguments)) > _LARGEST_OPERAND for each in _nested_exponentials(expression))
+
+
 def confirm(function: RealOutput, arguments: Sequence[float], top: int) -> None:
     """Raises unless mpmath, run on the definition itself, gives the value that its expression has.
 
-    It is excused where the formula cancels more bits than the top precision has, which a plain ball shows.
+    It is excused where it cannot reach, and where a plain ball shows that the formula cancels every bit.
     """
     intervals = narrowing(function, arguments, top)
     value, _, caveat = next(each for each in intervals if _is_within(each, _CONFIRMED_BITS + 8))
     if caveat or not all(map(math.isfinite, arguments)) or function.prescribed(*arguments) is not None:
+        return
+    if _is_beyond_mpmath(function.expression, arguments, top):
         return
     differs = False
     for precision in (FIRST_PRECISION, *_precisions(top), top):

@@ -145,7 +145,11 @@ def _pivoted(span: Float64Span, local: Local) -> Row | None:
     high = float(at_pivot) if abs(at_pivot) > 2.0**-500 else 0.0
     low = float(at_pivot - high) if high else 0.0
     miss = at_pivot - high - low
-    row[piece.AT_PIVOT : piece.AT_PIVOT + 3] = high, low, 0.0 if miss.is_zero() else 2.0 ** max(log2_above(miss), -600)
+    row[piece.AT_PIVOT : piece.AT_PIVOT + 3] = (
+        high,
+        low,
+        0.0 if miss.is_zero() else 2.0 ** max(log2_above(miss) + 1, -600),
+    )
     return row if row[piece.AT_PIVOT + 2] <= TOLERANCE else None
 
 

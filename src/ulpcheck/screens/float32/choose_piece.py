@@ -36,8 +36,9 @@ def choose_piece(fitter: Fitter, span: Span, local: Local) -> Piece | None:
     for anchor in ends[0][1]:
         if max(anchors.get(anchor, 1.0) for _, anchors in ends) < NEAR:
             return _anchored(span, local, anchor)
-    if piece := _quadratic(fitter, span, local):
-        return piece
+    if not fitter.function.in_catalogue and (curve := quadratic.quadratic_anchor(span, fitter.value)):
+        found = _residual(span, local, curve, quadratic.NEAR)
+        return None if found is None else quadratic.quadratic_piece(span, curve, *found[:2])
     # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
     for index, anchors in ends:
         inner = abs(index - min(_TIES_ALLOWED, span.size - 1))
@@ -85,13 +86,6 @@ def _residual(span: Span, local: Local, anchor: Anchor, near: float) -> tuple[in
 def _anchored(span: Span, local: Local, anchor: Anchor, short: bool = True) -> Piece | None:
     found = _residual(span, local, anchor, NEAR)
     return None if found is None else pieces.anchored_piece(span, anchor, *found, short)
-
-
-def _quadratic(fitter: Fitter, span: Span, local: Local) -> Piece | None:
-    if fitter.function.in_catalogue or span.size < 4 or not (anchor := quadratic.quadratic_anchor(span, fitter.value)):
-        return None
-    found = _residual(span, local, anchor, quadratic.NEAR)
-    return None if found is None else quadratic.quadratic_piece(span, anchor, *found[:2])
 
 
 def _is_tight(span: Span, row: dict[int, float]) -> bool:

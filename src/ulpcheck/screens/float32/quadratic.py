@@ -61,6 +61,8 @@ def _is_exact_in_float64(coefficients: Sequence[Fraction], size: int) -> bool:
 
 def quadratic_anchor(span: Span, value_at: Callable[[float], Exact]) -> Anchor | None:
     """The quadratic through three inputs that have few bits, if their values have few too and float64 can follow it."""
+    if span.size < 4:
+        return None
     xs, ys = [], []
     for index in (0, span.size // 4, span.size // 2):
         if (y := _short(value_at(span.value(index)))) is None:
@@ -70,7 +72,9 @@ def quadratic_anchor(span: Span, value_at: Callable[[float], Exact]) -> Anchor |
     curvature = (ys[0] - 2 * ys[1] + ys[2]) / (2 * (xs[1] - xs[0]) ** 2)
     slope = (ys[1] - ys[0]) / (xs[1] - xs[0]) - curvature * (xs[0] + xs[1])
     anchor = Anchor(ys[0] - (slope + curvature * xs[0]) * xs[0], slope, curvature)
-    return anchor if _is_exact_in_float64(_in_position(span, anchor)[0], span.size) else None
+    last = value_at(x := span.value(span.size - 1))  # It has many bits, so it is not beside the anchor by chance.
+    fits = (isinstance(last, Fraction) or last == 0) and abs(last - anchor.at(x)) <= abs(last) * NEAR / 2
+    return anchor if fits and _is_exact_in_float64(_in_position(span, anchor)[0], span.size) else None
 
 
 def quadratic_piece(span: Span, anchor: Anchor, side: int, residual: Mapping[int, float]) -> Piece:
