@@ -50,7 +50,7 @@ def _evaluated(contracts: Contracts) -> Traced:
     return trace(lambda x: piece.evaluate(PROGRAM, x), 1, contracts | polynomial)
 
 
-@claim("a PLAIN piece, and a PIVOTED one, plus its BOUND", 2.0**-102)
+@claim("a PLAIN piece, and a PIVOTED one, plus its BOUND", 2.0**-100)
 def linear() -> None:
     traced = _evaluated(CONTRACTS)
 

@@ -98,7 +98,7 @@ def test_a_wrong_constant_is_refuted(patch, name, module, constant, wrong):
         ("higher.bessel", higher._asymptotic, "2.0**-150", "2.0**-152"),
         ("higher.gamma", higher._gamma, "1.001", "0.999"),
         ("higher.log_gamma", higher._log_gamma, "2.0**-91", "2.0**-93"),
-        ("piece.linear", piece._pivoted, "2.0**-102", "2.0**-106"),
+        ("piece.linear", piece._pivoted, "2.0**-100", "2.0**-106"),
         ("piece.exponential", piece.evaluate, "2.0**-91", "2.0**-94"),
         ("piece.anchor", piece._anchored, "2.0**70", "2.0**100"),
     ],

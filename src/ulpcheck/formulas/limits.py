@@ -7,6 +7,7 @@ and of its logarithm, fall into terms of their own, and the first term of the ex
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 
 from flint import arb, fmpq_poly
@@ -94,6 +95,15 @@ def _along(expression: Node, arguments: Sequence[float], speeds: Sequence[int]) 
     return math.nan if evaluation.oscillates else None, False
 
 
+def _is_uniform(expression: Node, arguments: Sequence[float], limit: Limit | str) -> bool:
+    """Whether the one infinite argument gives this limit alike for all small values of those that are zero."""
+    with working(_PRECISIONS[0]), suppress(Undecided):
+        small = Expansion.of(Taylor(arb(-1), arb(1)))
+        nearing = [_nearing(x, int(math.copysign(1, x)) * math.isinf(x)) if x else small for x in arguments]
+        return sum(map(math.isinf, arguments)) == 1 and _limit_of(Evaluation(nearing)(expression)) == limit
+    return False
+
+
 def at_extremes(expression: Node, arguments: Sequence[float]) -> Limit:
     """As the zeros and infinities among the arguments are approached, each from the side of its sign."""
     sides = [int(math.copysign(1, x)) if x == 0 or math.isinf(x) else 0 for x in arguments]
@@ -109,7 +119,9 @@ def at_extremes(expression: Node, arguments: Sequence[float]) -> Limit:
         return math.nan if other == sides or _along(expression, arguments, other)[0] == _OUTSIDE else None
     if len(known) > 1:
         return math.nan
-    return None if None in limits or any(doubts) else known.pop()  # type: ignore[return-value]
+    if None in limits or (any(doubts) and not _is_uniform(expression, arguments, limits[0])):
+        return None
+    return known.pop()  # type: ignore[return-value]
 
 
 def at_infinity(expression: Node, signs: Sequence[int], place: int) -> float | None:

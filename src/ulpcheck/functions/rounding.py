@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 
 from ulpcheck.functions.function import Function
 from ulpcheck.functions.output import RISING, RealOutput
@@ -13,7 +12,8 @@ _HALVES = (0.5, -0.5, 1.5, -1.5, 2.5, -2.5)
 
 
 def _round_away(x: float) -> int:
-    return int(math.copysign(1, x)) * math.floor(abs(Fraction(x)) + Fraction(1, 2))
+    whole = math.trunc(x)
+    return whole + (x - whole >= 0.5) - (x - whole <= -0.5)
 
 
 def _round_away_lanes(x: Value) -> Value:

@@ -26,7 +26,11 @@ EARLIER_RELEASE = Caveat(
 
 
 def texts(caveats: Iterable[Caveat], *kinds: str) -> list[str]:
-    return sorted({caveat.text for caveat in caveats if caveat.kind in kinds})
+    """Leaves out one that a sampled one goes beyond: they open with the same sentence."""
+    openings = {caveat: caveat.text.partition(". ")[0] for caveat in caveats}
+    sampled = {opening for caveat, opening in openings.items() if caveat.kind == "sampled"}
+    kept = (caveat for caveat, opening in openings.items() if caveat.kind == "sampled" or opening not in sampled)
+    return sorted({caveat.text for caveat in kept if caveat.kind in kinds})
 
 
 def record_proof(oracle: OracleRecord, caveats: set[Caveat]) -> None:
