@@ -101,9 +101,10 @@ class WorstCases:
             arguments, result = detail.lanes.case(lane)
             if self._bar and (-int(ranks[lane]), arguments) >= self._bar:
                 break
-            case = self._scorer.case(arguments, result)
-            if self._bar is None or ranking.of_case(case) < self._bar:
-                found.append(case)
+            judged = self._scorer.judge(arguments, result)
+            rank = -(judged.key + ranking.bonus * bool(judged.flags & OVER_LIMIT)), arguments
+            if self._bar is None or rank < self._bar:
+                found.append(case := self._scorer.case(arguments, result))
                 self._admit(case)
         return found
 

@@ -76,7 +76,8 @@ def _residual(span: Span, local: Local, anchor: Anchor, near: float) -> tuple[in
     if not size.sign or size.most >= math.log2(near):
         return None
     if size.most < pieces.DEEP_EXPONENT:
-        return size.sign, pieces.side_only_row(pieces.DEEP_EXPONENT), 2.0**pieces.DEEP_EXPONENT
+        ceiling = math.ceil(max(size.most, _FAINTEST_EXPONENT))
+        return size.sign, pieces.side_only_row(ceiling), 2.0**ceiling
     if size.least < _FAINTEST_EXPONENT:
         return None
     row = pieces.logarithm_row(span, local, anchor.residual, _RESIDUAL_TOLERANCE)
