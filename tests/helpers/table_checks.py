@@ -8,12 +8,12 @@ from ulpcheck.inputs.batch import Listed
 from ulpcheck.judge.outcome import UNDECIDED
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.screens.choose import screen_for
 from ulpcheck.screens.float32 import evaluators
-from ulpcheck.screens.float32.tables import Tables
 
 
 def _tables(rules):
-    tables = Tables(rules.output, rules.arguments[0], None)
+    tables = screen_for(rules)
     tables._table_for = lambda binade, inputs: tables.table(binade)  # As for an exhaustive sweep.
     return tables
 

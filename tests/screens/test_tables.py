@@ -84,7 +84,7 @@ def test_the_proof_rejects_a_corrupted_piece(name, column):
     piece, following = tabulate(fitter_for(function), 128)[:2]
     span = Span(piece.first, following.first - piece.first)
     coefficients = [piece.row[each] for each in range(evaluators.COEFFICIENTS, evaluators.SPARE)]
-    with working(224, 19):
+    with working(224, 52):
         series = Proved(function, span.interval).series(value_itself, 60)
         assert error_bound(series, coefficients) <= piece.row[evaluators.BOUND] * (1 + 2.0**-10)
         coefficients[column] += 3 * piece.row[evaluators.BOUND] * 2 ** max(column - 1, 0)

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from flint import arb, fmpq
 
@@ -10,7 +11,7 @@ from ulpcheck.formulas.expression import Node
 from ulpcheck.formulas.primitives import PRIMITIVES
 
 _NOTHING = arb.nan()
-_ARITHMETIC = {"add": operator.add, "mul": operator.mul, "div": operator.truediv, "floor": arb.floor}
+_ARITHMETIC: dict[str, Any] = {"add": operator.add, "mul": operator.mul, "div": operator.truediv, "floor": arb.floor}
 
 
 class _Inputs:
@@ -33,13 +34,13 @@ class _Inputs:
         above = self._parent
         while above and node not in above._known:
             above = above._parent
-        return above and [above._known[node][above._rank[place]] for place in self._places]
+        return [above._known[node][above._rank[place]] for place in self._places] if above else None
 
     def _branches(self, node: Node, choices: Sequence[int]) -> list[arb]:
         """A choice is the place of an operand, or 0 where it is undecided."""
         if len(set(choices)) == 1 and choices[0]:
             return self(node.operands[choices[0]])
-        found = {}
+        found: dict[int, arb] = {}
         for choice in set(choices) - {0}:
             places = [place for place, own in zip(self._places, choices, strict=True) if own == choice]
             found |= dict(zip(places, _Inputs(places, self, self._columns)(node.operands[choice]), strict=True))

@@ -13,12 +13,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from flint import arb, arb_series, ctx, fmpq
 
 from ulpcheck.formulas.primitives import PRIMITIVES, Primitive
-from ulpcheck.formulas.series import UNIT, Singular, Undecided, padded, working
+from ulpcheck.formulas.series import UNIT, Singular, Spelling, Undecided, padded, spelling_of, working
 from ulpcheck.formulas.taylor import Taylor
 
 LN2 = math.log(2)
@@ -68,6 +68,23 @@ def _exp_above(logarithm: float) -> arb:
     if logarithm > _LARGEST_EXPONENT:
         raise Undecided
     return arb(max(logarithm, -_LARGEST_EXPONENT)).exp()
+
+
+@lru_cache(maxsize=256)
+def _about(
+    primitive: Primitive,
+    spelled: tuple[Spelling, ...],
+    centre: fmpq | int,
+    log_reach: float,
+    count: int,
+    precision: int,
+) -> list[list[arb]]:
+    """A primitive's Taylor coefficients at a centre, and everywhere within reach of it."""
+    reach, parameters = arb(centre) + UNIT * _exp_above(log_reach), [arb(*each) for each in spelled]
+    if not primitive.above < reach < primitive.below:
+        raise Undecided
+    with working(precision, count):
+        return [padded(primitive.series(arb_series([x, 1]), *parameters), count) for x in (arb(centre), reach)]
 
 
 class Term:
@@ -212,11 +229,11 @@ class Expansion:
 
     def around(self, centre: fmpq | int, primitive: Primitive, parameters: Sequence[arb] = ()) -> Expansion:
         """primitive(centre + self), where this is small, by Taylor's theorem."""
-        reach = arb(centre) + UNIT * _exp_above(self.log_size[1])
-        if not primitive.above < reach < primitive.below:
-            raise Undecided
-        with working(ctx.prec, count := 2 * _most_terms() + 1):
-            at, near = (padded(primitive.series(arb_series([x, 1]), *parameters), count) for x in (arb(centre), reach))
+        # A reach that is rounded up comes again, and gives a remainder that is as good as a tighter one would.
+        log_reach, count = self.log_size[1], 2 * _most_terms() + 1
+        log_reach = -(2.0 ** min(math.frexp(log_reach)[1] - 1, 16)) if -math.inf < log_reach < -32 else log_reach
+        spelled = tuple(map(spelling_of, parameters))
+        at, near = _about(primitive, spelled, centre, log_reach, count, ctx.prec)
         nonzero = [k for k, each in enumerate(at) if not each.is_zero()]
         order = max([*nonzero, count - 1][: _most_terms()][-1], 1)
         if not all(map(arb.is_finite, (*at[:order], near[order]))):
@@ -256,7 +273,7 @@ class Expansion:
         return self if self.sign() > 0 else -self
 
     def __pow__(self, exponent: Fraction | int) -> Expansion:
-        if exponent < 0:
+        if exponent < 0 and (exponent % 1 == 0 or not self.terms):
             return Expansion.of(1) / self**-exponent
         if exponent % 1 == 0:
             half = self ** (exponent // 2) if exponent > 1 else Expansion.of(1)

@@ -64,7 +64,9 @@ class Node:
         return as_node(other) / self
 
     def __pow__(self, exponent: Fraction | int) -> Node:
-        folds = self.op == "number" and self.detail and exponent % 1 == 0 and abs(exponent) <= _LARGEST_FOLDED_POWER
+        folds = (
+            self.op == "number" and self.detail and exponent % 1 == 0 and abs(int(exponent)) <= _LARGEST_FOLDED_POWER
+        )
         if folds or exponent == 0:
             return as_node(self.detail**exponent if exponent else 1)
         return self if exponent == 1 else node("power", self, detail=Fraction(exponent))
@@ -91,13 +93,13 @@ def _spell(detail: Any) -> str:
     return repr(sorted(detail) if isinstance(detail, frozenset) else detail)
 
 
-def node(op: str, *operands: Operand, detail: Hashable = None) -> Node:
+def node(op: str, *operands: Operand, detail: Any = None) -> Node:
     nodes = tuple(map(as_node, operands))
     digest = hashlib.sha256(b"".join((f"{op} {_spell(detail)} ".encode(), *(each.digest for each in nodes)))).digest()
     if (made := _known.get(digest)) is None:
         made = Node()
         made.op, made.operands, made.detail, made.digest = op, nodes, detail, digest
-        made.uses = frozenset([detail] if op == "argument" else []).union(*(each.uses for each in nodes))  # type: ignore[list-item]
+        made.uses = frozenset([detail] if op == "argument" else []).union(*(each.uses for each in nodes))
         made.depth = 1 + max((each.depth for each in nodes), default=0)
         _known[digest] = made
     return made

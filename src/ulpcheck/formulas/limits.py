@@ -121,7 +121,7 @@ def at_extremes(expression: Node, arguments: Sequence[float]) -> Limit:
         return math.nan
     if None in limits or (any(doubts) and not _is_uniform(expression, arguments, limits[0])):
         return None
-    return known.pop()  # type: ignore[return-value]
+    return known.pop()
 
 
 def at_infinity(expression: Node, signs: Sequence[int], place: int) -> float | None:

@@ -119,7 +119,7 @@ def _bessel(value: Callable[[arb, arb], arb], sign: int) -> Primitive:
 def _hypergeometric(uppers: int, equation: Callable[..., Sequence[Any]], below: float = math.inf) -> Primitive:
     """By 16.3.1, each derivative is the same function with its parameters raised by 1."""
 
-    function = (arb.hypgeom_0f1, arb.hypgeom_1f1, arb.hypgeom_2f1)[uppers]
+    function: Callable[..., arb] = getattr(arb, f"hypgeom_{uppers}f1")
 
     def value(z: arb, a: Sequence[arb], b: arb) -> arb:
         """Arb may take a second over a wide ball. The series with every term positive bounds the slope there."""

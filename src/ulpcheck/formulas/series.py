@@ -15,6 +15,7 @@ from flint import arb, arb_poly, arb_series, ctx
 from ulpcheck.support.errors import InternalError
 
 Coefficients = Callable[..., Sequence[arb]]  # From a centre, how many are wanted, and the function's parameters.
+Spelling = tuple[Any, ...]
 UNIT = arb(0, 1)  # Every number from -1 to 1.
 _lock = RLock()
 
@@ -57,6 +58,11 @@ def log2_below(value: arb) -> int:
     return log2_above(value.abs_lower()) - 1
 
 
+def spelling_of(ball: arb) -> Spelling:
+    """What can be hashed, and `arb(*spelling)` makes a ball of again."""
+    return tuple(tuple(map(int, part.man_exp())) for part in (ball.mid(), ball.rad()))
+
+
 def is_narrow(value: arb) -> bool:
     return bool(value.rel_accuracy_bits() > 40)
 
@@ -92,7 +98,9 @@ def solving(equation: Callable[..., Sequence[Any]], start: Callable[..., Sequenc
         p, q, r = (arb_poly(each).coeffs() for each in equation(arb_poly([centre, 1]), *parameters))
         y = list(values)
         for n in range(count - 2):
-            total = sum(each * y[n + 2 - k] * ((n + 2 - k) * (n + 1 - k)) for k, each in enumerate(p) if 0 < k <= n)
+            total: Any = sum(
+                each * y[n + 2 - k] * ((n + 2 - k) * (n + 1 - k)) for k, each in enumerate(p) if 0 < k <= n
+            )
             total += sum(each * y[n + 1 - k] * (n + 1 - k) for k, each in enumerate(q) if k <= n)
             total += sum(each * y[n - k] for k, each in enumerate(r) if k <= n)
             y.append(-total / (p[0] * ((n + 1) * (n + 2))))
@@ -128,7 +136,7 @@ def power_series(coefficient: Callable[[int, int], arb]) -> Coefficients:
         if not (reach := centre.abs_upper()) <= 0.5:
             raise Undecided
         length = 1 << (2 * count + ctx.prec // max(-log2_above(reach), 1)).bit_length()
-        leading = padded(polynomial(int(parameter.unique_fmpz()), length, ctx.prec)(arb_poly([centre, 1])), count)
+        leading = padded(polynomial(round(float(parameter)), length, ctx.prec)(arb_poly([centre, 1])), count)
         # The terms from z^L on add at most 2 C(L, k) |z|^(L-k) / (1 - |z|)^(k+1) to coefficient k.
         return [each + UNIT * reach ** (length - k) * (comb(length, k) << (k + 2)) for k, each in enumerate(leading)]
 

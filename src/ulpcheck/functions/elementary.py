@@ -104,7 +104,7 @@ ALL = (
     ),
     RealOutput(
         "rsqrt",
-        lambda x: 1 / mpmath.sqrt(x),
+        lambda x: x**-0.5,
         domain=_POSITIVE,
         points=(*_RECIPROCAL_ZEROS, (INF, 0.0)),
         stretches=(Stretch(math.ulp(0.0), INF, False),),

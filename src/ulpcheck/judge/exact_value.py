@@ -172,7 +172,7 @@ def accurate(function: RealOutput, arguments: Sequence[float], top: int, bits: i
 def _agrees(other: Exact, value: Exact) -> bool:
     if not all(isinstance(each, Fraction) or each == 0 for each in (other, value)):
         return other == value
-    return abs(Fraction(other) - Fraction(value)) <= abs(Fraction(value)) / 2**_CONFIRMED_BITS + 64 * _LEAST
+    return abs(Fraction(other) - Fraction(value)) <= abs(Fraction(value)) / (1 << _CONFIRMED_BITS) + 64 * _LEAST
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,7 @@ from ulpcheck.numbers.formats import F64, FloatFormat
 from ulpcheck.screens.composed.evaluator import composed, is_rational
 from ulpcheck.screens.double_double import several_arguments
 from ulpcheck.screens.double_double.screen import Models, OneArgument, has_formula
-from ulpcheck.screens.evaluator import JudgeOnly, Screen, SingleEvaluator
+from ulpcheck.screens.evaluator import Fallback, JudgeOnly, Screen, SingleEvaluator
 from ulpcheck.screens.float32.evaluators import Exactly
 from ulpcheck.screens.float32.tables import Tables
 
@@ -26,11 +26,12 @@ def screen_for(rules: Rules, scratch: Path | None = None, sampling: bool = False
     if output.key in several_arguments.FORMULAS:
         return SingleEvaluator(several_arguments.SeveralArguments(output.key, F64 not in rules.float_formats))
     if output.arity > 1 or not isinstance(format, FloatFormat):
-        return SingleEvaluator(composed(output))
+        return SingleEvaluator(composed(output).evaluator)
+    fallback = Fallback() if output.in_catalogue else composed(output)
     if F64 not in rules.float_formats:
-        return Tables(output, format, scratch, sampling)
+        return Tables(output, format, fallback, scratch, sampling)
     if has_formula(output):
         return SingleEvaluator(OneArgument(output))
-    if not output.in_catalogue and is_rational(output.expression) and composed(output) != JudgeOnly():
-        return SingleEvaluator(composed(output))
-    return Models(output, format, scratch, sampling)
+    if fallback.reaches_all and is_rational(output.expression):
+        return SingleEvaluator(fallback.evaluator)
+    return Models(output, format, fallback, scratch, sampling)

@@ -107,6 +107,13 @@ class JudgeOnly:
         return Estimate(None, None)
 
 
+class Fallback(NamedTuple):
+    """What takes over where a table has no piece."""
+
+    evaluator: Evaluator = JudgeOnly()
+    reaches_all: bool = False  # Whether it leaves the judge only a few inputs, whatever their size.
+
+
 @dataclass(frozen=True)
 class SingleEvaluator:
     """A screen that treats all inputs alike."""

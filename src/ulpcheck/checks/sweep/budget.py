@@ -77,9 +77,9 @@ def _untraced(plan: Plan, rules: Rules) -> Columns:
     """The probe inputs at which the reference's expression says nothing."""
     expression, probes = rules.real_output.expression, plan.inputs.probes(_SURVEY_SIZE)
     if not any(node.op == "untraced" for node in expression.walk()):
-        return picked(probes, [])
+        return picked(probes, slice(0))
     cases = zip(*(values_of(*each).tolist() for each in zip(probes, rules.arguments, strict=True)), strict=True)
-    return picked(probes, [place for place, case in enumerate(cases) if is_untraced(expression, case)])
+    return picked(probes, np.flatnonzero([is_untraced(expression, case) for case in cases]))
 
 
 def _seconds_each(rules: Rules, probes: Columns) -> float:

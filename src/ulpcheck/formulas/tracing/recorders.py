@@ -9,7 +9,7 @@ from typing import Any
 import mpmath
 
 from ulpcheck.formulas.expression import Node, as_node, untraced
-from ulpcheck.formulas.tracing.elementary import ELEMENTARY, floor, trunc
+from ulpcheck.formulas.tracing.elementary import ELEMENTARY, floor, real_part, trunc
 from ulpcheck.formulas.tracing.paths import current
 from ulpcheck.formulas.tracing.special import SPECIAL
 from ulpcheck.formulas.tracing.symbol import LIBM_BITS, Symbol, escape, finite, node_of, rounded
@@ -101,7 +101,7 @@ def _as_float(value: Any) -> Node:
 def _of_math(name: str) -> Callable[..., Any]:
     def record(*arguments: Any) -> Symbol:
         value = _FORMS[_MATH_NAMES.get(name, name)](*map(_as_float, arguments))
-        return Symbol(rounded(ELEMENTARY["re"](value) if name == "lgamma" else value, LIBM_BITS), float)
+        return Symbol(rounded(real_part(value) if name == "lgamma" else value, LIBM_BITS), float)
 
     return record
 

@@ -105,7 +105,7 @@ def _polylog(s: Node, z: Node) -> Node:
 def _first_kind(op: str, sign: int, nu: Node, x: Node) -> Node:
     """J or I, near zero by 10.16.9 and 10.39.9."""
     if (order := whole(nu)) is not None and order < 0:
-        return sign**-order * _first_kind(op, sign, -nu, x)
+        return _first_kind(op, sign, -nu, x) * (sign if order % 2 else 1)
     series = node("hyp0f1", sign * x * x / 4, nu + 1)
     near_zero = (
         power(x / 2, nu) * series * (_reciprocal_gamma(nu + 1) if order is None else Fraction(1, factorial(order)))

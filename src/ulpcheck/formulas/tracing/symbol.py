@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import mpmath
 
 from ulpcheck.formulas.balls import ball_of
-from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, PI, POSITIVE, ZERO, Node, as_node, node
+from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, PI, POSITIVE, ZERO, Node, as_node, if_real, node
 from ulpcheck.formulas.series import working
-from ulpcheck.formulas.tracing.elementary import exp, floor, if_real, log, nearest, power, real_part, sqrt, trunc
+from ulpcheck.formulas.tracing.elementary import exp, floor, log, nearest, power, real_part, sqrt, trunc
 from ulpcheck.formulas.tracing.paths import current
 
 PRECISION = 1200  # mpmath's, during a trace.

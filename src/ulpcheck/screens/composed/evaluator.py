@@ -25,7 +25,7 @@ from ulpcheck.screens.composed import primitives
 from ulpcheck.screens.composed.ball import Ball, choose
 from ulpcheck.screens.composed.rewrite import for_lanes
 from ulpcheck.screens.double_double.enclose import FAINT, ONE_SIDED, RESIDUAL_ERROR, amended, exactly, unless
-from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator, JudgeOnly
+from ulpcheck.screens.evaluator import Enclosure, Estimate, Fallback
 
 _PRECISION = 256
 _MOST_STEPS = 160  # A longer expression takes more time to compile than Arb takes on a sample.
@@ -186,17 +186,10 @@ class Composed:
         return Estimate(None, None, compose)
 
 
-def composed(function: RealOutput) -> Evaluator:
-    """Or the judge, if lanes cannot follow the expression."""
+def composed(function: RealOutput) -> Fallback:
+    """Lanes, if they can follow a user's expression. Their formulas reach every argument, as their tables do not."""
     expression = function.expression
     if expression.op == "untraced" or len(_steps(for_lanes(expression))) > _MOST_STEPS:
-        return JudgeOnly()
-    return Composed(function)
-
-
-def is_mostly_composed(function: RealOutput) -> bool:
-    """Whether its lanes use formulas alone, which reach every argument as tables do not."""
-    steps = _steps(function.expression)
-    return composed(function) != JudgeOnly() and all(
-        node.op not in PRIMITIVES or node.op == "power" or primitives.has_formula(node.op) for node in steps
-    )
+        return Fallback()
+    used = {node.op for node in _steps(expression)} & set(PRIMITIVES) - {"power"}
+    return Fallback(Composed(function), all(map(primitives.has_formula, used)))

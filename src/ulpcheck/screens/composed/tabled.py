@@ -13,7 +13,7 @@ from flint import arb, arb_series, ctx
 from numpy.typing import NDArray
 
 from ulpcheck.formulas.primitives import PRIMITIVES
-from ulpcheck.formulas.series import Undecided, padded, working
+from ulpcheck.formulas.series import Spelling, Undecided, padded, spelling_of, working
 from ulpcheck.formulas.taylor import Taylor
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u64
@@ -48,7 +48,7 @@ def _row(op: str, parameters: Sequence[arb], centre: float, radius: float) -> li
         raise Undecided
     in_t = [each / arb(_REACH) ** power for power, each in enumerate(series)]
     highs, lows, kept = stored(in_t[:TERMS])
-    misses = [abs(own - due) for own, due in zip([*kept, *[0] * (len(in_t) - TERMS)], in_t, strict=True)]
+    misses = [abs(own - due) for own, due in zip([*kept, *[arb(0)] * (len(in_t) - TERMS)], in_t, strict=True)]
     growth = sum((each * arb(_REACH) ** power for power, each in enumerate(misses[1:])), arb(0))
     growth += rounding_error([0.0, *highs[1:]]) * _REACH**TERMS
     slope = sum((abs(each) * power for power, each in enumerate(series)), arb(0)) / reach
@@ -75,15 +75,14 @@ def _build(op: str, parameters: Sequence[arb]) -> bytes:
 
 
 @cache
-def _columns(op: str, spelled: tuple[tuple[tuple[int, int], ...], ...]) -> list[NDArray[np.float64]]:
+def _columns(op: str, spelled: tuple[Spelling, ...]) -> list[NDArray[np.float64]]:
     parameters = [arb(*each) for each in spelled]
     data = cached("primitives", f"{source_digest()} {op} {spelled}", lambda: _build(op, parameters))
     return list(np.frombuffer(data, "<f8").reshape(-1, _WIDTH).T.copy())
 
 
 def tabled(op: str, parameters: Sequence[arb], x: Ball) -> Ball:
-    spelled = tuple(tuple(tuple(map(int, part.man_exp())) for part in (each.mid(), each.rad())) for each in parameters)
-    columns, (z, bound) = _columns(op, spelled), x.plain()
+    columns, (z, bound) = _columns(op, tuple(map(spelling_of, parameters))), x.plain()
     nearest = ((1 + abs(z.high)).view(u64) + (1 << 47)) & -(1 << 48)
     place = ops.clamp((ops.high_word(nearest) >> 16).view(i32) - (1023 << 4), 0, _PIECES)
 

@@ -1,7 +1,7 @@
 """Chooses the kind of piece that suits a function over a span of float64 inputs, and fills in its row."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
@@ -50,13 +50,7 @@ class Float64Span(NamedTuple):
         return Float64Span(self.first, middle), Float64Span(middle, self.stop)
 
     def interval(self, centre: float | None = None) -> Interval:
-        first, last = F64.decode(self.first), F64.decode(self.stop - 1)
-        logarithmic = last / first > 2
-        low, high = (math.log(abs(end)) if logarithmic else end for end in (first, last))
-        centre = low + (high - low) / 2 if centre is None else centre
-        # Within a factor of 2 these differences are exact. A logarithm is under 2^10, and good to a few roundings.
-        radius = max(abs(low - centre), abs(high - centre)) + (2.0**-40 if logarithmic else 0.0)
-        return Interval(F64, self.first, self.stop - 1, centre, radius, logarithmic)
+        return Interval.between(F64, self.first, self.stop - 1, centre)
 
 
 class _Anchor(NamedTuple):
@@ -127,7 +121,7 @@ def _least_place(interval: Interval, series: Sequence[arb]) -> float:
     curve = arb_poly([each.mid() for each in series])
     low, high = sorted(interval.position(end).mid() for end in interval.ends)
     tried = [(low + (high - low) * part / 16).mid() for part in range(17)]
-    place = min(tried, key=lambda u: abs(curve(u).mid()))
+    place = min(tried, key=lambda u: abs(curve(arb(u)).mid()))
     for _ in range(_NEWTON_STEPS):
         if (step := curve(place) / curve.derivative()(place)).is_finite():
             place = min(max((place - step).mid(), low), high)
@@ -188,7 +182,7 @@ def choose_row(fitter: Fitter, span: Float64Span, local: Local) -> Row | None:
     for end, step in ((span.first, reach), (span.stop - 1, -reach)):
         if (anchors := _anchors_at(fitter, end + step)) and (anchors := anchors & _anchors_at(fitter, end + 2 * step)):
             return _anchored(local, min(anchors))
-    ways = []
+    ways: list[Callable[[], Row | None]] = []
     if size.most - size.least < _WIDEST_RANGE:
         ways.append(lambda: _scaled(PieceKind.PLAIN, local.interval, local.series(value_itself, _BITS)))
     if size.sign and size.most - size.least > 2:

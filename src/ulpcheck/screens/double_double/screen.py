@@ -17,17 +17,17 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns, values_of
 from ulpcheck.numbers.formats import F64, FloatFormat
 from ulpcheck.records.caveat import Caveat
-from ulpcheck.screens.composed.evaluator import composed, is_mostly_composed
 from ulpcheck.screens.double_double import piece
 from ulpcheck.screens.double_double.elementary import FORMULAS
 from ulpcheck.screens.double_double.enclose import with_points
 from ulpcheck.screens.double_double.higher import modelling_of
 from ulpcheck.screens.double_double.model import Float64Span, Row, choose_row, row_of
 from ulpcheck.screens.double_double.piece import PieceKind
-from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator, JudgeOnly, Partition, SortedInputs
+from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator, Fallback, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.fitting.fitter import Fitter
 
 _BINADE = 1 << F64.mantissa_bits
+_SERIES_TERMS = 38
 _SMALLEST_SPAN = 128  # The judge is quicker for fewer inputs.
 _PIECES_A_BINADE = 512  # A user's function that needs more is followed in lanes.
 # A reference may do anything between samples, so no sampled piece spans more than one binade near 1, or 64 elsewhere.
@@ -75,13 +75,14 @@ class Models:
     Whether a span is fitted or halved depends on that span alone, so every worker arrives at the same pieces.
     """
 
-    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None, sampling: bool = False) -> None:
+    def __init__(
+        self, function: RealOutput, format: FloatFormat, fallback: Fallback, scratch: Path | None, sampling: bool
+    ) -> None:
         self._function, self._format = function, format
         self._fitter = Fitter(function, F64, piece.TERMS - 1, sampling, scratch)
         self.caveats: set[Caveat] = set()
-        self._lanes_suffice = not function.in_catalogue and is_mostly_composed(function)
-        gaps = JudgeOnly() if function.in_catalogue else composed(function)
-        self._evaluators: list[Evaluator] = [OneArgument(function), gaps, JudgeOnly()]
+        self._lanes_suffice = fallback.reaches_all
+        self._evaluators: list[Evaluator] = [OneArgument(function), fallback.evaluator, JudgeOnly()]
         self._attempts: dict[Float64Span, Row | None] = {}
         self._adopt(self._first_leaves())
 
@@ -114,7 +115,9 @@ class Models:
         central = first < _CENTRE.stop and first + span.size > _CENTRE.start
         may_sample = span.size <= (_BINADE if central else _WIDEST)
         try:
-            row, mark = self._fitter.attempt(span.interval(), partial(choose_row, self._fitter, span), may_sample)
+            row, mark = self._fitter.attempt(
+                span.interval(), partial(choose_row, self._fitter, span), _SERIES_TERMS, may_sample
+            )
         except Untraced:
             row, mark = row_of(PieceKind.UNKNOWN), 0
         if row is None:

@@ -1,7 +1,8 @@
 """Makes one piece of a table: by proof where the function is traced, and otherwise from samples, if that is allowed."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,14 +18,15 @@ from ulpcheck.records.caveat import Caveat
 from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.fitting.branch_points import BranchPoints
 from ulpcheck.screens.fitting.interval import Interval, Local
-from ulpcheck.screens.fitting.proved import Proved
+from ulpcheck.screens.fitting.proved import Extents, Proved
 from ulpcheck.screens.fitting.sampled import Sampled, Samples
 from ulpcheck.support.cache import cached
 
 Written = TypeVar("Written")
 # Nearer terms are added, and may cancel twice over. A user's formula gets more bits near zero, where most do cancel.
 _BITS_APART, _PRECISION = 64, 224
-_TERMS = (2, 5)
+_TERMS = (2, 3, 5)
+_SHORT_SERIES = 8  # Enough for a sign and a size.
 _VALUE_BITS = 100
 
 
@@ -34,6 +36,7 @@ class Fitter:
     ) -> None:
         """`degree` is that of the table's polynomials. `scratch` is a folder that ends with the run."""
         self.function, self._degree, self._scratch = function, degree, scratch
+        self._extents = lru_cache(maxsize=8)(partial(Extents, function))
         self._top, self.sampling = top_precision(format), sampling and bool(self._reasons)
         self._samples, self._branch_points = Samples(function, self._top), BranchPoints(function, format)
         # At one input. It only guides the choice of a piece's kind.
@@ -58,15 +61,24 @@ class Fitter:
             return cached(f"{kind}/{function.key or 'references'}", key, build)
         return cached(kind, f"{function.name} {key}", build, self._scratch) if self._scratch else build()
 
+    def _working(self, interval: Interval, terms: int) -> AbstractContextManager[None]:
+        extra = 3 * min(smallness(interval.ends), _BITS_APART) * (not self.function.in_catalogue)
+        return working(_PRECISION + extra, terms)
+
+    def from_extents(self, wider: Interval, write: Callable[[Local], Written | None]) -> Written | None:
+        """What `write` makes of signs and sizes alone, which are proved once for all intervals within the wider one."""
+        with self._working(wider, _SHORT_SERIES), keeping(_TERMS[1], _BITS_APART), suppress(Undecided):
+            return write(self._extents(wider))
+        return None
+
     def attempt(
-        self, interval: Interval, write: Callable[[Local], Written | None], may_sample: bool = True
+        self, interval: Interval, write: Callable[[Local], Written | None], terms: int, may_sample: bool = True
     ) -> tuple[Written | None, int]:
         """The piece that `write` makes, or None if the interval must be split; and if it is sampled, a mark over 0.
 
-        Raises `Untraced` where the whole interval is for the judge.
+        `terms` is the length of the series. Raises `Untraced` where the whole interval is for the judge.
         """
-        precision = _PRECISION + 3 * min(smallness(interval.ends), _BITS_APART) * (not self.function.in_catalogue)
-        with working(precision, self._degree * 3 // 2 + 4):
+        with self._working(interval, terms):
             try:
                 return self._by_proof(interval, write), 0
             except Untraced as reason:

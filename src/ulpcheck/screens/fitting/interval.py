@@ -21,6 +21,17 @@ class Interval(NamedTuple):
     radius: float
     logarithmic: bool = False
 
+    @staticmethod
+    def between(format: FloatFormat, first: int, last: int, centre: float | None = None) -> "Interval":
+        """For patterns that are finite, nonzero and of one sign."""
+        ends = format.decode(first), format.decode(last)
+        logarithmic = ends[1] / ends[0] > 2
+        low, high = (math.log(abs(end)) if logarithmic else end for end in ends)
+        centre = low + (high - low) / 2 if centre is None else centre
+        # Within a factor of 2 these differences are exact. A logarithm is under 2^10, and good to a few roundings.
+        radius = max(abs(low - centre), abs(high - centre)) + (2.0**-40 if logarithmic else 0.0)
+        return Interval(format, first, last, centre, radius, logarithmic)
+
     @property
     def ends(self) -> tuple[float, float]:
         return self.format.decode(self.first), self.format.decode(self.last)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from flint import arb, arb_mat, fmpq_mat, fmpz_poly
 from numpy.typing import NDArray
 
-from ulpcheck.formulas.series import Undecided
+from ulpcheck.formulas.series import UNIT, Undecided
 
 _POINTS = np.cos(np.linspace(0, math.pi, 23))
 
@@ -39,9 +39,14 @@ def _extended(series: Sequence[arb], count: int) -> list[arb]:
     return [*series, *[arb(0)] * (count - len(series))]
 
 
+def shortened(series: Sequence[arb], count: int) -> list[arb]:
+    """For |u| <= 1. The terms that are left off widen the first."""
+    return [series[0] + UNIT * sum(map(abs, series[count:])), *series[1:count]]
+
+
 def economised(series: Sequence[arb], terms: int) -> list[arb]:
     """Nearly the best polynomial of so many terms for |u| <= 1. Nothing need be trusted of it: see `distance`."""
-    if not all(abs(each) < 2.0**900 for each in series):
+    if not sum(map(abs, series)) < 2.0**900:
         raise Undecided
     middles = _extended([each.mid() for each in series], terms)
     return [each.mid() for each in _times(_economising(len(middles), terms), middles)[:terms]]
@@ -55,7 +60,11 @@ def distance(series: Sequence[arb], coefficients: Sequence[arb | float]) -> floa
     return math.nextafter(float(total.upper()), math.inf)
 
 
+@lru_cache(maxsize=8)
+def _powers(count: int, low: float, high: float) -> NDArray[np.float64]:
+    return np.vander((low + high) / 2 + (high - low) / 2 * _POINTS, count, increasing=True)
+
+
 def some_values(coefficients: Sequence[arb | float], low: float = -1.0, high: float = 1.0) -> NDArray[np.float64]:
     """Rough ones, from u = low to high, by which to say whether a bound is small enough."""
-    points = (low + high) / 2 + (high - low) / 2 * _POINTS
-    return points[:, None] ** np.arange(len(coefficients)) @ np.array(list(map(float, coefficients)))
+    return _powers(len(coefficients), low, high) @ np.fromiter(map(float, coefficients), np.float64)

@@ -2,29 +2,47 @@
 
 import math
 from fractions import Fraction
+from typing import TypeGuard
 
 import numpy as np
 
+from ulpcheck.judge.by_mpmath import Exact
+from ulpcheck.numbers.formats import floor_log2
 from ulpcheck.screens.fitting.fitter import Fitter
 from ulpcheck.screens.fitting.interval import Extent, Local, value_itself
 from ulpcheck.screens.fitting.polynomial import some_values
 from ulpcheck.screens.float32 import evaluators, pieces, quadratic
-from ulpcheck.screens.float32.pieces import NEAR, TINY_EXPONENT, Anchor, Piece, Span
+from ulpcheck.screens.float32.pieces import NEAR, TINY_EXPONENT, Anchor, Piece, Row, Span
 
 _FAINTEST_EXPONENT = -800  # Times any anchor, a residual of this size is still a normal float64.
 _LARGEST_EXPONENT = 400  # Of a polynomial's values, and of their inverses.
 _RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
 # Relative. Errors are ranked to 20 bits, or to 2^-20 ULP, and a residual is under 2^-21 ULP.
 _OVERFLOW_TOLERANCE, _RESIDUAL_TOLERANCE = 2.0**-22, 2.0**-12
+_FEW_INPUTS = 16
 _TIES_ALLOWED = 128  # At one end of a piece.
 
 
-def choose_piece(fitter: Fitter, span: Span, local: Local) -> Piece | None:
+def _is_in_range(y: Exact) -> TypeGuard[Fraction]:
+    return isinstance(y, Fraction) and TINY_EXPONENT <= floor_log2(y) < math.log2(evaluators.HUGE)
+
+
+def series_length(fitter: Fitter, span: Span) -> int:
+    """A long series serves several polynomials at once. It is wasted on a small span, or another kind of piece."""
+    if span.size <= _FEW_INPUTS or fitter.sampling:
+        return pieces.SHORT_SERIES
+    y, anchors = fitter.value(span.value(span.size - 1)), _anchors_at(fitter, span, span.size - 1)
+    plain = _is_in_range(y)
+    return pieces.LONG_SERIES if plain and min(anchors.values(), default=1.0) >= NEAR else pieces.SHORT_SERIES
+
+
+def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | None:
+    """Pieces that cover the span, or None if it must be split."""
     if local.special is not None:
-        return pieces.constant_piece(span, local.special)
+        return [pieces.constant_piece(span, local.special)]
     size = local.extent(value_itself)
     if size.sign and size.most < TINY_EXPONENT:
-        return pieces.anchored_piece(span, Anchor(), size.sign, pieces.side_only_row(TINY_EXPONENT))
+        return [pieces.anchored_piece(span, Anchor(), size.sign, pieces.side_only_row(TINY_EXPONENT))]
     if size.least >= math.log2(evaluators.HUGE):
         return _overflowing(span, local, size)
     if not -_LARGEST_EXPONENT < size.most < _LARGEST_EXPONENT:
@@ -38,39 +56,38 @@ def choose_piece(fitter: Fitter, span: Span, local: Local) -> Piece | None:
             return _anchored(span, local, anchor)
     if not fitter.function.in_catalogue and (curve := quadratic.quadratic_anchor(span, fitter.value)):
         found = _residual(span, local, curve, quadratic.NEAR)
-        return None if found is None else quadratic.quadratic_piece(span, curve, *found[:2])
+        return None if found is None else [quadratic.quadratic_piece(span, curve, *found[:2])]
     # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
     for index, anchors in ends:
         inner = abs(index - min(_TIES_ALLOWED, span.size - 1))
         for anchor in (anchor for anchor, residual in anchors.items() if residual < _RESOLVED):
             if _anchors_at(fitter, span, inner).get(anchor, 1.0) < 2 * _RESOLVED:
                 return None
-    row = pieces.polynomial_row(span, local.series(value_itself, pieces.BITS))
-    return Piece(span.first, evaluators.POLYNOMIAL, row) if _is_tight(span, row) else None
+    return pieces.polynomial_pieces(span, local.series(value_itself, pieces.BITS), evaluators.POLYNOMIAL, _is_tight)
 
 
 def _anchors_at(fitter: Fitter, span: Span, index: int) -> dict[Anchor, float]:
     """Those that the value at one input lies beside, each with the size of its relative residual."""
     x = span.value(index)
     y = fitter.value(x)
-    if not isinstance(y, Fraction) or not 2.0**TINY_EXPONENT <= abs(y) < evaluators.HUGE:
+    if not _is_in_range(y):
         return {}
     return {anchor: abs(float(y / anchor.at(x) - 1)) for anchor in pieces.anchors_near(x, float(y))}
 
 
-def _overflowing(span: Span, local: Local, size: Extent) -> Piece | None:
-    row: dict[int, float] | None = {
+def _overflowing(span: Span, local: Local, size: Extent) -> list[Piece] | None:
+    row: Row | None = {
         evaluators.COEFFICIENTS: evaluators.SATURATED_EXPONENT,
         evaluators.BOUND: evaluators.EXP2_ERROR,
     }
     if size.least < evaluators.SATURATED_EXPONENT:
         row = pieces.logarithm_row(span, local, value_itself, _OVERFLOW_TOLERANCE)
-    return None if row is None else Piece(span.first, evaluators.OVERFLOWING, row | {evaluators.SIDE: size.sign})
+    return None if row is None else [Piece(span.first, evaluators.OVERFLOWING, row | {evaluators.SIDE: size.sign})]
 
 
-def _residual(span: Span, local: Local, anchor: Anchor, near: float) -> tuple[int, dict[int, float], float] | None:
+def _residual(span: Span, local: Local, anchor: Anchor, near: float) -> tuple[int, Row, float] | None:
     """The side of the anchor that the span lies on, the row for its relative residual, and a bound on that."""
-    size = local.extent(anchor.residual)
+    size = local.extent(residual := pieces.residual_of(anchor))
     if size.is_zero:
         return 0, pieces.side_only_row(pieces.DEEP_EXPONENT), 0.0
     if not size.sign or size.most >= math.log2(near):
@@ -80,16 +97,16 @@ def _residual(span: Span, local: Local, anchor: Anchor, near: float) -> tuple[in
         return size.sign, pieces.side_only_row(ceiling), 2.0**ceiling
     if size.least < _FAINTEST_EXPONENT:
         return None
-    row = pieces.logarithm_row(span, local, anchor.residual, _RESIDUAL_TOLERANCE)
+    row = pieces.logarithm_row(span, local, residual, _RESIDUAL_TOLERANCE)
     return None if row is None else (size.sign, row, 2.0**size.most)
 
 
-def _anchored(span: Span, local: Local, anchor: Anchor, short: bool = True) -> Piece | None:
+def _anchored(span: Span, local: Local, anchor: Anchor, short: bool = True) -> list[Piece] | None:
     found = _residual(span, local, anchor, NEAR)
-    return None if found is None else pieces.anchored_piece(span, anchor, *found, short)
+    return None if found is None else [pieces.anchored_piece(span, anchor, *found, short)]
 
 
-def _is_tight(span: Span, row: dict[int, float]) -> bool:
+def _is_tight(span: Span, row: Row) -> bool:
     """Whether the bound leaves the judge about one input in 2^23, or one in four pieces.
 
     A value is undecided when a midpoint is within the bound of it, a chance of about 2^24.5 bound / |value|. The

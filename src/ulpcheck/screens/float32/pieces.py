@@ -2,17 +2,19 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb
+from flint import arb, arb_poly
 
 from ulpcheck.formulas.expansion import Expansion
+from ulpcheck.formulas.series import working
 from ulpcheck.numbers.formats import F32, power_of_two
 from ulpcheck.screens.fitting.interval import Interval, Local, Quantity
-from ulpcheck.screens.fitting.polynomial import distance, economised
+from ulpcheck.screens.fitting.polynomial import distance, economised, shortened
 from ulpcheck.screens.float32 import evaluators
 
 BINADE = 1 << 23
@@ -22,6 +24,10 @@ DEEP_EXPONENT = -100  # Of a smaller relative residual, only the side is kept.
 BITS = 60  # Of a series that is to be a piece.
 _UP_TO_TWICE = 1 - 2.0**-40  # The relative bound for "anywhere between zero and twice this".
 _DENOMINATORS = np.arange(1.0, 1025.0)
+SHORT_SERIES, LONG_SERIES = 16, 52  # The long one is good to 2^-52 over a binade, beside a pole at zero.
+_TERMS_THAT_COUNT = 18  # Where later ones are large, no polynomial fits anyway.
+_MOST_HALVINGS = 4
+Row = dict[int, float]
 
 
 def value_at(bits: int) -> float:
@@ -83,7 +89,7 @@ class Anchor(NamedTuple):
         return difference / abs(origin) if (difference := y - origin).terms else difference
 
 
-def placement_row(span: Span) -> dict[int, float]:
+def placement_row(span: Span) -> Row:
     *_, centre, radius, _ = span.interval
     return {evaluators.SCALE: 1 / radius, evaluators.OFFSET: -centre / radius} if radius else {}
 
@@ -97,7 +103,7 @@ def error_bound(series: Sequence[arb], coefficients: Sequence[float]) -> float:
     return (distance(series, coefficients) + rounding) * (1 + 2.0**-20)
 
 
-def polynomial_row(span: Span, series: Sequence[arb]) -> dict[int, float]:
+def polynomial_row(span: Span, series: Sequence[arb]) -> Row:
     coefficients = list(map(float, economised(series, evaluators.DEGREE + 1)))
     # A subnormal would slow the kernel, and adds nothing.
     coefficients = [each if abs(each) > 2.0**-900 else 0.0 for each in coefficients]
@@ -105,7 +111,26 @@ def polynomial_row(span: Span, series: Sequence[arb]) -> dict[int, float]:
     return placement_row(span) | row | {evaluators.BOUND: error_bound(series, coefficients)}
 
 
-def logarithm_row(span: Span, local: Local, quantity: Quantity, tolerance: float) -> dict[int, float] | None:
+def polynomial_pieces(
+    span: Span, series: Sequence[arb], kind: int, suffices: Callable[[Span, Row], bool], halvings: int = _MOST_HALVINGS
+) -> list[Piece] | None:
+    """Halves the span until each row suffices. A half's series follows from the whole's, with no new proof."""
+    if suffices(span, row := polynomial_row(span, shortened(series, _TERMS_THAT_COUNT))):
+        return [Piece(span.first, kind, row)]
+    blur = float(sum(each.rad() for each in series))
+    if not halvings or span.size < 4 or not suffices(span, row | {evaluators.BOUND: 4 * blur}):
+        return None
+    found = []
+    for half, middle in zip(span.halves(), (-0.5, 0.5), strict=True):
+        with working(2 * BITS):
+            own = arb_poly(list(series))(arb_poly([middle, 0.5])).coeffs()
+        if (some := polynomial_pieces(half, own, kind, suffices, halvings - 1)) is None:
+            return None
+        found += some
+    return found
+
+
+def logarithm_row(span: Span, local: Local, quantity: Quantity, tolerance: float) -> Row | None:
     """Models log2 of a quantity's size. BOUND becomes relative to that size."""
     ln2 = arb.const_log2()
     row = polynomial_row(span, [each / ln2 for each in local.series(quantity, BITS, logarithm=True)])
@@ -114,7 +139,7 @@ def logarithm_row(span: Span, local: Local, quantity: Quantity, tolerance: float
     return row if row[evaluators.BOUND] < tolerance else None
 
 
-def side_only_row(ceiling_exponent: int) -> dict[int, float]:
+def side_only_row(ceiling_exponent: int) -> Row:
     return {evaluators.COEFFICIENTS: ceiling_exponent - 1, evaluators.BOUND: _UP_TO_TWICE}
 
 
@@ -155,6 +180,13 @@ def is_short(value: float) -> bool:
     return math.frexp(value)[0] * 2**30 % 1 == 0
 
 
+@lru_cache(maxsize=64)
+def residual_of(anchor: Anchor) -> Quantity:
+    """One object for equal anchors, so that what is proved of it is found again."""
+    return anchor.residual
+
+
+@lru_cache(maxsize=64)
 def anchors_near(x: float, y: float) -> list[Anchor]:
     """The constant of 30 bits and the simple multiple of x that y lies beside, if there are any."""
     anchors, (mantissa, exponent) = [], math.frexp(y)

@@ -73,7 +73,9 @@ def quadratic_anchor(span: Span, value_at: Callable[[float], Exact]) -> Anchor |
     slope = (ys[1] - ys[0]) / (xs[1] - xs[0]) - curvature * (xs[0] + xs[1])
     anchor = Anchor(ys[0] - (slope + curvature * xs[0]) * xs[0], slope, curvature)
     last = value_at(x := span.value(span.size - 1))  # It has many bits, so it is not beside the anchor by chance.
-    fits = (isinstance(last, Fraction) or last == 0) and abs(last - anchor.at(x)) <= abs(last) * NEAR / 2
+    fits = (isinstance(last, Fraction) or last == 0) and abs(Fraction(last) - anchor.at(x)) <= abs(
+        anchor.at(x)
+    ) * NEAR / 2
     return anchor if fits and _is_exact_in_float64(_in_position(span, anchor)[0], span.size) else None
 
 

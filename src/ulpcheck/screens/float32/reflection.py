@@ -6,6 +6,7 @@ gamma(x) = R(x) / sin(pi x), and R(x) = pi / gamma(1 - x) is smooth, so a piece 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import mpmath
 
@@ -15,12 +16,21 @@ from ulpcheck.kernels.graph import Value, f64, i32, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.evaluator import Estimate, Evaluator
-from ulpcheck.screens.fitting.interval import value_itself
+from ulpcheck.screens.fitting.interval import Local, value_itself
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns
 from ulpcheck.screens.float32.evaluators import ROUNDER
-from ulpcheck.screens.float32.pieces import BINADE, BITS, Piece, Span, constant_piece, polynomial_row
-from ulpcheck.screens.float32.tabulate import bisect, fitter_for
+from ulpcheck.screens.float32.pieces import (
+    BINADE,
+    BITS,
+    LONG_SERIES,
+    Piece,
+    Row,
+    Span,
+    constant_piece,
+    polynomial_pieces,
+)
+from ulpcheck.screens.float32.tabulate import PieceMaker, bisect, fitter_for
 
 _NEGATIVE = 0x100
 _TOLERANCE = 2.0**-50
@@ -32,24 +42,25 @@ _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ATANH_SERIES = [2 / (2 * k + 1) for k in range(11)]
 
 
-def _pieces(binade: int, at_poles: float, model: Callable[[Span], Piece | None]) -> list[Piece] | None:
+def _pieces(binade: int, at_poles: float, model: PieceMaker) -> list[Piece] | None:
     exponent, whole = binade - _NEGATIVE - F32.bias, Span(binade * BINADE, BINADE)
     if not -1 <= exponent <= F32.emax:
         return None
     return bisect(whole, model) if exponent < F32.mantissa_bits else [constant_piece(whole, at_poles)]
 
 
-def _fitter(define: Callable[[Real], Real], floor: float) -> Callable[[Span], Piece | None]:
+def _fitter(define: Callable[[Real], Real], floor: float) -> PieceMaker:
     """Fits to a tolerance that is relative to the value, or to `floor` where that is larger."""
     fitter = fitter_for(RealOutput("smooth part", define))
 
-    def model(span: Span) -> Piece | None:
-        row, _ = fitter.attempt(span.interval, lambda local: polynomial_row(span, local.series(value_itself, BITS)))
-        size = row and abs(row[evaluators.COEFFICIENTS]) + abs(row[evaluators.COEFFICIENTS + 1])
-        tight = row and size and row[evaluators.BOUND] < _TOLERANCE * max(size, floor)
-        return Piece(span.first, evaluators.FORMULA, row) if row and tight else None
+    def is_tight(span: Span, row: Row) -> bool:
+        size = abs(row[evaluators.COEFFICIENTS]) + abs(row[evaluators.COEFFICIENTS + 1])
+        return row[evaluators.BOUND] < _TOLERANCE * max(size, floor)
 
-    return model
+    def write(span: Span, local: Local) -> list[Piece] | None:
+        return polynomial_pieces(span, local.series(value_itself, BITS), evaluators.FORMULA, is_tight)
+
+    return lambda span: fitter.attempt(span.interval, partial(write, span), LONG_SERIES)[0]
 
 
 def _sine(x: Value) -> Value:
@@ -76,11 +87,11 @@ class ReflectedGamma:
     def pieces(self, binade: int) -> list[Piece] | None:
         fitted = _fitter(lambda x: mpmath.pi / mpmath.gamma(1 - x), 0.0)
 
-        def model(span: Span) -> Piece | None:
+        def model(span: Span) -> list[Piece] | None:
             if span.value(0) > _VANISHED:
                 return fitted(span)
             row = {evaluators.COEFFICIENTS: _STAND_IN, evaluators.BOUND: _STAND_IN * (1 - 2.0**-40)}
-            return Piece(span.first, evaluators.FORMULA, row)
+            return [Piece(span.first, evaluators.FORMULA, row)]
 
         return _pieces(binade, math.nan, model)
 

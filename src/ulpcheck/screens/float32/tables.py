@@ -10,8 +10,7 @@ from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, value_table
 from ulpcheck.numbers.formats import F32, FloatFormat
 from ulpcheck.records.caveat import Caveat
-from ulpcheck.screens.composed.evaluator import composed, is_mostly_composed
-from ulpcheck.screens.evaluator import Evaluator, JudgeOnly, Partition, SortedInputs
+from ulpcheck.screens.evaluator import Evaluator, Fallback, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
@@ -29,18 +28,21 @@ _SURVEY_STEP = 16
 
 
 class Tables:
-    def __init__(self, function: RealOutput, format: FloatFormat, scratch: Path | None, sampling: bool = False) -> None:
+    def __init__(
+        self, function: RealOutput, format: FloatFormat, fallback: Fallback, scratch: Path | None, sampling: bool
+    ) -> None:
+        self._fallback = fallback
         self._function, self._format, self._formula = function, format, formula_for(function)
         self._fitter = fitter_for(function, sampling, scratch)
         self._gap_kind = cache(partial(gap_kind, self._fitter))
         self.caveats: set[Caveat] = set()
         self._efforts = _EFFORTS[2:] if function.in_catalogue else _EFFORTS
-        if not function.in_catalogue and is_mostly_composed(function):
+        if fallback.reaches_all:
             self._efforts = (*_EFFORTS[:2], _EFFORT_BESIDE_LANES)
         self._tables: dict[tuple[int, int], PieceTable] = {}
         self._evaluators: list[Evaluator] = [
             JudgeOnly(),
-            JudgeOnly() if function.in_catalogue else composed(function),
+            fallback.evaluator,
             evaluators.Polynomial(function.is_exact),
             evaluators.Anchored(),
             evaluators.Overflowing(),
@@ -101,7 +103,7 @@ class Tables:
 
     def _is_for_judge(self, binade: int) -> bool:
         kind = self._gap_kind(binade)
-        return kind == evaluators.JUDGE_ONLY or (kind is not None and not is_mostly_composed(self._function))
+        return kind == evaluators.JUDGE_ONLY or (kind is not None and not self._fallback.reaches_all)
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         binades = (arguments[0] if self._widened is None else self._widened[arguments[0]]) // BINADE

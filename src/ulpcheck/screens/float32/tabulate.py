@@ -9,28 +9,43 @@ from ulpcheck.formulas.evaluation import Untraced
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.fitting.fitter import Fitter
+from ulpcheck.screens.fitting.interval import Interval
 from ulpcheck.screens.float32 import evaluators, pieces
-from ulpcheck.screens.float32.choose_piece import choose_piece
+from ulpcheck.screens.float32.choose_piece import choose_pieces, series_length
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span
 
 MAX_ATTEMPTS = 10_000
 _ATTEMPTS_BEFORE_DOUBT = 4
+_GROUP = 16  # Binades.
 _PROBE_SIZE = 1 << 13
 _FEWEST_COMPOSED = 1 << 8  # For fewer inputs, a kernel is not worth compiling.
 
-PieceMaker = Callable[[Span], Piece | None]  # None if the span must be split.
+PieceMaker = Callable[[Span], list[Piece] | None]  # None if the span must be split.
 
 
 def fitter_for(function: RealOutput, sampling: bool = False, scratch: Path | None = None) -> Fitter:
     return Fitter(function, F32, evaluators.DEGREE, sampling, scratch)
 
 
-def _piece(fitter: Fitter, span: Span) -> Piece | None:
+def _neighbourhood(span: Span) -> Interval | None:
+    """Some binades around a whole one, far from 1. Where a function is flat, one proof serves them all."""
+    ends = [abs(span.value(index)) for index in span.ends]
+    if not 0 < 1.99 * ends[0] < ends[1] < math.inf or 2.0**-_GROUP <= ends[0] < 2.0**_GROUP:
+        return None
+    low = 2.0 ** ((math.frexp(ends[0])[1] - 1) // _GROUP * _GROUP)
+    first, stop = (F32.encode(math.copysign(max(x, 2.0**-149), span.value(0))) for x in (low, low * 2**_GROUP))
+    return Interval.between(F32, first, stop - 1)
+
+
+def _pieces(fitter: Fitter, span: Span) -> list[Piece] | None:
+    choose = partial(choose_pieces, fitter, span)
+    if (wider := _neighbourhood(span)) and (found := fitter.from_extents(wider, choose)):
+        return found
     try:
-        piece, mark = fitter.attempt(span.interval, partial(choose_piece, fitter, span))
+        found, mark = fitter.attempt(span.interval, choose, series_length(fitter, span))
     except Untraced:
-        return Piece(span.first, evaluators.JUDGE_ONLY, {})
-    return piece and piece._replace(row={**piece.row, evaluators.SAMPLED: mark})
+        return [Piece(span.first, evaluators.JUDGE_ONLY, {})]
+    return found and [piece._replace(row={**piece.row, evaluators.SAMPLED: mark}) for piece in found]
 
 
 def _gap(span: Span) -> Piece:
@@ -48,11 +63,11 @@ def bisect(
         made += 1
         if made == _ATTEMPTS_BEFORE_DOUBT and hopeless():
             return [_gap(whole)]
-        piece = make(span) if made <= attempts else None
-        if piece is None and span.size > 1 and made <= attempts:
+        some = make(span) if made <= attempts else None
+        if some is None and span.size > 1 and made <= attempts:
             pending += reversed(span.halves())
         else:
-            found.append(piece or _gap(span))
+            found += some or [_gap(span)]
     return found
 
 
@@ -60,7 +75,7 @@ def _is_hopeless(fitter: Fitter, whole: Span) -> bool:
     """Whether even small spans have no piece, at places that are unlikely to be special."""
     slots = whole.size // _PROBE_SIZE
     probes = (Span(whole.first + int(slots * share) * _PROBE_SIZE, _PROBE_SIZE) for share in (0.137, 0.571, 0.859))
-    return slots > 1 and not fitter.function.in_catalogue and not any(_piece(fitter, probe) for probe in probes)
+    return slots > 1 and not fitter.function.in_catalogue and not any(_pieces(fitter, probe) for probe in probes)
 
 
 def gap_kind(fitter: Fitter, binade: int) -> int | None:
@@ -68,14 +83,14 @@ def gap_kind(fitter: Fitter, binade: int) -> int | None:
     if binade & 0xFF in (0, 0xFF):
         return None
     whole = Span(binade * BINADE, BINADE)
-    if not fitter.sampling and (piece := _piece(fitter, whole)):
-        return piece.kind if piece.kind == evaluators.JUDGE_ONLY else None
+    if not fitter.sampling and (found := _pieces(fitter, whole)):
+        return found[0].kind if found[0].kind == evaluators.JUDGE_ONLY else None
     return evaluators.COMPOSED if _is_hopeless(fitter, whole) else None
 
 
 def tabulate(fitter: Fitter, binade: int, attempts: int = MAX_ATTEMPTS) -> list[Piece]:
     """`binade` is the sign and exponent field of a float32."""
-    whole, make = Span(binade * BINADE, BINADE), partial(_piece, fitter)
+    whole, make = Span(binade * BINADE, BINADE), partial(_pieces, fitter)
 
     def cover(span: Span) -> list[Piece]:
         return bisect(span, make, attempts, partial(_is_hopeless, fitter, span))

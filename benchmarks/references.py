@@ -1,0 +1,99 @@
+"""Times checks against users' references beside checks of the catalogue, and cold runs beside warm ones.
+
+Usage: python benchmarks/references.py [--against SOURCE_FOLDER] [SECTION...]
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from measure import CORES, ULPCHECK, measure, row, warm
+
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions.output import RealOutput
+
+REFERENCES = """
+from mpmath import exp, polylog, psi
+fused = lambda x, y: x * y / (1 + exp(-y))
+dilog = lambda x: polylog(2, 1 - x)
+trigamma = lambda x: psi(1, x)
+"""
+TARGETS = """
+import numpy as np
+from scipy import special
+
+def fused(x, y):
+    wide = y.astype(np.float32)
+    return (x.astype(np.float32) * (wide / (1 + np.exp(-wide)))).astype(x.dtype)
+
+def hypot(x, y):
+    return np.hypot(x.astype(np.float32), y.astype(np.float32)).astype(x.dtype)
+
+dilog = lambda x: special.spence(x)
+trigamma = lambda x: special.polygamma(1, x)
+nothing = lambda x: x * np.nan
+"""
+
+
+def _own(folder: Path, name: str, format: str) -> list[str]:
+    return ["run", f"{folder}/targets.py:{name}", "--reference", f"{folder}/exact.py:{name}", "--format", format]
+
+
+def _cold(*arguments: object) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        return measure([*ULPCHECK, *arguments], Path(cache)).seconds
+
+
+def samples(folder: Path, against: str | None) -> None:
+    row("libm:exp", base := warm("run", "libm:exp", repeats=3))
+    for name, format, *extent in (("fused", "f32"), ("dilog", "f64", 0, 2), ("trigamma", "f64", 0, "inf")):
+        seconds = _cold(*_own(folder, name, format), "--samples", 1 << 22, *["--range", *extent] * bool(extent))
+        row(f"{name} in {format}, 2^22 inputs, cold", seconds, f"{seconds / base:.1f} times as long")
+
+
+def pairs(folder: Path, against: str | None) -> None:
+    base = warm("run", f"{folder}/targets.py:hypot", "--format", "f16", "--exhaustive", repeats=1)
+    row("all f16 pairs of hypot", base)
+    seconds = warm(*_own(folder, "fused", "bf16"), "--exhaustive", repeats=1)
+    row("all bf16 pairs of the fused function", seconds, f"{seconds / base:.1f} times as long")
+
+
+def near_ties(folder: Path, against: str | None) -> None:
+    """e^x is 1 + x + x^2 / 2 to 2^-130 here, and each x is chosen to put that within 2^-95 of a midpoint."""
+    midpoints = np.arange(1, 1 << 17, 2) * 2.0**-53
+    (folder / "hard.txt").write_text("".join(f"{x.hex()}\n" for x in np.log1p(midpoints).tolist()))
+    command = ("run", "libm:exp", "--inputs", folder / "hard.txt")
+    row(f"{len(midpoints):,} near-ties of exp", ours := warm(*command))
+    if against:
+        os.environ["PYTHONPATH"] = against
+        row("  on the other source", theirs := warm(*command), f"{theirs / ours:.1f} times as long")
+        del os.environ["PYTHONPATH"]
+
+
+def cold(folder: Path, against: str | None) -> None:
+    """The default sample in float32 meets every binade. The target returns NaN, and costs nothing."""
+    for name, function in FUNCTIONS.items():
+        output = function.outputs[0]
+        if len(function.outputs) == 1 and isinstance(output, RealOutput) and output.arity == 1 and not output.converts:
+            command = [*ULPCHECK, "run", f"{folder}/targets.py:nothing", "--function", name, "--format", "f32"]
+            first, second = (measure(command, folder / f"cache-{name}").seconds for _ in range(2))
+            row(f"{name}, cold", first, f"{first - second:+.2f} s")
+
+
+SECTIONS = {"samples": samples, "pairs": pairs, "near-ties": near_ties, "cold": cold}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
+    parser.add_argument("--against", help="the src folder of another version, to time on the near-ties too")
+    arguments = parser.parse_args()
+    print(f"{CORES} cores, Python {sys.version.split()[0]}")
+    with tempfile.TemporaryDirectory() as scratch:
+        (Path(scratch) / "exact.py").write_text(REFERENCES)
+        (Path(scratch) / "targets.py").write_text(TARGETS)
+        for section in arguments.sections or SECTIONS:
+            print(section)
+            SECTIONS[section](Path(scratch), arguments.against)
