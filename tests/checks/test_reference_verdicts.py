@@ -127,6 +127,11 @@ def test_a_tail_rounds_up_off_its_limit(tmp_path):
     assert wrong.misrounded == wrong.coverage.inputs
 
 
+def test_a_double_exponential_is_checked_where_mpmath_cannot_follow(tmp_path):
+    options = {"inputs": listed(tmp_path, "-1e30", "-1e10", "-3", "1e30"), "max_ulp": 0.5}
+    assert check(tmp_path, "exp(-exp(-x))", lambda x: np.exp(-np.exp(-x)), **options).verdict == "pass"
+
+
 def test_an_input_whose_limit_cannot_be_found_is_held_to_nothing(tmp_path):
     formula, options = "quad(exp, [0, x]) / x", {"inputs": listed(tmp_path, "0", "0.5"), "max_ulp": 1}
     result = check(tmp_path, formula, lambda x: np.where(x == 0, 77, np.expm1(x) / x), **options)

@@ -74,6 +74,7 @@ def random_formula(generator, depth):
         random_formula(generator, depth - 1),
         generator.choice(["exp", "log", "sqrt", "atan", "tanh", "abs"]),
     )
+    function = "atan" if function == "exp" and "exp" in deep else function  # mpmath cannot hold e^e^(10^30).
     shapes = [f"({deep} {generator.choice('+-*/')} {a})"] * 3
     return generator.choice([*shapes, f"{function}({deep})", f"({deep} if x < {generator.choice('y10')} else {b})"])
 

@@ -107,11 +107,11 @@ def _bessel_y_at_zero(k: int, order: int) -> arb:
     return arb((fmpq.harmonic(k) + fmpq.harmonic(k + order)) / (math.factorial(k) * math.factorial(k + order)))
 
 
-def _bessel(value: Callable[[arb, arb], arb], sign: int) -> Primitive:
-    """`sign` is 1 for the modified equation. 10.6.2 and 10.29.2 give the slope."""
+def _bessel(value: Callable[[arb, arb], arb]) -> Primitive:
+    """10.6.2 gives the slope."""
     coefficients = solving(
-        lambda x, nu: (x * x, x, -sign * x * x - nu * nu),
-        lambda x, nu: (y := value(x, nu), nu * y / x + sign * value(x, nu + 1)),
+        lambda x, nu: (x * x, x, x * x - nu * nu),
+        lambda x, nu: (y := value(x, nu), nu * y / x - value(x, nu + 1)),
     )
     return Primitive(value, composed(coefficients), above=0.0)
 
@@ -157,11 +157,24 @@ def _kummers_equation(z: arb_poly, a: arb, b: arb) -> Sequence[Any]:
 _kummer = solving(_kummers_equation, lambda z, a, b: (z.hypgeom_u(a, b), -a * z.hypgeom_u(a + 1, b + 1)))
 
 
-def _tricomi(z: arb, count: int, a: arb, b: arb) -> Sequence[arb]:
-    """For a > 0 it is a Laplace transform of something positive (13.4.4), so its derivatives are monotonic."""
-    _require_narrow([a, b])
-    with working(ctx.prec + count * min(abs(log2_above(z)), 1100), ctx.cap):
-        return (from_ends(_kummer) if a > 0 else _kummer)(z, count, a, b)
+def _laplace(coefficients: Coefficients, least: float) -> Primitive:
+    """For a Laplace transform of something positive, if its first parameter is over `least`.
+
+    Its derivatives are then monotonic. Each step of its recurrence may cancel as many bits as z is large.
+    """
+
+    def over_ball(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
+        _require_narrow(parameters)
+        with working(ctx.prec + count * min(max(log2_above(z), 0), 1100), ctx.cap):
+            return (from_ends(coefficients) if parameters[0] > least else coefficients)(z, count, *parameters)
+
+    return _from_coefficients(over_ball, above=0.0)
+
+
+def _scaled_bessel_i(x: arb, nu: arb) -> tuple[arb, arb]:
+    """I(x) / (e^x x^nu), and its slope."""
+    own, following = (x.bessel_i(order, scaled=True) / x**nu for order in (nu, nu + 1))
+    return own, following - own
 
 
 PRIMITIVES: dict[str, Primitive] = {
@@ -190,12 +203,14 @@ PRIMITIVES: dict[str, Primitive] = {
     "polylog": Primitive(arb.polylog, composed(from_ends(_polylog)), monotonic=True, below=1.0),
     "polylog at 0": _from_coefficients(power_series(lambda k, order: 1 / arb(k + 1) ** order)),
     "polylog at 1": _from_coefficients(power_series(_polylog_at_one)),
-    "besselj": _bessel(arb.bessel_j, -1),
-    "bessely": _bessel(arb.bessel_y, -1),
-    "besseli": _bessel(arb.bessel_i, 1),
+    "besselj": _bessel(arb.bessel_j),
+    "bessely": _bessel(arb.bessel_y),
+    "besseli scaled": _laplace(
+        solving(lambda x, nu: (x, 2 * x + 2 * nu + 1, [2 * nu + 1]), _scaled_bessel_i), -0.5
+    ),  # 10.32.2.
     "bessely at 0": _from_coefficients(power_series(_bessel_y_at_zero)),
     "hyp0f1": _hypergeometric(0, lambda z, b: (z, [b], [-1])),
     "hyp1f1": _hypergeometric(1, _kummers_equation),
     "hyp2f1": _hypergeometric(2, lambda z, a, b, c: (z * (1 - z), c - (a + b + 1) * z, [-a * b]), below=1.0),
-    "hyperu": _from_coefficients(_tricomi, above=0.0),
+    "hyperu": _laplace(_kummer, 0.0),  # 13.4.4.
 }

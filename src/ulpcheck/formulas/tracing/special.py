@@ -102,31 +102,40 @@ def _polylog(s: Node, z: Node) -> Node:
     return where(z - 1, NEGATIVE, below_one, where(z - 1, ZERO, node("zeta", s), NONREAL))
 
 
-def _first_kind(op: str, sign: int, nu: Node, x: Node) -> Node:
-    """J or I, near zero by 10.16.9 and 10.39.9."""
+def _first_kind(sign: int, nu: Node, x: Node) -> Node:
+    """J, or I if the sign is 1. Near zero by 10.16.9 and 10.39.9."""
     if (order := whole(nu)) is not None and order < 0:
-        return _first_kind(op, sign, -nu, x) * (sign if order % 2 else 1)
+        return _first_kind(sign, -nu, x) * (sign if order % 2 else 1)
     series = node("hyp0f1", sign * x * x / 4, nu + 1)
     near_zero = (
         power(x / 2, nu) * series * (_reciprocal_gamma(nu + 1) if order is None else Fraction(1, factorial(order)))
     )
-    return prefer(1 - x * x, near_zero, power(where(x, NEGATIVE, -1, 1), nu) * node(op, abs(x), nu))
+    size = abs(x)
+    far = node("besselj", size, nu) if sign < 0 else exp(size) * power(size, nu) * node("besseli scaled", size, nu)
+    return prefer(1 - x * x, near_zero, power(where(x, NEGATIVE, -1, 1), nu) * far)
+
+
+def _logarithmic_part(sign: int, order: int, x: Node) -> Node:
+    """What Y and K share near zero, for the orders 0 and 1: 10.8.1 and 10.31.1."""
+    regular = (x / 2) ** order * node("bessely at 0", sign * x * x / 4, order) / 2
+    return (log(x / 2) + EULER) * _first_kind(sign, as_node(order), x) - regular
 
 
 def _bessel_y(nu: Node, x: Node) -> Node:
-    """Near zero by 10.8.1, for the orders 0 and 1."""
     value, order = node("bessely", x, nu), whole(nu)
     if order in (0, 1):
-        logarithmic = (log(x / 2) + EULER) * _first_kind("besselj", -1, nu, x)
-        regular = (x / 2) ** order * node("bessely at 0", -(x * x) / 4, nu) / 2
-        value = prefer(1 - x * x, (logarithmic - regular - (1 / x if order else 0)) * 2 / PI, value)
+        value = prefer(1 - x * x, (_logarithmic_part(-1, order, x) - (1 / x if order else 0)) * 2 / PI, value)
     return where(x, NEGATIVE, NONREAL, value) if order is not None else value
 
 
 def _bessel_k(nu: Node, x: Node) -> Node:
     """10.39.6."""
-    size = abs(nu)
-    return sqrt(PI) * power(2 * x, size) * exp(-x) * node("hyperu", 2 * x, size + HALF, 2 * size + 1)
+    size, order = abs(nu), whole(nu)
+    value = sqrt(PI) * power(2 * x, size) * exp(-x) * node("hyperu", 2 * x, size + HALF, 2 * size + 1)
+    if order in (0, 1):
+        part = _logarithmic_part(1, order, x)
+        return prefer(1 - x * x, part + 1 / x if order else -part, value)
+    return value
 
 
 def _upper_gamma(s: Node, x: Node) -> Node:
@@ -201,8 +210,8 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
     **{op: partial(_primitive, op) for op in ("erfinv", "erfi", "si", "shi", "fresnels", "fresnelc")},
     **{op: partial(_primitive, op) for op in ("airyai", "airybi")},
-    "besselj": partial(_first_kind, "besselj", -1), "besseli": partial(_first_kind, "besseli", 1),
-    "j0": partial(_first_kind, "besselj", -1, _ZERO), "j1": partial(_first_kind, "besselj", -1, _ONE),
+    "besselj": partial(_first_kind, -1), "besseli": partial(_first_kind, 1),
+    "j0": partial(_first_kind, -1, _ZERO), "j1": partial(_first_kind, -1, _ONE),
     "bessely": _bessel_y, "besselk": lambda nu, x: where(x, NEGATIVE, NONREAL, _bessel_k(nu, x)),
     "hyp0f1": lambda b, z: node("hyp0f1", z, b), "hyp1f1": lambda a, b, z: node("hyp1f1", z, a, b),
     "hyp2f1": _hyp2f1, "hyperu": lambda a, b, z: node("hyperu", z, a, b),

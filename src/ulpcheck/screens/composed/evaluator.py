@@ -23,7 +23,7 @@ from ulpcheck.kernels.graph import Value, boolean, f64, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.screens.composed import primitives
 from ulpcheck.screens.composed.ball import Ball, choose
-from ulpcheck.screens.composed.rewrite import for_lanes
+from ulpcheck.screens.composed.rewrite import WITH_ASYMPTOTIC_FORM, for_lanes
 from ulpcheck.screens.double_double.enclose import FAINT, ONE_SIDED, RESIDUAL_ERROR, amended, exactly, unless
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Fallback
 
@@ -191,5 +191,5 @@ def composed(function: RealOutput) -> Fallback:
     expression = function.expression
     if expression.op == "untraced" or len(_steps(for_lanes(expression))) > _MOST_STEPS:
         return Fallback()
-    used = {node.op for node in _steps(expression)} & set(PRIMITIVES) - {"power"}
+    used = {node.op for node in _steps(expression)} & set(PRIMITIVES) - {"power", *WITH_ASYMPTOTIC_FORM}
     return Fallback(Composed(function), all(map(primitives.has_formula, used)))

@@ -12,6 +12,7 @@ from ulpcheck.screens.composed.tabled import BINADES
 _ZERO, _ONE = as_node(0), as_node(1)
 _ASYMPTOTIC_FROM, _ASYMPTOTIC_BITS = 2 ** (BINADES - 1), 80
 _LARGE_EXPONENT = 64
+WITH_ASYMPTOTIC_FORM = ("erfcx", "lgamma", "polygamma")
 Scaled = tuple[Node, Node]  # A factor, times e to an exponent.
 
 

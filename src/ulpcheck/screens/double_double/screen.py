@@ -29,7 +29,8 @@ from ulpcheck.screens.fitting.fitter import Fitter
 _BINADE = 1 << F64.mantissa_bits
 _SERIES_TERMS = 38
 _SMALLEST_SPAN = 128  # The judge is quicker for fewer inputs.
-_PIECES_A_BINADE = 512  # A user's function that needs more is followed in lanes.
+# A user's function that needs more pieces a binade is followed in lanes; the second is for lanes that are sure to do.
+_PIECES_A_BINADE, _PIECES_BESIDE_LANES = 512, 16
 # A reference may do anything between samples, so no sampled piece spans more than one binade near 1, or 64 elsewhere.
 _CENTRE = range(F64.encode(2.0**-31), F64.encode(2.0**33))
 _WIDEST = 64 * _BINADE
@@ -141,10 +142,11 @@ class Models:
         ):
             return False
         reach = min(span.size, _BINADE)
-        size, spare = reach // _PIECES_A_BINADE, span.size - reach
+        slots, spare = _PIECES_BESIDE_LANES if self._lanes_suffice else _PIECES_A_BINADE, span.size - reach
+        size = reach // slots
         starts = (
-            span.first + offset // reach * reach + size * slot
-            for offset, slot in ((0, 70), (spare // 2, 293), (spare, 439))
+            span.first + offset // reach * reach + size * int(slots * share)
+            for offset, share in ((0, 0.137), (spare // 2, 0.571), (spare, 0.859))
         )
         return size >= _SMALLEST_SPAN and all(
             self._attempt(Float64Span(start, start + size)) is None for start in starts

@@ -1,13 +1,13 @@
 """Makes one piece of a table: by proof where the function is traced, and otherwise from samples, if that is allowed."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 from ulpcheck.formulas.evaluation import Untraced
-from ulpcheck.formulas.expansion import keeping
+from ulpcheck.formulas.expansion import Truncation, keeping
 from ulpcheck.formulas.series import Undecided, working
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge import caveats
@@ -25,7 +25,7 @@ from ulpcheck.support.cache import cached
 Written = TypeVar("Written")
 # Nearer terms are added, and may cancel twice over. A user's formula gets more bits near zero, where most do cancel.
 _BITS_APART, _PRECISION = 64, 224
-_TERMS = (2, 3, 5)
+_EFFORTS = ((2, 0), (3, 1), (5, 3))  # How many terms are kept, and up to which power of a small x they may cancel.
 _SHORT_SERIES = 8  # Enough for a sign and a size.
 _VALUE_BITS = 100
 
@@ -61,13 +61,16 @@ class Fitter:
             return cached(f"{kind}/{function.key or 'references'}", key, build)
         return cached(kind, f"{function.name} {key}", build, self._scratch) if self._scratch else build()
 
-    def _working(self, interval: Interval, terms: int) -> AbstractContextManager[None]:
-        extra = 3 * min(smallness(interval.ends), _BITS_APART) * (not self.function.in_catalogue)
-        return working(_PRECISION + extra, terms)
+    @contextmanager
+    def _working(self, interval: Interval, terms: int, effort: int) -> Iterator[Truncation]:
+        small, (kept, cancelled_powers) = smallness(interval.ends), _EFFORTS[effort]
+        extra = max(cancelled_powers * small, 3 * min(small, _BITS_APART) * (not self.function.in_catalogue))
+        with working(_PRECISION + extra, terms), keeping(kept, _BITS_APART) as truncation:
+            yield truncation
 
     def from_extents(self, wider: Interval, write: Callable[[Local], Written | None]) -> Written | None:
         """What `write` makes of signs and sizes alone, which are proved once for all intervals within the wider one."""
-        with self._working(wider, _SHORT_SERIES), keeping(_TERMS[1], _BITS_APART), suppress(Undecided):
+        with self._working(wider, _SHORT_SERIES, effort=1), suppress(Undecided):
             return write(self._extents(wider))
         return None
 
@@ -78,22 +81,20 @@ class Fitter:
 
         `terms` is the length of the series. Raises `Untraced` where the whole interval is for the judge.
         """
-        with self._working(interval, terms):
-            try:
-                return self._by_proof(interval, write), 0
-            except Untraced as reason:
-                if not self.sampling or interval.first == interval.last:
-                    raise
-                mark = self._reasons.index(str(reason)) + 1
-            try:
-                return self._from_samples(interval, write) if may_sample else None, mark
-            except Undecided:
-                return None, mark
+        try:
+            return self._by_proof(interval, write, terms), 0
+        except Untraced as reason:
+            if not self.sampling or interval.first == interval.last:
+                raise
+            mark = self._reasons.index(str(reason)) + 1
+        with self._working(interval, terms, effort=0), keeping(0, 0), suppress(Undecided):
+            return self._from_samples(interval, write) if may_sample else None, mark
+        return None, mark
 
-    def _by_proof(self, interval: Interval, write: Callable[[Local], Written | None]) -> Written | None:
-        """More terms cost more, and help only where the first few cancel."""
-        for terms in _TERMS:
-            with keeping(terms, _BITS_APART) as truncation:
+    def _by_proof(self, interval: Interval, write: Callable[[Local], Written | None], terms: int) -> Written | None:
+        """A greater effort costs more, and helps only where the first few terms cancel."""
+        for effort in range(len(_EFFORTS)):
+            with self._working(interval, terms, effort) as truncation:
                 try:
                     piece = write(local := Proved(self.function, interval))
                     if piece is not None or not local.is_blurred:
