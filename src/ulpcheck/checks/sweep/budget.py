@@ -41,7 +41,7 @@ def _duration(seconds: float) -> str:
 def _refusal(plan: Plan, count: float, where: str, seconds: float) -> OverBudget:
     return OverBudget(
         f"{plan.rules[0].function.name} cannot be tabulated closely enough to decide about {count:,.0f} inputs "
-        f"{where}; mpmath would need about {_duration(seconds)} of processor time for them, and the budget is "
+        f"{where}; judging them one by one would need about {_duration(seconds)} of processor time, and the budget is "
         f"{_duration(plan.options.judge_budget)}. Narrow the --range, take fewer --samples, or raise --judge-budget",
         seconds,
     )

@@ -1,4 +1,4 @@
-"""Finds where a user's reference may have a feature so narrow that a fit's samples would miss it.
+"""Finds where an untraced reference may have a feature so narrow that a fit's samples would miss it.
 
 Such a feature needs a comparison, a rounding to a whole number, or an intermediate value that passes through zero. So
 the reference is watched as it runs. Where two inputs take different paths through it, bisection finds the branch point:
