@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from references import output_of, reference_of
-from screened import SPECIAL, check_scores, left_to_the_judge, some_value
+from screened import SPECIAL, check_scores, left_to_the_judge, rules_for, some_value
 
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import columns_of, picked
@@ -14,6 +14,7 @@ from ulpcheck.numbers.formats import F32, F64, find_format
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.screens.composed.evaluator import Composed
+from ulpcheck.screens.double_double import several_arguments
 from ulpcheck.screens.evaluator import SingleEvaluator
 
 slow = pytest.mark.slow
@@ -64,6 +65,13 @@ def enclosed_share(rules, arguments):
 def test_enclosures_hold_the_value(formula, share):
     rules = rules_of(formula, F64)
     assert enclosed_share(rules, inputs_for(rules, 400)) > share
+
+
+@pytest.mark.parametrize("name", ["atan2", pytest.param("pow", marks=slow), pytest.param("fma", marks=slow)])
+def test_a_function_of_the_catalogue_needs_no_formula_of_its_own(monkeypatch, name):
+    monkeypatch.delitem(several_arguments.FORMULAS, name)
+    rules = rules_for(name, "f32", rounding="down")
+    check_scores(rules, inputs_for(rules, 150), undecided_share=0.5)
 
 
 def random_formula(generator, depth):

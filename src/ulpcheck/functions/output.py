@@ -49,7 +49,8 @@ class RealOutput:
     """A result that is a real number, rounded to its format."""
 
     name: str
-    # The value at mpmath's working precision, wherever `prescribed` gives None. It is traced into `expression`.
+    # The value at mpmath's working precision, wherever `prescribed` gives None. It is traced into `expression`,
+    # which must not give another real number than `prescribed` does at arguments that are finite and not zero.
     define: Callable[..., Real]
     # The default formats. A check may swap a float format for any other, and an integer format likewise.
     arguments: tuple[Format, ...] = (F32,)

@@ -100,7 +100,12 @@ _FMA = RealOutput(
 
 ALL = (
     RealOutput(
-        "pow", _pow, arguments=(F32, F32), rule=_pow_rule, examples=(*_pairs(), (1.0, 3.0), (-2.0, 0.5), (-0.5, -0.5))
+        "pow",
+        mpmath.power,
+        quickly=_pow,
+        arguments=(F32, F32),
+        rule=_pow_rule,
+        examples=(*_pairs(), (1.0, 3.0), (-2.0, 0.5), (-0.5, -0.5)),
     ),
     RealOutput(
         "atan2",

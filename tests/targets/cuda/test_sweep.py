@@ -2,6 +2,7 @@
 
 import pytest
 from gpu_support import Machine, findings_of
+from references import written
 
 
 @pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.gpu)], ids=["stand-in", "gpu"])
@@ -25,6 +26,21 @@ def test_both_scorers_agree(machine, name, options):
     on_device, on_cpu = machine.run_both(name, *options.split())
     assert on_device["misrounded"] > 1000
     assert "gpu_seconds" in on_device["timing"]
+    assert findings_of(on_device) == findings_of(on_cpu)
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "options"),
+    [
+        ("garbage2", "x * y / (1 + exp(-y))", "--samples 1e4"),
+        slow("garbage2", "x * erf(y) if x > 0 else floor(x) * sin(y)", "--samples 1e4"),
+        slow("jittery", "tan(3 * x) if x > 4 else x * x", "--samples 2e4"),
+    ],
+)
+def test_both_scorers_agree_on_a_users_reference(machine, tmp_path, name, formula, options):
+    reference = written(tmp_path, formula)
+    on_device, on_cpu = machine.run_both(name, "--reference", reference, "--max-ulp", "1", *options.split())
+    assert (on_device["misrounded"] > 1000, on_device["oracle"]["proved"]) == (True, True)
     assert findings_of(on_device) == findings_of(on_cpu)
 
 

@@ -1,4 +1,4 @@
-"""The evaluator that follows a reference's expression in lanes."""
+"""The evaluator that follows a function's expression in lanes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -181,13 +181,15 @@ class Composed:
         def compose() -> Enclosure:
             with working(_PRECISION):
                 found = _Composition(arguments).enclosure(for_lanes(self.function.expression))
+            if self.function.in_catalogue:  # It prescribes the signs of zeros, and what is due where it has no value.
+                return unless(found, reduce(or_, (~(abs(x) > 0) for x in (*arguments, found.anchor))), _nothing())
             return amended(found, (reduce(or_, (~(abs(x) < math.inf) for x in arguments)), not_finite))
 
         return Estimate(None, None, compose)
 
 
 def composed(function: RealOutput) -> Fallback:
-    """Lanes, if they can follow a user's expression. Their formulas reach every argument, as their tables do not."""
+    """Lanes, if they can follow the expression. Their formulas reach every argument, as their tables do not."""
     expression = function.expression
     if expression.op == "untraced" or len(_steps(for_lanes(expression))) > _MOST_STEPS:
         return Fallback()
