@@ -29,12 +29,25 @@ def fused(x, y):
     wide = y.astype(np.float32)
     return (x.astype(np.float32) * (wide / (1 + np.exp(-wide)))).astype(x.dtype)
 
-def hypot(x, y):
-    return np.hypot(x.astype(np.float32), y.astype(np.float32)).astype(x.dtype)
-
 dilog = lambda x: special.spence(x)
 trigamma = lambda x: special.polygamma(1, x)
 nothing = lambda x: x * np.nan
+"""
+# Both cost little, so that the checker's own time shows.
+PAIRS = """
+#include <math.h>
+#include <stdint.h>
+_Float16 hypot16(_Float16 x, _Float16 y) { return sqrtf((float)x * x + (float)y * y); }
+typedef union { uint32_t bits; float value; } word;
+static float wide(uint16_t half) { return (word){(uint32_t)half << 16}.value; }
+static float silu[1 << 16];
+__attribute__((constructor)) static void fill(void) {
+    for (int y = 0; y < 1 << 16; y++) silu[y] = wide(y) / (1 + exp(-wide(y)));
+}
+uint16_t fused(uint16_t x, uint16_t y) {
+    word product = {.value = wide(x) * silu[y]};
+    return isnan(product.value) ? 0x7fc0 : (product.bits + 0x7fff + (product.bits >> 16 & 1)) >> 16;
+}
 """
 
 
@@ -55,9 +68,11 @@ def samples(folder: Path, against: str | None) -> None:
 
 
 def pairs(folder: Path, against: str | None) -> None:
-    base = warm("run", f"{folder}/targets.py:hypot", "--format", "f16", "--exhaustive", repeats=1)
+    (source := folder / "pairs.c").write_text(PAIRS)
+    sweep = ("--exhaustive", "--cflags", "-O3 -march=native -fno-math-errno")
+    base = warm("run", f"{source}:hypot16", "--function", "hypot", "--format", "f16", *sweep, repeats=1)
     row("all f16 pairs of hypot", base)
-    seconds = warm(*_own(folder, "fused", "bf16"), "--exhaustive", repeats=1)
+    seconds = warm("run", f"{source}:fused", *_own(folder, "fused", "bf16")[2:], *sweep, repeats=1)
     row("all bf16 pairs of the fused function", seconds, f"{seconds / base:.1f} times as long")
 
 

@@ -95,6 +95,17 @@ def test_ties_are_decided_without_the_judge(reference, formula, compute, low, hi
     assert result.oracle.judged < 10
 
 
+@pytest.mark.parametrize("power", [-25, -24, -23, -22])
+def test_ties_of_a_slope_too_long_to_nudge_are_refined(reference, power):
+    """27 x / 17 is often a midpoint, and the sine puts the value some 2^-47 under it."""
+
+    def compute(x):
+        return 27 * x / 17 * (1 - 2.0**-40)
+
+    options = {"exhaustive": True, "range": (1.5 * 2.0**power, 1.51 * 2.0**power)}
+    assert check(compute, reference("27 * sin(x) / 17"), **options).misrounded == 0
+
+
 def test_a_tie_is_broken_by_a_residual_far_below_float64(reference):
     """An odd number of 13 bits has a square of 25, a tie that x * x / 2 rounds down to even."""
     options = {"exhaustive": True, "range": (2.0**-40, 1.25 * 2.0**-40)}

@@ -57,7 +57,12 @@ def enclosed_share(rules, arguments):
     """The audit raises if an enclosure misses the value."""
     count = len(arguments[0])
     return (
-        Auditor(rules).audit(arguments, np.arange(count), SingleEvaluator(Composed(rules.output)).partition(0)) / count
+        Auditor(rules).audit(
+            arguments,
+            np.arange(count),
+            SingleEvaluator(Composed(rules.output, (*rules.arguments, rules.result))).partition(0),
+        )
+        / count
     )
 
 
@@ -102,9 +107,29 @@ def test_planted_errors_score_as_the_judge_says(format, rounding):
     check_scores(rules, inputs_for(rules, 150))
 
 
+NARROW = [
+    (FUSED, "f16"),
+    ("x * y + x / 3 - sqrt(x * x + y)", "bf16"),
+    ("(x - y) * tanh(y) if x > y else erf(x) / (x + y)", "bf16"),
+    pytest.param("exp(x) * (1 + erf(y)) - y", "bf16", marks=slow),
+    pytest.param("log(1 + exp(x)) - log(1 + exp(y))", "f16", marks=slow),
+    pytest.param("(x * y + z) / (x - z) ** 2", "f32", marks=slow),
+    pytest.param("x / (1 + exp(-y)) + z", "e5m2", marks=slow),
+]
+
+
+@pytest.mark.parametrize("rounding", ["nearest", pytest.param("up", marks=slow)])
+@pytest.mark.parametrize(("formula", "format"), NARROW)
+def test_the_quick_estimate_holds_the_value_and_scores_as_the_judge_says(formula, format, rounding):
+    rules = rules_of(formula, find_format(format), rounding)
+    assert enclosed_share(rules, inputs_for(rules, 600)) > 0.3
+    check_scores(rules, inputs_for(rules, 200), undecided_share=0.3)
+
+
 def test_a_product_on_a_midpoint_less_a_sliver_is_decided_in_the_kernel():
     bf16 = find_format("bf16")
     ys = [1.5 * 2.0**power for power in (-120, -60, 6, 9, 20, 100)]
     cases = [[bf16.encode(1 + odd / 128), bf16.encode(y)] for odd in range(1, 40, 2) for y in (*ys, np.inf, -np.inf)]
+    cases += [[bf16.encode(x), bf16.encode(y)] for x in (np.inf, -np.inf) for y in (-1e30, -3, 1e-30, 1e30)]
     rules, columns = rules_of(FUSED, bf16), columns_of(cases, (bf16, bf16))
     assert left_to_the_judge(rules, picked(columns, Scorer(rules).regions.ordered(columns))) == 0

@@ -6,7 +6,7 @@ and of its logarithm, fall into terms of their own, and the first term of the ex
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
@@ -124,8 +124,8 @@ def at_extremes(expression: Node, arguments: Sequence[float]) -> Limit:
     return known.pop()
 
 
-def at_infinity(expression: Node, signs: Sequence[int], place: int) -> float | None:
-    """A zero or infinity that is the limit as one argument grows, for all others that have these signs.
+def at_infinity(expression: Node, signs: Sequence[int], place: int, parts: Mapping[Node, int]) -> float | None:
+    """A zero or infinity that is the limit as one argument grows, wherever the others and some parts have these signs.
 
     None also if a test or a floor on the way could come out otherwise at infinity itself.
     """
@@ -133,6 +133,7 @@ def at_infinity(expression: Node, signs: Sequence[int], place: int) -> float | N
         every_size = Expansion.of(Taylor(arb(math.ulp(0.0)), arb(sys.float_info.max)))
         arguments = [_nearing(math.inf, sign) if at == place else every_size * sign for at, sign in enumerate(signs)]
         evaluation = Evaluation(arguments)
+        evaluation.values |= {part: every_size * sign for part, sign in parts.items()}
         try:
             limit = _read(evaluation.real(expression))
             for node in evaluation.values:

@@ -63,7 +63,7 @@ class Auditor:
                 break
             scale, format = power_of_two(int(shift)), rules.result
             claims = [((Fraction(anchor) + Fraction(residual)) * scale, Fraction(bound) * scale, format.emax + 1100)]
-            if not math.isnan(spread):
+            if spread < math.inf:
                 claims.append((Fraction(rough), Fraction(spread), round(math.log2(HUGE))))
             if all(self._holds(y, radius, *claim) for claim in claims):
                 return True

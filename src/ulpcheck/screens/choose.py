@@ -26,8 +26,8 @@ def screen_for(rules: Rules, scratch: Path | None = None, sampling: bool = False
     if output.key in several_arguments.FORMULAS:
         return SingleEvaluator(several_arguments.SeveralArguments(output.key, F64 not in rules.float_formats))
     if output.arity > 1 or not isinstance(format, FloatFormat):
-        return SingleEvaluator(composed(output).evaluator)
-    fallback = Fallback() if output.in_catalogue else composed(output)
+        return SingleEvaluator(composed(output, (*rules.arguments, rules.result)).evaluator)
+    fallback = Fallback() if output.in_catalogue else composed(output, (*rules.arguments, rules.result))
     if F64 not in rules.float_formats:
         return Tables(output, format, fallback, scratch, sampling)
     if has_formula(output):

@@ -45,6 +45,7 @@ class Estimate:
     refine: Callable[[], Enclosure] | None = None  # None: there is nothing better than the value and its bound.
     may_be_exact: bool = False  # Whether the bound is 0 in some lanes.
     # The exact value lies beside an anchor, and may be between the interval and that anchor; see `float32.evaluators`.
+    # That is taken to be so in just the lanes whose bound is from 2^-48 to 2^-45 of the value.
     one_sided: bool = False
     trivial_result: TrivialResult | None = None
     tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.

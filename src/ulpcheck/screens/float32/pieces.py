@@ -155,7 +155,7 @@ def anchored_piece(
     nudge = side * x_sign * (abs(base) * evaluators.NUDGE or 2.0 ** (TINY_EXPONENT - 1))
     if not short or denominator > evaluators.NUDGEABLE_DENOMINATOR:
         # A plain interval about the anchor, which the slope and the product each round; near-ties are then refined.
-        nudge, bound = 0.0, abs(base) * (2.0**-51 + 2 * largest)
+        nudge, bound = 0.0, abs(base) * (2.0**-49 if largest < 2.0**-50 else 2.0**-44)
     else:
         bound = abs(nudge) * evaluators.NUDGE_SHARE if side else abs(base) * 2.0**-51 if denominator > 1 else 0.0
     row = {
