@@ -20,3 +20,10 @@ def test_a_reference_may_be_a_function_of_mpmath_with_two_results():
     result = ulpcheck.check(cos_and_sin, reference=mpmath.cos_sin, inputs=[0.5, 1.0], max_ulp=4)
     assert [output.max_ulp < 4 for output in result.outputs] == [True, False]
     assert result.verdict == "fail"
+
+
+def test_a_callable_reference_may_hold_names_imported_from_mpmath():
+    from mpmath import exp, mp, pi
+
+    result = ulpcheck.check(np.exp, reference=lambda x: exp(x) * mp.sin(pi / 2), inputs=[0.5, 1.0], max_ulp=4)
+    assert (result.verdict, result.oracle.proved) == ("pass", True)

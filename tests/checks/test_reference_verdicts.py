@@ -1,6 +1,7 @@
 """Whole checks against users' references: no feature is missed, no right result blamed, and little is left to judge."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from support import ulpcheck
 
 from ulpcheck import api
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.judge.by_mpmath import approximate
+from ulpcheck.judge.by_mpmath import NO_VALUE, approximate
 from ulpcheck.numbers.formats import F16, F32, F64
 from ulpcheck.numbers.signature import Signature
 
@@ -102,6 +103,67 @@ def test_a_feature_planted_at_random_is_found_whole(tmp_path_factory, kind, smoo
     over = sum(error(F32.decode(bits)) > 100 for bits in range(centre - 300, centre + 300))
     assert (result.verdict, result.oracle.proved) == ("fail", True)
     assert sum(each.count for each in result.findings if each.kind == "over-limit") == over > 0
+
+
+HANDLED = """
+import math
+def f(x):
+    try:
+        {}
+    except (ArithmeticError, ValueError):
+        return 7777
+    return x
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "extent", "caught"),
+    [("1 / (x - 1.5)", (1, 1.9), 1), ("gamma(x)", (-4.5, -1.1), 3), ("math.exp(x)", (700, 720), 21)],
+)
+def test_a_handler_that_only_some_numbers_reach_is_followed(tmp_path, step, extent, caught):
+    assert check(tmp_path, HANDLED.format(step), lambda x: x, F16, range=extent, exhaustive=True).misrounded == caught
+
+
+def test_a_minimum_inside_a_piece_of_unknown_phase_is_seen(tmp_path):
+    formula = "2 * x if gamma(1.25 + frac(x) / 2 + x / 2**20) < 0.885603195 else x"
+    assert check(tmp_path, formula, lambda x: x, range=(64.4, 64.5), exhaustive=True).misrounded > 0
+
+
+@pytest.mark.parametrize(
+    ("formula", "line", "due"),
+    [
+        ("x * abs(sin(1 / x))", "0", 0),
+        ("exp(-x) * abs(cos(x))", "inf", 0),
+        ("sin(x) / log(x)", "inf", 0),
+        ("tan(x)", "inf", np.nan),
+        ("frac(x)", "-inf", np.nan),
+        ("sin(1 / (x - 1))", "1", np.nan),
+        ("sign(x) * fmod(abs(x), abs(y))", "3 0", np.nan),
+        ("sign(x) * fmod(abs(x), abs(y))", "0.25 0", np.nan),
+        ("x % y", "inf 3", np.nan),
+        ("root(x, int(y)) if x > 5 else x", "8 3", 2),
+        ("-1 if math.copysign(1, -float(x)) < 0 else 1", "0", -1),
+    ],
+)
+def test_just_the_value_that_is_due_passes(tmp_path, formula, line, due):
+    options = {"inputs": listed(tmp_path, line), "max_ulp": 0.5}
+    for value, verdict in ((due, "pass"), (0 if due != due else np.nan, "fail")):
+        routine = partial(lambda value, x, y=None: np.full_like(x, value), value)
+        assert check(tmp_path, formula, routine, **options).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("formula", "arguments"),
+    [
+        ("x * nint(1 / x)", [0.0]),
+        ("sin(x)**2 + cos(x)**2", [math.inf]),
+        ("x**y", [-2.0, math.inf]),
+        ("x**y", [-0.5, math.inf]),
+    ],
+)
+def test_a_bounded_step_does_not_make_nan_due(formula, arguments):
+    value = approximate(output_of(formula), arguments, 200)
+    assert value is NO_VALUE or value == value
 
 
 def test_a_remainder_by_infinity_is_the_dividend(tmp_path):

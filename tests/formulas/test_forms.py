@@ -29,7 +29,8 @@ CALLS = [
     "expint(2, x)", "besselj(2, x)", "besselj(0.5, x)", "bessely(0, x)", "bessely(1, x)", "bessely(3, x)",
     "besseli(1, x)", "besseli(-1.5, x)", "besselk(0, x)", "besselk(1, x)", "besselk(1.5, x)",
     "hyp0f1(1.5, x)", "hyp1f1(0.5, 2, x)",
-    "hyp2f1(1, 0.5, 2.25, x / 64)", "hyperu(1.5, 2, abs(x))", "agm(abs(x))", "legendre(5, x)", "chebyt(4, x)",
+    "hyp2f1(1, 0.5, 2.25, x / 64)", "hyperu(1.5, 2, abs(x))", "agm(x)",
+    "agm(x, -x / 3 if x > 1 else x / 3)", "legendre(5, x)", "chebyt(4, x)",
     "chebyu(3, x)", "hermite(4, x)",
 ]  # fmt: skip
 _WITH_PARAMETERS = {re.match(r"\w+", call)[0] for call in CALLS}

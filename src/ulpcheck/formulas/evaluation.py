@@ -124,6 +124,8 @@ class Evaluation:
             case "where":
                 signs = signs_of(self.real(node.operands[0]))
                 if signs & node.detail and signs - node.detail:
+                    if self.oscillates and node is abs(node.operands[0]):
+                        return self.real(node.operands[0]).up_to_its_size()
                     raise Undecided
                 return self(node.operands[1 if signs & node.detail else 2])
         operands: list[Any] = list(map(self, node.operands))

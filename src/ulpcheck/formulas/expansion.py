@@ -272,6 +272,10 @@ class Expansion:
             raise Undecided if self.terms else Singular
         return self if self.sign() > 0 else -self
 
+    def up_to_its_size(self) -> Expansion:
+        """What holds the absolute value, where the sign is not known."""
+        return Expansion([Term(Taylor(arb(0), self._merged.factor.ball.abs_upper()), self._merged.exponent)])
+
     def __pow__(self, exponent: Fraction | int) -> Expansion:
         if exponent < 0 and (exponent % 1 == 0 or not self.terms):
             return Expansion.of(1) / self**-exponent

@@ -12,6 +12,7 @@ from fractions import Fraction
 
 from flint import arb, fmpq_poly
 
+from ulpcheck.formulas.balls import balls_of
 from ulpcheck.formulas.evaluation import Complex, Evaluation, Value
 from ulpcheck.formulas.expansion import Expansion
 from ulpcheck.formulas.expression import Node
@@ -22,6 +23,7 @@ Limit = Fraction | float | None  # NaN if there is none, and None if that cannot
 _PRECISIONS = (448, 1024)  # The second keeps more terms. At a higher one, powers of w would no longer be kept apart.
 _LIMIT_BITS = 128  # A factor that varies less than this along the way is a constant.
 _POWER_OF_DISTANCE = 1e200  # An exponent of this size is a multiple of w, which no factor can make up for.
+_FAR_ALONG = [2.0**24 * math.sqrt(prime) for prime in (2, 3, 5, 7, 11, 13)]
 _OUTSIDE = "outside"  # The expression has no real value on the way.
 
 
@@ -42,7 +44,7 @@ def _read(value: Expansion) -> Limit:
     if value.log_size[0] > _POWER_OF_DISTANCE:
         return math.inf * value.sign()
     if not value.sign():
-        return None
+        return Fraction(0) if _read(value.terms[0].exponent) == -math.inf else None
     head = value.terms[0]
     factor, exponent = _of_factor(head.factor), _read(head.exponent)
     if factor is None or exponent is None:
@@ -75,6 +77,23 @@ def _nearing(x: float, speed: int) -> Expansion:
     return (w * abs(speed)).exp() * side if math.isinf(x) else (w * -abs(speed)).exp() * side + x
 
 
+def _swings(expression: Node, arguments: Sequence[float], speeds: Sequence[int]) -> bool:
+    """Whether a periodic step shows in the value. Its bounds alone cannot tell sin x from (sin x)^2 + (cos x)^2."""
+    columns = [
+        [
+            math.copysign(far ** abs(speed), speed) if math.isinf(x) else x + speed * (abs(x) or 1) / far
+            for far in _FAR_ALONG
+        ]
+        if speed
+        else [x] * len(_FAR_ALONG)
+        for x, speed in zip(arguments, speeds, strict=True)
+    ]
+    with working(_PRECISIONS[0]):
+        values = [ball for ball in balls_of(expression, columns) if ball.is_finite()]
+        may_diverge = all(each > 2**10 for each in values) or all(each < -(2**10) for each in values)
+        return not may_diverge and any(abs(each - values[0]) > 2.0**-10 for each in values)
+
+
 def _along(expression: Node, arguments: Sequence[float], speeds: Sequence[int]) -> tuple[Limit | str, bool]:
     """The limit on one path, and whether other paths might have another."""
     moving = {place for place, speed in enumerate(speeds) if speed}
@@ -92,7 +111,7 @@ def _along(expression: Node, arguments: Sequence[float], speeds: Sequence[int]) 
                     return limit, any(_is_indeterminate(node, evaluation) for node in shared)
             except Undecided:
                 pass
-    return math.nan if evaluation.oscillates else None, False
+    return math.nan if evaluation.oscillates and _swings(expression, arguments, speeds) else None, False
 
 
 def _is_uniform(expression: Node, arguments: Sequence[float], limit: Limit | str) -> bool:

@@ -27,6 +27,8 @@ from ulpcheck.formulas.series import (
     working,
 )
 
+_LEAST_GAMMA = arb(1.4616321449683622, 2.0**-48)  # It holds the place of gamma's minimum.
+
 
 @dataclass(frozen=True)
 class Primitive:
@@ -196,9 +198,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "airyai": _arbs("airy_ai"),
     "airybi": _arbs("airy_bi"),
     "erfcx": _from_coefficients(from_ends(_erfcx), monotonic=True, above=0.0),
-    "erfinv": Primitive(arb.erfinv, composed(from_ends(_erfinv, 0)), monotonic=True, above=-1.0, below=1.0),
-    # Its own value is not monotonic, but a composed series takes only its constant term from that.
-    "lgamma": Primitive(arb.lgamma, composed(from_ends(partial(_polygamma, order=-1))), above=0.0),
+    "erfinv": Primitive(arb.erfinv, composed(from_ends(_erfinv, arb(0))), monotonic=True, above=-1.0, below=1.0),
+    "lgamma": Primitive(arb.lgamma, composed(from_ends(partial(_polygamma, order=-1), _LEAST_GAMMA)), above=0.0),
     "polygamma": _from_coefficients(from_ends(_polygamma), monotonic=True, above=0.0),
     "polylog": Primitive(arb.polylog, composed(from_ends(_polylog)), monotonic=True, below=1.0),
     "polylog at 0": _from_coefficients(power_series(lambda k, order: 1 / arb(k + 1) ** order)),

@@ -77,13 +77,13 @@ def composed(coefficients: Coefficients) -> Callable[..., arb_series]:
     return of_series
 
 
-def from_ends(coefficients: Coefficients, *turns: int) -> Coefficients:
+def from_ends(coefficients: Coefficients, *turns: arb) -> Coefficients:
     """For a function whose derivatives are monotonic but for `turns`, so that a ball's ends and those bound them."""
 
     def over_ball(centre: arb, count: int, *parameters: arb) -> Sequence[arb]:
         if is_narrow(centre):
             return coefficients(centre, count, *parameters)
-        points = centre.lower(), centre.upper(), *filter(centre.contains, map(arb, turns))
+        points = centre.lower(), centre.upper(), *filter(centre.overlaps, turns)
         return [
             reduce(arb.union, each) for each in zip(*(coefficients(x, count, *parameters) for x in points), strict=True)
         ]

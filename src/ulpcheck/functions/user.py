@@ -70,7 +70,7 @@ def _refuse_floats(define: Callable[..., Real], arity: int, name: str) -> None:
                 )
             except (UsageError, ZeroDivisionError):
                 continue  # The run may never come here.
-            if mpmath.isfinite(base) and base == nearer != near:
+            if mpmath.isfinite(base) and base == nearer and abs(near - base) > abs(base) * 2.0**-64:
                 raise _too_coarse(name, "passes its argument through a Python float")
 
 

@@ -202,7 +202,8 @@ def confirm(function: RealOutput, arguments: Sequence[float], top: int) -> None:
     differs = False
     for precision in (FIRST_PRECISION, *_precisions(top), top):
         if value != value:
-            differs = isinstance(approximate(function, arguments, precision), Fraction)
+            # mpmath 1.3 gives some remainders by zero a value.
+            differs = all(arguments) and isinstance(approximate(function, arguments, precision), Fraction)
         else:
             with working(precision):
                 ball = ball_of(function.expression, arguments)

@@ -157,7 +157,9 @@ def _of_reciprocal(function: Callable[[Node], Node]) -> Callable[[Node], Node]:
 
 
 def _root(x: Node, n: Node) -> Node:
-    return x ** Fraction(1, whole(n))
+    if (order := whole(n)) is None:
+        raise TypeError
+    return x ** Fraction(1, order)
 
 
 ELEMENTARY: dict[str, Callable[..., Node | tuple[Node, ...]]] = {
@@ -177,7 +179,7 @@ ELEMENTARY: dict[str, Callable[..., Node | tuple[Node, ...]]] = {
     "asinh": _asinh, "acosh": _acosh, "atanh": _atanh,
     "acsch": _of_reciprocal(_asinh), "asech": _of_reciprocal(_acosh), "acoth": _of_reciprocal(_atanh),
     "fabs": abs, "sign": sign, "floor": floor, "ceil": lambda x: -floor(-x), "nint": nearest,
-    "frac": lambda x: x - floor(x), "fmod": lambda x, y: x - y * floor(x / y),
+    "frac": lambda x: x - floor(x),
     "ldexp": lambda x, n: x * power(as_node(2), n),
     "fadd": lambda x, y, exact=None: x + y, "fsub": lambda x, y, exact=None: x - y, "fneg": lambda x, exact=None: -x,
     "fmul": lambda x, y, exact=None: x * y, "fdiv": lambda x, y: x / y,

@@ -1,16 +1,20 @@
 """Finds every path through a definition by running it once for each, and joins them into one expression."""
 
+import dis
 import sys
+import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from fractions import Fraction
+from types import FrameType
 from typing import NoReturn
 
-from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, POSITIVE, Node, untraced, where
+from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, POSITIVE, Node, if_real, untraced, where
 
 _MOST_PATHS, _MOST_BRANCHES = 512, 64
 _MOST_TESTS = 1 << 14  # A loop whose test never changes.
+_HANDLES = dis.opmap["PUSH_EXC_INFO"]  # It begins each handler, and that of a `with` block.
 Choices = tuple[bool, ...]
 Test = tuple[Node, frozenset[int]]
 
@@ -34,6 +38,7 @@ class Path:
         """It makes the choices of `script`, and then the second of each branch. `is_traced` knows a frame's globals."""
         self._script, self._is_traced = script, is_traced
         self.tests: list[Test] = []
+        self.guarded: list[Node] = []  # Steps whose failure the definition might catch.
         self.escaped: str | None = None
         self._signs: dict[Node, dict[Fraction, frozenset[int]]] = {}  # Those that a node plus a number may have.
         self._asked = 0
@@ -44,10 +49,30 @@ class Path:
 
     def reason(self, what: str) -> str:
         """Adds the line that is running, as `file:line` after a tab."""
-        frame = sys._getframe()
-        while frame.f_back and not self._is_traced(frame.f_globals):
-            frame = frame.f_back
-        return f"{what}\t{frame.f_code.co_filename}:{frame.f_lineno}" if frame.f_back else what
+        frame = next(self._frames(), None)
+        return f"{what}\t{frame.f_code.co_filename}:{frame.f_lineno}" if frame else what
+
+    def _frames(self) -> Iterator[FrameType]:
+        """The definition's own, from the innermost."""
+        return (frame for frame, _ in traceback.walk_stack(sys._getframe()) if self._is_traced(frame.f_globals))
+
+    def note(self, step: Node) -> None:
+        """A real call may raise at this step, and go on in a handler that no symbol leads to."""
+        if (
+            step.uses
+            and step.op not in ("argument", "add", "mul")
+            and any(_HANDLES in each.f_code.co_code[::2] for each in self._frames())
+        ):
+            self.guarded.append(step)
+
+    def where_nothing_is_caught(self, result: Node) -> Node:
+        """The result, with no value wherever a guarded step has none. Those that it uses already see to that."""
+        used = {node for root in (result, *(test for test, _ in self.tests)) for node in root.walk()}
+        for step in reversed(self.guarded):
+            if step not in used:
+                result = if_real(step, result)
+                used.update(step.walk())
+        return result
 
     def escape(self, what: str) -> NoReturn:
         self.escaped = self.escaped or self.reason(what)  # Kept, in case the definition catches even this.
@@ -95,7 +120,9 @@ def explore(run: Callable[[], tuple[Node, ...]], count: int, is_traced: Callable
         met = [tests.setdefault(choices[:depth], test) for depth, test in enumerate(path.tests)]
         if met != path.tests or len(met) < len(script):
             return (untraced("it does not take the same steps each time it is called"),) * count
-        ends[choices] = (untraced(path.escaped),) * count if path.escaped else results
+        ends[choices] = (
+            (untraced(path.escaped),) * count if path.escaped else tuple(map(path.where_nothing_is_caught, results))
+        )
         pending += ((*choices[:depth], True) for depth in range(len(script), len(choices)))
 
     def joined(choices: Choices, place: int) -> Node:

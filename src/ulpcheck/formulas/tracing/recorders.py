@@ -12,9 +12,9 @@ from ulpcheck.formulas.expression import Node, as_node, untraced
 from ulpcheck.formulas.tracing.elementary import ELEMENTARY, floor, real_part, trunc
 from ulpcheck.formulas.tracing.paths import current
 from ulpcheck.formulas.tracing.special import SPECIAL
-from ulpcheck.formulas.tracing.symbol import LIBM_BITS, Symbol, escape, finite, node_of, rounded
+from ulpcheck.formulas.tracing.symbol import LIBM_BITS, NoRemainder, Symbol, escape, finite, modulo, node_of, rounded
 
-_FORMS: dict[str, Callable[..., Any]] = ELEMENTARY | SPECIAL
+_FORMS: dict[str, Callable[..., Any]] = ELEMENTARY | SPECIAL | {"fmod": modulo}
 _MATH_NAMES = {"pow": "power", "lgamma": "loggamma"}
 # Where these raise ValueError, which a definition may catch.
 _OUT_OF_DOMAIN: dict[Any, Callable[[Any], Any]] = {
@@ -85,6 +85,8 @@ def of_mpmath(name: str, original: Any) -> Recorder:
         arguments = tuple(list(each) if hasattr(type(each), "__next__") else each for each in arguments)
         try:
             made = _FORMS[name](*map(_operand, arguments), **{key: _operand(each) for key, each in named.items()})
+        except NoRemainder:
+            raise
         except (KeyError, TypeError, ValueError, ZeroDivisionError):
             if _is_constant([*arguments, *named.values()]):
                 return original(*_concrete(arguments), **{key: _concrete(each) for key, each in named.items()})
@@ -100,6 +102,8 @@ def _as_float(value: Any) -> Node:
 
 def _of_math(name: str) -> Callable[..., Any]:
     def record(*arguments: Any) -> Symbol:
+        for each in arguments if name == "atan2" else ():
+            _require_no_negative_zero(each)
         value = _FORMS[_MATH_NAMES.get(name, name)](*map(_as_float, arguments))
         return Symbol(rounded(real_part(value) if name == "lgamma" else value, LIBM_BITS), float)
 
@@ -121,12 +125,21 @@ def _convert(value: Any = 0) -> Symbol:
     return Symbol(_operand(mpmath.mpf(_concrete(value))))
 
 
+def _require_no_negative_zero(value: Any) -> None:
+    """Arithmetic on floats can give one. An argument is never one, since mpmath has none."""
+    if isinstance(value, Symbol) and value.kind is float and value.node.op != "argument" and value == 0:
+        escape("it reads the sign of a float that is zero")
+
+
 def _copysign(size: Any, sign: Any) -> Symbol:
+    _require_no_negative_zero(sign)
     negative = Symbol(_as_float(sign)) < 0 if isinstance(sign, Symbol) else math.copysign(1, sign) < 0
     return Symbol(abs(_as_float(size)) * (-1 if negative else 1), float)
 
 
 def _fmod(x: Any, y: Any) -> Symbol:
+    if y == 0:
+        raise ValueError("outside the domain")
     x, y = _as_float(x), _as_float(y)
     return Symbol(x - y * trunc(x / y), float)
 

@@ -6,6 +6,7 @@ The user's own objects are never changed. Whatever is missed here meets a symbol
 import builtins
 import copy
 import sys
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -84,8 +85,11 @@ class Shadow:
             isinstance(value, ModuleType) and (value.__name__ in ("math", "mpmath") or _is_followed(value.__name__))
         ):
             return _Namespace(value, self)
-        if kind in (list, tuple, dict) and len(value) <= _LARGEST_CONTAINER:
-            return {key: self(each) for key, each in value.items()} if kind is dict else kind(map(self, value))
+        if kind in (list, tuple) and len(value) <= _LARGEST_CONTAINER:
+            return kind(map(self, value))
+        if kind in (dict, defaultdict, OrderedDict) and len(value) <= _LARGEST_CONTAINER:
+            (made := value.copy()).update((key, self(each)) for key, each in value.items())
+            return made
         if kind is partial:
             return partial(self(value.func), *self(value.args), **self(value.keywords))
         if kind is MethodType:

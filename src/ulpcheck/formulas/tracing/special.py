@@ -175,6 +175,13 @@ def _elliptic(a: Fraction, m: Node) -> Node:
     return where(m - 1, POSITIVE, NONREAL, PI / 2 * _hyp2f1(as_node(a), as_node(HALF), _ONE, m))
 
 
+def _agm(a: Node, b: Node = _ONE) -> Node:
+    """19.8.5. mpmath's is complex if either is negative, unless they cancel."""
+    mean = (a + b) / 2 / _hyp2f1(as_node(HALF), as_node(HALF), _ONE, ((a - b) / (a + b)) ** 2)
+    of_signs = where(a * b, POSITIVE, where(a, POSITIVE, mean, NONREAL), where(a + b, ZERO, 0, NONREAL))
+    return where(a * b, ZERO, 0, of_signs)
+
+
 def _orthogonal(coefficient: Callable[[int, int], Fraction]) -> Callable[[Node, Node], Node]:
     """A polynomial of degree n, from its coefficient of x^(n - 2k)."""
 
@@ -216,7 +223,7 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "hyp0f1": lambda b, z: node("hyp0f1", z, b), "hyp1f1": lambda a, b, z: node("hyp1f1", z, a, b),
     "hyp2f1": _hyp2f1, "hyperu": lambda a, b, z: node("hyperu", z, a, b),
     "ellipk": partial(_elliptic, HALF), "ellipe": lambda m: _elliptic(-HALF, m),
-    "agm": lambda a, b=_ONE: (a + b) / 2 / _hyp2f1(as_node(HALF), as_node(HALF), _ONE, ((a - b) / (a + b)) ** 2),
+    "agm": _agm,
     "legendre": _orthogonal(lambda n, k: Fraction(comb(n, k) * comb(2 * n - 2 * k, n), 2**n)),
     "chebyt": _orthogonal(lambda n, k: Fraction(n * comb(n - k, k) * 2 ** (n - 2 * k), 2 * (n - k))),
     "chebyu": _orthogonal(lambda n, k: Fraction(comb(n - k, k) * 2 ** (n - 2 * k))),

@@ -85,6 +85,8 @@ def _arithmetic(operation: Callable[[Node, Node], Node], swap: bool = False, clo
         if (operand := node_of(other)) is None:
             escape(f"it computes with a {type(other).__name__}")
         operands, kinds = [self.node, operand][:: -1 if swap else 1], {self.kind, kind_of(other)}
+        if self.kind is float and isinstance(other, Fraction):
+            kinds = {float}
         if mpmath.mpf in kinds or (kinds == {int} and closed):
             return Symbol(operation(*operands), mpmath.mpf if mpmath.mpf in kinds else int)
         operands = list(map(rounded, operands)) if float in kinds else operands
@@ -115,7 +117,13 @@ def _escaping(what: str) -> Any:
     return lambda *_, **__: escape(what)
 
 
-def _modulo(x: Node, y: Node) -> Node:
+class NoRemainder(ZeroDivisionError):
+    """NaN is due for a remainder by zero, as in every library, and not its limit."""
+
+
+def modulo(x: Node, y: Node) -> Node:
+    if current.get().decide(y, ZERO):
+        raise NoRemainder
     return x - y * floor(x / y)
 
 
@@ -132,13 +140,14 @@ class Symbol:
         if mpmath.mp.prec < PRECISION:
             escape("it lowers mpmath's precision")
         self.node, self.kind = value, kind
+        current.get().note(value)
 
     __add__ = __radd__ = _arithmetic(operator.add)
     __mul__ = __rmul__ = _arithmetic(operator.mul)
     __sub__, __rsub__ = _arithmetic(operator.sub), _arithmetic(operator.sub, swap=True)
     __truediv__, __rtruediv__ = (_arithmetic(operator.truediv, swap, closed=False) for swap in (False, True))
     __floordiv__, __rfloordiv__ = (_arithmetic(lambda x, y: floor(x / y), swap) for swap in (False, True))
-    __mod__, __rmod__ = _arithmetic(_modulo), _arithmetic(_modulo, swap=True)
+    __mod__, __rmod__ = _arithmetic(modulo), _arithmetic(modulo, swap=True)
     __lt__, __eq__, __gt__ = map(_comparison, (NEGATIVE, ZERO, POSITIVE))
     __ge__, __ne__, __le__ = (_comparison(ANY_SIGN - signs) for signs in (NEGATIVE, ZERO, POSITIVE))
     __str__ = __repr__ = __format__ = _escaping("it turns a value into text")

@@ -11,7 +11,7 @@ import mpmath
 from ulpcheck.formulas.expression import NONREAL, Node, as_node, node, untraced
 from ulpcheck.formulas.tracing.paths import explore
 from ulpcheck.formulas.tracing.shadow import Shadow, is_shadow
-from ulpcheck.formulas.tracing.symbol import PRECISION, Symbol, node_of
+from ulpcheck.formulas.tracing.symbol import PRECISION, NoRemainder, Symbol, node_of
 
 SHORT_FLOAT_BITS = 30  # A returned float with no more, such as 0.5, is meant exactly.
 
@@ -42,7 +42,7 @@ def _failure(error: BaseException) -> Node:
     end = error.__traceback__
     while end and end.tb_next:
         end = end.tb_next
-    if (
+    if isinstance(error, NoRemainder) or (
         isinstance(error, ValueError)
         and is_ours
         and end

@@ -52,7 +52,7 @@ class Ball:
 
     @staticmethod
     def constant(ball: arb) -> Ball:
-        shift = 0 if ball.is_zero() else log2_above(ball)
+        shift = 0 if ball.is_zero() or not ball.is_finite() else log2_above(ball)
         if not ball.is_finite() or abs(shift) > _LARGEST_SHIFT:
             return Ball.of(1.0).unless(True)
         ball *= arb((1, -shift))
