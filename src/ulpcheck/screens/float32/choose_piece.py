@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeGuard
 
 import numpy as np
@@ -31,9 +32,14 @@ def series_length(fitter: Fitter, span: Span) -> int:
     """A long series serves several polynomials at once. It is wasted on a small span, or another kind of piece."""
     if span.size <= _FEW_INPUTS or fitter.sampling:
         return pieces.SHORT_SERIES
-    y, anchors = fitter.value(span.value(span.size - 1)), _anchors_at(fitter, span, span.size - 1)
-    plain = _is_in_range(y)
-    return pieces.LONG_SERIES if plain and min(anchors.values(), default=1.0) >= NEAR else pieces.SHORT_SERIES
+    plain = _is_in_range(fitter.value(span.value(0))) and _shared_anchor(fitter, span) is None
+    return pieces.LONG_SERIES if plain else pieces.SHORT_SERIES
+
+
+def _shared_anchor(fitter: Fitter, span: Span) -> Anchor | None:
+    """One that both ends lie beside."""
+    first, last = (_anchors_at(fitter, span, index) for index in span.ends)
+    return next((anchor for anchor, residual in first.items() if max(residual, last.get(anchor, 1.0)) < NEAR), None)
 
 
 def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | None:
@@ -50,29 +56,30 @@ def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | Non
     if span.size == 1:
         value = float(local.series(value_itself, pieces.BITS)[0])
         return _anchored(span, local, Anchor(Fraction(value)), pieces.is_short(value)) if size.sign else None
-    ends = [(index, _anchors_at(fitter, span, index)) for index in span.ends]
-    for anchor in ends[0][1]:
-        if max(anchors.get(anchor, 1.0) for _, anchors in ends) < NEAR:
-            return _anchored(span, local, anchor)
+    if (shared := _shared_anchor(fitter, span)) is not None:
+        return _anchored(span, local, shared)
     if not fitter.function.in_catalogue and (curve := quadratic.quadratic_anchor(span, fitter.value)):
         found = _residual(span, local, curve, quadratic.NEAR)
         return None if found is None else [quadratic.quadratic_piece(span, curve, *found[:2])]
     # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
-    for index, anchors in ends:
-        inner = abs(index - min(_TIES_ALLOWED, span.size - 1))
+    for index in span.ends:
+        anchors, inner = _anchors_at(fitter, span, index), abs(index - min(_TIES_ALLOWED, span.size - 1))
         for anchor in (anchor for anchor, residual in anchors.items() if residual < _RESOLVED):
             if _anchors_at(fitter, span, inner).get(anchor, 1.0) < 2 * _RESOLVED:
                 return None
     return pieces.polynomial_pieces(span, local.series(value_itself, pieces.BITS), evaluators.POLYNOMIAL, _is_tight)
 
 
+@lru_cache(maxsize=16)
+def _anchors_near(x: float, y: Fraction) -> dict[Anchor, float]:
+    return {anchor: abs(float(y / anchor.at(x) - 1)) for anchor in pieces.anchors_near(x, float(y))}
+
+
 def _anchors_at(fitter: Fitter, span: Span, index: int) -> dict[Anchor, float]:
     """Those that the value at one input lies beside, each with the size of its relative residual."""
     x = span.value(index)
     y = fitter.value(x)
-    if not _is_in_range(y):
-        return {}
-    return {anchor: abs(float(y / anchor.at(x) - 1)) for anchor in pieces.anchors_near(x, float(y))}
+    return _anchors_near(x, y) if _is_in_range(y) else {}
 
 
 def _overflowing(span: Span, local: Local, size: Extent) -> list[Piece] | None:

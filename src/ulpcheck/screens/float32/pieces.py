@@ -186,7 +186,6 @@ def residual_of(anchor: Anchor) -> Quantity:
     return anchor.residual
 
 
-@lru_cache(maxsize=64)
 def anchors_near(x: float, y: float) -> list[Anchor]:
     """The constant of 30 bits and the simple multiple of x that y lies beside, if there are any."""
     anchors, (mantissa, exponent) = [], math.frexp(y)
