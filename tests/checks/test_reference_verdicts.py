@@ -194,6 +194,13 @@ def test_a_double_exponential_is_checked_where_mpmath_cannot_follow(tmp_path):
     assert check(tmp_path, "exp(-exp(-x))", lambda x: np.exp(-np.exp(-x)), **options).verdict == "pass"
 
 
+def test_an_overflow_within_mpmath_does_not_stop_a_traced_reference(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPMATH_NOGMPY", "1")
+    words = ("--reference", written(tmp_path, "erfc(x)"), "--inputs", listed(tmp_path, "1e200", "0.5"), "--max-ulp", 1)
+    done = ulpcheck("run", "libm:erfc", *words, "--checkpoint", tmp_path / "saved.json")
+    assert done.returncode == 0, done.stderr
+
+
 def test_an_input_whose_limit_cannot_be_found_is_held_to_nothing(tmp_path):
     formula, options = "quad(exp, [0, x]) / x", {"inputs": listed(tmp_path, "0", "0.5"), "max_ulp": 1}
     result = check(tmp_path, formula, lambda x: np.where(x == 0, 77, np.expm1(x) / x), **options)

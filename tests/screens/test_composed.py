@@ -109,6 +109,7 @@ def test_planted_errors_score_as_the_judge_says(format, rounding):
 
 NARROW = [
     (FUSED, "f16"),
+    ("x if y < 1.3 else y / 3 if y < 5 else pi", "f16"),
     ("x * y + x / 3 - sqrt(x * x + y)", "bf16"),
     ("(x - y) * tanh(y) if x > y else erf(x) / (x + y)", "bf16"),
     pytest.param("exp(x) * (1 + erf(y)) - y", "bf16", marks=slow),

@@ -4,7 +4,8 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import Plan
 from ulpcheck.functions.reference import Reference, modules_of
 from ulpcheck.inputs.base import InputSet
-from ulpcheck.judge.by_mpmath import at_top_precision, shorten, top_precision
+from ulpcheck.judge.by_mpmath import shorten, top_precision
+from ulpcheck.judge.exact_value import by_definition
 from ulpcheck.support.cache import digest
 from ulpcheck.tally.loaded_code import PROBE_RESULTS, LoadedCode
 from ulpcheck.workers.caller import Caller
@@ -26,7 +27,7 @@ def of_reference(plan: Plan) -> dict[str, str]:
     cases = zip(*(column.tolist() for column in plan.inputs.probes(_PROBES)), strict=True)
     inputs = list(map(plan.target.signature.values, cases))
     values = (
-        at_top_precision(rules.real_output, arguments, top_precision()) for rules in plan.rules for arguments in inputs
+        by_definition(rules.real_output, arguments, top_precision()) for rules in plan.rules for arguments in inputs
     )
     probed = digest(*(str(shorten(value, _PROBE_BITS)) for value in values))[:12]
     modules = {f"reference's module {name}": code for name, code in modules_of(reference).items()}

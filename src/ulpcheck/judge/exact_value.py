@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -30,7 +31,7 @@ from ulpcheck.judge.by_mpmath import (
 )
 from ulpcheck.numbers.formats import power_of_two
 from ulpcheck.records.caveat import Caveat
-from ulpcheck.support.errors import InternalError
+from ulpcheck.support.errors import BeyondMpmath, InternalError
 
 FIRST_PRECISION = 192
 _ZERO, _LEAST = Fraction(0), power_of_two(-MAX_EXPONENT)
@@ -115,6 +116,8 @@ def _proved(function: RealOutput, arguments: Sequence[float], top: int) -> Itera
             with working(precision):
                 value = Evaluation(list(map(Expansion.of, arguments)))(expression)
                 if isinstance(value, Complex) and not value.nonreal:
+                    if not value.ball.is_finite():
+                        return  # It took a step that has no complex form.
                     continue
                 if isinstance(value, Expansion):
                     found: tuple[Exact, Fraction] = _of_expansion(value, top if precision >= highest else None)
@@ -188,6 +191,29 @@ def _is_beyond_mpmath(expression: Node, arguments: Sequence[float], top: int) ->
         return any(abs(ball_of(each, arguments)) > _LARGEST_OPERAND for each in _nested_exponentials(expression))
 
 
+def by_definition(function: RealOutput, arguments: Sequence[float], top: int) -> Exact:
+    """mpmath's value at the top precision, or Arb's where mpmath cannot reach."""
+    with suppress(BeyondMpmath):
+        if not _is_beyond_mpmath(function.expression, arguments, top):
+            return at_top_precision(function, arguments, top)
+    return accurate(function, arguments, top, 2 * _CONFIRMED_BITS)
+
+
+def _differs(function: RealOutput, arguments: Sequence[float], value: Exact, top: int) -> bool:
+    """Whether mpmath gives another value at each precision that a plain ball shows to be enough, if there is one."""
+    if value != value and not all(arguments):
+        return False  # mpmath 1.3 gives some remainders by zero a value.
+    tried = False
+    for precision in (FIRST_PRECISION, *_precisions(top), top):
+        with working(precision):
+            if value == value and ball_of(function.expression, arguments).rel_accuracy_bits() < _CONFIRMED_BITS + 8:
+                continue
+        other, tried = approximate(function, arguments, precision), True
+        if _agrees(other, value) if value == value else not isinstance(other, Fraction):
+            return False
+    return tried
+
+
 def confirm(function: RealOutput, arguments: Sequence[float], top: int) -> None:
     """Raises unless mpmath, run on the definition itself, gives the value that its expression has.
 
@@ -197,22 +223,9 @@ def confirm(function: RealOutput, arguments: Sequence[float], top: int) -> None:
     value, _, caveat = next(each for each in intervals if _is_within(each, _CONFIRMED_BITS + 8))
     if caveat or not all(map(math.isfinite, arguments)) or function.prescribed(*arguments) is not None:
         return
-    if _is_beyond_mpmath(function.expression, arguments, top):
-        return
-    differs = False
-    for precision in (FIRST_PRECISION, *_precisions(top), top):
-        if value != value:
-            # mpmath 1.3 gives some remainders by zero a value.
-            differs = all(arguments) and isinstance(approximate(function, arguments, precision), Fraction)
-        else:
-            with working(precision):
-                ball = ball_of(function.expression, arguments)
-            if ball.rel_accuracy_bits() < _CONFIRMED_BITS + 8:
-                continue
-            differs = not _agrees(approximate(function, arguments, precision), value)
-        if not differs:
+    with suppress(BeyondMpmath):
+        if _is_beyond_mpmath(function.expression, arguments, top) or not _differs(function, arguments, value, top):
             return
-    if differs:
         advice = "please report this" if function.in_catalogue else "a reference must give one value for one input"
         spelled = ", ".join(x.hex() for x in map(float, arguments))
         raise InternalError(f"mpmath and Arb disagree on {function.name}({spelled}); {advice}")

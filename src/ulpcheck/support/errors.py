@@ -17,6 +17,10 @@ class UsageError(UlpcheckError, ValueError):
     exit_code = 2
 
 
+class BeyondMpmath(UsageError):
+    """mpmath itself overflowed in a reference, as its erfc may at 1e155."""
+
+
 class IncompleteError(UlpcheckError, RuntimeError):
     """The check could not be completed: the target did not build, load or survive, or the judge ran out of time."""
 

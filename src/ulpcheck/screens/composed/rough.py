@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,8 +144,7 @@ def _followed(program: Program, expression: Node, formats: Sequence[Format], arg
     @cache
     def follow(node: Node) -> Rough:
         if node.op == "argument":
-            x = arguments[node.detail]
-            return Rough(x, f32(0.0), f32(0.0), _ARGUMENT_REACH).unless(~(abs(x) < math.inf))
+            return Rough(arguments[node.detail], f32(0.0), f32(0.0), _ARGUMENT_REACH)
         if not node.uses:
             size = (
                 abs(math.log2(abs(node.detail.numerator) or 1) - math.log2(node.detail.denominator))
@@ -186,5 +186,5 @@ def estimate(
         ops.where(only_sign, NUDGE_SHARE, ops.where(overflows & (over == math.inf), 0.0, plain)),
     )
     nudge = ops.where(beside, ops.where(under == 0, f32(NUDGE), -NUDGE), 0.0)
-    known = share < 1
+    known = reduce(and_, (abs(x) < math.inf for x in arguments), share < 1)  # Even one that the lane does not use.
     return ops.where(known, ops.fma(value, f64(nudge), value) + 0.0, 1.0), ops.where(known, size * f64(share), math.inf)

@@ -3,6 +3,7 @@
 import ast
 import contextvars
 import re
+import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import mpmath
 
 from ulpcheck.support.child_process import flush_output
-from ulpcheck.support.errors import IncompleteError, UsageError, unknown
+from ulpcheck.support.errors import BeyondMpmath, IncompleteError, UsageError, unknown
 from ulpcheck.support.fpenv import reset_environment
 from ulpcheck.support.user_python.digests import imports_of, module_digests, own_modules_named_in
 from ulpcheck.support.user_python.importing import OwnImports, run_file
@@ -69,7 +70,11 @@ class ReferenceFile:
         return place_of(error, "its source" if self._pickled else self._path) or self._path
 
     def _failure(self, what: str, error: BaseException) -> UsageError:
-        return UsageError(f"the reference {what} ({self._place(error)}): {type(error).__name__}: {error}")
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        in_mpmath = isinstance(error, OverflowError) and str(frame.f_globals.get("__name__")).startswith("mpmath.")
+        return (BeyondMpmath if in_mpmath else UsageError)(
+            f"the reference {what} ({self._place(error)}): {type(error).__name__}: {error}"
+        )
 
     def _hang(self, what: str, seconds: float, error: OutOfTime) -> IncompleteError:
         return IncompleteError(f"the reference {what} within {seconds:g} s ({self._place(error)})")
