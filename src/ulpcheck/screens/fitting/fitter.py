@@ -18,15 +18,15 @@ from ulpcheck.records.caveat import Caveat
 from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.fitting.branch_points import BranchPoints
 from ulpcheck.screens.fitting.interval import Interval, Local
-from ulpcheck.screens.fitting.proved import Extents, Proved
+from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.fitting.sampled import Sampled, Samples
+from ulpcheck.screens.fitting.wide import Wide
 from ulpcheck.support.cache import cached
 
 Written = TypeVar("Written")
 # Nearer terms are added, and may cancel twice over. A user's formula gets more bits near zero, where most do cancel.
 _BITS_APART, _PRECISION = 64, 224
 _EFFORTS = ((2, 0), (3, 1), (5, 3))  # How many terms are kept, and up to which power of a small x they may cancel.
-_SHORT_SERIES = 8  # Enough for a sign and a size.
 _VALUE_BITS = 100
 
 
@@ -36,7 +36,7 @@ class Fitter:
     ) -> None:
         """`degree` is that of the table's polynomials. `scratch` is a folder that ends with the run."""
         self.function, self._degree, self._scratch = function, degree, scratch
-        self._extents = lru_cache(maxsize=8)(partial(Extents, function))
+        self._wide = lru_cache(maxsize=8)(partial(Wide, function))
         self._top, self.sampling = top_precision(format), sampling and bool(self._reasons)
         self._samples, self._branch_points = Samples(function, self._top), BranchPoints(function, format)
         # At one input. It only guides the choice of a piece's kind.
@@ -68,10 +68,12 @@ class Fitter:
         with working(_PRECISION + extra, terms), keeping(kept, _BITS_APART) as truncation:
             yield truncation
 
-    def from_extents(self, wider: Interval, write: Callable[[Local], Written | None]) -> Written | None:
-        """What `write` makes of signs and sizes alone, which are proved once for all intervals within the wider one."""
-        with self._working(wider, _SHORT_SERIES, effort=1), suppress(Undecided):
-            return write(self._extents(wider))
+    def within(
+        self, wider: Interval, interval: Interval, write: Callable[[Local], Written | None], terms: int
+    ) -> Written | None:
+        """Like `attempt`, but from what is proved once for all the intervals within a wider one."""
+        with self._working(wider, terms, effort=1), suppress(Undecided):
+            return write(self._wide(wider).part(interval))
         return None
 
     def attempt(

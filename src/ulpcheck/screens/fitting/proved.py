@@ -1,7 +1,6 @@
 """A function over an interval, from its expression. All that it says is proved."""
 
 import math
-from contextlib import suppress
 from functools import cache
 
 from flint import arb, ctx
@@ -49,28 +48,3 @@ class Proved:
 
     def over(self, interval: Interval) -> "Proved":
         return Proved(self._function, interval)
-
-
-class Extents:
-    """Answers only what also holds in every part of its interval, and remembers what it could not answer."""
-
-    def __init__(self, function: RealOutput, interval: Interval) -> None:
-        self.interval, self._proved = interval, None
-        with suppress(Undecided):
-            self._proved = Proved(function, interval)
-        self.special = self._proved.special if self._proved else None
-        self._known: dict[Quantity, Extent | None] = {}
-
-    def extent(self, quantity: Quantity) -> Extent:
-        if self._proved and quantity not in self._known:
-            self._known[quantity] = None
-            self._known[quantity] = self._proved.extent(quantity)
-        if (extent := self._known.get(quantity)) is None:
-            raise Undecided
-        return extent
-
-    def series(self, quantity: Quantity, bits: int, logarithm: bool = False) -> list[arb]:
-        raise Undecided
-
-    def over(self, interval: Interval) -> Proved:
-        raise Undecided

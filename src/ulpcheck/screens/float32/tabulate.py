@@ -28,7 +28,7 @@ def fitter_for(function: RealOutput, sampling: bool = False, scratch: Path | Non
 
 
 def _neighbourhood(span: Span) -> Interval | None:
-    """Some binades around a whole one, far from 1. Where a function is flat, one proof serves them all."""
+    """Some binades around a whole one, far from 1."""
     ends = [abs(span.value(index)) for index in span.ends]
     if not 0 < 1.99 * ends[0] < ends[1] < math.inf or 2.0**-_GROUP <= ends[0] < 2.0**_GROUP:
         return None
@@ -38,11 +38,11 @@ def _neighbourhood(span: Span) -> Interval | None:
 
 
 def _pieces(fitter: Fitter, span: Span) -> list[Piece] | None:
-    choose = partial(choose_pieces, fitter, span)
-    if (wider := _neighbourhood(span)) and (found := fitter.from_extents(wider, choose)):
+    choose, terms = partial(choose_pieces, fitter, span), series_length(fitter, span)
+    if (wider := _neighbourhood(span)) and (found := fitter.within(wider, span.interval, choose, terms)):
         return found
     try:
-        found, mark = fitter.attempt(span.interval, choose, series_length(fitter, span))
+        found, mark = fitter.attempt(span.interval, choose, terms)
     except Untraced:
         return [Piece(span.first, evaluators.JUDGE_ONLY, {})]
     return found and [piece._replace(row={**piece.row, evaluators.SAMPLED: mark}) for piece in found]
