@@ -135,6 +135,8 @@ def test_a_minimum_inside_a_piece_of_unknown_phase_is_seen(tmp_path):
         ("x * abs(sin(1 / x))", "0", 0),
         ("exp(-x) * abs(cos(x))", "inf", 0),
         ("sin(x) / log(x)", "inf", 0),
+        ("sin(pi * x)", "3", 0),
+        ("cos(pi * x) * x", "1000000.5", 0),
         ("tan(x)", "inf", np.nan),
         ("frac(x)", "-inf", np.nan),
         ("sin(1 / (x - 1))", "1", np.nan),

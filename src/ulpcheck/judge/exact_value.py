@@ -172,10 +172,12 @@ def accurate(function: RealOutput, arguments: Sequence[float], top: int, bits: i
     return next(each.middle for each in narrowing(function, arguments, top) if _is_within(each, bits))
 
 
-def _agrees(other: Exact, value: Exact) -> bool:
+def _agrees(other: Exact, value: Exact, top: int) -> bool:
+    """Far under any format, mpmath has only noise where the value is zero, as it has for sin(pi x)."""
     if not all(isinstance(each, Fraction) or each == 0 for each in (other, value)):
         return other == value
-    return abs(Fraction(other) - Fraction(value)) <= abs(Fraction(value)) / (1 << _CONFIRMED_BITS) + 64 * _LEAST
+    allowed = abs(Fraction(value)) / (1 << _CONFIRMED_BITS) + power_of_two(-top // 2)
+    return abs(Fraction(other) - Fraction(value)) <= allowed
 
 
 @lru_cache(maxsize=64)
@@ -209,7 +211,7 @@ def _differs(function: RealOutput, arguments: Sequence[float], value: Exact, top
             if value == value and ball_of(function.expression, arguments).rel_accuracy_bits() < _CONFIRMED_BITS + 8:
                 continue
         other, tried = approximate(function, arguments, precision), True
-        if _agrees(other, value) if value == value else not isinstance(other, Fraction):
+        if _agrees(other, value, top) if value == value else not isinstance(other, Fraction):
             return False
     return tried
 
