@@ -33,6 +33,7 @@ CALLS = [
     "agm(x, -x / 3 if x > 1 else x / 3)", "legendre(5, x)", "chebyt(4, x)",
     "chebyu(3, x)", "hermite(4, x)",
 ]  # fmt: skip
+CALLS += ["polyval([1, -2, 3], x, asc=True)"] * (not mpmath.__version__.startswith("1.3"))
 _WITH_PARAMETERS = {re.match(r"\w+", call)[0] for call in CALLS}
 CALLS += [f"{name}(x)" for name in ELEMENTARY | SPECIAL if name not in _WITH_PARAMETERS and hasattr(mpmath, name)]
 POINTS = [sign * F32.decode(F32.encode(x)) for x in (1e-5, 0.21, 0.6, 0.93, 1.7, 5.3, 23.4) for sign in (1, -1)]

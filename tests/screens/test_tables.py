@@ -64,6 +64,12 @@ def test_formulas_hold_beside_zeros(name):
     assert audit_pieces(rules_for(name), [], beside) == len(beside)
 
 
+def test_a_piece_of_few_inputs_is_as_tight_as_any():
+    for piece in tabulate(fitter_for(OUTPUTS["sqrt"]), 0):
+        if piece.kind == evaluators.POLYNOMIAL:
+            assert piece.row[evaluators.BOUND] < piece.row[evaluators.COEFFICIENTS] * 2.0**-45
+
+
 def test_the_audit_notices_a_wrong_table(monkeypatch):
     load = Tables._load
 

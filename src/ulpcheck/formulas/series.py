@@ -53,11 +53,6 @@ def log2_above(value: arb) -> int:
     return int(exponent) + int(mantissa.bit_length()) if mantissa else -(1 << 62)
 
 
-def log2_below(value: arb) -> int:
-    """An integer n with |value| >= 2^n, for a ball that does not hold zero."""
-    return log2_above(value.abs_lower()) - 1
-
-
 def spelling_of(ball: arb) -> Spelling:
     """What can be hashed, and `arb(*spelling)` makes a ball of again."""
     return tuple(tuple(map(int, part.man_exp())) for part in (ball.mid(), ball.rad()))

@@ -124,7 +124,7 @@ class LimitRecord:
 
 @dataclass
 class OracleRecord:
-    judged: bounded.Count = 0  # Inputs that the screen left to mpmath.
+    judged: bounded.Count = 0  # Inputs that the screen left to the judge.
     audited: bounded.Count = 0  # Inputs on which the screen's bound was checked.
     assumptions: list[str] = field(default_factory=list)
     proved: bool = False  # Every bound that decided an input was proved. An earlier release's result has no such key.

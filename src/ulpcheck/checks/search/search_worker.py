@@ -103,7 +103,7 @@ def _screened(session: Session, batch: Listed, starts: Indices) -> list[_Screene
 
 
 def _affordable(outputs: list[_Screened]) -> Indices | None:
-    """The lanes to keep, if the screens have left too many to mpmath: one draw in such a place could take minutes.
+    """The lanes to keep, if the screens have left too many to the judge: one draw there could take minutes.
 
     The rest are not counted as run. A segment that is seen to have a finding keeps the first lane with it.
     """

@@ -148,6 +148,11 @@ def _sum(terms: Iterable[Node]) -> Node:
     return parts[0] if len(parts) == 1 else _sum(parts[: len(parts) // 2]) + _sum(parts[len(parts) // 2 :])
 
 
+def _polyval(coefficients: list[Node], x: Node, *, asc: Node | None = None) -> Node:
+    ascending = asc is not None and whole(asc) != 0
+    return reduce(lambda total, each: total * x + each, coefficients[:: -1 if ascending else 1], as_node(0))
+
+
 def _reciprocal(function: Callable[[Node], Node]) -> Callable[[Node], Node]:
     return lambda x: 1 / function(x)
 
@@ -185,6 +190,6 @@ ELEMENTARY: dict[str, Callable[..., Node | tuple[Node, ...]]] = {
     "fmul": lambda x, y, exact=None: x * y, "fdiv": lambda x, y: x / y,
     "fsum": _sum, "fprod": lambda factors: reduce(mul, factors, as_node(1)),
     "fdot": lambda left, right: _sum(map(mul, left, right)),
-    "polyval": lambda coefficients, x: reduce(lambda total, each: total * x + each, coefficients, as_node(0)),
+    "polyval": _polyval,
     "re": real_part, "im": lambda x: if_real(x, 0), "conj": lambda x: if_real(x, x),
 }  # fmt: skip

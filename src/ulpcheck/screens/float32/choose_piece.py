@@ -20,6 +20,7 @@ _LARGEST_EXPONENT = 400  # Of a polynomial's values, and of their inverses.
 _RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
 # Relative. Errors are ranked to 20 bits, or to 2^-20 ULP, and a residual is under 2^-21 ULP.
 _OVERFLOW_TOLERANCE, _RESIDUAL_TOLERANCE = 2.0**-22, 2.0**-12
+_LOOSEST = 2.0**-46  # Of a polynomial's bound, relative to its largest value. Errors then rank to within a step.
 _FEW_INPUTS = 16
 _TIES_ALLOWED = 128  # At one end of a piece.
 
@@ -121,7 +122,7 @@ def _is_tight(span: Span, row: Row) -> bool:
     """
     coefficients = [row[column] for column in range(evaluators.COEFFICIENTS, evaluators.SPARE)]
     magnitudes = np.sort(abs(some_values(coefficients)))[1:]
-    if not magnitudes[0] > row[evaluators.BOUND]:
+    if not min(magnitudes[0], magnitudes[-1] * _LOOSEST) > row[evaluators.BOUND]:
         return False
     share = float(np.mean(row[evaluators.BOUND] / magnitudes)) * 2**24.5
     return share < max(2.0**-23, min(0.25 / span.size, 2.0**-16))
