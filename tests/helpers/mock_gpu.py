@@ -32,6 +32,7 @@ PRELUDE = r"""
 #define prefetch(...)
 #define __syncthreads()
 #define __syncwarp()
+#define __shfl_xor_sync(mask, value, away) value
 struct Index { unsigned x; };
 static const Index threadIdx = {0};
 Index blockIdx, blockDim, gridDim;
@@ -123,7 +124,7 @@ class MockDevice(driver.Gpu):
             function(*values)
         if function.__name__ == "kernel" and os.environ.get("MOCK_GPU_MISCOUNTS"):
             summaries = launch.kernels_on(self)._answer.reserve(1)
-            ctypes.memset(summaries, 0, 4)
+            ctypes.memset(summaries, 0, 8)
         if trapped.value:
             raise TargetFault("faulted on the GPU with a trap")
 

@@ -71,7 +71,7 @@ def run(rules, cases, tier, **columns):
     arrays = {name: np.array(column, np.float64) for name, column in columns.items()}
     arrays |= {name: np.zeros(len(cases), np.uint32) for name in ("passed on", "error_code", "flags")}
     arrays["result"] = np.array([case.result for case in cases], bits_dtype(rules.result))
-    arrays["summary"] = np.zeros((len(cases), len(COLUMN)), np.uint32)
+    arrays["summary"] = np.zeros((len(cases), len(COLUMN)))
     Kernel(trace(body), registers=1).run(np.array([(lane, lane + 1, 0) for lane in range(len(cases))]), arrays)
     assert 10 < arrays["passed on"].sum() < len(cases) - 10, "the cases must fall on both sides of the guards"
     return arrays

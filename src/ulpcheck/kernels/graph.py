@@ -143,8 +143,9 @@ class Graph:
 
 
 _graph: ContextVar[Graph] = ContextVar("graph")
-_UNIFORM_SOURCES = frozenset({"constant", "parameter", "row", "scalar"})
-EFFECTS = frozenset({"store", "count", "greatest", "least"})
+_UNIFORM_SOURCES = frozenset({"constant", "parameter", "row", "scalar", "shared"})
+TOTALS = frozenset({"count", "sum", "greatest", "least"})
+EFFECTS = TOTALS | {"store"}
 
 
 @contextmanager
@@ -168,7 +169,7 @@ def emit(op: str, type: Type, *args: Value, detail: Any = None) -> Value:
     """Adds a node, or returns the equal one that is already in scope."""
     graph = current()
     pure = op not in EFFECTS and op != "when"
-    uniform = op in _UNIFORM_SOURCES or (pure and bool(args) and all(arg.uniform for arg in args))
+    uniform = op in _UNIFORM_SOURCES or (pure and op != "window" and bool(args) and all(arg.uniform for arg in args))
     key = (op, type, tuple(arg.id for arg in args), detail) if pure else graph.size
     for block in (graph.prelude,) if uniform else reversed(graph.blocks):
         if key in block.known:

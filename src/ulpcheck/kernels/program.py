@@ -2,18 +2,33 @@
 
 A program runs over segments, each a line (start, stop, row) of an int64 array. The lanes of a segment are the indices
 start to stop - 1 of every per-lane array. They share one row of the float64 array `rows`, and their totals go to the
-segment's line of the uint32 array `summary`.
+segment's line of the array `summary`, which is float64 if any total is a float, and otherwise uint32.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulpcheck.kernels.graph import EFFECTS, Block, Type, Value, boolean, emit, f64, recording, u32
 
-NEUTRAL = {"count": 0, "greatest": 0, "least": 0xFFFFFFFF}
+
+class Total(NamedTuple):
+    kind: str  # One of `graph.TOTALS`.
+    type: Type = u32  # Unsigned or a float.
+
+    @property
+    def neutral(self) -> float:
+        """Its value over no lanes."""
+        if self.type.kind == "f":
+            return {"greatest": -math.inf, "least": math.inf}.get(self.kind, 0.0)
+        return (1 << self.type.bits) - 1 if self.kind == "least" else 0
+
+    @property
+    def neutral_bits(self) -> int:
+        return int(np.array(self.neutral, self.type.dtype).view(f"u{self.type.bits // 8}"))
 
 
 @dataclass
@@ -23,8 +38,15 @@ class Program:
     arrays: dict[str, Type] = field(default_factory=dict)  # What a caller passes, by name.
     tables: list[np.ndarray[Any, Any]] = field(default_factory=list)
     parameters: list[int] = field(default_factory=list)  # Bit patterns, kept out of the code so that it is reused.
-    totals: dict[str, str] = field(default_factory=dict)  # The columns of `summary`: name to kind.
+    totals: dict[str, Total] = field(default_factory=dict)  # The columns of `summary`.
     row_width: int = 0
+    # Each total goes to the element `row` of an array of its own name and type, and there is no `summary`.
+    totals_by_row: bool = False
+    lanes: int | None = None  # In a vector, if it must be the same on every CPU: a float sum depends on its order.
+
+    @property
+    def summary_type(self) -> Type:
+        return f64 if any(total.type.kind == "f" for total in self.totals.values()) else u32
 
     def _declare(self, name: str, type: Type) -> str:
         if self.arrays.setdefault(name, type) != type:
@@ -42,6 +64,17 @@ class Program:
     def scalar(self, name: str, type: Type) -> Value:
         """The first element of an array: a setting that can change from call to call."""
         return emit("scalar", type, detail=self._declare(name, type))
+
+    def shared(self, name: str, type: Type) -> Value:
+        """The element `row` of an array, which the segment's lanes share."""
+        return emit("shared", type, detail=self._declare(name, type))
+
+    def window(self, name: str, type: Type, first: Value) -> Value:
+        """Consecutive elements of an array, of which the segment's first lane reads `first`, a uniform u32.
+
+        The array must be long enough for the lanes that pad the segment's last vector.
+        """
+        return emit("window", type, first, detail=self._declare(name, type))
 
     def parameter(self, value: float | int, type: Type) -> Value:
         """A constant that the compiled code does not depend on."""
@@ -66,18 +99,28 @@ class Program:
         return emit("active", boolean)
 
     def _total(self, kind: str, name: str, value: Value) -> None:
-        self._declare("summary", u32)
-        self.totals.setdefault(name, kind)
-        emit(kind, u32, value, detail=name)
+        type = value.type if value.type.kind in "fu" else u32
+        if self.totals.setdefault(name, Total(kind, type)) != (kind, type):
+            raise TypeError(f"total {name} is used as both {self.totals[name]} and {Total(kind, type)}")
+        if self.totals_by_row:
+            self._declare(name, type)
+        else:
+            self.arrays["summary"] = self.summary_type
+        emit(kind, type, value if kind == "count" else type(value), detail=name)
 
     def count(self, name: str, condition: Value) -> None:
         self._total("count", name, condition)
 
+    def sum(self, name: str, value: Value) -> None:
+        """It is kept in the value's own type."""
+        self._total("sum", name, value)
+
     def greatest(self, name: str, value: Value) -> None:
-        self._total("greatest", name, u32(value))
+        """Of floats, none may be NaN."""
+        self._total("greatest", name, value)
 
     def least(self, name: str, value: Value) -> None:
-        self._total("least", name, u32(value))
+        self._total("least", name, value)
 
 
 def _prune(block: Block, live: set[int]) -> bool:

@@ -11,9 +11,9 @@ from ulpcheck.kernels.cpu.kernel import Kernel, Segments
 from ulpcheck.numbers.arrays import Bits, Columns, picked
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.scoring.summary import COLUMN
+from ulpcheck.scoring.summary import Summary as Summary
 from ulpcheck.screens.evaluator import Evaluator, Partition
 
-Summary = NDArray[np.uint32]  # A line for each segment; see `summary.COLUMN`.
 Indices = NDArray[np.int64]
 
 
@@ -63,7 +63,7 @@ class Lanes:
         return named | {"r0": self.results, "previous x": self.previous_x, "previous r": self.previous_r}
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
-        summary = np.empty((len(segments), len(COLUMN)), np.uint32)
+        summary = np.empty((len(segments), len(COLUMN)))
         detail = _NO_DETAIL
         if self.last_tier_only:
             unread = np.empty(len(self), np.uint32)

@@ -111,7 +111,7 @@ class Scorer:
 
     def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:
         """The kernels' summary, in which undecided lanes are only counted as such."""
-        summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
+        summary = np.empty((len(layout.segments), len(COLUMN)))
         for evaluator, chosen in layout.by_evaluator():
             summary[chosen] = evaluated.summarise(
                 self._kernel(evaluator, layout), layout.segments[chosen], layout.partition.rows
@@ -126,7 +126,7 @@ class Scorer:
         return detail
 
     def summarise(self, detail: Detail) -> Summary:
-        summary = np.empty((len(detail.layout.segments), len(COLUMN)), np.uint32)
+        summary = np.empty((len(detail.layout.segments), len(COLUMN)))
         self._summary_kernel.run(
             detail.layout.segments, {"error_code": detail.error_code, "flags": detail.flags, "summary": summary}
         )
@@ -145,8 +145,9 @@ class Scorer:
 
     def _by_last_tier(self, lanes: Lanes, layout: Layout, given: Mapping[str, NDArray[Any]]) -> Scores:
         error_code, flags = np.empty(len(lanes), np.uint32), np.empty(len(lanes), np.uint32)
-        summary = np.empty((len(layout.segments), len(COLUMN)), np.uint32)
-        arrays = {"detail": np.ones(1, np.uint32), "error_code": error_code, "flags": flags, "summary": summary}
+        summary = np.empty((len(layout.segments), len(COLUMN)))
+        arrays: dict[str, NDArray[Any]] = {"detail": np.ones(1, np.uint32), "error_code": error_code, "flags": flags}
+        arrays["summary"] = summary
         for evaluator, chosen in layout.by_evaluator():
             self._kernel(evaluator, layout).run(
                 layout.segments[chosen], {**lanes.arrays(), **arrays, **given, "rows": layout.partition.rows}

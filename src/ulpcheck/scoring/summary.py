@@ -2,12 +2,17 @@
 
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ulpcheck.judge import outcome
 from ulpcheck.judge.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT, error_code_of
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, i32, u32
-from ulpcheck.kernels.program import Program
+from ulpcheck.kernels.graph import Value, f64, i32, u32
+from ulpcheck.kernels.program import Program, Total
 from ulpcheck.scoring.lane_case import Score
+
+Summary = NDArray[np.float64]  # A line for each segment, and the columns of `COLUMN`.
 
 _COUNTED = {"unscored": outcome.UNSCORED, "outside": outcome.OUTSIDE, "undecided": outcome.UNDECIDED}
 _FATAL = {outcome.WRONG_CLASS: "fatal-class", outcome.ZERO_SIGN: "fatal-sign"}
@@ -19,12 +24,32 @@ COUNTS = ["misrounded", *ABOVE, *_COUNTED, *_FATAL.values(), *FINDING_FLAGS]
 _EXTREMES = {"peak": "greatest", "peak over": "greatest"}
 _EXTREMES |= {f"first {kind}": "least" for kind in FINDING_FLAGS}
 _EXTREMES |= {f"last {kind}": "greatest" for kind in FINDING_FLAGS}
-COLUMN = {name: column for column, name in enumerate([*COUNTS, *_EXTREMES])}
+# Of the signed error of the scored lanes, in each measure. `low` and `high` are bounds on it. `outward` sums the error
+# times the sign of the exact value. Errors beyond 2^+-400 in size are scaled by 2^-+600, and their squares kept apart.
+MEASURES = ("ulp", "abs", "rel")
+_SIGNED = {"least": ["low"], "greatest": ["high"], "sum": ["sum", "outward", "squares", "vast squares", "tiny squares"]}
+TOTALS = dict.fromkeys(COUNTS, Total("count")) | {name: Total(kind) for name, kind in _EXTREMES.items()}
+TOTALS |= {f"{name} {each}": Total(kind, f64) for kind in _SIGNED for name in _SIGNED[kind] for each in MEASURES}
+COLUMN = {name: column for column, name in enumerate(TOTALS)}
+POSITIONS = slice(COLUMN["peak over"] + 1, len(COUNTS) + len(_EXTREMES))
+NEUTRAL_LINE = np.array([total.neutral for total in TOTALS.values()], np.float64)
+_JOINS = [
+    (join, np.flatnonzero([total.kind in kinds for total in TOTALS.values()]))
+    for join, kinds in ((np.add, ("count", "sum")), (np.maximum, ("greatest",)), (np.minimum, ("least",)))
+]
 _GROUP_ENDS = (5, 9, len(EDGES))  # Errors above 1, and above 4, are counted only in vectors that have one.
 
 
 def declare_totals(program: Program) -> None:
-    program.totals.update(dict.fromkeys(COUNTS, "count") | _EXTREMES)
+    program.totals.update(TOTALS)
+
+
+def merged(summary: Summary, starts: NDArray[np.integer]) -> Summary:
+    """One line for each run of lines. No run is empty."""
+    whole = np.empty((len(starts), len(COLUMN)))
+    for join, columns in _JOINS:
+        whole[:, columns] = join.reduceat(summary[:, columns], starts)
+    return whole
 
 
 def count_edges(program: Program, error_code: Value, first: int = 0) -> list[Value]:

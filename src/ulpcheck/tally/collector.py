@@ -10,7 +10,7 @@ from ulpcheck.judge.outcome import FINDING_FLAGS
 from ulpcheck.numbers.arrays import picked
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
-from ulpcheck.scoring.summary import COLUMN, COUNTS
+from ulpcheck.scoring.summary import COLUMN, COUNTS, POSITIONS
 from ulpcheck.tally.finding_intervals import Cells, Rows, argument_width, least_shift, rows_of, rows_of_lanes, same_cell
 from ulpcheck.tally.tally import REGION_COUNTS, Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST, WorstCases
@@ -93,8 +93,8 @@ class Collector:
             unsettled |= np.isin(regions, low) & summary[:, _INCORRECT_COLUMNS].any(axis=1)
         for group, detail in self._details(evaluated, layout, np.flatnonzero(unsettled)):
             settled = scorer.summarise(detail)
-            shift = (layout.segments[group, 0] - detail.layout.segments[:, 0]).astype(np.uint32)
-            settled[:, COLUMN["peak over"] + 1 :] += shift[:, None]  # Positions are in the batch, not in the detail.
+            shift = layout.segments[group, 0] - detail.layout.segments[:, 0]
+            settled[:, POSITIONS] += shift[:, None]  # Positions are in the batch, not in the detail.
             summary[group] = settled
             judged += detail.judged
         return judged

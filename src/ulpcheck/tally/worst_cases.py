@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck.judge.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, error_code_of, key_of, key_of_error
 from ulpcheck.numbers.arrays import Columns, picked
@@ -27,7 +28,7 @@ class Ranking:
     def of_case(self, case: Case) -> Rank:
         return -(key_of_error(case.ulp or 0.0) + self.bonus * case.over_limit), patterns_of(case.input)
 
-    def of_lanes(self, error_code: Summary, flags: Summary) -> Indices:
+    def of_lanes(self, error_code: NDArray[np.uint32], flags: NDArray[np.uint32]) -> Indices:
         """Higher is worse, and -1 is not scored."""
         return np.where(flags & UNSCORED != 0, -1, key_of(error_code) + self.bonus * (flags & OVER_LIMIT != 0))
 

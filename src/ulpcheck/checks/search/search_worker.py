@@ -118,7 +118,7 @@ def _affordable(outputs: list[_Screened]) -> Indices | None:
         kept &= np.repeat(counts == 0, layout.segments[:, 1] - layout.segments[:, 0])
     kept[:: stride | 1] = True
     for (*_, summary), kind in product(outputs, FINDING_FLAGS):
-        kept[summary[summary[:, COLUMN[kind]] > 0, COLUMN[f"first {kind}"]]] = True
+        kept[summary[summary[:, COLUMN[kind]] > 0, COLUMN[f"first {kind}"]].astype(np.int64)] = True
     return np.flatnonzero(kept)
 
 

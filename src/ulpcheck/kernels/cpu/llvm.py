@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from ulpcheck.kernels.graph import Block, Type, Value, boolean, u32
-from ulpcheck.kernels.program import NEUTRAL, Program
+from ulpcheck.kernels.graph import TOTALS, Block, Type, Value, boolean, u32
+from ulpcheck.kernels.program import Program, Total
 
 ENTRY = "kernel"  # void kernel(int64 segments[][3], int64 count, void *arrays[]); then come parameters and tables.
 
@@ -18,7 +18,7 @@ _INTRINSICS = {
     "sqrt": "sqrt", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "rint", "fma": "fma",
     "copysign": "copysign", "clz": "ctlz", "ctz": "cttz", "popcount": "ctpop", "reverse": "bitreverse",
 }  # fmt: skip
-_REDUCTIONS = {"count": "add", "greatest": "umax", "least": "umin"}
+_TOTAL_BITS = 256  # A vector is folded to this width before it joins a total, so that the total is one register.
 _CACHE_LINE = 64
 
 
@@ -75,11 +75,12 @@ class _Writer:
         args = [(self.vector(type), operand) for operand in operands] + [("i1", "false")] * flag
         return self.let(self.call(f"llvm.{name}.{self.suffix(type)}", self.vector(type), *args))
 
-    def literal(self, type: Type, pattern: int) -> str:
+    def scalar(self, type: Type, pattern: int) -> str:
         element = f"i{type.bits} {pattern}"
-        if type.kind == "f":
-            element = f"{_element(type)} bitcast ({element} to {_element(type)})"
-        return f"splat ({element})"
+        return f"{_element(type)} bitcast ({element} to {_element(type)})" if type.kind == "f" else element
+
+    def literal(self, type: Type, pattern: int) -> str:
+        return f"splat ({self.scalar(type, pattern)})"
 
     def splat(self, type: Type, scalar: str) -> str:
         vector = self.vector(type)
@@ -228,15 +229,45 @@ class _Writer:
         ]
         return ""
 
+    def total_lanes(self, total: Total) -> int:
+        bits = _TOTAL_BITS if total.type.kind == "f" else max(_TOTAL_BITS, self.lanes * 16)
+        return min(bits // total.type.bits, self.lanes)
+
+    def joined(self, total: Total, lanes: int, left: str, right: str) -> str:
+        vector, real = f"<{lanes} x {_element(total.type)}>", total.type.kind == "f"
+        if total.kind in ("count", "sum"):
+            return self.let(f"{'fadd' if real else 'add'} {vector} {left}, {right}")
+        if not real:
+            name = f"llvm.{'umax' if total.kind == 'greatest' else 'umin'}.v{lanes}i{total.type.bits}"
+            return self.let(self.call(name, vector, (vector, left), (vector, right)))
+        wins = self.let(f"fcmp {'ogt' if total.kind == 'greatest' else 'olt'} {vector} {left}, {right}")
+        return self.let(f"select <{lanes} x i1> {wins}, {vector} {left}, {vector} {right}")
+
+    def folded(self, total: Total, value: str, lanes: int, wanted: int) -> str:
+        """Joins the halves of a vector until it has the lanes wanted."""
+        while lanes > wanted:
+            vector, lanes = f"<{lanes} x {_element(total.type)}>", lanes // 2
+            picks = (", ".join(f"i32 {first + lane}" for lane in range(lanes)) for first in (0, lanes))
+            halves = [
+                self.let(f"shufflevector {vector} {value}, {vector} poison, <{lanes} x i32> <{each}>") for each in picks
+            ]
+            value = self.joined(total, lanes, *halves)
+        return value
+
     def total(self, node: Value) -> str:
-        vector, slot = self.vector(u32), f"%total{list(self.program.totals).index(node.detail)}"
-        old = self.let(f"load {vector}, ptr {slot}")
-        if node.op == "count":
-            new = self.let(f"sub {vector} {old}, {self.mask(node.args[0], 32)}")
-        else:
-            new = self.intrinsic(_REDUCTIONS[node.op], u32, old, self.names[node.args[0].id])
+        total, slot = self.program.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
+        lanes = self.total_lanes(total)
+        vector = f"<{lanes} x {_element(total.type)}>"
+        value = self.mask(node.args[0], 32) if node.op == "count" else self.names[node.args[0].id]
+        value, old = self.folded(total, value, self.lanes, lanes), self.let(f"load {vector}, ptr {slot}")
+        new = self.let(f"sub {vector} {old}, {value}") if node.op == "count" else self.joined(total, lanes, value, old)
         self.lines.append(f"  store {vector} {new}, ptr {slot}")
         return ""
+
+    def window(self, node: Value) -> str:
+        first = self.let(f"extractelement {self.vector(u32)} {self.names[node.args[0].id]}, i32 0")
+        index = self.let(f"add i64 {self.let(f'zext i32 {first} to i64')}, {self.let('sub i64 %at, %start')}")
+        return self.let(f"load {self.vector(node.type)}, ptr {self.address(node.detail, node.type, index)}, align 1")
 
     def uniform_source(self, node: Value) -> str:
         if node.op == "parameter":
@@ -244,7 +275,7 @@ class _Writer:
         elif node.op == "row":
             pointer = self.address("rows", node.type, self.let(f"add i64 %row_start, {node.detail}"))
         else:
-            pointer = self.address(node.detail, node.type, "0")
+            pointer = self.address(node.detail, node.type, "%row" if node.op == "shared" else "0")
         return self.splat(node.type, self.let(f"load {_element(node.type)}, ptr {pointer}"))
 
     def instruction(self, node: Value) -> str:
@@ -272,7 +303,7 @@ class _Writer:
                 return self.literal(u32, -node.detail)
             case "constant":
                 return self.literal(type, node.detail)
-            case "parameter" | "row" | "scalar":
+            case "parameter" | "row" | "scalar" | "shared":
                 return self.uniform_source(node)
             case "index":
                 return self.let(
@@ -281,10 +312,10 @@ class _Writer:
             case "active":
                 self.mask_bits[node.id] = 32
                 return self.let(f"load {self.vector(u32)}, ptr %active")
-            case "load" | "store" | "lookup" | "convert" | "when":
+            case "load" | "store" | "lookup" | "convert" | "when" | "window":
                 handler: Callable[[Value], str] = getattr(self, op)
                 return handler(node)
-            case "count" | "greatest" | "least":
+            case "count" | "sum" | "greatest" | "least":
                 return self.total(node)
             case "result":
                 if type == boolean:
@@ -314,27 +345,37 @@ class _Writer:
             self.names[node.id] = self.lower(node)
 
     def write_summary(self) -> None:
-        totals, words = self.program.totals, self.vector(u32)
-        for slot, kind in enumerate(totals.values()):
-            lanes = self.let(f"load {words}, ptr %total{slot}")
-            total = self.let(
-                self.call(f"llvm.vector.reduce.{_REDUCTIONS[kind]}.{self.suffix(u32)}", "i32", (words, lanes))
-            )
-            cell = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(totals)}')}, {slot}")
-            self.lines.append(f"  store i32 {total}, ptr {self.address('summary', u32, cell)}")
+        program = self.program
+        used = {node.detail for node in _walk(program.body) if node.op in TOTALS}
+        for slot, (name, total) in enumerate(program.totals.items()):
+            element, lanes = _element(total.type), self.total_lanes(total)
+            value = self.scalar(total.type, total.neutral_bits)
+            if name in used:
+                one = self.folded(total, self.let(f"load <{lanes} x {element}>, ptr %total{slot}"), lanes, 1)
+                value = f"{element} " + self.let(f"extractelement <1 x {element}> {one}, i32 0")
+            if program.totals_by_row:
+                self.lines.append(f"  store {value}, ptr {self.address(name, total.type, '%row')}")
+                continue
+            type = program.summary_type
+            if type != total.type:
+                op = "fpext" if total.type.kind == "f" else "uitofp" if type.kind == "f" else "zext"
+                value = f"{_element(type)} " + self.let(f"{op} {value} to {_element(type)}")
+            cell = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(program.totals)}')}, {slot}")
+            self.lines.append(f"  store {value}, ptr {self.address('summary', type, cell)}")
 
     def module(self) -> str:
         program, lines, words = self.program, self.lines, self.vector(u32)
         lines.append(f"define void @{ENTRY}(ptr %segments, i64 %count, ptr %arrays) nounwind {{\nentry:")
         for slot in range(len(program.arrays) + 1 + len(program.tables)):
             lines.append(f"  %array{slot} = load ptr, ptr {self.let(f'getelementptr ptr, ptr %arrays, i64 {slot}')}")
-        lines += [f"  %total{slot} = alloca {words}" for slot in range(len(program.totals))]
+        totals = [(f"<{self.total_lanes(each)} x {_element(each.type)}>", each) for each in program.totals.values()]
+        lines += [f"  %total{slot} = alloca {vector}" for slot, (vector, _) in enumerate(totals)]
         lines += [f"  %padded{slot} = alloca {self.vector(type)}" for slot, type in enumerate(program.arrays.values())]
         lines.append(f"  %active = alloca {words}")
         lines.append(_SEGMENT_HEAD.format(row_width=program.row_width))
         lines.append(f"  store {words} {self.literal(u32, -1)}, ptr %active")
-        for slot, kind in enumerate(program.totals.values()):
-            lines.append(f"  store {words} {self.literal(u32, NEUTRAL[kind])}, ptr %total{slot}")
+        for slot, (vector, total) in enumerate(totals):
+            lines.append(f"  store {vector} {self.literal(total.type, total.neutral_bits)}, ptr %total{slot}")
         self.write(program.prelude)
         lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
         if self.prefetch_bytes:
@@ -385,4 +426,4 @@ exit:
 
 
 def to_llvm(program: Program, lanes: int, prefetch_bytes: int = 0) -> str:
-    return _Writer(program, lanes, prefetch_bytes).module()
+    return _Writer(program, program.lanes or lanes, prefetch_bytes).module()

@@ -71,13 +71,13 @@ class Kernels:
         arrays: Mapping[str, int],
         known: Mapping[str, str],
         first: int,
-    ) -> NDArray[np.uint32]:
+    ) -> NDArray[Any]:
         """A program's totals for each segment. See `to_cuda_kernel` for `known` and `first`."""
         device, key = self.device, (id(program), repr(known))
         if key not in self._loaded:
             (kernel,) = device.load(own_code(to_cuda_kernel(program, known), device.architecture), ENTRY)
             self._loaded[key] = program, kernel
-        summary = np.empty((len(segments), len(program.totals)), np.uint32)
+        summary = np.empty((len(segments), len(program.totals)), program.summary_type.dtype)
         addresses = {**arrays, "rows": self._rows.holding(rows), "summary": self._answer.reserve(summary.nbytes)}
         pointers = [0 if name in known else addresses[name] for name in program.arrays]
         table = self._segments.holding(segments.astype(np.int64, copy=False))

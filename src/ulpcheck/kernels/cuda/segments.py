@@ -3,17 +3,23 @@
 from collections.abc import Mapping
 
 from ulpcheck.kernels.cuda.writer import HELPERS, Writer, c_type, common_nodes, from_bits
-from ulpcheck.kernels.graph import Type, Value, f64
-from ulpcheck.kernels.program import NEUTRAL, Program
+from ulpcheck.kernels.graph import TOTALS, Type, Value, f64
+from ulpcheck.kernels.program import Program, Total
 
 # kernel(int64 segments[][3], uint64 first, arrays..., uint64 parameters...), with a block for each segment.
 ENTRY = "kernel"
 THREADS = 256
 SEGMENT_SIZE = 1 << 13  # At most.
 READ_AHEAD = 8 * THREADS  # A kernel may read this many bytes past the end of an array, and ignores them.
-_BLOCKS_PER_MULTIPROCESSOR = 5  # Holds a thread to 48 registers, so that only the rare paths spill.
+_BLOCKS_PER_MULTIPROCESSOR = 3  # Holds a thread to 80 registers, so that only the rare paths spill.
 _TOTALS_IN_REGISTERS = 12
-_ATOMICS = {"count": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
+_ATOMICS = {"count": "atomicAdd", "sum": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
+
+
+def joined(total: Total, left: str, right: str) -> str:
+    if total.kind in ("count", "sum"):
+        return f"{left} + {right}"
+    return f"{left} {'>' if total.kind == 'greatest' else '<'} {right} ? {left} : {right}"
 
 
 def _stands_alone(when: Value) -> bool:
@@ -29,15 +35,21 @@ def _stands_alone(when: Value) -> bool:
 
 
 class _KernelWriter(Writer):
-    """A total is kept in the block's shared memory. Where the common path adds to it, a register collects it first."""
+    """A total is kept in the block's shared memory. Where the common path adds to it, a register collects it first.
+
+    A float total has a register on every path, and its threads are joined in a fixed order.
+    """
 
     def __init__(self, program: Program, known: Mapping[str, str]) -> None:
         super().__init__(program)
         self.known = known
         self.arrays = {name: f"array{slot}" for slot, name in enumerate(program.arrays)}
         ranked = (
-            (depth, node.op != "count", node.detail) for depth, node in common_nodes(program.body) if node.op in NEUTRAL
+            (depth, node.op != "count", node.detail)
+            for depth, node in common_nodes(program.body)
+            if node.op in TOTALS and node.type.kind != "f"
         )
+        self.floats = {slot: each for slot, each in enumerate(program.totals.values()) if each.type.kind == "f"}
         common = dict.fromkeys(name for *_, name in sorted(ranked))
         self.in_registers = {
             list(program.totals).index(name): program.totals[name] for name in list(common)[:_TOTALS_IN_REGISTERS]
@@ -69,11 +81,9 @@ class _KernelWriter(Writer):
 
     def total(self, node: Value, value: str) -> str:
         slot, kind = list(self.program.totals).index(node.detail), node.op
-        if slot in self.in_registers:
+        if total := self.floats.get(slot) or self.in_registers.get(slot):
             own = f"total{slot}"
-            if kind == "count":
-                return f"count({own}, {value});"
-            return f"{own} = {'max' if kind == 'greatest' else 'min'}({own}, {value});"
+            return f"count({own}, {value});" if kind == "count" else f"{own} = {joined(total, value, own)};"
         if kind == "count":
             return f"if ({value}) atomicAdd(totals + {slot}, 1u);"
         return f"{_ATOMICS[kind]}(totals + {slot}, {value});"
@@ -98,7 +108,7 @@ class _KernelWriter(Writer):
             case "store":
                 self.lines += [] if node.detail in self.known else [f"{self.arrays[node.detail]}[at] = {args[0]};"]
                 return None
-            case "count" | "greatest" | "least":
+            case "count" | "sum" | "greatest" | "least":
                 self.lines.append(self.total(node, args[0]))
                 return None
         return super().access(node, args)
@@ -108,7 +118,7 @@ class _KernelWriter(Writer):
         prelude, body = self.text_of(self.prelude_of(program.body)), self.text_of(program.body)
         parameters = [f"{c_type(type)} *{self.arrays[name]}" for name, type in program.arrays.items()]
         parameters += [f"unsigned long long parameter{slot}" for slot in range(len(program.parameters))]
-        kinds, own = list(program.totals.values()), self.in_registers.items()
+        totals, own = list(program.totals.values()), self.in_registers
         deferred = self.deferred_text()
         streamed = self.streamed.items()
         shifted = [array for name, array in self.arrays.items() if name.startswith("previous")]
@@ -118,25 +128,53 @@ class _KernelWriter(Writer):
             threads=THREADS,
             blocks=_BLOCKS_PER_MULTIPROCESSOR,
             parameters=", ".join(parameters),
-            totals=len(kinds),
+            totals=len(totals),
             constants=", ".join(map(hex, self.constants or [0])),
-            neutral=", ".join(hex(NEUTRAL[kind]) for kind in kinds),
+            neutral=", ".join(hex(0 if each.type.kind == "f" else each.neutral_bits) for each in totals),
             prefetch="\n".join(f"prefetch({array}, start, stop);" for array in self.streamed if array not in shifted),
             first="\n".join(f"{c_type(type)} {array}_next = {array}[start + threadIdx.x];" for array, type in streamed),
             next="\n".join(
                 f"const {c_type(type)} {array}_now = {array}_next;\n{array}_next = ({array} + at)[THREADS];"
                 for array, type in streamed
             ),
-            declare="\n".join(f"unsigned total{slot} = {NEUTRAL[kind]:#x};" for slot, kind in own),
+            declare="\n".join(
+                f"{c_type(each.type)} total{slot} = {from_bits(each.type, f'{each.neutral_bits:#x}ull')};"
+                for slot, each in (own | self.floats).items()
+            ),
             prelude=prelude,
             body=body,
             deferred=deferred,
             segment_size=SEGMENT_SIZE if deferred else 1,
-            collect="\n".join(f"{_ATOMICS[kind]}(totals + {slot}, total{slot});" for slot, kind in own),
+            collect="\n".join(f"{_ATOMICS[each.kind]}(totals + {slot}, total{slot});" for slot, each in own.items()),
+            floats=max(len(self.floats), 1),
+            join_warps="\n".join(
+                _JOIN_WARP.format(place=place, slot=slot, joined=joined(each, "other", f"total{slot}"))
+                for place, (slot, each) in enumerate(self.floats.items())
+            ),
+            join_block="\n".join(
+                _JOIN_BLOCK.format(place=place, slot=slot, joined=joined(each, "other", "total"))
+                for place, (slot, each) in enumerate(self.floats.items())
+            ),
+            summary_type=c_type(program.summary_type),
             summary=self.arrays["summary"],
         )
 
 
+_JOIN_WARP = """\
+for (int away = min(THREADS, 32) / 2; away; away /= 2) {{
+  const auto other = __shfl_xor_sync(~0u, total{slot}, away);
+  total{slot} = {joined};
+}}
+if (threadIdx.x % 32 == 0) by_warp[{place}][threadIdx.x / 32] = total{slot};"""
+_JOIN_BLOCK = """\
+if (threadIdx.x == {place} % THREADS) {{
+  double total = by_warp[{place}][0];
+  for (int warp = 1; warp < THREADS / 32; ++warp) {{
+    const double other = by_warp[{place}][warp];
+    total = {joined};
+  }}
+  line[{slot}] = total;
+}}"""
 # The compiler turns an atomic on one address into a warp's reduction and a single atomic.
 _KERNEL = """\
 {helpers}
@@ -159,6 +197,7 @@ static __device__ __forceinline__ void count(unsigned &total, bool condition) {{
 extern "C" __global__ void __launch_bounds__(THREADS, {blocks})
 {entry}(const long long *__restrict__ segments, unsigned long long first, {parameters}) {{
 __shared__ unsigned totals[{totals}], queued;
+__shared__ double by_warp[{floats}][(THREADS + 31) / 32];
 __shared__ unsigned short queue[{segment_size}];
 if (threadIdx.x == 0) queued = 0;
 const long long *segment = segments + 3 * blockIdx.x;
@@ -183,10 +222,14 @@ for (unsigned position = threadIdx.x; position < queued; position += THREADS) {{
 const unsigned at = start + queue[position];
 {deferred}
 }}
+__syncwarp();
+{join_warps}
 __syncthreads();
+{summary_type} *line = {summary} + blockIdx.x * {totals};
 #pragma unroll 1
-for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS)
-  {summary}[blockIdx.x * {totals} + slot] = totals[slot];
+for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS) line[slot] = totals[slot];
+__syncthreads();
+{join_block}
 }}
 """
 

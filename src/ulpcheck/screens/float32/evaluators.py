@@ -18,6 +18,7 @@ JUDGE_ONLY, COMPOSED, POLYNOMIAL, ANCHORED, OVERFLOWING, FORMULA = range(6)
 SCALE, OFFSET, BOUND, COEFFICIENTS = range(4)
 SPARE = COEFFICIENTS + DEGREE + 1  # From here on, each evaluator has its own.
 SIDE, CONSTANT, NUMERATOR, DENOMINATOR, NUDGED, NUDGED_BOUND = range(SPARE, SPARE + 6)
+LARGEST = SPARE + 6  # A power of two above 2^polynomial throughout an anchored piece; 0 if it has no residual.
 ROW_WIDTH = 33
 SAMPLED = ROW_WIDTH - 1  # Not 0 in a piece whose bound is not proved.
 

@@ -165,6 +165,7 @@ def anchored_piece(
         evaluators.DENOMINATOR: denominator,
         evaluators.NUDGED: base + nudge if side else base,
         evaluators.NUDGED_BOUND: bound,
+        evaluators.LARGEST: abs(side) * (2.0 ** math.frexp(largest)[1] if largest else 2.0**TINY_EXPONENT),
     }
     return Piece(span.first, evaluators.ANCHORED, row | dict(residual))
 
