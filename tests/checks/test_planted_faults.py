@@ -6,6 +6,7 @@ import pytest
 from planted import figures, planted, run, via_float64
 
 import ulpcheck
+from ulpcheck.kernels import recipe
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.float32 import circular
 from ulpcheck.support.errors import InternalError
@@ -149,6 +150,7 @@ def test_garbage_gives_a_bounded_result_that_does_not_depend_on_the_jobs():
 
 def test_the_audit_stops_a_run_whose_screen_is_wrong(monkeypatch):
     monkeypatch.setattr(circular, "RELATIVE_ERROR", 2.0**-60)
+    monkeypatch.setattr(recipe, "description", lambda _: None)  # The source no longer says what a kernel does.
     with pytest.raises(InternalError, match="outside its bound at input 0x"):
         ulpcheck.check("tanf", range=(100, 101), samples=1000, jobs=1)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.emulation.lowering import exact_program, hopeful_program
 from ulpcheck.emulation.models import Model
-from ulpcheck.kernels.cpu.kernel import Kernel, Segments
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import Rounding
 
@@ -31,11 +31,11 @@ class Emulator:
     ) -> None:
         """`state()` is a context in which the CPU rounds as `rounding` says and flushes nothing."""
         self._source, self._model, self._rounding, self._state = source, model, rounding, state
-        self._hopeful = Kernel(hopeful_program(source, model, rounding))
+        self._hopeful = kernel_of(hopeful_program, source, model, rounding)
 
     @cached_property
     def _exact(self) -> Kernel:
-        return Kernel(exact_program(self._source, self._model, self._rounding))
+        return kernel_of(exact_program, self._source, self._model, self._rounding)
 
     def run(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
         if any(len(array) != length for array in arrays.values()):

@@ -24,6 +24,8 @@ from fractions import Fraction
 from typing import Any
 from weakref import WeakValueDictionary
 
+from ulpcheck.support.description import parts_of
+
 NEGATIVE, ZERO, POSITIVE = frozenset({-1}), frozenset({0}), frozenset({1})
 ANY_SIGN = NEGATIVE | ZERO | POSITIVE
 _LARGEST_FOLDED_POWER = 4096
@@ -83,6 +85,7 @@ class Node:
             seen.update(fresh)
 
 
+parts_of.register(Node, lambda node: node.digest)
 Operand = Node | Fraction | int | float
 _known: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
 

@@ -10,7 +10,9 @@ from ulpcheck.functions import (
     trigonometric,
 )
 from ulpcheck.functions.function import Function
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.formats import Rounding
+from ulpcheck.support.description import name_constant
 from ulpcheck.support.errors import unknown
 
 _FAMILIES = (trigonometric, elementary, higher, activations, rounding, several_arguments, exact_outputs)
@@ -18,6 +20,17 @@ _FAMILIES = (trigonometric, elementary, higher, activations, rounding, several_a
 FUNCTIONS: dict[str, Function] = {
     each.name: each if isinstance(each, Function) else Function.of(each) for family in _FAMILIES for each in family.ALL
 }
+
+
+def _name_outputs() -> None:
+    for name, function in FUNCTIONS.items():
+        for place, output in enumerate(function.outputs):
+            name_constant(output, f"{name} {place}")
+            for mode, variant in output.in_mode.items() if isinstance(output, RealOutput) else ():
+                name_constant(variant, f"{name} {place} {mode}")
+
+
+_name_outputs()
 
 
 def find_function(name: str) -> Function:

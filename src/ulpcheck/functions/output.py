@@ -11,6 +11,7 @@ from ulpcheck.formulas.expression import Node
 from ulpcheck.functions.special import SpecialCase
 from ulpcheck.kernels.graph import Value
 from ulpcheck.numbers.formats import F32, I32, Flag, Format, Rounding
+from ulpcheck.support.description import Undescribable, fields_of, parts_of
 
 INF, NAN = math.inf, math.nan
 Real = Any  # An mpmath.mpf.
@@ -138,6 +139,14 @@ class RealOutput:
         if math.isinf(result) and all(map(math.isfinite, arguments)):
             return "divide-by-zero"
         return "invalid" if math.isnan(result) else None
+
+
+@parts_of.register
+def _(output: RealOutput) -> object:
+    """A user's code can change in ways that nothing shows, so it is described by what it was just traced to."""
+    if output.in_catalogue:  # Those of the catalogue itself have names.
+        raise Undescribable(output.name)
+    return fields_of(output) | {"define": output.expression, "traced": None, "limit": None}
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ulpcheck.functions.function import Function
 from ulpcheck.numbers.signature import Signature
+from ulpcheck.support.description import parts_of
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import read_text
 from ulpcheck.support.isolation import isolated
@@ -60,6 +61,9 @@ def _load(reference: Reference) -> _Loaded:
 
 def function_of(reference: Reference) -> Function:
     return _load(reference).function
+
+
+parts_of.register(Reference, lambda reference: function_of(reference).outputs)
 
 
 def modules_of(reference: Reference) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 from ulpcheck.judge.by_mpmath import Exact, top_precision
 from ulpcheck.judge.exact_value import confirm, narrowing
 from ulpcheck.judge.rules import Rules
-from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import power_of_two
 from ulpcheck.scoring.lanes import Indices, Layout
@@ -34,8 +34,8 @@ class Auditor:
         arrays = dict(zip(AUDITED, said, strict=True)) | {f"x{place}": column for place, column in enumerate(arguments)}
         for evaluator, chosen in layout.by_evaluator():
             if evaluator not in self._kernels:
-                self._kernels[evaluator] = Kernel(
-                    audit_program(self._rules, evaluator, partition.rows.shape[1]), registers=1
+                self._kernels[evaluator] = kernel_of(
+                    audit_program, self._rules, evaluator, partition.rows.shape[1], registers=1
                 )
             self._kernels[evaluator].run(layout.segments[chosen], arrays | {"rows": partition.rows})
         cases = zip(*(column.tolist() for column in arguments), strict=True)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from ulpcheck.judge.cases import case_of
 from ulpcheck.judge.judgement import Judgement, excuses, judge
 from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, RANGE_OR_ORDER, UNDECIDED, UNSCORED, error_code_of
 from ulpcheck.judge.rules import Rules
-from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
@@ -33,12 +33,6 @@ _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST, _LARGEST_LOT = 48, 1 << 12
 _WORTH_A_KERNEL = 256  # Undecided lanes.
 Scores = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # Error codes and flags.
-
-
-@lru_cache(maxsize=128)
-def _scoring_kernel(rules: Rules, evaluator: Evaluator, row_width: int) -> Kernel:
-    """Tracing takes longer than a small run, and a gate's checks mostly share their rules."""
-    return Kernel(scoring_program(rules, evaluator, row_width))
 
 
 def _is_subnormal(bits: Bits, format: Format) -> NDArray[np.bool_]:
@@ -98,12 +92,12 @@ class Scorer:
 
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         if evaluator not in self._kernels:
-            self._kernels[evaluator] = _scoring_kernel(self.rules, evaluator, layout.partition.rows.shape[1])
+            self._kernels[evaluator] = kernel_of(scoring_program, self.rules, evaluator, layout.partition.rows.shape[1])
         return self._kernels[evaluator]
 
     @cached_property
     def _summary_kernel(self) -> Kernel:
-        return Kernel(summary_program(), registers=1)
+        return kernel_of(summary_program, registers=1)
 
     def layout(self, batch: Batch, segment_size: int) -> Layout:
         cuts = [np.arange(0, len(batch), segment_size), self.regions.cuts(batch)]

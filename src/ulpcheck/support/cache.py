@@ -33,8 +33,17 @@ def _seal(key: str, data: bytes) -> bytes:
     return bytes.fromhex(digest(key, data))
 
 
-def cached(section: str, key: str, build: Callable[[], bytes], root: Path | None = None) -> bytes:
-    """The bytes stored under `key`, built and stored first if they are missing or damaged."""
+def cached(
+    section: str,
+    key: str,
+    build: Callable[[], bytes],
+    root: Path | None = None,
+    keeps: Callable[[], bool] = lambda: True,
+) -> bytes:
+    """The bytes stored under `key`, built and stored first if they are missing or damaged.
+
+    `keeps` is asked after a build whether to store them.
+    """
     path = (root or directory()) / section / digest(key)[:32]
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
@@ -42,6 +51,7 @@ def cached(section: str, key: str, build: Callable[[], bytes], root: Path | None
             return stored[_SEAL_BYTES:]
     data = build()
     with contextlib.suppress(OSError, UsageError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, _seal(key, data) + data)
+        if keeps():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, _seal(key, data) + data)
     return data

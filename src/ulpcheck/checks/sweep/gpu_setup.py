@@ -20,8 +20,8 @@ from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.programs import scoring_program
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.screens.code_digest import source_digest
-from ulpcheck.support.cache import cached, digest
+from ulpcheck.screens.table_cache import kept
+from ulpcheck.support.cache import digest
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.executor import available_cores
 from ulpcheck.workers.gpu_batches import COUNTED
@@ -84,7 +84,7 @@ def prepare(plan: Plan, caller: Caller, scorers: Callable[[], Sequence[Scorer]])
     for rules in (each for each in plan.rules if isinstance(each.output, RealOutput)):
         fill = partial(_fill, plan, rules, caller, helpers)
         if rules.real_output.in_catalogue:
-            cached("prepared", digest(source_digest(), repr(rules), inputs.identity), fill)
+            kept("prepared", digest(repr(rules), inputs.identity), fill)
         else:
             fill()
     with ThreadPoolExecutor(1) as thread:

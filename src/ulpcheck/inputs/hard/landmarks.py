@@ -14,8 +14,7 @@ from ulpcheck.inputs.extent import Extent
 from ulpcheck.judge.by_mpmath import Exact, approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat
-from ulpcheck.screens.code_digest import source_digest
-from ulpcheck.support.cache import cached
+from ulpcheck.screens.table_cache import kept
 
 _GRID = [sign * x for sign in (1, -1) for x in (*(2.0**-n for n in range(3, 12)), *(n * 0.2461 for n in range(1, 130)))]
 _GRID_IN_RANGE = 64
@@ -113,8 +112,8 @@ def _kept(key: str, format: FloatFormat, find: Callable[[], Iterator[int]], cach
     def build() -> bytes:
         return np.array(list(find()), bits_dtype(format)).tobytes()
 
-    key = f"{source_digest()} {format.name} {key}"
-    return np.frombuffer(cached("landmarks", key, build) if cache else build(), bits_dtype(format))
+    key = f"{format.name} {key}"
+    return np.frombuffer(kept("landmarks", key, build) if cache else build(), bits_dtype(format))
 
 
 def turning_points(function: RealOutput, extent: Extent, format: FloatFormat) -> Bits:

@@ -14,8 +14,7 @@ from ulpcheck.inputs.sample import binade_starts
 from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format, power_of_two
-from ulpcheck.screens.code_digest import source_digest
-from ulpcheck.support.cache import cached
+from ulpcheck.screens.table_cache import kept
 
 _LEADING_TURNS = 64
 _MAX_MIDPOINTS = 1 << 17
@@ -142,5 +141,5 @@ def hard_inputs(function: Output, format: Format, result: Format) -> Bits:
     """Zeros, the edges of every binade, special values, thresholds and landmarks, with both neighbours and signs."""
     if isinstance(function, RealOutput) and not function.in_catalogue:
         return _build(function, format, result)
-    key = f"{source_digest()} {function.name} {format.name} {result.name}"
-    return np.frombuffer(cached("hard", key, lambda: _build(function, format, result).tobytes()), bits_dtype(format))
+    key = f"{function.name} {format.name} {result.name}"
+    return np.frombuffer(kept("hard", key, lambda: _build(function, format, result).tobytes()), bits_dtype(format))

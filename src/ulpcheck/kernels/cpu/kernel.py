@@ -1,19 +1,22 @@
 """Runs a lane program on this CPU."""
 
 import ctypes
-from collections.abc import Mapping
+import marshal
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.kernels.cpu.llvm import ENTRY, to_llvm
-from ulpcheck.kernels.cpu.native import address_of, has_feature
+from ulpcheck.kernels.cpu.native import compiled, has_feature, load, toolchain
 from ulpcheck.kernels.program import Program
+from ulpcheck.kernels.recipe import Recipe
 
 Segments = NDArray[np.int64]
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
+_REMEMBERED = 256
 
 
 def register_lanes() -> int:
@@ -21,21 +24,42 @@ def register_lanes() -> int:
     return 16 if has_feature("avx512f") else 8 if has_feature("avx") else 4
 
 
+def _compile(lanes: int, program: Program) -> bytes:
+    """The machine code, with all that is needed to call it."""
+    from ulpcheck.kernels.cpu.llvm import ENTRY, to_llvm
+
+    item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
+    tables = [table.tobytes() for table in program.tables]
+    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES))
+    return marshal.dumps((code, ENTRY, item_sizes, program.totals, program.parameters, tables))
+
+
 class Kernel:
     """A compiled program. Each step works on `registers` vectors: more hide latency, but spill to memory."""
 
-    def __init__(self, program: Program, registers: int = 2) -> None:
-        self.program = program
-        self._code = _SIGNATURE(address_of(to_llvm(program, register_lanes() * registers, _PREFETCH_BYTES), ENTRY))
-        self._parameters = np.array(program.parameters, np.uint64)
-        self._fixed = [array.ctypes.data for array in (self._parameters, *program.tables)]
-        self._pointers = ctypes.c_void_p * (len(program.arrays) + len(self._fixed))
-        self._item_sizes = [(name, type.bits // 8) for name, type in program.arrays.items()]
+    item_sizes: dict[str, int]  # In bytes, for each of the program's arrays.
+    totals: dict[str, str]
+    parameters: list[int]
+
+    def __init__(self, program: Program | Recipe, registers: int = 2) -> None:
+        self.recipe = program if isinstance(program, Recipe) else Recipe(lambda: program, described=False)
+        lanes = register_lanes() * registers
+        stored = self.recipe.derived(f"{lanes} {toolchain()}", partial(_compile, lanes))
+        code, entry, self.item_sizes, self.totals, self.parameters, tables = marshal.loads(stored)
+        self._code = _SIGNATURE(load(code, entry))
+        self._constants = [np.array(self.parameters, np.uint64), *(np.frombuffer(each, "u1").copy() for each in tables)]
+        self._fixed = [array.ctypes.data for array in self._constants]
+        self._pointers = ctypes.c_void_p * (len(self.item_sizes) + len(self._fixed))
+
+    @property
+    def program(self) -> Program:
+        """Traced on first use, if the code came from the cache."""
+        return self.recipe.program
 
     def run(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Lengths are not checked: every segment must lie within the arrays."""
         pointers = []
-        for name, item_size in self._item_sizes:
+        for name, item_size in self.item_sizes.items():
             array = arrays[name]
             if array.itemsize != item_size or not array.flags.c_contiguous:
                 raise TypeError(f"array {name} must be contiguous, with items of {item_size} bytes")
@@ -46,3 +70,18 @@ class Kernel:
     def map(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Runs the first `length` lanes as one segment."""
         self.run(np.array([[0, length, 0]], np.int64), arrays)
+
+
+_kernels: dict[tuple[str, int], Kernel] = {}
+
+
+def kernel_of(build: Callable[..., Program], *arguments: object, registers: int = 2) -> Kernel:
+    """The kernel of `build(*arguments)`, from memory or disk if it can be. See `Recipe` for what `build` may do."""
+    recipe = Recipe(partial(build, *arguments))
+    if recipe.key is None:
+        return Kernel(recipe, registers)
+    if (kernel := _kernels.get((recipe.key, registers))) is None:
+        if len(_kernels) >= _REMEMBERED:
+            _kernels.clear()
+        kernel = _kernels[recipe.key, registers] = Kernel(recipe, registers)
+    return kernel

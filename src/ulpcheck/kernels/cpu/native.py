@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 from ulpcheck.support.cache import cached, digest
 
 _lock = threading.RLock()
-_engines: dict[str, Any] = {}  # An engine owns its code, so each lives as long as the process.
+_engines: dict[bytes, Any] = {}  # An engine owns its code, so each lives as long as the process.
 
 
 @cache
@@ -38,16 +38,32 @@ def parse(source: str) -> Any:
     return module
 
 
-def address_of(source: str, symbol: str) -> int:
-    """The address of a function that the IR defines."""
-    key = digest(source, *host(), str(llvm.llvm_version_info))
+@cache
+def toolchain() -> str:
+    """All that machine code depends on, besides its IR."""
+    return digest(*host(), str(llvm.llvm_version_info))
+
+
+def compiled(source: str) -> bytes:
+    """The object file for some IR."""
     with _lock:
-        if key not in _engines:
-            code = cached("code", key, lambda: target_machine().emit_object(parse(source)))
+        return cached("code", digest(source, toolchain()), lambda: target_machine().emit_object(parse(source)))
+
+
+def load(code: bytes, symbol: str) -> int:
+    """The address of a function that an object file defines."""
+    with _lock:
+        if code not in _engines:
             # Code reaches its constants by 32-bit offsets. llvmlite's memory manager keeps the two in one block, where
             # LLVM's own may put them on either side of a large array, and then aborts.
             engine = llvm.create_mcjit_compiler(parse(""), target_machine(), use_lmm=True)
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
-            _engines[key] = engine
-        return int(_engines[key].get_function_address(symbol))
+            _engines[code] = engine
+        return int(_engines[code].get_function_address(symbol))
+
+
+@cache
+def address_of(source: str, symbol: str) -> int:
+    """The address of a function that the IR defines."""
+    return load(compiled(source), symbol)

@@ -21,6 +21,7 @@ from ulpcheck.screens.composed.infinities import infinite_cases
 from ulpcheck.screens.composed.rewrite import WITH_ASYMPTOTIC_FORM, for_lanes
 from ulpcheck.screens.double_double.enclose import FAINT, ONE_SIDED, RESIDUAL_ERROR, amended, exactly, unless
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Fallback
+from ulpcheck.support.description import fields_of, parts_of
 
 _PRECISION = 256
 _MOST_STEPS = 160  # A longer expression takes more time to compile than Arb takes on a sample.
@@ -105,6 +106,13 @@ class Composed:
         except rough.Unsuitable:
             return Estimate(None, None, compose)
         return Estimate(value, bound, compose, may_be_exact=True, one_sided=True)
+
+
+@parts_of.register
+def _(evaluator: Composed) -> object:
+    with working(_PRECISION):  # The infinite cases come from running the reference, and not from its expression alone.
+        function = evaluator.function
+        return fields_of(evaluator), function.in_catalogue or infinite_cases(function, for_lanes(function.expression))
 
 
 def composed(function: RealOutput, formats: tuple[Format, ...]) -> Fallback:

@@ -18,12 +18,11 @@ from ulpcheck.formulas.taylor import Taylor
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u64
 from ulpcheck.kernels.ops import fma
-from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.composed.ball import FAR, Ball
 from ulpcheck.screens.double_double.arithmetic import exact_sum
 from ulpcheck.screens.double_double.piece import LEADING_TERMS, TERMS, horner, rounding_error, stored
 from ulpcheck.screens.float32.evaluators import power_of_two
-from ulpcheck.support.cache import cached
+from ulpcheck.screens.table_cache import kept
 
 BINADES = 22
 _PER_BINADE = 16
@@ -47,8 +46,8 @@ def _row(op: str, parameters: Sequence[arb], centre: float, radius: float) -> li
     if not all(abs(each) < 2.0**400 for each in series) or not any(each != 0 for each in series[1:]):
         raise Undecided
     in_t = [each / arb(_REACH) ** power for power, each in enumerate(series)]
-    highs, lows, kept = stored(in_t[:TERMS])
-    misses = [abs(own - due) for own, due in zip([*kept, *[arb(0)] * (len(in_t) - TERMS)], in_t, strict=True)]
+    highs, lows, rounded = stored(in_t[:TERMS])
+    misses = [abs(own - due) for own, due in zip([*rounded, *[arb(0)] * (len(in_t) - TERMS)], in_t, strict=True)]
     growth = sum((each * arb(_REACH) ** power for power, each in enumerate(misses[1:])), arb(0))
     growth += rounding_error([0.0, *highs[1:]]) * _REACH**TERMS
     slope = sum((abs(each) * power for power, each in enumerate(series)), arb(0)) / reach
@@ -77,7 +76,7 @@ def _build(op: str, parameters: Sequence[arb]) -> bytes:
 @cache
 def _columns(op: str, spelled: tuple[Spelling, ...]) -> list[NDArray[np.float64]]:
     parameters = [arb(*each) for each in spelled]
-    data = cached("primitives", f"{source_digest()} {op} {spelled}", lambda: _build(op, parameters))
+    data = kept("primitives", f"{op} {spelled}", lambda: _build(op, parameters))
     return list(np.frombuffer(data, "<f8").reshape(-1, _WIDTH).T.copy())
 
 

@@ -15,13 +15,12 @@ from ulpcheck.judge.by_mpmath import Exact, smallness, top_precision
 from ulpcheck.judge.exact_value import accurate
 from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.records.caveat import Caveat
-from ulpcheck.screens.code_digest import source_digest
 from ulpcheck.screens.fitting.branch_points import BranchPoints
 from ulpcheck.screens.fitting.interval import Interval, Local
 from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.fitting.sampled import Sampled, Samples
 from ulpcheck.screens.fitting.wide import Wide
-from ulpcheck.support.cache import cached
+from ulpcheck.screens.table_cache import kept
 
 Written = TypeVar("Written")
 # Nearer terms are added, and may cancel twice over. A user's formula gets more bits near zero, where most do cancel.
@@ -56,16 +55,16 @@ class Fitter:
     def stored(self, kind: str, key: str, build: Callable[[], bytes]) -> bytes:
         """What is proved depends on the expression alone. Samples may depend on anything, so last for one run."""
         function = self.function
-        key = f"{source_digest()} {function.key or function.expression.digest.hex()} {key}"
+        key = f"{function.key or function.expression.digest.hex()} {key}"
         if not self.sampling:
-            return cached(f"{kind}/{function.key or 'references'}", key, build)
-        return cached(kind, f"{function.name} {key}", build, self._scratch) if self._scratch else build()
+            return kept(f"{kind}/{function.key or 'references'}", key, build)
+        return kept(kind, f"{function.name} {key}", build, self._scratch) if self._scratch else build()
 
     @contextmanager
     def _working(self, interval: Interval, terms: int, effort: int) -> Iterator[Truncation]:
-        small, (kept, cancelled_powers) = smallness(interval.ends), _EFFORTS[effort]
+        small, (terms_kept, cancelled_powers) = smallness(interval.ends), _EFFORTS[effort]
         extra = max(cancelled_powers * small, 3 * min(small, _BITS_APART) * (not self.function.in_catalogue))
-        with working(_PRECISION + extra, terms), keeping(kept, _BITS_APART) as truncation:
+        with working(_PRECISION + extra, terms), keeping(terms_kept, _BITS_APART) as truncation:
             yield truncation
 
     def within(
