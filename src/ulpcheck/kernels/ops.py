@@ -77,6 +77,12 @@ def wide_product(a: Operand, b: Operand) -> Value:
     return emit("wide_product", u64, u32(a), u32(b))
 
 
+def divided(a: Operand, b: Operand) -> tuple[Value, Value]:
+    """The quotient and remainder of unsigned integers. The divisor must not be 0 in any lane, even an unused one."""
+    quotient = _apply("div", "u", a, b)
+    return quotient, a - quotient * b
+
+
 def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
     """Horner's rule with fused steps. The constant term comes first."""
     total = x.type(coefficients[-1])

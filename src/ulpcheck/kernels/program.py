@@ -57,6 +57,10 @@ class Program:
         """This lane's element of an array."""
         return emit("load", type, detail=self._declare(name, type))
 
+    def gather(self, name: str, type: Type, index: Value) -> Value:
+        """Any element of an array that the program does not store to. The index must vary by lane, and be in range."""
+        return emit("gather", type, u32(index), detail=self._declare(name, type))
+
     def store(self, name: str, value: Value) -> None:
         """Inside `when`, store only under a condition that is the same in every lane."""
         emit("store", value.type, value, detail=self._declare(name, value.type))

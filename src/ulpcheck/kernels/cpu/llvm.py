@@ -9,7 +9,7 @@ ENTRY = "kernel"  # void kernel(int64 segments[][3], int64 count, void *arrays[]
 
 _INSTRUCTIONS = {
     "add": ("fadd", "add", "add"), "sub": ("fsub", "sub", "sub"), "mul": ("fmul", "mul", "mul"),
-    "div": ("fdiv", "", ""), "and": ("", "and", "and"), "or": ("", "or", "or"), "xor": ("", "xor", "xor"),
+    "div": ("fdiv", "", "udiv"), "and": ("", "and", "and"), "or": ("", "or", "or"), "xor": ("", "xor", "xor"),
     "shl": ("", "shl", "shl"), "shr": ("", "ashr", "lshr"),
     "lt": ("fcmp olt", "icmp slt", "icmp ult"), "le": ("fcmp ole", "icmp sle", "icmp ule"),
     "eq": ("fcmp oeq", "icmp eq", "icmp eq"), "ne": ("fcmp une", "icmp ne", "icmp ne"),
@@ -178,6 +178,13 @@ class _Writer:
         args = (pointers, addresses), ("i32", "1"), (self.vector(boolean), "splat (i1 true)"), (vector, "poison")
         return self.let(self.call(f"llvm.masked.gather.{self.suffix(node.type)}.v{self.lanes}p0", vector, *args))
 
+    def gather(self, node: Value) -> str:
+        array, vector = f"%array{list(self.program.arrays).index(node.detail)}", self.vector(node.type)
+        indices = f"{self.vector(u32)} {self.names[node.args[0].id]}"
+        addresses = f"<{self.lanes} x ptr>", self.let(f"getelementptr {_element(node.type)}, ptr {array}, {indices}")
+        args = addresses, ("i32", "1"), (self.vector(boolean), self.in_range()), (vector, "zeroinitializer")
+        return self.let(self.call(f"llvm.masked.gather.{self.suffix(node.type)}.v{self.lanes}p0", vector, *args))
+
     def permute(self, node: Value, table: str) -> str:
         """A lookup in a table that fits a register. LLVM makes one shuffle of each eight lanes."""
         element, found = _element(node.type), "poison"
@@ -312,7 +319,7 @@ class _Writer:
             case "active":
                 self.mask_bits[node.id] = 32
                 return self.let(f"load {self.vector(u32)}, ptr %active")
-            case "load" | "store" | "lookup" | "convert" | "when" | "window":
+            case "load" | "store" | "lookup" | "gather" | "convert" | "when" | "window":
                 handler: Callable[[Value], str] = getattr(self, op)
                 return handler(node)
             case "count" | "sum" | "greatest" | "least":
