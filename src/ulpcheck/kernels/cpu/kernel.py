@@ -1,7 +1,7 @@
 """Runs a lane program on this CPU."""
 
 import ctypes
-import marshal
+import pickle
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.kernels.cpu.native import compiled, has_feature, load, toolchain
-from ulpcheck.kernels.program import Program
+from ulpcheck.kernels.program import Program, Total
 from ulpcheck.kernels.recipe import Recipe
 
 Segments = NDArray[np.int64]
@@ -31,21 +31,21 @@ def _compile(lanes: int, program: Program) -> bytes:
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
     code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES))
-    return marshal.dumps((code, ENTRY, item_sizes, program.totals, program.parameters, tables))
+    return pickle.dumps((code, ENTRY, item_sizes, program.totals, program.parameters, tables))
 
 
 class Kernel:
     """A compiled program. Each step works on `registers` vectors: more hide latency, but spill to memory."""
 
     item_sizes: dict[str, int]  # In bytes, for each of the program's arrays.
-    totals: dict[str, str]
+    totals: dict[str, Total]
     parameters: list[int]
 
     def __init__(self, program: Program | Recipe, registers: int = 2) -> None:
         self.recipe = program if isinstance(program, Recipe) else Recipe(lambda: program, described=False)
         lanes = register_lanes() * registers
         stored = self.recipe.derived(f"{lanes} {toolchain()}", partial(_compile, lanes))
-        code, entry, self.item_sizes, self.totals, self.parameters, tables = marshal.loads(stored)
+        code, entry, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(stored)
         self._code = _SIGNATURE(load(code, entry))
         self._constants = [np.array(self.parameters, np.uint64), *(np.frombuffer(each, "u1").copy() for each in tables)]
         self._fixed = [array.ctypes.data for array in self._constants]
