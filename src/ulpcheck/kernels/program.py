@@ -16,7 +16,7 @@ from ulpcheck.kernels.graph import EFFECTS, Block, Type, Value, boolean, emit, f
 
 
 class Total(NamedTuple):
-    kind: str  # One of `graph.TOTALS`.
+    kind: str  # sum, greatest or least. A count is a sum.
     type: Type = u32  # Unsigned or a float.
 
     @property
@@ -42,6 +42,7 @@ class Program:
     row_width: int = 0
     # Each total goes to the element `row` of an array of its own name and type, and there is no `summary`.
     totals_by_row: bool = False
+    computed: dict[str, Callable[[], Value]] = field(default_factory=dict)  # While tracing: stand-ins for loads.
     lanes: int | None = None  # In a vector, if it must be the same on every CPU: a float sum depends on its order.
 
     @property
@@ -55,6 +56,8 @@ class Program:
 
     def load(self, name: str, type: Type) -> Value:
         """This lane's element of an array."""
+        if name in self.computed:
+            return self.computed[name]()
         return emit("load", type, detail=self._declare(name, type))
 
     def gather(self, name: str, type: Type, index: Value) -> Value:
@@ -104,8 +107,9 @@ class Program:
 
     def _total(self, kind: str, name: str, value: Value) -> None:
         type = value.type if value.type.kind in "fu" else u32
-        if self.totals.setdefault(name, Total(kind, type)) != (kind, type):
-            raise TypeError(f"total {name} is used as both {self.totals[name]} and {Total(kind, type)}")
+        total = Total("sum" if kind == "count" else kind, type)
+        if self.totals.setdefault(name, total) != total:
+            raise TypeError(f"total {name} is used as both {self.totals[name]} and {total}")
         if self.totals_by_row:
             self._declare(name, type)
         else:
@@ -150,6 +154,7 @@ def trace(body: Callable[[Program], object], row_width: int = 0) -> Program:
     with recording() as graph:
         body(program)
     program.prelude, program.body, program.tables = graph.prelude, graph.blocks[0], graph.tables
+    program.computed.clear()
     live: set[int] = set()
     _prune(program.body, live)
     _prune(program.prelude, live)

@@ -28,14 +28,14 @@ _EXTREMES |= {f"last {kind}": "greatest" for kind in FINDING_FLAGS}
 # times the sign of the exact value. Errors beyond 2^+-400 in size are scaled by 2^-+600, and their squares kept apart.
 MEASURES = ("ulp", "abs", "rel")
 _SIGNED = {"least": ["low"], "greatest": ["high"], "sum": ["sum", "outward", "squares", "vast squares", "tiny squares"]}
-TOTALS = dict.fromkeys(COUNTS, Total("count")) | {name: Total(kind) for name, kind in _EXTREMES.items()}
+TOTALS = dict.fromkeys(COUNTS, Total("sum")) | {name: Total(kind) for name, kind in _EXTREMES.items()}
 TOTALS |= {f"{name} {each}": Total(kind, f64) for kind in _SIGNED for name in _SIGNED[kind] for each in MEASURES}
 COLUMN = {name: column for column, name in enumerate(TOTALS)}
 POSITIONS = slice(COLUMN["peak over"] + 1, len(COUNTS) + len(_EXTREMES))
 NEUTRAL_LINE = np.array([total.neutral for total in TOTALS.values()], np.float64)
 _JOINS = [
-    (join, np.flatnonzero([total.kind in kinds for total in TOTALS.values()]))
-    for join, kinds in ((np.add, ("count", "sum")), (np.maximum, ("greatest",)), (np.minimum, ("least",)))
+    (join, np.flatnonzero([total.kind == kind for total in TOTALS.values()]))
+    for join, kind in ((np.add, "sum"), (np.maximum, "greatest"), (np.minimum, "least"))
 ]
 _GROUP_ENDS = (5, 9, len(EDGES))  # Errors above 1, and above 4, are counted only in vectors that have one.
 

@@ -56,16 +56,21 @@ class Kernel:
         """Traced on first use, if the code came from the cache."""
         return self.recipe.program
 
-    def run(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Lengths are not checked: every segment must lie within the arrays."""
+    def bound(self, arrays: Mapping[str, NDArray[Any]]) -> Callable[[int, int], None]:
+        """For many runs on arrays that the caller keeps. It takes the address of some segments, and their number."""
         pointers = []
         for name, item_size in self.item_sizes.items():
             array = arrays[name]
             if array.itemsize != item_size or not array.flags.c_contiguous:
                 raise TypeError(f"array {name} must be contiguous, with items of {item_size} bytes")
             pointers.append(array.ctypes.data)
+        table = self._pointers(*pointers, *self._fixed)
+        return lambda segments, count: self._code(segments, count, table)
+
+    def run(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Lengths are not checked: every segment must lie within the arrays."""
         segments = np.ascontiguousarray(segments, np.int64)
-        self._code(segments.ctypes.data, len(segments), self._pointers(*pointers, *self._fixed))
+        self.bound(arrays)(segments.ctypes.data, len(segments))
 
     def map(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Runs the first `length` lanes as one segment."""

@@ -242,7 +242,7 @@ class _Writer:
 
     def joined(self, total: Total, lanes: int, left: str, right: str) -> str:
         vector, real = f"<{lanes} x {_element(total.type)}>", total.type.kind == "f"
-        if total.kind in ("count", "sum"):
+        if total.kind == "sum":
             return self.let(f"{'fadd' if real else 'add'} {vector} {left}, {right}")
         if not real:
             name = f"llvm.{'umax' if total.kind == 'greatest' else 'umin'}.v{lanes}i{total.type.bits}"

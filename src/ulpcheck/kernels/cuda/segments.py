@@ -13,11 +13,11 @@ SEGMENT_SIZE = 1 << 13  # At most.
 READ_AHEAD = 8 * THREADS  # A kernel may read this many bytes past the end of an array, and ignores them.
 _BLOCKS_PER_MULTIPROCESSOR = 3  # Holds a thread to 80 registers, so that only the rare paths spill.
 _TOTALS_IN_REGISTERS = 12
-_ATOMICS = {"count": "atomicAdd", "sum": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
+_ATOMICS = {"sum": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
 
 
 def joined(total: Total, left: str, right: str) -> str:
-    if total.kind in ("count", "sum"):
+    if total.kind == "sum":
         return f"{left} + {right}"
     return f"{left} {'>' if total.kind == 'greatest' else '<'} {right} ? {left} : {right}"
 
