@@ -30,7 +30,16 @@ def value_dtype(format: Format) -> np.dtype[Any]:
 @cache
 def value_table(format: Format) -> NDArray[np.float64]:
     """The value of every pattern of a format of at most 16 bits."""
-    return np.array([format.decode(bits) for bits in range(1 << format.storage_bits)], np.float64)
+    bits = np.arange(1 << format.storage_bits, dtype=bits_dtype(format))
+    if isinstance(format, IntegerFormat):
+        return values_of(bits, format)
+    magnitude = bits.astype(np.int32) & format.magnitude_mask
+    field, mantissa = np.divmod(magnitude, 1 << format.mantissa_bits)
+    normal = (field != 0) | (not format.has_zero)
+    exponent = np.where(normal, field - format.bias, format.emin) - format.mantissa_bits
+    sizes = np.ldexp(mantissa + normal * 2.0**format.mantissa_bits, exponent)
+    sizes[magnitude > format.max_bits] = np.inf
+    return np.where(are_nan(bits, format), np.nan, np.where(bits & format.sign_bit, -sizes, sizes))
 
 
 def values_of(bits: Bits, format: Format) -> NDArray[np.float64]:
