@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ulpcheck.inputs.extent import extent_of
 from ulpcheck.judge.outcome import error_code_of, key_of, key_of_error
+from ulpcheck.numbers.arrays import value_table
 from ulpcheck.numbers.formats import BF16, E4M3FN, E5M2, E8M0, F16, F32, F64, FORMATS, FloatFormat, find_format
 from ulpcheck.numbers.numerals import parse_bits, parse_count, parse_number
 from ulpcheck.support.errors import UsageError
@@ -104,3 +105,9 @@ def test_a_range_holds_the_values_between_its_ends(name, ends):
 @given(st.floats(0, 2.0**1000))
 def test_both_ranking_keys_agree(error):
     assert key_of(error_code_of(error)) == key_of_error(error)
+
+
+@pytest.mark.parametrize("format", [each for each in FORMATS.values() if each.storage_bits <= 16], ids=lambda f: f.name)
+def test_the_table_of_values_agrees_with_decode(format):
+    decoded = [format.decode(bits) for bits in range(1 << format.storage_bits)]
+    assert value_table(format).tobytes() == np.array(decoded).tobytes()

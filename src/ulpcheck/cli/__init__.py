@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from ulpcheck.cli.outputs import fill_closed_streams
+from ulpcheck.cli.quick_start import start_quickly
 from ulpcheck.support.errors import UlpcheckError, UsageError, unknown
 from ulpcheck.support.fpenv import reset_environment
 from ulpcheck.support.signals import interrupt_on_stop_signals
@@ -81,6 +82,7 @@ def main() -> NoReturn:
     reset_environment()  # A preloaded library may have changed it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool is never used, and takes long to start.
     interrupt_on_stop_signals()
+    start_quickly()
     fill_closed_streams()
     try:
         sys.exit(cli.main(prog_name="ulpcheck", standalone_mode=False) or 0)

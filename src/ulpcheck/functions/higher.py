@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from statistics import NormalDist
 
 import mpmath
 
@@ -33,6 +32,8 @@ def _erfinv(x: Real) -> Real:
     if size < 2.0**-16:
         y = size * (math.sqrt(math.pi) / 2)
     else:
+        from statistics import NormalDist
+
         y = mpmath.mpf(-NormalDist().inv_cdf(float(1 - size) / 2) / math.sqrt(2))
     while precisions[-1] > 75:
         precisions.append(precisions[-1] // 3 + 8)

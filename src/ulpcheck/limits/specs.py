@@ -12,6 +12,7 @@ from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import unknown
 
 _Table = dict[str, Any]
+_WILDCARDS = frozenset("*?[")
 _DATA: dict[str, _Table] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 SPECS: dict[str, str] = {name: spec["summary"] for name, spec in _DATA.items()}
 
@@ -77,7 +78,7 @@ def spec_terms(name: str, function: str, format: Format, variant: str = "", arit
 
 
 def _covers(names: str, name: str) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in names.split())
+    return any(fnmatchcase(name, each) if _WILDCARDS & set(each) else name == each for each in names.split())
 
 
 def _rows(spec: _Table, function: str, format: Format) -> list[_Table]:

@@ -11,6 +11,8 @@ from ulpcheck.emulation import Claim, Device, Routine, SpecialCase, Value, f32, 
 from ulpcheck.numbers.formats import F32, FloatFormat
 from ulpcheck.numbers.numerals import Pattern
 
+JOBS = "encode", "decode", "is_nan", "exponent"  # A routine is named for its job and its format.
+
 
 def _rounded_shift(value: Value, count: Value | int, odd: Value) -> Value:
     """value / 2^count to nearest. A tie goes up where `odd` is 1."""

@@ -5,9 +5,6 @@ from pathlib import Path
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F64, FloatFormat
-from ulpcheck.screens.composed.evaluator import composed, is_rational
-from ulpcheck.screens.double_double import several_arguments
-from ulpcheck.screens.double_double.screen import Models, OneArgument, has_formula
 from ulpcheck.screens.evaluator import Fallback, JudgeOnly, Screen, SingleEvaluator
 from ulpcheck.screens.float32.evaluators import Exactly
 from ulpcheck.screens.float32.tables import Tables
@@ -23,12 +20,21 @@ def screen_for(rules: Rules, scratch: Path | None = None, sampling: bool = False
         return SingleEvaluator(JudgeOnly())  # An exact output is tested in the scoring kernel itself.
     if output.exactly:
         return SingleEvaluator(Exactly(output.exactly))
+    tabulated = output.arity == 1 and F64 not in rules.float_formats
+    if tabulated and output.in_catalogue and isinstance(format, FloatFormat):
+        return Tables(output, format, Fallback(), scratch, sampling)
+
+    # The commonest runs need none of these, and so start sooner.
+    from ulpcheck.screens.composed.evaluator import composed, is_rational
+    from ulpcheck.screens.double_double import several_arguments
+    from ulpcheck.screens.double_double.screen import Models, OneArgument, has_formula
+
     if output.key in several_arguments.FORMULAS:
         return SingleEvaluator(several_arguments.SeveralArguments(output.key, F64 not in rules.float_formats))
     if output.arity > 1 or not isinstance(format, FloatFormat):
         return SingleEvaluator(composed(output, (*rules.arguments, rules.result)).evaluator)
     fallback = Fallback() if output.in_catalogue else composed(output, (*rules.arguments, rules.result))
-    if F64 not in rules.float_formats:
+    if tabulated:
         return Tables(output, format, fallback, scratch, sampling)
     if has_formula(output):
         return SingleEvaluator(OneArgument(output))

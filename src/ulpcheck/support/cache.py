@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_dir
@@ -14,8 +15,18 @@ from ulpcheck.support.files import write_atomically
 _SEAL_BYTES = 32
 
 
+@cache
+def _users_folder(*variables: str | None) -> str:
+    """Asked once for each value of the environment variables that decide it."""
+    return user_cache_dir("ulpcheck")
+
+
+def _folder() -> str:
+    return os.environ.get("ULPCHECK_CACHE_DIR") or _users_folder(*map(os.environ.get, ("XDG_CACHE_HOME", "HOME")))
+
+
 def directory() -> Path:
-    return Path(os.environ.get("ULPCHECK_CACHE_DIR") or user_cache_dir("ulpcheck"))
+    return Path(_folder())
 
 
 def digest(*parts: str | bytes) -> str:
@@ -33,6 +44,25 @@ def _seal(key: str, data: bytes) -> bytes:
     return bytes.fromhex(digest(key, data))
 
 
+def _path(section: str, key: str, root: Path | None) -> str:
+    return f"{root or _folder()}/{section}/{digest(key)[:32]}"
+
+
+def read(section: str, key: str, root: Path | None = None) -> bytes | None:
+    """None if the bytes are missing or damaged."""
+    with contextlib.suppress(OSError), open(_path(section, key, root), "rb", buffering=0) as file:
+        stored = file.readall()
+        if stored[:_SEAL_BYTES] == _seal(key, stored[_SEAL_BYTES:]):
+            return stored[_SEAL_BYTES:]
+    return None
+
+
+def write(section: str, key: str, data: bytes, root: Path | None = None) -> None:
+    with contextlib.suppress(OSError, UsageError):
+        os.makedirs(os.path.dirname(path := _path(section, key, root)), exist_ok=True)
+        write_atomically(path, _seal(key, data) + data)
+
+
 def cached(
     section: str,
     key: str,
@@ -40,18 +70,9 @@ def cached(
     root: Path | None = None,
     keeps: Callable[[], bool] = lambda: True,
 ) -> bytes:
-    """The bytes stored under `key`, built and stored first if they are missing or damaged.
-
-    `keeps` is asked after a build whether to store them.
-    """
-    path = (root or directory()) / section / digest(key)[:32]
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:_SEAL_BYTES] == _seal(key, stored[_SEAL_BYTES:]):
-            return stored[_SEAL_BYTES:]
-    data = build()
-    with contextlib.suppress(OSError, UsageError):
+    """The bytes stored under `key`, built first if need be. `keeps` is asked after a build whether to store them."""
+    if (data := read(section, key, root)) is None:
+        data = build()
         if keeps():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, _seal(key, data) + data)
+            write(section, key, data, root)
     return data

@@ -1,7 +1,6 @@
 """The errors that users see, each with its exit code."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any
 
 
@@ -43,6 +42,8 @@ class Interrupted(KeyboardInterrupt):
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid names nearest to `name`, or all of them when there are few."""
+    from difflib import get_close_matches
+
     names = list(valid)
     nearest = get_close_matches(name.lower(), names, n=3, cutoff=0.5)
     if nearest:

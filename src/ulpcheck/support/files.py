@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import stat
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -76,7 +75,7 @@ def locked(path: PathLike) -> Iterator[None]:
 
 
 def _sibling(path: Path) -> Path:
-    return path.with_name(f".ulpcheck-{uuid.uuid4().hex}.tmp")
+    return path.with_name(f".ulpcheck-{os.urandom(16).hex()}.tmp")
 
 
 def require_writable(path: PathLike) -> None:

@@ -6,8 +6,9 @@ kernels/cpu/fpstate.py reads the processor's own bits, to report what a target c
 """
 
 import ctypes
+import gc
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -46,12 +47,21 @@ def default_environment() -> Iterator[None]:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        with default_environment():
-            super().exec_module(module)
+        collects = gc.isenabled()
+        gc.disable()  # An import makes many objects and no garbage. Searching for some would take a fifth of its time.
+        try:
+            with default_environment():
+                super().exec_module(module)
+        finally:
+            if collects:
+                ProtectedImports.afterwards()
+                gc.enable()
 
 
 class ProtectedImports:
     """Imports ulpcheck's modules in the default environment, or their constants and bytecode could be wrong."""
+
+    afterwards: Callable[[], None] = staticmethod(lambda: None)  # Called when a module and all that it imports are in.
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
