@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,58 +14,53 @@ _SUFFIXES = (".py", ".cuh", ".xz")
 _ONLY_CALLERS = ("__pycache__", "cli", "gate", "reports")  # Nothing that is cached runs their code.
 
 
-def _files(folder: str) -> Iterator[os.DirEntry[str]]:
+def _files(folder: str) -> Iterator[tuple[str, int, int]]:
+    """Each one's path, size and time of last change."""
     with os.scandir(folder) as entries:
-        for entry in sorted(entries, key=lambda entry: entry.name):
+        for entry in entries:
             if entry.name.endswith(_SUFFIXES):
-                yield entry
-            elif entry.name != "__pycache__" and entry.is_dir():
+                yield entry.path, entry.stat().st_size, entry.stat().st_ctime_ns
+            elif entry.name not in _ONLY_CALLERS and entry.is_dir():
                 yield from _files(entry.path)
 
 
-def _is_new(status: os.stat_result) -> bool:
-    """Whether a file was written since ulpcheck was imported. One dated far ahead only shows that a clock is wrong."""
-    return IMPORTED_AT <= status.st_ctime < time.time() + 1
-
-
-@cache
-def _package_digest(package: str) -> str | None:
-    """None if the files are no longer those that were imported."""
-    contents: list[str | bytes] = []
-    for entry in _files(os.path.join(_ROOT, package)):
-        with open(entry, "rb", buffering=0) as file:
-            contents += entry.name, file.readall()
-            if _is_new(os.fstat(file.fileno())):
-                return None
-    return digest(*contents)
-
-
-@cache
-def _packages() -> list[str]:
-    with os.scandir(_ROOT) as entries:
-        return sorted(entry.name for entry in entries if entry.is_dir() and entry.name not in _ONLY_CALLERS)
+def _listing() -> list[tuple[str, int, int]] | None:
+    """None once ulpcheck has been edited or upgraded under a running program, whose code is then of no one version."""
+    try:
+        files = sorted(_files(_ROOT))
+    except OSError:
+        return None
+    soon = time.time() + 1  # A file dated further ahead shows only that a clock is wrong.
+    return None if any(IMPORTED_AT <= changed / 1e9 < soon for _, _, changed in files) else files
 
 
 def _is_as_imported() -> bool:
-    """False once ulpcheck has been edited or upgraded under a running program, whose code is then of no one version."""
-    try:
-        return not any(_is_new(entry.stat()) for entry in _files(_ROOT))
-    except OSError:
-        return False
+    return _listing() is not None
+
+
+_first_listing = cache(_listing)
+
+
+@cache
+def _source_digest(packages: tuple[str, ...]) -> str | None:
+    """It depends on the contents alone, so a cache outlives a new installation of the same release."""
+    if (listing := _first_listing()) is None:
+        return None
+    folders = tuple(os.path.join(_ROOT, package, "") for package in packages)
+    files = [file for file in listing if file[0].startswith(folders or _ROOT)]
+
+    def of_contents() -> bytes:
+        assert all(map(os.path.isdir, folders)), "a package has moved, and would leave stale entries in the cache"
+        parts = (part for path, _, _ in files for part in (path[len(_ROOT) :], Path(path).read_bytes()))
+        return digest(*parts).encode() if _is_as_imported() else b""
+
+    return cached("source", repr(files), of_contents, keeps=_is_as_imported).decode() or None
 
 
 def built_by(
     packages: Sequence[str] | None, section: str, key: str, build: Callable[[], bytes], root: Path | None = None
 ) -> bytes:
     """Like `cached`, for bytes that also depend on these packages of ulpcheck. None stands for all."""
-    if (source := _source_digest(tuple(packages or _packages()))) is None:
+    if (source := _source_digest(tuple(packages or ()))) is None:
         return build()
     return cached(section, f"{source} {key}", build, root, keeps=_is_as_imported)
-
-
-@cache
-def _source_digest(packages: tuple[str, ...]) -> str | None:
-    with suppress(OSError):
-        digests = list(map(_package_digest, packages))
-        return None if None in digests else digest(*map(str, digests))
-    return None

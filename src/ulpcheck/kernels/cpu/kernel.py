@@ -30,8 +30,8 @@ def _compile(lanes: int, program: Program) -> bytes:
 
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
-    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES))
-    return pickle.dumps((code, ENTRY, item_sizes, program.totals, program.parameters, tables))
+    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES), ENTRY)
+    return pickle.dumps((code, item_sizes, program.totals, program.parameters, tables))
 
 
 class Kernel:
@@ -45,8 +45,8 @@ class Kernel:
         self.recipe = program if isinstance(program, Recipe) else Recipe(lambda: program, described=False)
         lanes = register_lanes() * registers
         stored = self.recipe.derived(f"{lanes} {toolchain()}", partial(_compile, lanes))
-        code, entry, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(stored)
-        self._code = _SIGNATURE(load(code, entry))
+        code, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(stored)
+        self._code = _SIGNATURE(load(code))
         self._constants = [np.array(self.parameters, np.uint64), *(np.frombuffer(each, "u1").copy() for each in tables)]
         self._fixed = [array.ctypes.data for array in self._constants]
         self._pointers = ctypes.c_void_p * (len(self.item_sizes) + len(self._fixed))

@@ -2,23 +2,50 @@
 
 import threading
 from functools import cache
-from typing import Any
+from itertools import takewhile
+from typing import NamedTuple
 
-import llvmlite.binding as llvm
+import llvmlite
 
+from ulpcheck.kernels.cpu.image import linked, mapped
 from ulpcheck.support.cache import cached, digest
 
 _lock = threading.RLock()
-_engines: dict[bytes, Any] = {}  # An engine owns its code, so each lives as long as the process.
+
+
+class Code(NamedTuple):
+    content: bytes
+    entry: int | str  # The function's place in an image, or its name in an object file.
+
+
+_loaded: dict[Code, tuple[object, int]] = {}  # What owns the code, which lives as long as the process, and its address.
+
+
+def _detected() -> bytes:
+    from ulpcheck.kernels.cpu.compiler import detect_host
+
+    return " ".join(detect_host()).encode()
+
+
+def _processor() -> str | None:
+    """What Linux says of an x86 CPU, and what NumPy found by asking it. They differ under an emulator."""
+    try:
+        from numpy._core._multiarray_umath import __cpu_features__
+
+        with open("/proc/cpuinfo") as file:
+            lines = [line for line in takewhile(str.strip, file) if line.startswith(("cpu family", "model", "flags"))]
+    except (ImportError, OSError):
+        return None
+    return f"{lines} {__cpu_features__}" if lines and __cpu_features__.get("SSE2") else None
 
 
 @cache
 def host() -> tuple[str, str, str]:
     """The target triple, CPU name and feature list."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    llvm.initialize_native_asmparser()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    processor = _processor()
+    found = cached("host", f"{llvmlite.__version__} {processor}", _detected) if processor else _detected()
+    triple, cpu, features = found.decode().split(" ")
+    return triple, cpu, features
 
 
 def has_feature(name: str) -> bool:
@@ -26,44 +53,40 @@ def has_feature(name: str) -> bool:
     return f"+{name}" in host()[2].split(",")
 
 
-def target_machine() -> Any:
-    triple, cpu, features = host()
-    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
-
-
-def parse(source: str) -> Any:
-    module = llvm.parse_assembly(source)
-    module.triple = host()[0]
-    module.verify()
-    return module
-
-
 @cache
 def toolchain() -> str:
     """All that machine code depends on, besides its IR."""
-    return digest(*host(), str(llvm.llvm_version_info))
+    return digest(*host(), llvmlite.__version__, llvmlite.__file__)
 
 
-def compiled(source: str) -> bytes:
-    """The object file for some IR."""
+def compiled(source: str, symbol: str) -> Code:
+    """A function that the IR defines."""
+
+    def build() -> bytes:
+        from ulpcheck.kernels.cpu.compiler import object_file
+
+        with _lock:
+            return object_file(source, host())
+
+    code = cached("code", digest(source, toolchain()), build)
+    return Code(*linked(code, symbol) or (code, symbol))
+
+
+def load(code: Code) -> int:
+    """The function's address."""
     with _lock:
-        return cached("code", digest(source, toolchain()), lambda: target_machine().emit_object(parse(source)))
+        if code not in _loaded:
+            if isinstance(code.entry, int):
+                memory, address = mapped(code.content)
+                _loaded[code] = memory, address + code.entry
+            else:
+                from ulpcheck.kernels.cpu.compiler import engine_with
 
-
-def load(code: bytes, symbol: str) -> int:
-    """The address of a function that an object file defines."""
-    with _lock:
-        if code not in _engines:
-            # Code reaches its constants by 32-bit offsets. llvmlite's memory manager keeps the two in one block, where
-            # LLVM's own may put them on either side of a large array, and then aborts.
-            engine = llvm.create_mcjit_compiler(parse(""), target_machine(), use_lmm=True)
-            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-            engine.finalize_object()
-            _engines[code] = engine
-        return int(_engines[code].get_function_address(symbol))
+                engine = engine_with(code.content, host())
+                _loaded[code] = engine, int(engine.get_function_address(code.entry))
+        return _loaded[code][1]
 
 
 @cache
 def address_of(source: str, symbol: str) -> int:
-    """The address of a function that the IR defines."""
-    return load(compiled(source), symbol)
+    return load(compiled(source, symbol))
