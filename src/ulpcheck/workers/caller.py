@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from ulpcheck.numbers.formats import Format
 from ulpcheck.scoring.lanes import Evaluated, Lanes
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.cuda.base import DeviceRunner
-from ulpcheck.workers.gpu_batches import DeviceSweep
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, LastCall
+
+if TYPE_CHECKING:
+    from ulpcheck.workers.gpu_batches import DeviceSweep
 
 _ALIGNMENT = 64
 _MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
@@ -80,11 +83,15 @@ class Caller:
         return self.evaluate_on_host(batch)
 
     @cached_property
-    def _on_device(self) -> DeviceSweep | None:
+    def _on_device(self) -> "DeviceSweep | None":
         def recording(arguments: Columns, span: bool) -> AbstractContextManager[None]:
             return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))
 
-        return DeviceSweep(self.runner, recording) if isinstance(self.runner, DeviceRunner) else None
+        if not isinstance(self.runner, DeviceRunner):
+            return None
+        from ulpcheck.workers.gpu_batches import DeviceSweep
+
+        return DeviceSweep(self.runner, recording)
 
     def take_gpu_seconds(self) -> float | None:
         """The time in kernels since this was last asked. None on a CPU."""

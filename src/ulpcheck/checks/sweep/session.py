@@ -12,7 +12,6 @@ from ulpcheck.checks.mixed_lanes.mixed_pass import mixed_lane_pass, replayable
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.special_cases import overflow_notes, special_outcomes
 from ulpcheck.checks.sweep import budget
-from ulpcheck.checks.sweep.gpu_setup import prepare
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import spread
@@ -66,7 +65,10 @@ class Session(Callers):
         if last_call:  # A worker, which may have begun in a state that its environment variables chose.
             _for_life.enter_context(checker_state())
         self.plan, self.caller = plan, self.callers[0]
-        prepare(plan, self.caller, lambda: self.scorers)
+        if plan.target.gpu is not None:
+            from ulpcheck.checks.sweep.gpu_setup import prepare
+
+            prepare(plan, self.caller, lambda: self.scorers)
 
     @cached_property
     def outputs(self) -> list[OutputSession]:

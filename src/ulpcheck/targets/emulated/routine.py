@@ -11,7 +11,6 @@ from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import Model, parse_model
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.kernels.cpu.llvm import to_llvm
 from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Columns, bits_dtype
@@ -91,6 +90,8 @@ def _divides(*blocks: Block) -> bool:
 
 def _fingerprint(*programs: Program) -> str:
     """Stored checkpoints hold it, so the plain IR of a routine must stay the same from release to release."""
+    from ulpcheck.kernels.cpu.llvm import to_llvm
+
     tables = (table.tobytes() for program in programs for table in program.tables)
     return digest(*(to_llvm(program, 4) for program in programs), *tables)
 
