@@ -268,7 +268,8 @@ class _Writer:
         value = self.mask(node.args[0], 32) if node.op == "count" else self.names[node.args[0].id]
         value, old = self.folded(total, value, self.lanes, lanes), self.let(f"load {vector}, ptr {slot}")
         new = self.let(f"sub {vector} {old}, {value}") if node.op == "count" else self.joined(total, lanes, value, old)
-        self.lines.append(f"  store {vector} {new}, ptr {slot}")
+        # Unless it is volatile, LLVM makes a masked store of an extreme, which takes an AMD processor 20 cycles.
+        self.lines.append(f"  store volatile {vector} {new}, ptr {slot}")
         return ""
 
     def window(self, node: Value) -> str:
