@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 from planted import planted
+from signed_columns import check_signed_columns
 
 from ulpcheck.checks.choose_inputs import hard_cases
 from ulpcheck.checks.options import Options
@@ -100,6 +101,7 @@ def check_scores(rules, arguments, undecided_share=0.05):
         if not line[COLUMN["undecided"]] and not rules.flush:
             assert +Counter({name: line[COLUMN[name]] for name in _TALLIED}) == _counts_of(judgement), where
             assert judgement.key <= outcome.key_of(line[COLUMN["peak"]]), where
+            check_signed_columns(rules.result, case[1], judgement, line, where, slack=2.0**-8)
     assert lone[:, COLUMN["undecided"]].sum() <= undecided_share * len(cases)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from planted import planted
 from screened import columns_and_results
+from signed_columns import check_signed_columns
 
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_rules
@@ -123,6 +124,7 @@ def compare(function, source, result, options, count):
             grazed = {f"above {edge}" for edge in outcome.EDGES[-2:] if 1 - 2**-20 < (judgement.error or 0) / edge <= 1}
             assert not counts_of(judgement) - counted and set(counted - counts_of(judgement)) <= grazed, where
             assert outcome.key_of(line[COLUMN["peak"]]) >= judgement.key, where
+            check_signed_columns(rules.result, r, judgement, line, where, slack=2.0**-8)
     assert undecided < len(cases) / 10
     # Unlike lanes in one vector take different tiers, and must not disturb each other.
     together = scorer.screen_batch(lanes, scorer.layout(batch, 8192))

@@ -9,10 +9,12 @@ from functools import lru_cache
 import numpy as np
 import pytest
 from made_up_enclosures import BOUNDS, SIZES, Case, limit_of, some_cases
+from signed_columns import check_signed_columns
 
 from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import assess
 from ulpcheck.judge.rules import Rules
+from ulpcheck.judge.signed_error import MEASURES
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.kernels.graph import f32, f64, u32, unsigned
 from ulpcheck.kernels.program import trace
@@ -25,6 +27,7 @@ from ulpcheck.scoring.fast_f64 import count_plain_lanes as count_plain_wide_lane
 from ulpcheck.scoring.from_enclosure import score_from_enclosure
 from ulpcheck.scoring.from_estimate import score_from_estimate
 from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase
+from ulpcheck.scoring.signed_errors import add_errors, estimated_errors
 from ulpcheck.scoring.summary import ABOVE, COLUMN, COUNTS, declare_totals
 from ulpcheck.scoring.trivial_results import count_trivial_results
 from ulpcheck.screens.evaluator import Enclosure, Estimate, TrivialResult
@@ -60,6 +63,7 @@ def run(rules, cases, tier, **columns):
     """Each case is a segment of its own. `tier` returns the lanes that it passes on, and any score."""
 
     def body(program):
+        declare_totals(program)
         bits = program.load("result", unsigned(rules.result.storage_bits))
         arguments = [program.load(name, f64) for name in "xy"]
         passed_on, *score = tier(LaneCase(program, rules, arguments, bits, value_of(bits, rules.result)))
@@ -85,7 +89,6 @@ def check_totals(rules, cases, tier, **columns):
     """For the tiers that count plain lanes and keep no score."""
 
     def counting(lane):
-        declare_totals(lane.program)
         return [tier(lane, ~lane.program.active)]
 
     arrays = run(rules, cases, counting, **columns)
@@ -99,6 +102,7 @@ def check_totals(rules, cases, tier, **columns):
         assert counted == Counter(names + edges_under(due.error or 0)), (case, due)
         assert due.key <= outcome.key_of(line[COLUMN["peak"]]), (case, due)
         assert not due.flags & outcome.OVER_LIMIT or due.key <= outcome.key_of(line[COLUMN["peak over"]]), (case, due)
+        check_signed_columns(rules.result, case.result, due, line, case)
 
 
 def check_scores(rules, cases, tier, last_exact_edge):
@@ -108,6 +112,7 @@ def check_scores(rules, cases, tier, last_exact_edge):
         due = assess(rules, case.arguments, case.exact, case.result)
         assert int(arrays["flags"][lane]) & ~DUE_SPECIAL == due.flags, (case, due)
         assert due.key <= outcome.key_of(error_code), (case, due)
+        check_signed_columns(rules.result, case.result, due, arrays["summary"][lane], case, slack=math.inf)
         if (due.error or 0) <= last_exact_edge:
             assert edges_under(outcome.error_at(error_code)) == edges_under(due.error or 0), (case, due)
 
@@ -155,6 +160,8 @@ def test_quick(rules, count, one_sided):
     def tier(lane):
         estimate = estimate_of(lane.program, one_sided)
         score, unsure = score_from_estimate(lane, estimate, estimate.value)
+        scored = ~unsure & (score.flags & outcome.UNSCORED == 0) & lane.program.active
+        add_errors(lane.program, estimated_errors(lane, estimate, estimate.value, scored, score.error_code == 0))
         return unsure, *score
 
     check_scores(rules, cases_for(rules, count // (1 + one_sided), one_sided), tier, math.inf)
@@ -163,7 +170,8 @@ def test_quick(rules, count, one_sided):
 @pytest.mark.parametrize(("rules", "count"), NEAREST + DIRECTED + WIDE, ids=named)
 def test_careful(rules, count):
     def tier(lane):
-        score = score_from_enclosure(lane, enclosure_of(lane.program, rules.result))
+        score, errors = score_from_enclosure(lane, enclosure_of(lane.program, rules.result))
+        add_errors(lane.program, errors.only((score.flags & outcome.UNSCORED == 0) & lane.program.active), MEASURES)
         return score.flags == outcome.UNDECIDED, *score
 
     # Past 2^10 it may count an error just under an edge as above it.
@@ -171,17 +179,21 @@ def test_careful(rules, count):
 
 
 def landings(format):
-    """Exact values, each with x and a landing (usable, factor, constant, side) that is valid for it."""
+    """Exact values, each with x and a landing (usable, factor, constant, side, largest) that is valid for it."""
     for sign in (-1, 1):
         for value, side in itertools.product((1, 2 - 2.0**-format.mantissa_bits), (-1, 0, 1)):
             exact = sign * Fraction(value) * (1 + side * power_of_two(-45))
-            yield exact, 0, (1, 0, sign * value, side)
-            yield exact, sign * value * 2, (1, 2, 0, side)
-        yield sign * 0.0, 0, (1, 0, sign * 0.0, 0)
-        yield sign * format.ulp(Fraction(0)) / 2**21, 0, (1, 0, sign * 0.0, sign)
-        yield sign * power_of_two(130), 0, (1, 0, sign * math.inf, sign)
-        yield sign * Fraction(4, 3), 0, (0, 0, sign * 1.0, 0)
-    yield math.nan, 0, (1, 0, math.nan, 0)
+            yield exact, 0, (1, 0, sign * value, side, 2.0**-45)
+            yield exact, sign * value * 2, (1, 2, 0, side, 2.0**-45)
+        yield sign * 0.0, 0, (1, 0, sign * 0.0, 0, 0)
+        yield (
+            sign * format.ulp(Fraction(0)) / 2**21,
+            0,
+            (1, 0, sign * 0.0, sign, float(format.ulp(Fraction(0))) / 2**21),
+        )
+        yield sign * power_of_two(130), 0, (1, 0, sign * math.inf, sign, 0)
+        yield sign * Fraction(4, 3), 0, (0, 0, sign * 1.0, 0, 0)
+    yield math.nan, 0, (1, 0, math.nan, 0, 0)
 
 
 @pytest.mark.parametrize("format", [F32, F16], ids=lambda format: format.name)

@@ -89,7 +89,7 @@ def _judge_as_given(rules: Rules, arguments: Sequence[int], result: int) -> Judg
         if radius == 0:
             break
         # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
-        if returned == returned and abs(_stand_in(rules.result, returned) - Fraction(y)) < radius * 2**40:
+        if returned == returned and abs(stand_in(rules.result, returned) - Fraction(y)) < radius * 2**40:
             continue
         low, high = (assess(rules, values, y + offset, result) for offset in (-radius, radius))
         if (low.expected, low.flags, low.key) == (high.expected, high.flags, high.key):
@@ -108,7 +108,7 @@ def _judge_exact(rules: Rules, output: ExactOutput, argument: int, result: int) 
     return Judgement(due, _as_promised(rules, flags, rules.is_promised_at(values)))
 
 
-def _stand_in(format: FloatFormat, returned: float) -> Fraction:
+def stand_in(format: FloatFormat, returned: float) -> Fraction:
     """What a result counts as. An infinity stands for the next power of two after the largest value."""
     if math.isfinite(returned):
         return Fraction(returned)
@@ -158,7 +158,7 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
     if not correct and returned == 0 and format.decode(due) == 0:
         return verdict(ZERO_SIGN | (FATAL if value == 0 and output.signs_prescribed else 0))
 
-    distance = abs(_stand_in(format, returned) - value)
+    distance = abs(stand_in(format, returned) - value)
 
     def within(bound: Bound, size: float) -> bool:
         match bound.measure:

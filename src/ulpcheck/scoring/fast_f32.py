@@ -15,6 +15,7 @@ from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import EXPONENT, MAGNITUDE, between, high_i32
 from ulpcheck.scoring.lane_case import LaneCase
+from ulpcheck.scoring.signed_errors import add_errors, estimated_errors, plain_errors
 from ulpcheck.scoring.summary import ABOVE, count_edges, locate
 from ulpcheck.screens.evaluator import Estimate
 
@@ -130,8 +131,13 @@ class _FastF32:
         special = ((beyond & (returned == due)) | (nan_due & self.lane.is_acceptable_nan())) & rules.requires_specials
 
         usable = extreme & ~self.set_aside
-        self.program.count("unscored", usable & special & ~(abs(returned) < float("inf")))
+        finite = abs(returned) < float("inf")
+        self.program.count("unscored", usable & special & ~finite)
         self.program.greatest("peak", self._error_code(error, usable & small))
+        scored = usable & (small | (special & finite))
+        ops.when(
+            scored, lambda: add_errors(self.program, estimated_errors(self.lane, self.estimate, self.y, scored, ~small))
+        )
         return [passed_on & ~(usable & (small | special))]
 
     def count(self) -> Value:
@@ -152,6 +158,7 @@ class _FastF32:
         program.count("misrounded", misrounded)
         program.count(ABOVE[0], misrounded)
         program.greatest("peak", self._error_code(error, ~doubt))
+        add_errors(program, plain_errors(self.lane, self.estimate, self.y, ~doubt))
         return ops.when(extreme, lambda: self._count_extremes(extreme, doubt), [doubt])[0]
 
 

@@ -15,8 +15,9 @@ from ulpcheck.limits.expression import evaluate
 from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import high_i32
 from ulpcheck.scoring.lane_case import LaneCase
+from ulpcheck.scoring.signed_errors import ROUNDINGS, Errors, Signed, add_errors, resolved
 from ulpcheck.scoring.summary import count_edges
-from ulpcheck.screens.evaluator import Enclosure
+from ulpcheck.screens.evaluator import GAP, Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
 _MAX_SIZE, _MAX_SHIFT = 2.0**64, 900  # Within these, and their inverses, nothing here overflows or underflows.
@@ -52,7 +53,8 @@ def count_plain_lanes(lane: LaneCase, enclosure: Enclosure, set_aside: Value) ->
 
     # A result that is not within a factor of 2 of the anchor is past the last edge that is looked at here. For any
     # other the first difference is exact, and the second and the sums with the bound each round once.
-    distance = abs(ops.fma(lane.returned, unshift, -anchor) - residual)
+    difference = ops.fma(lane.returned, unshift, -anchor) - residual
+    distance = abs(difference)
     most = ops.fma(distance, 1 + 2.0**-50, bound) * per_ulp
     least = ops.fma(distance, 1 - 2.0**-50, -bound) * per_ulp
     # Edges have three significant bits. Comparisons with NaN fail, so a NaN result is not plain.
@@ -72,4 +74,11 @@ def count_plain_lanes(lane: LaneCase, enclosure: Enclosure, set_aside: Value) ->
     program.count("misrounded", misrounded)
     program.greatest("peak", error_code.view(u32))
     ops.when(misrounded, lambda: count_edges(program, error_code))
+
+    spread = ops.fma(distance, ROUNDINGS, bound * (1 + GAP))
+    signed = Signed(difference - spread, resolved(difference, spread), difference + spread).only(plain)
+    in_ulps, absolute, relative = (
+        signed.times(ops.where(plain, factor, 1.0)) for factor in (per_ulp, power_of_two(shift), 1 / size)
+    )
+    add_errors(program, Errors(in_ulps, absolute, relative, ops.copysign(1.0, total)), unbounded=["abs"])
     return ~plain

@@ -9,18 +9,19 @@ from typing import Any
 from ulpcheck.judge import outcome
 from ulpcheck.judge.judgement import FLUSH_MEASURES, GAP_BELOW_MEASURES
 from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OVER_LIMIT, UNDECIDED, UNSCORED, WRONG_CLASS, ZERO_SIGN
+from ulpcheck.judge.signed_error import floor_exponent
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, boolean, f64, i32, u32, u64
 from ulpcheck.limits.model import Bound
 from ulpcheck.numbers.formats import F64
 from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
-from ulpcheck.screens.evaluator import Enclosure
+from ulpcheck.scoring.signed_errors import ROUNDINGS, Errors, Signed, relative, resolved
+from ulpcheck.screens.evaluator import GAP, Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
 _VAST = 2.0**1010  # Past the error cap, with room left to add.
 _SPECK = 2.0**-1000  # Stands in for a nonzero number too small to scale, and keeps its sign.
 _LAST_EXACT_EDGE = 2.0**10  # An error within its bound of a higher histogram edge is counted above it.
-_GAP = 2.0**-39  # A bound that says only "on this side" stops less than this part of itself short of the anchor.
 
 
 def _exponent_of(value: Value) -> Value:
@@ -107,9 +108,9 @@ class _FromEnclosure:
         self.direction = ops.copysign(1.0, difference)
         self.head, self.tail, self.rest = (part * self.direction for part in (head, tail, self.residual))
         self.error = abs(difference)
-        if self.needs_clamping:  # A result can be small enough to reach into the _GAP beside an anchor.
+        if self.needs_clamping:  # A result can be small enough to reach into the GAP beside an anchor.
             opposed = (self.tail != 0) & ~(ops.sign_set(self.tail) ^ ops.sign_set(self.rest))
-            self.bound = ops.where(opposed, self.bound * (1 + _GAP), self.bound)
+            self.bound = ops.where(opposed, self.bound * (1 + GAP), self.bound)
         self.due, self.due_in_doubt = self._round()
 
     def _scale(self, value: Value, exponent: Value) -> Value:
@@ -191,7 +192,7 @@ class _FromEnclosure:
         else:
             doubt = self._in_doubt(margin)
         if self.needs_clamping:  # An allowance can be small enough to end in the gap beside an anchor.
-            doubt |= (allowance > 0) & (allowance < self.bound) & self._in_doubt(margin, self.bound * _GAP)
+            doubt |= (allowance > 0) & (allowance < self.bound) & self._in_doubt(margin, self.bound * GAP)
         if bound.measure == "abs" and self.needs_clamping:
             # Where both were clamped, y is nothing beside them, and they are compared as they came.
             clamped = (allowance == _VAST) & (abs(self.result) == _VAST)
@@ -237,7 +238,30 @@ class _FromEnclosure:
         doubt &= self.error - self.bound <= 2 * outcome.EDGES[-1]
         return ops.minimum(error_code, outcome.error_code_of(outcome.ERROR_CAP)), doubt
 
-    def score(self) -> Score:
+    def _signed_errors(self, faultless: Value) -> Errors:
+        format, doubt = self.format, self.bound * (1 + GAP)
+        floor = 2.0 ** (floor_exponent(format) - format.emin + format.mantissa_bits)
+        spread, sign = ops.fma(self.error, ROUNDINGS, doubt), ops.where(self.value == 0, 0.0, self.sign)
+        error = self.error * self.direction * self.sign
+        in_ulps = Signed(error - spread, resolved(error, spread), error + spread)
+        half = ops.trunc(self.to_ulps * 0.5)
+        absolute = in_ulps.times(power_of_two(-half)).times(power_of_two(half - self.to_ulps))
+        boost = f64(1.0)
+        if format == F64:  # A result that was clamped is all of the error. 2^-64 of it still fits, or is over the cap.
+            clamped = abs(self.result) == _VAST
+            absolute, boost = absolute.unless(clamped, self.returned), ops.where(clamped, 2.0**64, boost)
+            error = ops.where(clamped, _scaled(self.returned, self.to_ulps - 64), error)
+        share = relative(error, spread, self.value, doubt, floor).times(boost)
+        share = share._replace(error=ops.where(in_ulps.error == 0, 0.0, share.error))
+
+        def capped(signed: Signed) -> Signed:
+            return signed.each(lambda part: ops.clamp(part, -outcome.ERROR_CAP, outcome.ERROR_CAP)).unless(
+                faultless, 0.0
+            )
+
+        return Errors(capped(in_ulps), capped(absolute), capped(share.unless(self.returned == 0, 0.0 - sign)), sign)
+
+    def score(self) -> tuple[Score, Errors]:
         format, rules, output = self.format, self.rules, self.rules.real_output
         exact_infinity = abs(self.total) == math.inf
         in_top_binade = self.exponent == format.emax
@@ -288,8 +312,9 @@ class _FromEnclosure:
         settled = unscored | overflowed | wrong_class
         undecided = (doubt | (scored_doubt & ~settled)) & (abs(self.total) < math.inf)
         flags = ops.where(undecided, UNDECIDED, flags | flag(due_special, DUE_SPECIAL))
-        return Score(ops.where(settled | undecided, 0, error_code), flags)
+        return Score(ops.where(settled | undecided, 0, error_code), flags), self._signed_errors(overflowed)
 
 
-def score_from_enclosure(lane: LaneCase, enclosure: Enclosure | None) -> Score:
-    return Score(u32(0), u32(UNDECIDED)) if enclosure is None else _FromEnclosure(lane, enclosure).score()
+def score_from_enclosure(lane: LaneCase, enclosure: Enclosure) -> tuple[Score, Errors]:
+    """The errors mean nothing in a lane that is unscored or undecided."""
+    return _FromEnclosure(lane, enclosure).score()

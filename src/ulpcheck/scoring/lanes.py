@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments
 from ulpcheck.numbers.arrays import Bits, Columns, picked
 from ulpcheck.numbers.signature import Patterns
+from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.scoring.summary import Summary as Summary
 from ulpcheck.screens.evaluator import Evaluator, Partition
@@ -33,7 +34,10 @@ class Evaluated(Protocol):
         """These lanes, on the host."""
 
 
-_NO_DETAIL = {"detail": np.zeros(1, np.uint32), "error_code": np.zeros(0, np.uint32), "flags": np.zeros(0, np.uint32)}
+WITH_ERRORS = 2  # A setting of a scoring program's `detail`.
+# The arrays that a scoring program needs even when it stores nothing.
+NO_DETAIL: dict[str, NDArray[Any]] = dict.fromkeys(("detail", "error_code", "flags"), np.zeros(1, np.uint32))
+NO_DETAIL |= dict.fromkeys(STORED, np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,10 @@ class Lanes:
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         summary = np.empty((len(segments), len(COLUMN)))
-        detail = _NO_DETAIL
+        detail = NO_DETAIL
         if self.last_tier_only:
             unread = np.empty(len(self), np.uint32)
-            detail = {"detail": np.ones(1, np.uint32), "error_code": unread, "flags": unread}
+            detail = detail | {"detail": np.ones(1, np.uint32), "error_code": unread, "flags": unread}
         kernel.run(segments, self.arrays() | detail | {"rows": rows, "summary": summary})
         return summary
 

@@ -2,7 +2,7 @@
 
 Their arrays: `x0`, `x1` and so on hold the arguments, `r0` the output's results, and `previous x` and `previous r` each
 lane's predecessor. If `detail` is set, every lane is scored from its enclosure, and its `error_code` and `flags` are
-stored.
+stored. If it is `WITH_ERRORS`, so are its signed errors.
 """
 
 import math
@@ -24,6 +24,7 @@ from ulpcheck.judge.outcome import (
     ZERO_SIGN,
 )
 from ulpcheck.judge.rules import Rules
+from ulpcheck.judge.signed_error import MEASURES
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, boolean, f64, u32, unsigned
 from ulpcheck.kernels.program import Program, trace
@@ -34,6 +35,8 @@ from ulpcheck.scoring.fast_f32 import count_plain_lanes
 from ulpcheck.scoring.from_enclosure import score_from_enclosure
 from ulpcheck.scoring.from_estimate import score_from_estimate
 from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
+from ulpcheck.scoring.lanes import WITH_ERRORS
+from ulpcheck.scoring.signed_errors import add_errors, estimated_errors, load_errors, store_errors
 from ulpcheck.scoring.summary import declare_totals, locate, summarise
 from ulpcheck.screens.evaluator import Enclosure, Evaluator
 
@@ -60,14 +63,20 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
     return flags & ~DUE_SPECIAL
 
 
-def _allow_signalled_nan(lane: LaneCase, flags: Value) -> Value:
+def _is_signalled_nan(lane: LaneCase) -> Value:
     """After a signalling NaN, a NaN is right even where a quiet one would give a number, as in pow(1, NaN)."""
+    if len(lane.arguments) == 1:
+        return boolean(False)
     signalled = boolean(False)
     for position, (format, value) in enumerate(zip(lane.rules.arguments, lane.arguments, strict=True)):
         if isinstance(format, FloatFormat):
             bits = _bits(lane.program, f"x{position}", format)
             signalled |= ops.is_nan(value) & (bits & format.quiet_bit != format.quiet_bit)
-    return ops.where(signalled & lane.is_acceptable_nan(), UNSCORED | DUE_SPECIAL, flags)
+    return signalled & lane.is_acceptable_nan()
+
+
+def _is_scored(flags: Value) -> Value:
+    return flags & (UNSCORED | UNDECIDED) == 0
 
 
 def _range_and_order_flags(lane: LaneCase, counts: bool) -> Value:
@@ -113,19 +122,32 @@ def _lane_case(program: Program, rules: Rules) -> LaneCase:
 def _score_in_full(
     program: Program, rules: Rules, evaluator: Evaluator, detail: Value, lanes: Value, known: Enclosure | None = None
 ) -> list[Value]:
-    def by_last_tier() -> Score:
+    def by_last_tier(own: Value) -> Score:
         lane = _lane_case(program, rules)
-        return score_from_enclosure(lane, known or evaluator.estimate(program, lane.arguments).enclosure())
+        enclosure = known or evaluator.estimate(program, lane.arguments).enclosure()
+        if enclosure is None:
+            return Score(u32(0), u32(UNDECIDED))
+        score, errors = score_from_enclosure(lane, enclosure)
+        ops.when(program.scalar("detail", u32) == WITH_ERRORS, partial(store_errors, program, errors), rare=True)
+        add_errors(program, errors.only(own & _is_scored(score.flags)), unbounded=MEASURES)
+        return score
 
     lane = _lane_case(program, rules)
     estimate = evaluator.estimate(program, lane.arguments)
-    if estimate.value is None or rules.result == F64:
-        error_code, flags = by_last_tier()
+    signalled = _is_signalled_nan(lane)
+    measured = lanes & program.active & ~signalled
+    if (y := estimate.value) is None or rules.result == F64:
+        error_code, flags = by_last_tier(measured)
     else:
-        score, unsure = score_from_estimate(lane, estimate, estimate.value)
-        error_code, flags = ops.when((unsure & lanes) | detail, by_last_tier, score, rare=True, afresh=True)
-    if len(rules.arguments) > 1:
-        flags = _allow_signalled_nan(lane, flags)
+        score, unsure = score_from_estimate(lane, estimate, y)
+        unsure = (unsure & lanes) | detail
+        sure = measured & ~unsure & _is_scored(score.flags)
+        ops.when(
+            sure,
+            lambda: add_errors(program, estimated_errors(lane, estimate, y, sure, faultless=score.error_code == 0)),
+        )
+        error_code, flags = ops.when(unsure, lambda: by_last_tier(measured & unsure), score, rare=True, afresh=True)
+    flags = ops.where(signalled, UNSCORED | DUE_SPECIAL, flags)
     score = Score(error_code, _apply_promise(rules, lane.arguments, flags))
     _store(program, detail, lambda: Score(score.error_code, score.flags | _range_and_order_flags(lane, counts=False)))
     return summarise(program, score, lanes & program.active)
@@ -201,7 +223,9 @@ def summary_program() -> Program:
 
     def body(program: Program) -> None:
         declare_totals(program)
-        summarise(program, Score(program.load("error_code", u32), program.load("flags", u32)), program.active)
+        score = Score(program.load("error_code", u32), program.load("flags", u32))
+        summarise(program, score, program.active)
+        add_errors(program, load_errors(program).only(program.active & _is_scored(score.flags)), unbounded=MEASURES)
 
     return trace(body)
 

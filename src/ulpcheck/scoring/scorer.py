@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -17,14 +17,16 @@ from ulpcheck.judge.cases import case_of
 from ulpcheck.judge.judgement import Judgement, excuses, judge
 from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, RANGE_OR_ORDER, UNDECIDED, UNSCORED, error_code_of
 from ulpcheck.judge.rules import Rules
+from ulpcheck.judge.signed_error import SignedError, signed_error
 from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.from_balls import Given, enclosures
-from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, Summary
+from ulpcheck.scoring.lanes import NO_DETAIL, WITH_ERRORS, Evaluated, Indices, Lanes, Layout, Summary
 from ulpcheck.scoring.programs import scoring_program, summary_program
+from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
 from ulpcheck.screens.evaluator import Evaluator, SingleEvaluator
@@ -32,6 +34,7 @@ from ulpcheck.screens.evaluator import Evaluator, SingleEvaluator
 _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST, _LARGEST_LOT = 48, 1 << 12
 _WORTH_A_KERNEL = 256  # Undecided lanes.
+_JUDGED_TO = 2.0**-39  # Of a signed error.
 Scores = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # Error codes and flags.
 
 
@@ -51,7 +54,11 @@ class Detail:
     layout: Layout
     error_code: NDArray[np.uint32]
     flags: NDArray[np.uint32]
-    judged: int
+    errors: NDArray[np.float64]  # A line for each of `STORED`, or none if they were not asked for. See `flags` first.
+    judged: int = 0
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return dict(zip(STORED, self.errors, strict=False)) | {"error_code": self.error_code, "flags": self.flags}
 
 
 class Scorer:
@@ -87,6 +94,9 @@ class Scorer:
         seconds, self._judge_seconds = self._judge_seconds, 0.0
         return seconds
 
+    def signed_error(self, arguments: Patterns, result: int) -> SignedError:
+        return signed_error(self.rules.result, result, self.judge(arguments, result))
+
     def case(self, arguments: Patterns, result: int) -> Case:
         return case_of(self.rules, arguments, result, self.judge(arguments, result))
 
@@ -112,52 +122,66 @@ class Scorer:
             )
         return summary
 
-    def detail(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Detail:
+    def detail(self, evaluated: Evaluated, layout: Layout, chosen: Indices, with_errors: bool = False) -> Detail:
         packed, origins = layout.packed(chosen)
-        detail = self._as_given(evaluated.take(origins), packed)
+        detail = self._as_given(evaluated.take(origins), packed, with_errors)
         if self.rules.flush:
             self._excuse_flushed_arguments(detail)
         return detail
 
     def summarise(self, detail: Detail) -> Summary:
+        """The detail must have its errors."""
         summary = np.empty((len(detail.layout.segments), len(COLUMN)))
-        self._summary_kernel.run(
-            detail.layout.segments, {"error_code": detail.error_code, "flags": detail.flags, "summary": summary}
-        )
+        self._summary_kernel.run(detail.layout.segments, detail.arrays() | {"summary": summary})
         return summary
+
+    def detail_in_order(
+        self, lanes: Lanes, as_given: bool = False, with_errors: bool = False
+    ) -> tuple[Detail, NDArray[np.intp]]:
+        """For lanes in any order: their detail, and where each lane of it came from. See `score` for `as_given`."""
+        order = self.regions.ordered(lanes.arguments)
+        lanes = lanes.take(order)
+        detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size), with_errors)
+        if self.rules.flush and not as_given:
+            self._excuse_flushed_arguments(detail)
+        return detail, order
 
     def score(self, arguments: Columns, results: Bits, as_given: bool = False, all_results: Columns = ()) -> Scores:
         """The error code and flags of each result, for inputs in any order. `as_given` excuses no flushed argument."""
-        order = self.regions.ordered(arguments)
-        lanes = Lanes.unordered(picked(arguments, order), results[order], picked(all_results, order))
-        detail = self._as_given(lanes, self.layout(Listed(lanes.arguments), lanes.segment_size))
-        if self.rules.flush and not as_given:
-            self._excuse_flushed_arguments(detail)
+        detail, order = self.detail_in_order(Lanes.unordered(arguments, results, all_results), as_given)
         error_code, flags = np.empty_like(detail.error_code), np.empty_like(detail.flags)
         error_code[order], flags[order] = detail.error_code, detail.flags
         return error_code, flags
 
-    def _by_last_tier(self, lanes: Lanes, layout: Layout, given: Mapping[str, NDArray[Any]]) -> Scores:
-        error_code, flags = np.empty(len(lanes), np.uint32), np.empty(len(lanes), np.uint32)
-        summary = np.empty((len(layout.segments), len(COLUMN)))
-        arrays: dict[str, NDArray[Any]] = {"detail": np.ones(1, np.uint32), "error_code": error_code, "flags": flags}
-        arrays["summary"] = summary
+    def _by_last_tier(self, lanes: Lanes, layout: Layout, given: Mapping[str, Any], with_errors: bool) -> Detail:
+        error_code, flags = np.empty((2, len(lanes)), np.uint32)
+        detail = Detail(lanes, layout, error_code, flags, np.zeros((len(STORED) * with_errors, len(lanes))))
+        arrays = {**NO_DETAIL, **lanes.arrays(), **detail.arrays(), **given, "rows": layout.partition.rows}
+        arrays["detail"] = np.array([WITH_ERRORS if with_errors else 1], np.uint32)
+        arrays["summary"] = np.empty((len(layout.segments), len(COLUMN)))
         for evaluator, chosen in layout.by_evaluator():
-            self._kernel(evaluator, layout).run(
-                layout.segments[chosen], {**lanes.arrays(), **arrays, **given, "rows": layout.partition.rows}
-            )
-        return error_code, flags
+            self._kernel(evaluator, layout).run(layout.segments[chosen], arrays)
+        return detail
 
-    def _by_balls(self, lanes: Lanes) -> Scores:
+    def _by_balls(self, lanes: Lanes, with_errors: bool) -> Detail:
         started, rules = time.process_time(), self.rules
         given = enclosures(rules.real_output, list(map(values_of, lanes.arguments, rules.arguments)))
         self._judge_seconds += time.process_time() - started
         whole = SingleEvaluator(Given()).partition(Listed(lanes.arguments))
-        return self._by_last_tier(lanes, Layout.of(whole, len(lanes), []), given)
+        return self._by_last_tier(lanes, Layout.of(whole, len(lanes), []), given, with_errors)
 
-    def _as_given(self, lanes: Lanes, layout: Layout) -> Detail:
-        error_code, flags = self._by_last_tier(lanes, layout, {})
-        undecided, spent = np.flatnonzero(flags & UNDECIDED != 0), self._judge_seconds
+    def _by_judge(self, detail: Detail, lane: int) -> None:
+        judgement = self.judge(*detail.lanes.case(lane))
+        detail.error_code[lane] = error_code_of(judgement.error or 0.0)
+        detail.flags[lane] = detail.flags[lane] & RANGE_OR_ORDER | judgement.flags
+        if len(detail.errors) and judgement.error is not None:
+            *errors, sign = self.signed_error(*detail.lanes.case(lane))
+            parts = (error + side * abs(error) * _JUDGED_TO for error in errors for side in (-1, 0, 1))
+            detail.errors[:, lane] = *parts, sign
+
+    def _as_given(self, lanes: Lanes, layout: Layout, with_errors: bool) -> Detail:
+        detail = self._by_last_tier(lanes, layout, {}, with_errors)
+        undecided, spent = np.flatnonzero(detail.flags & UNDECIDED != 0), self._judge_seconds
         # Each lot is four times the last, so that a hopeless run is soon seen to be one.
         start, size = 0, _CALLS_BEFORE_FORECAST
         while start < len(undecided):
@@ -165,13 +189,12 @@ class Scorer:
                 self._forecast(lanes.take(undecided), (self._judge_seconds - spent) / start)
             lot = undecided[start : start + size]
             if len(undecided) >= _WORTH_A_KERNEL:
-                error_code[lot], flags[lot] = self._by_balls(lanes.take(lot))
-            for lane in lot[flags[lot] & UNDECIDED != 0].tolist():
-                judgement = self.judge(*lanes.case(lane))
-                error_code[lane] = error_code_of(judgement.error or 0.0)
-                flags[lane] = flags[lane] & RANGE_OR_ORDER | judgement.flags
+                own = self._by_balls(lanes.take(lot), with_errors)
+                detail.error_code[lot], detail.flags[lot], detail.errors[:, lot] = own.error_code, own.flags, own.errors
+            for lane in lot[detail.flags[lot] & UNDECIDED != 0].tolist():
+                self._by_judge(detail, lane)
             start, size = start + size, min(4 * size, _LARGEST_LOT)
-        return Detail(lanes, layout, error_code, flags, len(undecided))
+        return replace(detail, judged=len(undecided))
 
     def _accepts(self, zeroed: Columns, results: Bits) -> NDArray[np.bool_]:
         with np.errstate(all="ignore"):

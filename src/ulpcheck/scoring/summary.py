@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.judge import outcome
 from ulpcheck.judge.outcome import EDGES, FINDING_FLAGS, MISROUNDED, OVER_LIMIT, error_code_of
+from ulpcheck.judge.signed_error import MEASURES as MEASURES
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u32
 from ulpcheck.kernels.program import Program, Total
@@ -26,7 +27,6 @@ _EXTREMES |= {f"first {kind}": "least" for kind in FINDING_FLAGS}
 _EXTREMES |= {f"last {kind}": "greatest" for kind in FINDING_FLAGS}
 # Of the signed error of the scored lanes, in each measure. `low` and `high` are bounds on it. `outward` sums the error
 # times the sign of the exact value. Errors beyond 2^+-400 in size are scaled by 2^-+600, and their squares kept apart.
-MEASURES = ("ulp", "abs", "rel")
 _SIGNED = {"least": ["low"], "greatest": ["high"], "sum": ["sum", "outward", "squares", "vast squares", "tiny squares"]}
 TOTALS = dict.fromkeys(COUNTS, Total("sum")) | {name: Total(kind) for name, kind in _EXTREMES.items()}
 TOTALS |= {f"{name} {each}": Total(kind, f64) for kind in _SIGNED for name in _SIGNED[kind] for each in MEASURES}

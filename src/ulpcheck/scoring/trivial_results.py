@@ -3,15 +3,17 @@
 That is about half of all float32 inputs: the tiny ones, the tails, overflow, and NaN.
 """
 
+import math
 from typing import Any
 
 from ulpcheck.judge.outcome import error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, boolean, f32, i32, u32
+from ulpcheck.kernels.graph import Value, boolean, f32, f64, i32, u32
 from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import MAGNITUDE
 from ulpcheck.scoring.lane_case import LaneCase
+from ulpcheck.scoring.signed_errors import Errors, Signed, add_bounds, add_errors
 from ulpcheck.screens.evaluator import TrivialResult
 
 _ERROR = 2.0**-21  # In ULPs: 2^-45 of a value.
@@ -19,6 +21,30 @@ _ERROR = 2.0**-21  # In ULPs: 2^-45 of a value.
 
 def applies(rules: Rules) -> bool:
     return rules.result.signed and rules.overflow == "inf" and rules.domain is None and rules.requires_specials
+
+
+def _add_errors(lane: LaneCase, trivial_result: TrivialResult, scored: Value) -> None:
+    """They are taken as 0, but for the relative error of a value that has underflowed."""
+    program, format, (_, factor, constant, side, largest) = lane.program, lane.rules.result, trivial_result
+    underflows = (factor == 0) & (constant == 0) & (side != 0)
+
+    def near_zero(spread: Value) -> Signed:
+        return Signed(-spread, f64(0.0), spread).only(scored)
+
+    def add_underflows() -> list[Value]:
+        in_ulps, all_of_it = near_zero(largest * 2.0 ** (format.mantissa_bits - format.emin)), Signed(*[-side] * 3)
+        return add_errors(program, Errors(in_ulps, near_zero(largest), all_of_it.only(scored), side))
+
+    def add_others() -> list[Value]:
+        share = largest * (1 + 2.0**-40)  # The exact value may be that much smaller than the result.
+        spreads = {"ulp": share * 2.0**format.precision, "abs": share * abs(f64(lane.returned)), "rel": share}
+        for measure, spread in spreads.items():
+            high = ops.where(scored, spread, -math.inf)
+            add_bounds(program, measure, -high, high)
+        return []
+
+    ops.when(scored & underflows, add_underflows)
+    ops.when(scored & ~underflows, add_others)
 
 
 def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Value, set_aside: Value) -> Value:
@@ -43,4 +69,5 @@ def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Valu
     trivial: Value = ops.where(ops.is_nan(constant), lane.is_acceptable_nan(), same) & usable & ~set_aside
     program.count("unscored", trivial & ~finite)
     program.greatest("peak", ops.where(trivial, ops.where(finite & ~exact, u32(error_code_of(_ERROR)), 0), 0))
+    _add_errors(lane, trivial_result, trivial & finite)
     return ~trivial

@@ -12,6 +12,8 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.records.caveat import Caveat
 
+GAP = 2.0**-39  # A bound that says only "on this side" stops less than this part of itself short of the anchor.
+
 
 class Enclosure(NamedTuple):
     """The exact value is within `bound` of anchor + residual, all three times 2^shift. All are f64 lanes.
@@ -34,6 +36,7 @@ class TrivialResult(NamedTuple):
     factor: Value  # If not 0, the trivial result is x / factor, and this is a power of two of at least 1.
     constant: Value  # The trivial result if `factor` is 0.
     side: Value  # 0 if the exact value equals the trivial result.
+    largest: Value  # A bound on their distance: as a share of the trivial result, unless that is 0.
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Estimate:
     one_sided: bool = False
     trivial_result: TrivialResult | None = None
     tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.
+    # For the signed error, where `one_sided`: the anchor itself, and a bound that is as small as the residual.
+    unnudged: tuple[Value, Value] | None = None
 
     def enclosure(self) -> Enclosure | None:
         """None if nothing is known, and the judge must decide."""

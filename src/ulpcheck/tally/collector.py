@@ -79,11 +79,13 @@ class Collector:
         largest = self._largest.new_leaders(summary, peaks, firsts, details, tightened)
         tally.add(Tally(worst=worst, largest=largest))
 
-    def _details(self, evaluated: Evaluated, layout: Layout, chosen: Indices) -> Iterator[tuple[Indices, Detail]]:
+    def _details(
+        self, evaluated: Evaluated, layout: Layout, chosen: Indices, with_errors: bool = False
+    ) -> Iterator[tuple[Indices, Detail]]:
         if len(chosen):
             lanes_so_far = np.cumsum(layout.segments[chosen, 1] - layout.segments[chosen, 0])
             for group in np.split(chosen, np.flatnonzero(np.diff(lanes_so_far // _DETAIL_LANES)) + 1):
-                yield group, self._scorer.detail(evaluated, layout, group)
+                yield group, self._scorer.detail(evaluated, layout, group, with_errors)
 
     def _settle(self, evaluated: Evaluated, layout: Layout, summary: Summary, regions: NDArray[np.integer]) -> int:
         """Replaces the summaries that the judge or the flushing rules could change. Returns how many were judged."""
@@ -91,7 +93,7 @@ class Collector:
         scorer, unsettled = self._scorer, summary[:, COLUMN["undecided"]] > 0
         if scorer.rules.flush and (low := list(filter(scorer.regions.may_hold_subnormals, set(regions.tolist())))):
             unsettled |= np.isin(regions, low) & summary[:, _INCORRECT_COLUMNS].any(axis=1)
-        for group, detail in self._details(evaluated, layout, np.flatnonzero(unsettled)):
+        for group, detail in self._details(evaluated, layout, np.flatnonzero(unsettled), with_errors=True):
             settled = scorer.summarise(detail)
             shift = layout.segments[group, 0] - detail.layout.segments[:, 0]
             settled[:, POSITIONS] += shift[:, None]  # Positions are in the batch, not in the detail.

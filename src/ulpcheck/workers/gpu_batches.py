@@ -15,7 +15,7 @@ from ulpcheck.kernels.cuda.launch import kernels_on
 from ulpcheck.kernels.cuda.segments import READ_AHEAD, SEGMENT_SIZE
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
-from ulpcheck.scoring.lanes import Indices, Lanes, Summary
+from ulpcheck.scoring.lanes import NO_DETAIL, Indices, Lanes, Summary
 from ulpcheck.scoring.summary import COLUMN, COUNTS
 from ulpcheck.support.errors import InternalError
 from ulpcheck.targets.cuda.base import DeviceRunner
@@ -23,7 +23,7 @@ from ulpcheck.workers.last_call import CALL_SIZE
 
 _AUDITED_SEGMENTS = 2  # For each evaluator in each batch.
 _MARGIN = 256  # Before each array: keeps it aligned, and its last element holds the first lane's predecessor.
-WITHOUT_DETAIL = {"detail": "0", "error_code": "0", "flags": "0"}
+WITHOUT_DETAIL = dict.fromkeys(NO_DETAIL, "0")
 # Consecutive arguments are computed from the lane's index. A first lane with no predecessor is given its own result as
 # the previous one, so its previous argument does not matter.
 COUNTED = WITHOUT_DETAIL | {"x0": "first + at", "previous x": "first + at - 1"}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
 
@@ -102,10 +102,9 @@ class Composed:
             return Estimate(None, None, compose)
         try:
             with working(_PRECISION):
-                value, bound = rough.estimate(program, expression, self.formats[:-1], arguments)
+                return replace(rough.estimate(program, expression, self.formats[:-1], arguments), refine=compose)
         except rough.Unsuitable:
             return Estimate(None, None, compose)
-        return Estimate(value, bound, compose, may_be_exact=True, one_sided=True)
 
 
 @parts_of.register

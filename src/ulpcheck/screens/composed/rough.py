@@ -24,6 +24,7 @@ from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.screens.composed.ball import Ball
 from ulpcheck.screens.composed.composition import Composition, has_sign
 from ulpcheck.screens.double_double.arithmetic import exact_sum
+from ulpcheck.screens.evaluator import Estimate
 from ulpcheck.screens.float32.evaluators import HUGE, NUDGE, NUDGE_SHARE, power_of_two
 from ulpcheck.screens.float32.pieces import NEAR, TINY_EXPONENT
 
@@ -168,10 +169,8 @@ def _followed(program: Program, expression: Node, formats: Sequence[Format], arg
     return follow(expression)
 
 
-def estimate(
-    program: Program, expression: Node, formats: Sequence[Format], arguments: Sequence[Value]
-) -> tuple[Value, Value]:
-    """A value and its bound. Beside a short value they are nudged to one side, as in `float32.evaluators`."""
+def estimate(program: Program, expression: Node, formats: Sequence[Format], arguments: Sequence[Value]) -> Estimate:
+    """Beside a short value it is nudged to one side, as in `float32.evaluators`."""
     if not all(isinstance(each, FloatFormat) for each in formats):
         raise Unsuitable
     value, over, under, _ = _followed(program, expression, formats, arguments)
@@ -187,4 +186,6 @@ def estimate(
     )
     nudge = ops.where(beside, ops.where(under == 0, f32(NUDGE), -NUDGE), 0.0)
     known = reduce(and_, (abs(x) < math.inf for x in arguments), share < 1)  # Even one that the lane does not use.
-    return ops.where(known, ops.fma(value, f64(nudge), value) + 0.0, 1.0), ops.where(known, size * f64(share), math.inf)
+    nudged, bound = ops.fma(value, f64(nudge), value) + 0.0, ops.where(known, size * f64(share), math.inf)
+    unnudged = value, size * f64(ops.where(only_sign, 1.0, ops.where(beside, error, share)))
+    return Estimate(ops.where(known, nudged, 1.0), bound, may_be_exact=True, one_sided=True, unnudged=unnudged)

@@ -91,8 +91,12 @@ class Anchored:
             return Enclosure(anchor, remainder + residual, abs(remainder) * 2.0**-49 + abs(residual) * row(BOUND))
 
         value, bound = factor * row(NUDGED), abs(factor) * row(NUDGED_BOUND)
+        base = ops.where(constant, row(CONSTANT), row(NUMERATOR) / row(DENOMINATOR))
+        share = row(LARGEST) + ops.where(row(DENOMINATOR) == 1, f64(0.0), 2.0**-51)  # The slope and the product round.
+        unnudged = factor * base, abs(factor) * (ops.where(base == 0, 1.0, abs(base)) * share)
+        trivial = _trivial_result(program)
         return Estimate(
-            value, bound, refine, may_be_exact=True, one_sided=True, trivial_result=_trivial_result(program)
+            value, bound, refine, may_be_exact=True, one_sided=True, trivial_result=trivial, unnudged=unnudged
         )
 
 
@@ -103,7 +107,9 @@ def _trivial_result(program: Program) -> TrivialResult:
     )
     usable = ops.where(numerator == 0, (f64(f32(constant)) == constant) | ops.is_nan(constant), halves_x)
     constant = ops.where((constant == 0) & (side != 0), ops.copysign(0.0, side), constant)
-    return TrivialResult(f64(usable), ops.where(numerator == 0, 0.0, 1 / numerator), constant, side)
+    return TrivialResult(
+        f64(usable), ops.where(numerator == 0, 0.0, 1 / numerator), constant, side, program.row(LARGEST)
+    )
 
 
 HUGE = 2.0**130  # Overflows every format of 32 bits or fewer.
@@ -120,7 +126,8 @@ class Overflowing:
             return Enclosure(program.row(SIDE) * fraction, f64(0.0), fraction * program.row(BOUND), exponent)
 
         side, zero = program.row(SIDE), f64(0.0)
-        return Estimate(side * HUGE, zero, refine, trivial_result=TrivialResult(f64(1.0), zero, side * math.inf, side))
+        trivial = TrivialResult(f64(1.0), zero, side * math.inf, side, zero)
+        return Estimate(side * HUGE, zero, refine, trivial_result=trivial)
 
 
 @dataclass(frozen=True)
