@@ -4,6 +4,7 @@ import platform
 import subprocess
 import sys
 
+from ulpcheck.kernels.cpu.image import Image
 from ulpcheck.kernels.cpu.native import address_of, compiled
 
 UNARY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)
@@ -30,12 +31,18 @@ define double @f(double %x) {
 
 
 def test_code_finds_its_constants_and_its_other_functions():
-    assert isinstance(compiled(OWN_PARTS, "second").entry, int) == LINKS_IMAGES
+    assert isinstance(compiled(OWN_PARTS, "second"), Image) == LINKS_IMAGES
     assert [UNARY(address_of(OWN_PARTS, "second"))(x) for x in (0, 1)] == [4.5, 7.5]
 
 
-def test_code_that_calls_the_c_library_is_left_to_llvm():
-    assert compiled(CALLS_THE_LIBRARY, "f").entry == "f"
+def test_code_with_a_variable_is_left_to_llvm():
+    source = OWN_PARTS.replace("internal constant", "internal global")
+    assert not isinstance(compiled(source, "second"), Image)
+    assert UNARY(address_of(source, "second"))(1) == 7.5
+
+
+def test_code_can_call_the_c_library():
+    """As it must for a fused product on a CPU that has none."""
     assert UNARY(address_of(CALLS_THE_LIBRARY, "f"))(1) == math.sin(1)
 
 

@@ -10,8 +10,15 @@ from ulpcheck.support.errors import IncompleteError
 _MAGIC, _X86_64 = b"\x7fELF\x02\x01", b"\x3e\x00"
 _DATA, _SYMBOLS, _RELOCATIONS, _UNWINDING = 1, 2, 4, 0x70000001  # Kinds of section.
 _WRITTEN, _LOADED = 1, 2  # A section's flags.
-_RELATIVE = (2, 4)  # R_X86_64_PC32 and R_X86_64_PLT32: the 32-bit distance to a symbol.
-_mprotect = ctypes.PyDLL(None).mprotect
+_DISTANCE, _CALL = 2, 4  # R_X86_64_PC32 and R_X86_64_PLT32. Both ask for the 32-bit distance to a symbol.
+_JUMP = b"\xff\x25\0\0\0\0"  # To the address in the next eight bytes.
+_C = ctypes.PyDLL(None)
+
+
+class Image(NamedTuple):
+    content: bytes
+    entry: int
+    imports: tuple[tuple[str, int], ...]  # Functions of the C library, such as fma on an old CPU, and where each goes.
 
 
 class _Section(NamedTuple):
@@ -27,8 +34,8 @@ class _Section(NamedTuple):
     entry_size: int
 
 
-def linked(code: bytes, symbol: str) -> tuple[bytes, int] | None:
-    """The image, and the symbol's place in it. None if the code needs more, such as a function of the C library."""
+def linked(code: bytes, symbol: str) -> Image | None:
+    """None for another processor or file format, and for code that needs a full linker."""
     if not code.startswith(_MAGIC) or code[18:20] != _X86_64:
         return None
     start, count = struct.unpack_from("<Q12xH", code, 40)
@@ -43,23 +50,34 @@ def linked(code: bytes, symbol: str) -> tuple[bytes, int] | None:
             places[number] = len(image)
             image += contents[number]
     table = next(number for number, section in enumerate(sections) if section.kind == _SYMBOLS)
-    symbols = list(struct.iter_unpack("<I2xHQ8x", contents[table]))  # Each one's name, section and place in that.
+    names = contents[sections[table].link]
+    symbols = [
+        (names[name : names.index(0, name)].decode(), home, value)
+        for name, home, value in struct.iter_unpack("<I2xHQ8x", contents[table])
+    ]
+    found = {number: places[home] + value for number, (_, home, value) in enumerate(symbols) if home in places}
+    imports = []
     for section, content in zip(sections, contents, strict=True):
         if section.kind == _RELOCATIONS and section.info in places:
             for offset, kind, target, addend in struct.iter_unpack("<QIIq", content):
-                (_, home, value), at = symbols[target], places[section.info] + offset
-                if kind not in _RELATIVE or home not in places:
+                if kind == _CALL and target not in found:
+                    found[target] = len(image)
+                    imports.append((symbols[target][0], len(image) + len(_JUMP)))
+                    image += _JUMP + bytes(8)
+                if kind not in (_DISTANCE, _CALL) or target not in found:
                     return None
-                struct.pack_into("<i", image, at, places[home] + value + addend - at)
-    names, wanted = contents[sections[table].link], symbol.encode() + b"\0"
-    return bytes(image), next(places[home] + value for name, home, value in symbols if names.startswith(wanted, name))
+                at = places[section.info] + offset
+                struct.pack_into("<i", image, at, found[target] + addend - at)
+    return Image(bytes(image), found[[name for name, _, _ in symbols].index(symbol)], tuple(imports))
 
 
-def mapped(image: bytes) -> tuple[mmap.mmap, int]:
-    """Memory that holds an image and can be run, and its address."""
-    memory = mmap.mmap(-1, len(image), mmap.MAP_PRIVATE)
-    memory.write(image)
+def mapped(image: Image) -> tuple[mmap.mmap, int]:
+    """Memory that holds an image and can be run, and the address of its function."""
+    memory = mmap.mmap(-1, len(image.content), mmap.MAP_PRIVATE)
+    memory.write(image.content)
+    for name, place in image.imports:
+        struct.pack_into("<Q", memory, place, ctypes.cast(_C[name], ctypes.c_void_p).value)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    if _mprotect(ctypes.c_void_p(address), ctypes.c_size_t(len(image)), mmap.PROT_READ | mmap.PROT_EXEC):
+    if _C.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(len(memory)), mmap.PROT_READ | mmap.PROT_EXEC):
         raise IncompleteError("this system does not let a program run the code that it has compiled")
-    return memory, address
+    return memory, address + image.entry

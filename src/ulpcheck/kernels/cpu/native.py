@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import llvmlite
 
-from ulpcheck.kernels.cpu.image import linked, mapped
+from ulpcheck.kernels.cpu.image import Image, linked, mapped
 from ulpcheck.support.cache import cached, digest
 
 _lock = threading.RLock()
 
 
-class Code(NamedTuple):
+class ObjectFile(NamedTuple):
     content: bytes
-    entry: int | str  # The function's place in an image, or its name in an object file.
+    entry: str
 
 
+Code = Image | ObjectFile
 _loaded: dict[Code, tuple[object, int]] = {}  # What owns the code, which lives as long as the process, and its address.
 
 
@@ -30,7 +31,7 @@ def _detected() -> bytes:
 def _processor() -> str | None:
     """What Linux says of an x86 CPU, and what NumPy found by asking it. They differ under an emulator."""
     try:
-        from numpy._core._multiarray_umath import __cpu_features__
+        from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
         with open("/proc/cpuinfo") as file:
             lines = [line for line in takewhile(str.strip, file) if line.startswith(("cpu family", "model", "flags"))]
@@ -69,16 +70,15 @@ def compiled(source: str, symbol: str) -> Code:
             return object_file(source, host())
 
     code = cached("code", digest(source, toolchain()), build)
-    return Code(*linked(code, symbol) or (code, symbol))
+    return linked(code, symbol) or ObjectFile(code, symbol)
 
 
 def load(code: Code) -> int:
     """The function's address."""
     with _lock:
         if code not in _loaded:
-            if isinstance(code.entry, int):
-                memory, address = mapped(code.content)
-                _loaded[code] = memory, address + code.entry
+            if isinstance(code, Image):
+                _loaded[code] = mapped(code)
             else:
                 from ulpcheck.kernels.cpu.compiler import engine_with
 
