@@ -71,7 +71,7 @@ class Scorer:
     ) -> None:
         """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise."""
         self.rules, self.screen = rules, screen_for(rules, scratch, sampling)
-        self.regions = Regions(rules.arguments)
+        self.regions, self.scratch = Regions(rules.arguments), scratch
         self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
         self.caveats = self.screen.caveats  # Of all that it has scored. The judge's join the screen's.
         self._judge_seconds = 0.0

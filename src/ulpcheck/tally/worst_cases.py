@@ -1,6 +1,7 @@
 """Finds the worst cases of a batch exactly, judging only the few lanes that could be among them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,10 @@ from ulpcheck.scoring.lanes import Indices, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.tally.finding_intervals import precedes
+from ulpcheck.tally.shared_bar import Rank, SharedBar
 
 _OVER = 1 << 31  # Added to the rank of a case that is over the limit. It exceeds every error code.
 _TIGHTEN_AFTER = 32  # Once a round would take this many segments, their peaks are first recomputed tightly.
-Rank = tuple[int, tuple[int, ...]]  # Lower is worse.
 
 
 class Ranking:
@@ -39,6 +40,14 @@ class Ranking:
             by_input.setdefault(patterns_of(case.input), case)
         return list(by_input.values())[: self.kept]
 
+    def bar_of(self, leaders: Sequence[Case]) -> Rank | None:
+        """What a case must beat, once there are enough leaders."""
+        return self.of_case(leaders[-1]) if len(leaders) == self.kept else None
+
+    def shared_bar(self, scratch: Path, place: int) -> SharedBar:
+        """For one output of the run that has this scratch folder."""
+        return SharedBar(scratch / f"bar-{place}-{self.kept}")
+
 
 WORST = Ranking(10, by_limit=True)
 LARGEST = Ranking(1, by_limit=False)  # Differs where a limit is not the same number of ULPs everywhere.
@@ -55,6 +64,7 @@ class WorstCases:
         self._leaders: list[Case] = []
         self._bar: Rank | None = None  # What a case must beat, once enough leaders are kept.
         self._beaten_codes = -1  # No error code up to this one reaches the bar.
+        self._shared = ranking.shared_bar(scorer.scratch, scorer.rules.place) if scorer.scratch else None
 
     def new_leaders(
         self,
@@ -89,6 +99,8 @@ class WorstCases:
 
     def _contenders(self, ranks: Indices, arguments: Columns) -> Indices:
         """Those that could beat the bar, the likeliest first, given an upper bound on each one's rank."""
+        if self._shared:
+            self._raise_bar(self._shared.latest())
         alive = ranks >= 0
         if self._bar:
             earlier = precedes(arguments, self._bar[1])
@@ -111,7 +123,10 @@ class WorstCases:
 
     def _admit(self, case: Case) -> None:
         self._leaders = self._ranking.leaders([*self._leaders, case])
-        if len(self._leaders) == self._ranking.kept:
-            self._bar = self._ranking.of_case(self._leaders[-1])
-            bonus, key = divmod(-self._bar[0], _OVER)
+        self._raise_bar(self._ranking.bar_of(self._leaders))
+
+    def _raise_bar(self, bar: Rank | None) -> None:
+        if bar and (self._bar is None or bar < self._bar):
+            self._bar = bar
+            bonus, key = divmod(-bar[0], _OVER)
             self._beaten_codes = bonus * _OVER + _last_code_below(key)

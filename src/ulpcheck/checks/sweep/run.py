@@ -16,7 +16,9 @@ from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies,
 from ulpcheck.numbers.signature import patterns_of
 from ulpcheck.records.result import Result
 from ulpcheck.tally.figures import example_rows, fill_in
+from ulpcheck.tally.shared_bar import SharedBar
 from ulpcheck.tally.tally import RunTally
+from ulpcheck.tally.worst_cases import LARGEST, WORST
 from ulpcheck.workers.executor import Executor, Job, Setup
 
 
@@ -31,9 +33,20 @@ class Sweep(Check[RunTally, Result]):
         if dependencies.is_joined(plan.options):
             self.expected = dependencies.of_reference(plan)
         self._done_before = self._judged_before = 0  # By an earlier process.
+        self._bars: list[tuple[SharedBar, SharedBar]] = []  # For each output: of its worst cases, and of its largest.
 
     def setup(self, scratch: Path | None) -> Setup:
+        if scratch:
+            places = range(len(self.plan.rules))
+            self._bars = [(WORST.shared_bar(scratch, place), LARGEST.shared_bar(scratch, place)) for place in places]
+            self._publish_bars()
         return partial(Session, replace(self.plan, scratch=scratch))
+
+    def _publish_bars(self) -> None:
+        for (worst, largest), tally in zip(self._bars, self.found.outputs, strict=False):
+            for shared, bar in ((worst, WORST.bar_of(tally.worst)), (largest, LARGEST.bar_of(tally.largest))):
+                if bar:
+                    shared.publish(bar)
 
     def read_part(self, stored: dict[str, Any]) -> RunTally:
         return RunTally.from_dict(stored, len(self.plan.rules))
@@ -50,6 +63,7 @@ class Sweep(Check[RunTally, Result]):
         if task is None:
             return self.add_side_checks(part, beside)
         super().add(task, part, beside)
+        self._publish_bars()
         share = (len(self.done) - self._done_before) / (self.task_count - self._done_before)
         budget.project(self.plan, self.found.seconds["judge"], self.found.judged - self._judged_before, share)
 
