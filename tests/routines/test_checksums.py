@@ -18,7 +18,9 @@ from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.routines import ROUTINES
+from ulpcheck.targets.emulated.routine import resolve_emulated
 from ulpcheck.targets.registry import resolve
+from ulpcheck.targets.request import Request
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "data" / "crc32.json").read_text())
 ROWS = {
@@ -103,3 +105,17 @@ def test_every_rounding_mode_in_any_order(name, model, due):
         found = np.empty(len(x), "<u4")
         found[order] = outputs(name, x[order], emulate=model, rounding=rounding)
         assert zlib.crc32(found) == checksum, rounding
+
+
+@pytest.mark.parametrize(
+    ("name", "model"), [("tanf", "nvidia,div=exact"), ("expf", "x86-sse2,div-steps=2"), ("expf", "x86,ftz=on")]
+)
+@pytest.mark.parametrize("rounding", ["nearest", "up", "down"])
+def test_a_tuned_routine_gives_the_bits_of_the_plain_one(name, model, rounding):
+    edges = (np.arange(512)[:, None] << 23) + np.arange(-2, 3)
+    x = np.concatenate([np.arange(0, 1 << 32, 4099), edges.ravel(), np.arange(1 << 13) + 0x7A90C000]).astype("u4")
+    tuned, plain = np.empty((2, len(x)), "u4")
+    for result in tuned, plain:
+        request = Request(rounding=rounding)
+        resolve_emulated(name, request, model, tuned=result is tuned).open().run((x,), (result,))
+    assert np.array_equal(tuned, plain)

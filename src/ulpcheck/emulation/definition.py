@@ -34,8 +34,11 @@ def result_name(position: int) -> str:
 class Device:
     """A routine's first parameter: the choices that a compiler makes for the device."""
 
-    def __init__(self, model: Model, rounding: Rounding) -> None:
+    def __init__(self, model: Model, rounding: Rounding, tuned: bool = False) -> None:
         self.model, self.rounding = model, rounding
+        # A built-in is being emulated under its own name. It may then reach the same bits in ways that suit a CPU.
+        # Anywhere else its operations are a fingerprint that checkpoints hold, and must not change.
+        self.tuned = tuned
         self._status: Value | None = None
 
     def mad(self, a: Operand, b: Operand, c: Operand) -> Value:
@@ -93,10 +96,12 @@ class Routine:
             )
         return self.body(device, *arguments)
 
-    def trace(self, model: Model, rounding: Rounding = "nearest", *, status: bool = False) -> Program:
+    def trace(
+        self, model: Model, rounding: Rounding = "nearest", *, status: bool = False, tuned: bool = False
+    ) -> Program:
         """The routine in bare operations. It stores its results, or else its status if it has one."""
         try:
-            program = trace(lambda program: self._record(program, Device(model, rounding), status))
+            program = trace(lambda program: self._record(program, Device(model, rounding, tuned), status))
             _check(program.body, {node.id for node in program.prelude.nodes})
         except (Exception, SystemExit) as error:
             raise UsageError(f"routine {self.name}{self._place(error)}: {_explain(error)}") from error

@@ -20,7 +20,7 @@ _SEGMENT = 1 << 12  # How many inputs are run again for one doubt.
 @lru_cache(maxsize=16)
 def _segments(length: int) -> Segments:
     starts = np.arange(0, length, _SEGMENT, dtype=np.int64)
-    return np.column_stack([starts, np.minimum(starts + _SEGMENT, length), np.zeros_like(starts)])
+    return np.column_stack([starts, np.minimum(starts + _SEGMENT, length), starts])
 
 
 class Emulator:
@@ -44,7 +44,7 @@ class Emulator:
         doubts = np.zeros(len(segments), np.uint32)
         with self._state():
             self._hopeful.run(segments, {**arrays, "summary": doubts})
-        if doubts.any():
+        if np.count_nonzero(doubts):
             exact = self._exact  # Compiled in the checker's own state.
             with self._state():
                 exact.run(segments[doubts != 0], arrays)

@@ -19,6 +19,8 @@ from ulpcheck.numbers.formats import Rounding
 
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "fma", "sqrt", "floor", "ceil", "trunc", "rint"})
 _COMPARISONS = frozenset({"lt", "le", "eq", "ne"})
+_ON_BITS = frozenset({"constant", "view", "and", "or", "xor", "shr", "add", "sub", "min", "max"})
+_FITS_A_REGISTER = 8
 _NEVER_TINY = frozenset({"sqrt", "floor", "ceil", "trunc", "rint"})
 _EXACT_IF_TINY = frozenset({"add", "sub"})
 
@@ -100,7 +102,7 @@ class _Rewriter(ABC):
 
     def opaque(self, value: Value) -> Value:
         """Hides constants and signs from LLVM, which would fold them as if rounding were to nearest."""
-        if self.hidden_zero is None or value.type == boolean:
+        if self.hidden_zero is None or value.type == boolean or value.op in _ARITHMETIC:  # Its operands are hidden.
             return value
         bits = bits_of(value)
         return (bits ^ bits.type(self.hidden_zero)).view(value.type)
@@ -161,6 +163,7 @@ class _Hopeful(_Rewriter):
     def __init__(self, source: Program, model: Model, rounding: Rounding, program: Program) -> None:
         super().__init__(source, model, rounding, program)
         self.computed: set[int] = set()  # The source's nodes that can hold a NaN of the host's making.
+        self.firsts: dict[int, Value | None] = {}
         self.watched: ChainMap[int, None] = ChainMap()
         self.least: dict[Type, Value] = {}  # By type, the smallest key that this block has watched.
 
@@ -179,7 +182,28 @@ class _Hopeful(_Rewriter):
                 self.program.count("doubts", is_nan(value))
         if node.type.kind == "f" and self.passes_computed(node):
             self.computed.add(node.id)
+        if node.op == "lookup" and self.source.tables[node.detail].size > _FITS_A_REGISTER:
+            return self.look_up(node, args[0])
         return super().node(node, args)
+
+    def at_first_input(self, node: Value) -> Value | None:
+        """An integer as it is for the segment's first input. None unless bit operations on the inputs give it."""
+        if node.id not in self.firsts:
+            found = None
+            if node.op == "load":
+                found = self.program.shared(node.detail, node.type)
+            elif node.op in _ON_BITS and (node.op == "view" or node.type.kind in "iu"):
+                args = [arg for arg in map(self.at_first_input, node.args) if arg is not None]
+                found = super().node(node, args) if len(args) == len(node.args) else None
+            self.firsts[node.id] = found
+        return self.firsts[node.id]
+
+    def look_up(self, node: Value, index: Value) -> Value:
+        """Gathering is slow, and an index made from an exponent is mostly the same for a whole segment."""
+        table = self.source.tables[node.detail]
+        if (first := self.at_first_input(node.args[0])) is None:
+            return lookup(table, index)
+        return when(index != first, lambda: [lookup(table, index)], [lookup(table, first)], rare=True)[0]
 
     def passes_computed(self, node: Value) -> bool:
         sources = node.args
@@ -209,5 +233,8 @@ def exact_program(source: Program, model: Model, rounding: Rounding) -> Program:
 
 
 def hopeful_program(source: Program, model: Model, rounding: Rounding) -> Program:
-    """Its results are the model's in every segment whose summary is zero. If it keeps no summary, they always are."""
+    """Its results are the model's in every segment whose summary is zero. If it keeps no summary, they always are.
+
+    A segment's row must be its start.
+    """
     return trace(lambda program: _Hopeful(source, model, rounding, program).run())

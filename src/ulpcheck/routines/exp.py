@@ -44,6 +44,10 @@ def expf(device: Device, x: Value) -> Value:
         # Upstream's last step adds 1 to less than 2^-25 here. The steps before it underflow, which is slow on a CPU.
         negligible = abs(x) < 2.0**-26
         needed, outside = needed & ~negligible, where(negligible, 1, outside)
+    elif device.tuned:
+        # What it adds to 1 has the sign of x, as long as x is far above what an underflow can be rounded up to.
+        negligible = (abs(x) < 2.0**-26) & (abs(x) > 2.0**-124)
+        needed, outside = needed & ~negligible, where(negligible, 1 + x, outside)
     return when(needed, lambda: [_expf_in_range(device, x)], [outside])[0]
 
 

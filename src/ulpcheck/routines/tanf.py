@@ -8,9 +8,11 @@ evaluated as pairs of floats, and one is divided by the other.
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck.emulation import Claim, Device, SpecialCase, Value, f32, fma, i32, lookup, maximum, routine, u32
 from ulpcheck.kernels.ops import when, where, wide_product
@@ -68,15 +70,33 @@ def _carry(before: Value, after: Value) -> Value:
     return (before & ~after) >> 31
 
 
-def _reduce(magnitude: Value) -> Pair:
-    """x / pi modulo 2 in units of 2^-63, as two words."""
-    mantissa = (magnitude & 0x7FFFFF) | 0x800000
-    position = (magnitude >> 23) + where(_reaches(magnitude, _FIRST_LARGE), u32(_LARGE_OFFSET), _SHORT_OFFSET)
-    words = [lookup(column, position >> 5) for column in _COLUMNS]
+def _upper_words(mantissa: Value, words: Sequence[Value]) -> tuple[Value, Value, Value]:
+    """Of a product with four words, modulo 2^128."""
     lows = [mantissa * word for word in words[:3]]
     low = lows[2] + _high_product(mantissa, words[3])
     middle = lows[1] + _high_product(mantissa, words[2]) + _carry(lows[2], low)
     high = lows[0] + _high_product(mantissa, words[1]) + _carry(lows[1], middle)
+    return high, middle, low
+
+
+@cache
+def _shifted_columns() -> list[NDArray[np.uint32]]:
+    """A row for each exponent field, shifted as its product would be."""
+    rows = []
+    for field in range(_NOT_FINITE + 1):
+        row, left = divmod(field + (_LARGE_OFFSET if field >= _FIRST_LARGE else _SHORT_OFFSET), 32)
+        window = int.from_bytes(struct.pack(">4I", *_ROWS[row])) << left
+        rows.append(struct.unpack(">4I", (window % 2**128).to_bytes(16)))
+    return [np.array(column, np.uint32) for column in zip(*rows, strict=True)]
+
+
+def _reduce(device: Device, magnitude: Value) -> Pair:
+    """x / pi modulo 2 in units of 2^-63, as two words."""
+    mantissa = (magnitude & 0x7FFFFF) | 0x800000
+    if device.tuned:  # Neighbouring inputs share their row, so a large table costs an emulator less than the shifts.
+        return _upper_words(mantissa, [lookup(column, magnitude >> 23) for column in _shifted_columns()])[:2]
+    position = (magnitude >> 23) + where(_reaches(magnitude, _FIRST_LARGE), u32(_LARGE_OFFSET), _SHORT_OFFSET)
+    high, middle, low = _upper_words(mantissa, [lookup(column, position >> 5) for column in _COLUMNS])
     left = position & 31
     return (high << left) | (middle >> 1 >> (31 - left)), (middle << left) | (low >> 1 >> (31 - left))
 
@@ -125,8 +145,8 @@ def _quotient(a: Pair, b: Pair) -> Value:
     return fma(a[0], reciprocal, correction)
 
 
-def _tan_of_magnitude(magnitude: Value) -> Value:
-    high, low = _reduce(magnitude)
+def _tan_of_magnitude(device: Device, magnitude: Value) -> Value:
+    high, low = _reduce(device, magnitude)
     sin, cos = _sin_and_cos(_remainder(high, low))
     odd = ((high + 0x20000000) << 1).view(i32) < 0
     numerator = where(odd, cos[0], sin[0]), where(odd, cos[1], sin[1])
@@ -142,7 +162,7 @@ def tanf(device: Device, x: Value) -> Value:
     device.set_status(where(magnitude == _NOT_FINITE << 23, i32(DOMAIN_ERROR), 0))
 
     def unless_tiny() -> list[Value]:
-        signed = _tan_of_magnitude(magnitude).view(u32) ^ (bits & F32.sign_bit)
+        signed = _tan_of_magnitude(device, magnitude).view(u32) ^ (bits & F32.sign_bit)
         return [where(_reaches(magnitude, _NOT_FINITE), bits | F32.quiet_bit, signed)]
 
     return when(_reaches(magnitude, _FIRST_REDUCED), unless_tiny, [bits])[0].view(f32)

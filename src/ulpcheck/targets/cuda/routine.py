@@ -29,7 +29,7 @@ def _source(routine: EmulatedTarget, program: Program, results: dict[str, Format
 
 def resolve_routine(target: object, request: Request, cflags: str | None, device: str | None) -> KernelTarget | None:
     """None for a target that is not a routine."""
-    routine = resolve_emulated(target, request, emulate="nvidia")
+    routine = resolve_emulated(target, request, emulate="nvidia", tuned=False)
     if routine is None:
         return None
     flags = split_flags(cflags or "", "cflags")

@@ -1,6 +1,7 @@
 """Routines written on the device primitives, built in or the user's own, run under a device model."""
 
 import sys
+import threading
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -45,20 +46,26 @@ class _EmulatedRunner(Runner):
     """Threads may share one."""
 
     def __init__(self, target: EmulatedTarget) -> None:
-        self._target = target
+        self._target, self._of_thread = target, threading.local()
+        self._names = [*map(argument_name, range(len(target.arguments))), *map(result_name, range(len(target.results)))]
         self._results = self._emulator(target.native)
 
+    def _state(self) -> TargetState:
+        if not hasattr(self._of_thread, "state"):
+            self._of_thread.state = TargetState(self._target.rounding)
+        state: TargetState = self._of_thread.state
+        return state
+
     def _emulator(self, program: Program) -> Emulator:
-        return Emulator(program, self._target.model, self._target.rounding, partial(TargetState, self._target.rounding))
+        return Emulator(program, self._target.model, self._target.rounding, self._state)
 
     @cached_property
     def _status(self) -> Emulator:
         return self._emulator(self._target.native_status)
 
     def run(self, arguments: Columns, results: Columns) -> None:
-        arrays = {argument_name(position): np.ascontiguousarray(each) for position, each in enumerate(arguments)}
-        arrays.update((result_name(position), each) for position, each in enumerate(results))
-        self._results.run(len(results[0]), arrays)
+        arrays = (*map(np.ascontiguousarray, arguments), *results)
+        self._results.run(len(results[0]), dict(zip(self._names, arrays, strict=True)))
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         if STATUS not in self._target.native_status.arrays:
@@ -96,9 +103,11 @@ def _fingerprint(*programs: Program) -> str:
     return digest(*(to_llvm(program, 4) for program in programs), *tables)
 
 
-def resolve_emulated(target: object, request: Request, emulate: str | None = None) -> EmulatedTarget | None:
+def resolve_emulated(
+    target: object, request: Request, emulate: str | None = None, tuned: bool = True
+) -> EmulatedTarget | None:
     """The target for a built-in's name, a routine, or the spelling of one in a Python file. None for anything else."""
-    trace = partial(_traced, request=request, emulate="ieee" if emulate is None else emulate)
+    trace = partial(_traced, request=request, emulate="ieee" if emulate is None else emulate, tuned=tuned)
     if isinstance(target, Spelling):
         from ulpcheck.emulation.source_file import with_routine_in_file
 
@@ -108,14 +117,15 @@ def resolve_emulated(target: object, request: Request, emulate: str | None = Non
     return trace(target, target.name) if isinstance(target, Routine) else None
 
 
-def _traced(routine: Routine, name: str, request: Request, emulate: str) -> EmulatedTarget:
+def _traced(routine: Routine, name: str, request: Request, emulate: str, tuned: bool) -> EmulatedTarget:
     _reject_contradictions(routine, name, request)
     model, rounding = parse_model(emulate), request.rounding
+    built_in = ROUTINES.get(name) is routine
     with redirect_stdout(sys.stderr):
-        native = routine.trace(model, rounding)
+        native = routine.trace(model, rounding, tuned=built_in and tuned)
         if flushes():  # The routine has loaded a library built with -ffast-math, which may have spoiled its constants.
             reset_environment()
-            native = routine.trace(model, rounding)
+            native = routine.trace(model, rounding, tuned=built_in and tuned)
         status = routine.trace(model, rounding, status=True)
     if rounding != "nearest" and model.div == "h100" and _divides(native.prelude, native.body):
         raise UsageError(f"--rounding {rounding} needs another div knob: the H100's divider has no rounding modes")
@@ -127,7 +137,7 @@ def _traced(routine: Routine, name: str, request: Request, emulate: str) -> Emul
         foreign=False,
         details={"model": "".join(emulate.lower().split())},
         # A built-in's bits are fixed by its name, which keeps a checkpoint good when the code generator changes.
-        fingerprint=f"{name} {emulate}" if ROUTINES.get(name) is routine else _fingerprint(native, status),
+        fingerprint=f"{name} {emulate}" if built_in else _fingerprint(native, status),
         model=model,
         rounding=rounding,
         native=native,
