@@ -1,9 +1,10 @@
 """ulpcheck's own source, as part of the key to whatever that source builds."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from ulpcheck.support.cache import cached, digest
@@ -34,8 +35,14 @@ def _listing() -> list[tuple[str, int, int]] | None:
     return None if any(IMPORTED_AT <= changed / 1e9 < soon for _, _, changed in files) else files
 
 
-def _is_as_imported() -> bool:
+@lru_cache(maxsize=1)
+def _is_unchanged(modules: int) -> bool:
     return _listing() is not None
+
+
+def _is_as_imported() -> bool:
+    """A change matters only once some of it is imported, so the files are looked at again only after an import."""
+    return _is_unchanged(len(sys.modules))
 
 
 _first_listing = cache(_listing)
@@ -52,9 +59,9 @@ def _source_digest(packages: tuple[str, ...]) -> str | None:
     def of_contents() -> bytes:
         assert all(map(os.path.isdir, folders)), "a package has moved, and would leave stale entries in the cache"
         parts = (part for path, _, _ in files for part in (path[len(_ROOT) :], Path(path).read_bytes()))
-        return digest(*parts).encode() if _is_as_imported() else b""
+        return digest(*parts).encode() if _listing() == listing else b""
 
-    return cached("source", repr(files), of_contents, keeps=_is_as_imported).decode() or None
+    return cached("source", repr(files), of_contents, keeps=lambda: _listing() == listing).decode() or None
 
 
 def built_by(
