@@ -8,7 +8,6 @@ from ulpcheck.inputs.extent import Extent
 from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.support.cache import digest
 
-_BATCH_SIZE = 1 << 22  # Larger than a sample's: these are scored so fast that a batch's overhead would show.
 _GPU_BATCH_SIZE = 1 << 27  # Fills the largest GPU many times over, and takes 512 MiB of float32 results.
 
 
@@ -16,7 +15,7 @@ class Exhaustive(InputSet):
     kind = "exhaustive"
 
     def __init__(
-        self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = _BATCH_SIZE, coarser: int = 1
+        self, extent: Extent, task_size: int = MAX_TASK_SIZE, batch_size: int = MAX_TASK_SIZE, coarser: int = 1
     ) -> None:
         super().__init__([extent])
         self.size = extent.size

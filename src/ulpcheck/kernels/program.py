@@ -105,7 +105,7 @@ class Program:
         """False in the lanes that pad a segment's last vector. A total must be given a neutral value there."""
         return emit("active", boolean)
 
-    def _total(self, kind: str, name: str, value: Value) -> None:
+    def _total(self, kind: str, name: str, value: Value, *factor: Value) -> None:
         type = value.type if value.type.kind in "fu" else u32
         total = Total("sum" if kind == "count" else kind, type)
         if self.totals.setdefault(name, total) != total:
@@ -114,14 +114,14 @@ class Program:
             self._declare(name, type)
         else:
             self.arrays["summary"] = self.summary_type
-        emit(kind, type, value if kind == "count" else type(value), detail=name)
+        emit(kind, type, value if kind == "count" else type(value), *factor, detail=name)
 
     def count(self, name: str, condition: Value) -> None:
         self._total("count", name, condition)
 
-    def sum(self, name: str, value: Value) -> None:
-        """It is kept in the value's own type."""
-        self._total("sum", name, value)
+    def sum(self, name: str, value: Value, times: Value | None = None) -> None:
+        """It is kept in the value's own type. A float may be multiplied as it is added, with one rounding."""
+        self._total("sum", name, value, *([] if times is None else [times]))
 
     def greatest(self, name: str, value: Value) -> None:
         """Of floats, none may be NaN."""

@@ -109,7 +109,7 @@ def _store(program: Program, detail: Value, compute: Callable[[], Score]) -> Non
     ops.when(detail, store, rare=True)
 
 
-def _lane_case(program: Program, rules: Rules) -> LaneCase:
+def lane_case(program: Program, rules: Rules) -> LaneCase:
     return LaneCase(
         program,
         rules,
@@ -123,7 +123,7 @@ def _score_in_full(
     program: Program, rules: Rules, evaluator: Evaluator, detail: Value, lanes: Value, known: Enclosure | None = None
 ) -> list[Value]:
     def by_last_tier(own: Value) -> Score:
-        lane = _lane_case(program, rules)
+        lane = lane_case(program, rules)
         enclosure = known or evaluator.estimate(program, lane.arguments).enclosure()
         if enclosure is None:
             return Score(u32(0), u32(UNDECIDED))
@@ -132,7 +132,7 @@ def _score_in_full(
         add_errors(program, errors.only(own & _is_scored(score.flags)), unbounded=MEASURES)
         return score
 
-    lane = _lane_case(program, rules)
+    lane = lane_case(program, rules)
     estimate = evaluator.estimate(program, lane.arguments)
     signalled = _is_signalled_nan(lane)
     measured = lanes & program.active & ~signalled
@@ -157,13 +157,13 @@ def _score_real(program: Program, rules: Rules, evaluator: Evaluator, detail: Va
     """Each tier counts what it can, and the next one runs only for a vector with lanes left."""
 
     def fast_tier(lanes: Value) -> list[Value]:
-        lane = _lane_case(program, rules)
+        lane = lane_case(program, rules)
         estimate = evaluator.estimate(program, lane.arguments)
         rest = lanes & count_plain_lanes(lane, estimate, cast(Value, estimate.value), ~lanes | detail | ~program.active)
         ops.when(rest, partial(_score_in_full, program, rules, evaluator, detail, rest), rare=True, afresh=True)
         return []
 
-    lane = _lane_case(program, rules)
+    lane = lane_case(program, rules)
     _range_and_order_flags(lane, counts=True)
     estimate = evaluator.estimate(program, lane.arguments)
     if rules.result == F64 and rules.rounding == "nearest" and (enclosure := estimate.enclosure()):

@@ -11,7 +11,7 @@ from ulpcheck.scoring.lane_case import LaneCase
 
 # x / spacing is good to 2^-30 up to the last turn checked. Inputs nearer than this to a turn are not checked.
 _TURN_MARGIN = 2.0**-28
-_LAST_TURN = 2.0**22
+LAST_TURN = 2.0**22
 
 
 def _rounded(lane: LaneCase, value: float, format: FloatFormat, rounding: Rounding, like: Value) -> Value:
@@ -64,7 +64,7 @@ def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) 
         broken |= against(stretch)
     if turns := output.turns:
         # The listed stretches reach at least half a spacing from zero.
-        periodic = (abs(x) > turns.spacing / 2) & (abs(x) < _LAST_TURN * turns.spacing)
+        periodic = (abs(x) > turns.spacing / 2) & (abs(x) < LAST_TURN * turns.spacing)
         (broken,) = ops.when(periodic, lambda: [broken | _against_turns(turns, low, high, rose, fell)], [broken])
     return broken
 
@@ -78,7 +78,7 @@ def may_be_non_monotonic(lane: LaneCase, x: Value, previous: Value) -> Value:
     change = (change.view(bits) ^ (x.view(bits) & (1 << bits.bits - 1))).view(x.type)
     suspect, turns = boolean(False), output.turns
     if turns:
-        reach = abs(x) < _LAST_TURN * turns.spacing
+        reach = abs(x) < LAST_TURN * turns.spacing
         if turns.even_rising and turns.odd_rising:
             return reach & (change < 0)
         suspect = reach & (abs(x) > turns.spacing / 2)

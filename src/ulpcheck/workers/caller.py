@@ -7,29 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ulpcheck.inputs.batch import Batch
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, columns_of
-from ulpcheck.numbers.formats import Format
+from ulpcheck.inputs.batch import Batch, Consecutive
+from ulpcheck.numbers.arrays import Bits, Columns, columns_of
 from ulpcheck.scoring.lanes import Evaluated, Lanes
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.cuda.base import DeviceRunner
+from ulpcheck.workers import buffers
+from ulpcheck.workers.buffers import aligned
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, LastCall
 
 if TYPE_CHECKING:
+    from ulpcheck.workers.consecutive import HostSweep
     from ulpcheck.workers.gpu_batches import DeviceSweep
 
-_ALIGNMENT = 64
-_MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
+_WORTH_CHUNKS = 1 << 16  # Inputs in a batch.
 _BEFORE = np.array([-1])
 CONSECUTIVE = 0  # A stride that means: the call's two noted inputs are the first and last of a consecutive run.
-
-
-def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bits:
-    """An array that starts `offset` elements past a 64-byte boundary."""
-    dtype = bits_dtype(format)
-    raw = np.zeros((offset + length * stride) * dtype.itemsize + 2 * _MARGIN + _ALIGNMENT, np.uint8)
-    start = _MARGIN + -raw.ctypes.data % _ALIGNMENT
-    return raw[start : start + (offset + length * stride) * dtype.itemsize].view(dtype)[offset::stride]
 
 
 class Caller:
@@ -37,6 +30,7 @@ class Caller:
         self.target, self._side = target, side
         self._last_call = last_call if target.foreign else None
         self._buffers: list[Bits] = []
+        self._sweep: HostSweep | None = None
         self._last: tuple[int, tuple[int, ...]] | None = None
 
     def recorded(self, state: int, call: Call | None = None) -> AbstractContextManager[None]:
@@ -80,7 +74,20 @@ class Caller:
         """Runs a batch, and returns each output's lanes. The next batch overwrites them."""
         if self._on_device:
             return self._on_device.evaluate(batch, self._predecessor(batch)[1] if batch.continues else None)
-        return self.evaluate_on_host(batch)
+        if not isinstance(batch, Consecutive) or len(batch) < _WORTH_CHUNKS:
+            return self.evaluate_on_host(batch)
+        if self._sweep is None or self._sweep.capacity < len(batch):
+            from ulpcheck.workers.consecutive import HostSweep
+
+            self._sweep = HostSweep(self.target.signature, len(batch), self._run_consecutive)
+        return self._sweep.evaluate(batch, (lambda: self._predecessor(batch)[1]) if batch.continues else None)
+
+    def _run_consecutive(self, arguments: Columns, results: Columns) -> None:
+        """Only the ends of the call need be noted."""
+        runner, (inputs,) = self.runner, arguments
+        ends = (inputs[:: len(inputs) - 1],) if len(inputs) > 1 else arguments
+        with self.recorded(CALLING, Call(self._side, ends, 0, CONSECUTIVE if len(inputs) > 1 else 1)):
+            runner.run(arguments, results)
 
     @cached_property
     def _on_device(self) -> "DeviceSweep | None":
@@ -107,9 +114,7 @@ class Caller:
     def evaluate_on_host(self, batch: Batch, with_predecessor: bool = True) -> list[Lanes]:
         length, arity = len(batch), len(self.target.arguments)
         if not self._buffers or len(self._buffers[0]) <= length:
-            # One element before each boundary holds the predecessor.
-            formats = self.target.arguments + self.target.results
-            self._buffers = [aligned(length + 1, each, _ALIGNMENT * 8 // each.storage_bits - 1) for each in formats]
+            self._buffers = [buffers.with_predecessor(length, each) for each in self.target.signature.formats]
         columns = tuple(buffer[1 : length + 1] for buffer in self._buffers)
         batch.fill(columns[:arity])
         if self._on_device:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from ulpcheck.checks.sweep import budget
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import spread
-from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllResults
 from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.scoring.summary import Summary
+from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer, takes_tiles
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
 from ulpcheck.tally.loaded_code import LoadedCode
@@ -40,12 +42,22 @@ class OutputSession:
         self._plan, self.rules, self._surveyed = plan, rules, False
         self.scorer = Scorer(rules, plan.scratch, self._forecast, budget.needs_sampling(plan, rules))
         self.collector, self._auditor = Collector(self.scorer), Auditor(rules)
+        self._tiles = TileScorer(self.scorer)
 
     def _forecast(self, undecided: Lanes, seconds_each: float) -> None:
         if not self._surveyed:
             self._surveyed = True
             budget.survey(self._plan, self.rules, self.scorer.screen, seconds_each)
         budget.require(self._plan, undecided.arguments, len(undecided), len(undecided) * seconds_each)
+
+    def screen(self, batch: Batch, evaluated: Evaluated) -> tuple[Layout, Summary]:
+        if isinstance(batch, Consecutive) and hasattr(evaluated, "within_tiles") and takes_tiles(self.rules, batch):
+            tiled = cast(Tiled, evaluated)
+            layout = self.scorer.layout(batch, tiled.tiled_segment_size)
+            return layout, self._tiles.screen_batch(batch, tiled, layout)
+        is_real = isinstance(self.rules.output, RealOutput)
+        layout = self.scorer.layout(batch, evaluated.segment_size if is_real else evaluated.longest_segment)
+        return layout, self.scorer.screen_batch(evaluated, layout)
 
     def audit(self, batch: Batch, positions: Indices, layout: Layout, tally: Tally) -> None:
         """Checks the screen against mpmath at these positions. An exact output has no screen."""
@@ -91,9 +103,8 @@ class Session(Callers):
     def score(self, batch: Batch, found: RunTally, audits: int = 0, audit_seed: int = 0) -> None:
         """Runs a batch once, adds each output to its tally, and audits the screens on some of its inputs."""
         for output, evaluated, tally in zip(self.outputs, self.evaluate(batch), found.outputs, strict=True):
-            size = evaluated.segment_size if isinstance(output.rules.output, RealOutput) else evaluated.longest_segment
-            layout = output.scorer.layout(batch, size)
-            output.collector.collect(batch, evaluated, layout, tally)
+            layout, summary = output.screen(batch, evaluated)
+            output.collector.collect_screened(batch, evaluated, layout, summary, tally)
             if audits:
                 output.audit(batch, spread(audits, len(batch), audit_seed).astype(np.int64), layout, tally)
 

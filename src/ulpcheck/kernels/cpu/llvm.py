@@ -250,24 +250,35 @@ class _Writer:
         wins = self.let(f"fcmp {'ogt' if total.kind == 'greatest' else 'olt'} {vector} {left}, {right}")
         return self.let(f"select <{lanes} x i1> {wins}, {vector} {left}, {vector} {right}")
 
+    def parts(self, type: Type, value: str, lanes: int, wanted: int) -> list[str]:
+        """A vector, cut into shorter ones."""
+        vector = f"<{lanes} x {_element(type)}>"
+        picks = (", ".join(f"i32 {first + lane}" for lane in range(wanted)) for first in range(0, lanes, wanted))
+        return [
+            self.let(f"shufflevector {vector} {value}, {vector} poison, <{wanted} x i32> <{each}>") for each in picks
+        ]
+
     def folded(self, total: Total, value: str, lanes: int, wanted: int) -> str:
         """Joins the halves of a vector until it has the lanes wanted."""
         while lanes > wanted:
-            vector, lanes = f"<{lanes} x {_element(total.type)}>", lanes // 2
-            picks = (", ".join(f"i32 {first + lane}" for lane in range(lanes)) for first in (0, lanes))
-            halves = [
-                self.let(f"shufflevector {vector} {value}, {vector} poison, <{lanes} x i32> <{each}>") for each in picks
-            ]
-            value = self.joined(total, lanes, *halves)
+            value, lanes = self.joined(total, lanes // 2, *self.parts(total.type, value, lanes, lanes // 2)), lanes // 2
         return value
 
     def total(self, node: Value) -> str:
         total, slot = self.program.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
         lanes = self.total_lanes(total)
         vector = f"<{lanes} x {_element(total.type)}>"
-        value = self.mask(node.args[0], 32) if node.op == "count" else self.names[node.args[0].id]
-        value, old = self.folded(total, value, self.lanes, lanes), self.let(f"load {vector}, ptr {slot}")
-        new = self.let(f"sub {vector} {old}, {value}") if node.op == "count" else self.joined(total, lanes, value, old)
+        new = self.let(f"load {vector}, ptr {slot}")
+        if node.op == "count":
+            new = self.let(f"sub {vector} {new}, {self.folded(total, self.mask(node.args[0], 32), self.lanes, lanes)}")
+        elif len(node.args) == 1:
+            new = self.joined(total, lanes, self.folded(total, self.names[node.args[0].id], self.lanes, lanes), new)
+        else:
+            for pair in zip(
+                *(self.parts(total.type, self.names[arg.id], self.lanes, lanes) for arg in node.args), strict=True
+            ):
+                name = f"llvm.fma.v{lanes}f{total.type.bits}"
+                new = self.let(self.call(name, vector, *((vector, operand) for operand in (*pair, new))))
         # Unless it is volatile, LLVM makes a masked store of an extreme, which takes an AMD processor 20 cycles.
         self.lines.append(f"  store volatile {vector} {new}, ptr {slot}")
         return ""

@@ -1,0 +1,43 @@
+"""What a tile can be scored against, for each kind of piece."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.screens.evaluator import Evaluator
+from ulpcheck.screens.float32 import evaluators
+from ulpcheck.screens.float32.circular import Circular
+from ulpcheck.screens.float32.pieces import side_only_row
+from ulpcheck.screens.tiles.model import TileModel
+from ulpcheck.screens.tiles.parabola import Parabolic, of_anchor, of_polynomial
+from ulpcheck.screens.tiles.rotation import SineRotation, TangentRotation
+
+Rows = NDArray[np.float64]
+
+
+def tile_model(evaluator: Evaluator) -> TileModel | None:
+    match evaluator:
+        case evaluators.Polynomial():
+            return Parabolic(of_polynomial)
+        case evaluators.Anchored():
+            return Parabolic(of_anchor)
+        case Circular():
+            return TangentRotation() if evaluator.tangent else SineRotation(evaluator.cosine)
+    return None
+
+
+def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.bool_], Rows]:
+    """Which pieces are flat: all but a constant, or x times a power of two.
+
+    Also gives rows that say no more of such a piece's residual than holds throughout it.
+    """
+    constant, varying = rows[:, evaluators.COEFFICIENTS], rows[:, evaluators.COEFFICIENTS + 1 : evaluators.SPARE]
+    if isinstance(evaluator, evaluators.Overflowing):
+        return (constant >= evaluators.SATURATED_EXPONENT) & ~varying.any(axis=1), rows
+    if not isinstance(evaluator, evaluators.Anchored):
+        return np.zeros(len(rows), bool), rows
+    coarse = rows.copy()
+    coarse[:, : evaluators.SPARE] = 0
+    for column, value in side_only_row(0).items():
+        coarse[:, column] = value
+    coarse[:, evaluators.COEFFICIENTS] += np.frexp(rows[:, evaluators.LARGEST])[1] - 1
+    return (np.frexp(rows[:, evaluators.NUMERATOR])[0] % 0.5 == 0) & (rows[:, evaluators.DENOMINATOR] == 1), coarse

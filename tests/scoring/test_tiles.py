@@ -1,0 +1,77 @@
+"""Tiles and flat segments give what the tiers do, and leave them little."""
+
+import numpy as np
+import pytest
+from planted import figures, planted, run, via_float64
+from tiled import FAULTS, Tiling
+
+from ulpcheck.numbers.formats import F32
+from ulpcheck.scoring.tiles import lanes
+from ulpcheck.support.errors import InternalError
+
+MIDDLE = 1 << 15  # So that the value is in the middle of the run.
+CASES = [
+    ("exp", {"max_ulp": 1}, (1e-30, 2.0**-30, -(2.0**-30), 0.3, np.log(2), -3, 88.72284, 1e4, -87.3365, -1e9, np.inf)),
+    ("exp", {"spec": "cuda", "rounding": "down"}, (1e-30, -1e-30, 2.0**-24, -(2.0**-27), np.log(4), 1e4, -1e9)),
+    ("exp", {"spec": "opencl-full", "subnormals": "flush"}, (1e-39, 0.7, -87.3365, -1e9, 1e9)),
+    ("exp", {"spec": "vulkan"}, (1e-30, 1e-9, 0.5, -2, -1e9)),
+    ("log", {"max_abs": 1e-7, "max_rel": 2e-7, "rounding": "up"}, (1e-40, 0.5, 1, 1.01, np.e, 1e30, -1)),
+    ("sin", {"spec": "cuda"}, (1e-39, 2.0**-126, 2.0**-40, 2.0**-20, np.pi / 6, np.pi / 2, np.pi, 5e4, 1.3e7, -1e30)),
+    (
+        "cos",
+        {"max_abs": 1e-7, "rounding": "zero", "limits": [{"range": [1, 100], "max-ulp": 0.8}]},
+        (1e-20, 1e-4, 1, 100, 1e20),
+    ),
+    ("tan", {"max_rel": 1.5e-7}, (1e-20, 0.5, np.pi / 2, -np.pi, 1000, 1e7, 3e38)),
+    ("cosh", {"spec": "correctly-rounded"}, (0, 1e-20, 1e-5, -2)),
+    ("silu", {"max_ulp": 2.0000001}, (2.0**-125, 1e-20, -1.278464, 20, 40, 1e20, -1e20)),
+]
+
+
+def first_of(value):
+    return max(F32.encode(float(value)) - MIDDLE, 0)
+
+
+@pytest.mark.parametrize(("function", "options", "places"), CASES)
+def test_tiles_agree_with_the_tiers(function, options, places):
+    tiling = Tiling(function, **options)
+    for seed, value in enumerate(places):
+        for fault in FAULTS:
+            tiling.compare(first_of(value) & ~511, fault, seed)
+        tiling.compare(first_of(value) + 77, "noise", seed, 70_001)
+
+
+@pytest.mark.parametrize(
+    ("case", "places", "faults"),
+    [
+        (0, (1e-30, -1e9, 1e4, np.nan), ("none", "constant")),
+        (0, (0.3, -3), ("none", "one step up", "noise", "scaled", "negated")),
+        (1, (0.3, 1e-30, 1e9), ("none",)),
+        (5, (1e-20, 0.3, 5e4, -1e30), ("none", "one step up", "scaled")),
+        (7, (1000, 3e38), ("none", "two steps down", "scaled")),
+    ],
+)
+def test_little_is_left_to_the_tiers(case, places, faults):
+    tiling = Tiling(CASES[case][0], **CASES[case][1])
+    for value in places:
+        for fault in faults:
+            assert tiling.compare((first_of(value) & ~511) + (1 << 17), fault) < 0.2, (value, fault)
+
+
+@pytest.mark.parametrize("value", [1e-30, 0.3, 1e4])
+def test_one_bad_input_is_found_in_any_place_of_a_tile(value):
+    first = F32.encode(value) & ~0x3FFFFF
+    bad = first + np.array([0, 511, 512, 77_777, (1 << 22) - 1])
+    target = planted("sin", lambda bits: via_float64(np.sin)(bits) + np.isin(bits, bad) * np.uint32(3))
+    options = {"exhaustive": True, "range": [hex(first), hex(first + (1 << 22) - 1)], "max_ulp": 1}
+    result = run(target, jobs=1, **options)
+    assert result.finding("over-limit").count == len(bad)
+    assert sorted(int(case.input, 16) for case in result.worst[: len(bad)]) == bad.tolist()
+    assert figures(run(target, jobs=2, **options)) == figures(result)
+
+
+def test_the_audit_stops_a_tile_kernel_that_miscounts(monkeypatch):
+    monkeypatch.setattr("ulpcheck.kernels.recipe.description", lambda value: None)
+    monkeypatch.setattr(lanes, "_count_edges", lambda program, size: [])
+    with pytest.raises(InternalError, match="two scorers differ"):
+        Tiling("exp", max_ulp=1).compare(first_of(0.3) & ~511, "noise")
