@@ -8,12 +8,13 @@ from typing import Any
 
 from ulpcheck.checks.options import Options
 from ulpcheck.functions.reference import describe_reference
+from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.support.fpenv import caller_flushes
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.support.isolation import Answer, Report, isolated
 from ulpcheck.support.user_python.own_modules import has_own_extension
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.registry import parse_spelling, resolve
+from ulpcheck.targets.registry import parse_spelling, resolve, runs_on_gpu
 
 
 def _caller_holds_native_code(target: object) -> bool:
@@ -26,6 +27,20 @@ def _caller_holds_native_code(target: object) -> bool:
         with contextlib.suppress(OSError):
             return bool(ctypes.CDLL(os.path.expanduser(spelling.place), os.RTLD_NOLOAD | os.RTLD_LAZY))
     return caller_flushes.get() or has_own_extension()
+
+
+def _preload(target: object, options: Options) -> Preload | None:
+    """What a child that directs the check should hold, for the workers that it forks."""
+    if options.scheduler:
+        return None
+    if isinstance(target, Target):
+        return target.preload
+    spelling = parse_spelling(target) if isinstance(target, str) else None
+    if spelling and spelling.kind == "python":
+        from ulpcheck.targets.python.function import likely_preload
+
+        return likely_preload(spelling, runs_on_gpu(target, options.device))
+    return None
 
 
 def with_target(
@@ -45,7 +60,9 @@ def with_target(
             return work(target if isinstance(target, Target) else resolve(target, options), report)
 
         if options.reference:
-            return isolated(describe_reference(options.reference), resolved_work, report, fresh)
-        if fresh and isinstance(target, Target) and target.foreign:
-            return isolated(f"the check of {target.name}", resolved_work, report, fresh)
-        return resolved_work(report or (lambda *progress: None))
+            who = describe_reference(options.reference)
+        elif fresh and isinstance(target, Target) and target.foreign:
+            who = f"the check of {target.name}"
+        else:
+            return resolved_work(report or (lambda *progress: None))
+        return isolated(who, resolved_work, report, fresh, _preload(target, options))

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from types import ModuleType
@@ -61,11 +61,16 @@ def error_for_parent(error: BaseException) -> UlpcheckError:
     return failure
 
 
-def _main(parent: int, serve: Callable[[Connection], None], connection: Connection) -> NoReturn:
+def die_with_parent(dies: bool) -> None:
+    """Linux takes for the parent the thread that started this process."""
+    if sys.platform == "linux":
+        _C.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if dies else 0)
+
+
+def run_as_child(parent: int, serve: Callable[[Connection], None], connection: Connection) -> NoReturn:
     try:
         os.setsid()  # The terminal's Ctrl-C then reaches only the parent, and there is a process group to kill.
-        if sys.platform == "linux":
-            _C.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent(True)
         if os.getppid() == parent:  # Otherwise the parent died before that took effect.
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
             os.dup2(2, 1)  # Standard output may be carrying JSON.
@@ -75,14 +80,14 @@ def _main(parent: int, serve: Callable[[Connection], None], connection: Connecti
         os._exit(0)  # A fork must neither return to its parent's code nor run its exit handlers.
 
 
-def _spawn(connection: Connection, descriptors: Sequence[int]) -> int:
+def _spawn(connection: Connection, descriptors: Sequence[int], environment: Mapping[str, str]) -> int:
     # Copying a descriptor back in the child lets it survive the exec, without showing it to other threads' children.
     copies = {os.dup(descriptor): descriptor for descriptor in (connection.fileno(), *descriptors)}
     try:
         return os.posix_spawn(
             sys.executable,
             [sys.executable, "-P", "-c", _BOOTSTRAP, str(connection.fileno())],
-            os.environ,
+            environment,
             file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in copies.items()],
             setsigmask=[signal.SIGINT],  # Ctrl-C while Python starts would print a traceback.
         )
@@ -97,13 +102,22 @@ class Child:
     Unless it is a fork, the child is a new interpreter, and `serve` must pickle.
     """
 
-    def __init__(self, serve: Callable[[Connection], None], fork: bool, descriptors: Sequence[int] = ()) -> None:
-        main = partial(_main, os.getpid(), serve)
-        self._status: int | None = None
+    status: int | None = None  # Once it is known to have ended: its exit status, or minus the signal's number.
+    is_new_interpreter = False
+
+    def __init__(
+        self,
+        serve: Callable[[Connection], None],
+        fork: bool,
+        descriptors: Sequence[int] = (),
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        main = partial(run_as_child, os.getpid(), serve)
+        self.is_new_interpreter = not fork
         self.connection, theirs = Pipe()
         flush_output()
         with theirs:
-            self.pid = os.fork() if fork else _spawn(theirs, descriptors)
+            self.pid = os.fork() if fork else _spawn(theirs, descriptors, environment or os.environ)
             if self.pid == 0:
                 self.connection.close()
                 inherited_modules.update(sys.modules)
@@ -118,30 +132,35 @@ class Child:
 
     def _wait(self, flags: int) -> None:
         try:
-            if self._status is None and (waited := os.waitpid(self.pid, flags))[0]:
-                self._status = os.waitstatus_to_exitcode(waited[1])
+            if self.status is None and (waited := os.waitpid(self.pid, flags))[0]:
+                self.status = os.waitstatus_to_exitcode(waited[1])
         except ChildProcessError:  # The calling program ignores SIGCHLD, so the system keeps no status.
-            self._status = 0
+            self.status = 0
 
     def has_ended(self) -> bool:
         """The connection cannot always tell, since a process that the child started may keep it open."""
         self._wait(os.WNOHANG)
-        return self._status is not None
+        return self.status is not None
 
     def interrupt(self) -> None:
         if not self.has_ended():
             os.kill(self.pid, signal.SIGINT)
 
-    def end(self) -> str:
-        """Kills the child and whatever it started. Returns how it ended, as in "exited with status 1"."""
+    def kill(self) -> None:
+        """Kills the child and whatever it started, without waiting."""
         if not self.connection.closed:
             # A child that has only just started has no process group yet.
-            for kill in (os.killpg, os.kill) if self._status is None else (os.killpg,):
+            for kill in (os.killpg, os.kill) if self.status is None else (os.killpg,):
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     kill(self.pid, signal.SIGKILL)
+
+    def end(self) -> str:
+        """Kills it and waits. Returns how it ended, as in "exited with status 1"."""
+        if not self.connection.closed:
+            self.kill()
             self._wait(0)
             self.connection.close()
-        if (number := -(self._status or 0)) <= 0:
-            return f"exited with status {self._status}"
+        if (number := -(self.status or 0)) <= 0:
+            return f"exited with status {self.status}"
         name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
         return f"crashed with {name} ({signal.strsignal(number)})"

@@ -28,6 +28,10 @@ def flushes() -> bool:
     return sys.float_info.min / 2 * 2 != sys.float_info.min
 
 
+def rounds_to_nearest() -> bool:
+    return not _C.fegetround()
+
+
 def reset_environment() -> None:
     _C.fesetenv(_DEFAULT)
 

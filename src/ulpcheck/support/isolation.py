@@ -12,9 +12,11 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from ulpcheck.support.child_process import Child, can_fork, error_for_parent, flush_output
+from ulpcheck.support.child_process import Child, error_for_parent, flush_output
 from ulpcheck.support.errors import IncompleteError
+from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.support.host_state import checker_state
+from ulpcheck.support.launcher import Launcher
 from ulpcheck.support.signals import interrupt_on_stop_signals
 
 Answer = TypeVar("Answer")
@@ -22,6 +24,7 @@ Report = Callable[..., None]
 _Work = Callable[[Report], Any]
 
 _POLL_SECONDS = 0.2
+_LOAD_SECONDS = 60.0
 _running: str | None = None  # In a child: whose code it was started for.
 
 
@@ -65,33 +68,45 @@ def _reply(child: Child, who: str, report: Report | None) -> tuple[str, Any]:
     return "error", IncompleteError(f"the process that ran {who} {child.end()} before its work was done")
 
 
+def _outcome(child: Child, who: str, report: Report | None) -> tuple[str, Any]:
+    try:
+        return _reply(child, who, report)
+    except BaseException as error:
+        child.interrupt()  # It saves its checkpoint, and tells what it had found.
+        content = _reply(child, who, None)[1]
+        if isinstance(error, KeyboardInterrupt) and isinstance(content, KeyboardInterrupt):
+            raise content from None
+        raise
+    finally:
+        child.end()
+
+
 def isolated(
-    who: str, function: Callable[[Report], Answer], report: Report | None = None, fresh: bool = False
+    who: str,
+    function: Callable[[Report], Answer],
+    report: Report | None = None,
+    fresh: bool = False,
+    preload: Preload | None = None,
 ) -> Answer:
     """Returns or raises what `function` does. It is given a way to call `report`, which runs in this process.
 
     `who` names the user's code for messages. A `fresh` child is not a fork, so it has none of this process's libraries.
+    `preload` is what the child's workers will import.
     """
     if who == _running:
         return function(report or (lambda *progress: None))
-    work: _Work | bytes = function
-    if fresh or not can_fork():
-        from ulpcheck.support.user_python import pickling
+    launcher = Launcher(preload or Preload(), _LOAD_SECONDS, fresh)
+    while True:
+        work: _Work | bytes = function
+        if not launcher.forks:
+            from ulpcheck.support.user_python import pickling
 
-        work = pickling.dumps(function)
-    with tempfile.TemporaryDirectory(prefix="ulpcheck-", ignore_cleanup_errors=True) as folder:
-        child = Child(partial(_serve, who, work, folder), fork=work is function)
-        try:
-            kind, content = _reply(child, who, report)
-        except BaseException as error:
-            child.interrupt()  # It saves its checkpoint, and tells what it had found.
-            content = _reply(child, who, None)[1]
-            if isinstance(error, KeyboardInterrupt) and isinstance(content, KeyboardInterrupt):
-                raise content from None
-            raise
-        finally:
-            child.end()
-    if kind == "error":
-        raise content
-    answer: Answer = content
-    return answer
+            work = pickling.dumps(function)
+        with tempfile.TemporaryDirectory(prefix="ulpcheck-", ignore_cleanup_errors=True) as folder:
+            child = launcher.start(partial(_serve, who, work, folder), fork=work is function)
+            kind, content = _outcome(child, who, report)
+        if kind == "answer":
+            answer: Answer = content
+            return answer
+        if not launcher.should_start_again(child):
+            raise content

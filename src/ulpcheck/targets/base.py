@@ -7,6 +7,7 @@ from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import Flag, Format
 from ulpcheck.numbers.signature import Signature
+from ulpcheck.support.fork_server.preloading import Preload
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class Target(ABC):
     def gpu(self) -> int | None:
         """The number of the CUDA device that runs it and scores its results. None if the host scores them."""
         return None
+
+    @property
+    def preload(self) -> Preload:
+        """The libraries that may be imported once for many checks."""
+        return Preload()
 
     def module_digests(self) -> dict[str, str]:
         """A digest of each Python package that it has imported. Asked only in a process that has opened it."""

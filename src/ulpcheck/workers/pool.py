@@ -1,14 +1,20 @@
 """Worker processes on this machine, and the search for the input that made one crash or hang."""
 
 import pickle
+import select
+import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from multiprocessing.connection import wait
+from functools import cached_property
+from itertools import chain, islice
+from operator import length_hint
 from typing import Any
 
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.support.child_process import can_fork
 from ulpcheck.support.errors import IncompleteError, TargetFault
+from ulpcheck.support.fork_server.preloading import Preload
+from ulpcheck.support.launcher import Launcher
 from ulpcheck.targets.base import Target
 from ulpcheck.workers.caller import CONSECUTIVE
 from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
@@ -31,7 +37,7 @@ class _Lost(Exception):
     """A worker died or hung, or lost its GPU to a fault."""
 
     def __init__(self, worker: Worker, hung: bool, fault: TargetFault | None = None) -> None:
-        self.state, self.how, self.hung = worker.last_call.state, worker.end(), hung
+        self.state, self.how, self.hung = worker.last_call.state, worker.process.end(), hung
         self.call = worker.last_call.noted_call() if self.state == CALLING else None
         if fault:
             self.how = str(fault)
@@ -56,15 +62,42 @@ def _probe(state: Any, job: tuple[Call, int]) -> None:
             caller.call(tuple(column[start : start + size] for column in call.arguments), call.offset, call.stride)
 
 
+class _Jobs:
+    """The jobs that wait for a worker, each as its argument and its message."""
+
+    def __init__(self, job: Job[Any, Any], arguments: Iterable[Any]) -> None:
+        self._job, self._arguments = job, iter(arguments)
+        self.ready: deque[tuple[Any, bytes]] = deque()
+
+    def has_next(self) -> bool:
+        if not self.ready:
+            self.ready.extend((each, pickle.dumps((self._job, each))) for each in islice(self._arguments, 1))
+        return bool(self.ready)
+
+    def are_more_than(self, count: int) -> bool:
+        """Arguments whose number is not known count as many."""
+        return len(self.ready) + length_hint(self._arguments, count + 1) > count
+
+
 class Pool(Executor):
-    def __init__(self, setup: Setup, targets: Sequence[Target], workers: int, timeout: float) -> None:
+    def __init__(
+        self, setup: Setup, targets: Sequence[Target], workers: int, timeout: float, preload: Preload | None = None
+    ) -> None:
+        """With `preload`, the workers may come from a fork server, which outlasts the pool."""
         self.workers, self._targets, self._timeout = workers, targets, timeout
-        self._setup = setup_for_workers(setup)
+        self._launcher, self._setup = Launcher(preload, timeout * _LOADING_ALLOWANCE), setup
         self._alive: list[Worker] = []
+        self._next_inspection = 0.0
+
+    @cached_property
+    def _setup_for_workers(self) -> Setup | bytes:
+        return setup_for_workers(self._setup, self._launcher)
 
     def close(self) -> None:
+        for worker in self._alive:
+            worker.process.kill()  # So that they all free their memory at once.
         while self._alive:
-            self._alive.pop().end()
+            self._alive.pop().process.end()
 
     def map(self, job: Job[Argument, Answer], arguments: Iterable[Argument]) -> Iterator[tuple[Argument, Answer]]:
         try:
@@ -73,50 +106,75 @@ class Pool(Executor):
             between_calls = lost.state != LOADING and lost.call is None
             raise (WorkerLost if between_calls else IncompleteError)(self._explain(lost)) from None
 
-    def _taker(self, size: int) -> Worker | None:
-        """The worker to get the next job. A second one waits in each pipe, so that no worker waits for this process."""
-        idlest = min(self._alive, key=lambda worker: len(worker.pending), default=None)
-        if (idlest is None or idlest.pending) and len(self._alive) < self.workers:
-            idlest = Worker(self._setup)
-            self._alive.append(idlest)
-        return idlest if idlest and len(idlest.pending) < (2 if size < _SMALL_MESSAGE else 1) else None
+    def _new_worker(self) -> Worker:
+        return Worker(self._setup_for_workers, self._launcher)
+
+    def _taker(self, jobs: _Jobs) -> Worker | None:
+        """The worker to get the next job.
+
+        A second one waits in a worker's pipe, so that the worker need not wait for this process. But none waits behind
+        a worker's first job, which may be long, nor near the end, when another worker may fall idle first.
+        """
+        if idle := next((worker for worker in self._alive if not worker.pending), None):
+            return idle
+        if len(self._alive) < self.workers:
+            self._alive.append(self._new_worker())
+            return self._alive[-1]
+        if len(jobs.ready[0][1]) < _SMALL_MESSAGE and (self.workers == 1 or jobs.are_more_than(2 * self.workers)):
+            return next((worker for worker in self._alive if len(worker.pending) == 1 and worker.has_answered), None)
+        return None
+
+    def _hand_out(self, jobs: _Jobs) -> None:
+        while jobs.has_next() and (worker := self._taker(jobs)):
+            worker.pending.append(jobs.ready.popleft())
+            try:
+                worker.connection.send_bytes(worker.pending[-1][1])
+            except OSError:
+                self._replace_or_raise(worker, jobs)
+
+    def _replace_or_raise(self, ended: Worker, jobs: _Jobs) -> None:
+        """The jobs of a worker that could not use a preloaded library go to a new one. Any other end is a loss."""
+        lost = _Lost(ended, hung=False)
+        if not self._launcher.should_start_again(ended.process):
+            raise lost from None
+        vars(self).pop("_setup_for_workers", None)
+        self._alive.remove(ended)
+        jobs.ready.extendleft(reversed(ended.pending))
 
     def _map(self, job: Job[Any, Any], arguments: Iterable[Any], timeout: float) -> Iterator[tuple[Any, Any]]:
-        messages = ((argument, pickle.dumps((job, argument))) for argument in arguments)
-        upcoming = next(messages, None)
+        jobs = _Jobs(job, arguments)
         try:
-            while True:
-                while upcoming and (worker := self._taker(len(upcoming[1]))):
-                    worker.pending.append(upcoming[0])
-                    try:
-                        worker.connection.send_bytes(upcoming[1])
-                    except OSError:
-                        raise _Lost(worker, hung=False) from None
-                    upcoming = next(messages, None)
-                busy = [worker for worker in self._alive if worker.pending]
-                if not busy:
-                    return
-                yield from self._answers(busy, timeout)
+            self._hand_out(jobs)
+            while busy := [worker for worker in self._alive if worker.pending]:
+                yield from self._answers(busy, jobs, timeout)
+                self._hand_out(jobs)
         finally:
             if any(worker.pending for worker in self._alive):
                 self.close()
 
-    def _answers(self, busy: Sequence[Worker], timeout: float) -> Iterator[tuple[Any, Any]]:
-        ready = wait([worker.connection for worker in busy], _POLL_SECONDS)
+    def _answers(self, busy: Sequence[Worker], jobs: _Jobs, timeout: float) -> Iterator[tuple[Any, Any]]:
+        poll = select.poll()
         for worker in busy:
-            if worker.connection in ready:
+            poll.register(worker.connection, select.POLLIN)
+        ready, now = dict(poll.poll(1000 * _POLL_SECONDS)), time.monotonic()
+        if inspects := now >= self._next_inspection:  # It takes a system call for each worker.
+            self._next_inspection = now + _POLL_SECONDS
+        for worker in busy:
+            if worker.connection.fileno() in ready:
                 try:
                     answer, error = worker.connection.recv()
                 except (EOFError, OSError):
-                    raise _Lost(worker, hung=False) from None
+                    self._replace_or_raise(worker, jobs)
+                    continue
                 if isinstance(error, TargetFault):
                     raise _Lost(worker, hung=False, fault=error)
                 if error:
                     raise error
-                yield worker.pending.pop(0), answer
-            elif worker.has_ended():
-                raise _Lost(worker, hung=False)
-            elif (state := worker.last_call.state) != IDLE:
+                worker.has_answered = True
+                yield worker.pending.pop(0)[0], answer
+            elif inspects and worker.process.has_ended():
+                self._replace_or_raise(worker, jobs)
+            elif inspects and (state := worker.last_call.state) != IDLE:
                 allowed = self._timeout * _LOADING_ALLOWANCE if state == LOADING else timeout
                 if worker.last_call.seconds > allowed:
                     raise _Lost(worker, hung=True)
@@ -166,4 +224,6 @@ def local_executor(setup: Setup, targets: Sequence[Target], inputs: int, jobs: i
         workers = 1 if len(targets) == 1 else min(workers, jobs or _WORKERS_ON_A_GPU)
     if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (18 if can_fork() else 24)):
         return Inline(setup)
-    return Pool(setup, targets, workers, timeout)
+    # Two targets may want different settings of their libraries, so only what they agree on is preloaded.
+    preloads = {target.preload for target in targets}
+    return Pool(setup, targets, workers, timeout, preloads.pop() if len(preloads) == 1 else Preload())

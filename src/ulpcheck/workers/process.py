@@ -8,8 +8,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ulpcheck.support.anonymous_file import anonymous_file
-from ulpcheck.support.child_process import Child, can_fork, error_for_parent
+from ulpcheck.support.child_process import error_for_parent
 from ulpcheck.support.errors import UlpcheckError
+from ulpcheck.support.launcher import Launcher
 from ulpcheck.support.signals import STOP_SIGNALS
 from ulpcheck.workers import last_call
 from ulpcheck.workers.executor import Setup
@@ -45,9 +46,9 @@ def _serve(setup: Setup | bytes, last_call_descriptor: int, connection: Connecti
         connection.send(reply)
 
 
-def setup_for_workers(setup: Setup) -> Setup | bytes:
-    """Pickled, unless workers should be forked: when that is safe, or when nothing else can carry the target."""
-    if can_fork():
+def setup_for_workers(setup: Setup, launcher: Launcher) -> Setup | bytes:
+    """Pickled, unless workers should be forked: when that is quickest, or when nothing else can carry the target."""
+    if launcher.forks:
         return setup
     from ulpcheck.support.user_python import pickling
 
@@ -57,10 +58,13 @@ def setup_for_workers(setup: Setup) -> Setup | bytes:
         return setup
 
 
-class Worker(Child):
-    def __init__(self, setup: Setup | bytes) -> None:
-        self.pending: list[Any] = []  # The arguments of the jobs sent and not yet answered.
+class Worker:
+    def __init__(self, setup: Setup | bytes, launcher: Launcher) -> None:
+        self.pending: list[tuple[Any, bytes]] = []  # The jobs sent and not yet answered: the argument and the message.
+        self.has_answered = False
         with anonymous_file() as shared:
             shared.truncate(last_call.SIZE)
             self.last_call = LastCall(descriptor := shared.fileno())
-            super().__init__(partial(_serve, setup, descriptor), not isinstance(setup, bytes), [descriptor])
+            serve = partial(_serve, setup, descriptor)
+            self.process = launcher.start(serve, not isinstance(setup, bytes), [descriptor])
+        self.connection = self.process.connection

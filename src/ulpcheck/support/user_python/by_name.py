@@ -13,7 +13,7 @@ from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
 from ulpcheck.support.files import read_bytes
 from ulpcheck.support.user_python.digests import imports_of, module_digests, spec_of
 from ulpcheck.support.user_python.importing import MAX_FILE_BYTES, import_afresh, import_from
-from ulpcheck.support.user_python.own_modules import INSTALLED_ONLY, replaceable
+from ulpcheck.support.user_python.own_modules import INSTALLED_ONLY, replaceable, top_level
 
 _MAX_FILES = 2000
 _CODE_SUFFIXES = (".py", ".so", ".dylib")
@@ -52,10 +52,16 @@ class Named:
             found = getattr(found, part)
         return found
 
+    def _named_imports(self) -> list[str]:
+        return [name for _, source in self.modules.values() for name in imports_of(source)]
+
+    def packages(self) -> list[str]:
+        """Those that loading it is seen to import."""
+        return [top_level(self.module), *self._named_imports()]
+
     def module_digests(self) -> dict[str, str]:
         """Of the packages that it imports and does not carry."""
-        named = [name for _, source in self.modules.values() for name in imports_of(source)]
-        return module_digests([*named, *self._imported], known=self.modules)
+        return module_digests([*self._named_imports(), *self._imported], known=self.modules)
 
 
 def _local_files(folder: Path, top: str) -> list[Path]:

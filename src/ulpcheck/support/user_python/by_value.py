@@ -14,7 +14,7 @@ from typing import Any
 
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import UsageError
-from ulpcheck.support.user_python.digests import module_digests, own_modules_named_in
+from ulpcheck.support.user_python.digests import module_digests, names_in, own_modules_named_in
 from ulpcheck.support.user_python.own_modules import file_of, is_own
 
 
@@ -27,6 +27,10 @@ class Pickled:
 
     def load(self) -> Any:
         return pickle.loads(self.payload)
+
+    def packages(self) -> list[str]:
+        """Those that loading it may import."""
+        return list(names_in(self.payload))
 
     def module_digests(self) -> dict[str, str]:
         return module_digests(own_modules_named_in(self.payload))

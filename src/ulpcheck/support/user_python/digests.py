@@ -37,9 +37,13 @@ def spec_of(top: str) -> ModuleSpec | None:
         return None
 
 
+def names_in(pickled: bytes) -> set[str]:
+    """A pickled function has no source, but the packages that it imports are among its strings."""
+    return {top_level(word) for _, word, _ in pickletools.genops(pickled) if isinstance(word, str)}
+
+
 def own_modules_named_in(pickled: bytes) -> Iterator[str]:
-    """A pickled function has no source, but the names that it imports are among its strings."""
-    for top in {top_level(word) for _, word, _ in pickletools.genops(pickled) if isinstance(word, str)}:
+    for top in names_in(pickled):
         if top.isidentifier() and (spec := spec_of(top)) and spec.has_location and is_own(top, spec.origin or ""):
             yield top
 

@@ -13,11 +13,13 @@ from ulpcheck.kernels.cuda.launch import kernels_on
 from ulpcheck.numbers.formats import Format, IntegerFormat
 from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.support.errors import IncompleteError, UsageError, unknown
+from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget, ordinal_of
 from ulpcheck.targets.python.choice import first_accepted, likely_on_gpu, ones
 from ulpcheck.targets.python.function import PythonTarget, resolve_python
 from ulpcheck.targets.python.libraries import GPU_CHUNK, ON_CPU, ON_GPU, ArrayLibrary
 from ulpcheck.targets.python.outcome import checked, failure_of, values_in
+from ulpcheck.targets.python.preload import environment_for, preload_for
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 from ulpcheck.targets.unwritten import unwritten
@@ -31,15 +33,17 @@ class DevicePythonTarget(DeviceTarget):
     host: PythonTarget  # Knows how to load the function.
     library: str | None  # Whose arrays it takes. None: only the loaded function can tell.
 
+    @property
+    def preload(self) -> Preload:
+        return preload_for([*self.host.code.packages(), self.library or ""], self.host.is_wide, on_gpu=True)
+
     def module_digests(self) -> dict[str, str]:
         return self.host.module_digests()
 
     def open(self) -> DeviceRunner:
         device = open_device(self.ordinal)
         device.make_current()
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        if any(format.width == 64 for format in self.arguments + self.results):
-            os.environ["JAX_ENABLE_X64"] = "1"
+        os.environ.update(environment_for(self.host.is_wide, on_gpu=True))
         try:
             with TargetState("nearest").loading(self.fingerprint):
                 found = self.host.code.load()

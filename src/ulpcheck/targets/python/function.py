@@ -1,8 +1,6 @@
 """A Python function over arrays."""
 
-import ctypes
 import functools
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,7 +13,8 @@ from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.arrays import Bits, Columns, picked
 from ulpcheck.numbers.formats import FORMATS, Rounding, find_format
 from ulpcheck.numbers.signature import spell_formats
-from ulpcheck.support.errors import UsageError, unknown
+from ulpcheck.support.errors import UlpcheckError, UsageError, unknown
+from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.support.user_python import by_name, by_value
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.naming import python_function, with_settings
@@ -24,32 +23,16 @@ from ulpcheck.targets.native.runners import aligned_copy
 from ulpcheck.targets.python.choice import FAMILIES, family_of, first_accepted, likely_on_cpu, ones
 from ulpcheck.targets.python.libraries import ON_CPU, ArrayLibrary
 from ulpcheck.targets.python.outcome import checked, failure_of, values_in
+from ulpcheck.targets.python.preload import preload_for, prepare_for_cpu
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
 _CAST_NAMES = {format.dtype: name for name, format in FORMATS.items() if "float" in format.dtype} | {"half": "f16"}
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _require_rounding(library: str | None, rounding: Rounding) -> None:
     if library == "jax" and rounding != "nearest":
         raise UsageError(f"--rounding {rounding} cannot apply to JAX, which sets the rounding mode itself")
-
-
-def _prepare_process(wide: bool) -> None:
-    """Holds libraries that are yet to load to one CPU thread: the workers already use every core."""
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PJRT_NPROC"):
-        os.environ[name] = "1"
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    # Otherwise glibc hands each temporary array back to the kernel, and faults it in again for the next.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-    # Without this, JAX narrows float64 to float32. With it, a float32 function could widen, so it is not always on.
-    if "jax" in sys.modules and wide:
-        sys.modules["jax"].config.update("jax_enable_x64", True)
-    elif wide:
-        os.environ["JAX_ENABLE_X64"] = "1"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,12 +42,20 @@ class PythonTarget(Target):
     library: str | None  # Whose arrays it takes. None: only the loaded function can tell.
     rounding: Rounding
 
+    @property
+    def is_wide(self) -> bool:
+        return any(format.width == 64 for format in self.signature.formats)
+
+    @property
+    def preload(self) -> Preload:
+        return preload_for([*self.code.packages(), self.library or ""], self.is_wide, on_gpu=False)
+
     def module_digests(self) -> dict[str, str]:
         return self.code.module_digests()
 
     def open(self) -> Runner:
         state = TargetState(self.rounding)
-        _prepare_process(wide=any(format.width == 64 for format in self.arguments + self.results))
+        prepare_for_cpu(self.is_wide)
         try:
             with state.loading(self.fingerprint):
                 function = self.function_of(self.code.load())
@@ -185,6 +176,19 @@ def _with_cast(module: str, name: str, named: str | None, request: Request) -> t
     return "cast", replace(request, to=(find_format(to),))
 
 
+def _named_by(spelling: Spelling, must_exist: bool) -> by_name.Named:
+    _, module, name = spelling
+    return by_name.in_file(module, name) if module.endswith(".py") else by_name.in_module(module, name, must_exist)
+
+
+def likely_preload(spelling: Spelling, on_gpu: bool) -> Preload:
+    """That of a target whose formats are not yet known. An error is left for resolving it to report."""
+    try:
+        return preload_for(_named_by(spelling, must_exist=False).packages(), False, on_gpu)
+    except UlpcheckError:
+        return Preload()
+
+
 def resolve_python(target: Spelling | Callable[..., Any], request: Request, abi: str | None = None) -> PythonTarget:
     if abi is not None and abi not in ON_CPU:
         raise unknown("kind of array for --abi:", abi, ON_CPU)
@@ -192,10 +196,9 @@ def resolve_python(target: Spelling | Callable[..., Any], request: Request, abi:
     library = abi
     if isinstance(target, Spelling):
         _, module, name = target
-        if module.endswith(".py"):
-            code, named = by_name.in_file(module, name), python_function("", name)
-        else:
-            code, named = by_name.in_module(module, name, not request.remote), python_function(module, name)
+        code = _named_by(target, not request.remote)
+        named = python_function("" if module.endswith(".py") else module, name)
+        if not module.endswith(".py"):
             library = library or FAMILIES.get(module.partition(".")[0])
     else:
         module, name, named = _describe(target)
