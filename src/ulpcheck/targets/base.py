@@ -30,6 +30,10 @@ class Runner(ABC):
         `takes_vectors` odd lengths, alignments and strides, which it should hand on where its interface can.
         """
 
+    def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
+        """The same, for arguments that nothing else will use, so that the target may overwrite or keep them."""
+        self.run(arguments, results)
+
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         """Calls the target on one input, for its flags, errno and status."""
         return Observation()

@@ -62,6 +62,12 @@ class Caller:
         self._run(placed, results, offset, stride)
         return tuple(map(np.ascontiguousarray, results))
 
+    def call_on_scratch(self, arguments: Columns, results: Columns, offset: int, stride: int) -> None:
+        """One short call, on arrays that are already placed and that nothing else will use."""
+        runner = self.runner
+        with self.recorded(CALLING, Call(self._side, arguments, offset, stride)):
+            runner.run_on_scratch(arguments, results)
+
     def alone(self, arguments: Sequence[int]) -> tuple[int, ...]:
         return tuple(int(column[0]) for column in self.call(columns_of([arguments], self.target.arguments)))
 

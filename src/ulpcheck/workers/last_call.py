@@ -3,9 +3,7 @@
 import mmap
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -29,42 +27,51 @@ class Call(NamedTuple):
 
 class LastCall:
     def __init__(self, descriptor: int) -> None:
-        memory = np.frombuffer(mmap.mmap(descriptor, SIZE), np.int64)
-        self._header, self._arguments = memory[:_HEADER], memory[_HEADER:].reshape(MAX_ARGUMENTS, -1)
+        memory = mmap.mmap(descriptor, SIZE)
+        # A memoryview is written several times as quickly as an array, which counts where calls are short.
+        self._header = memoryview(memory).cast("q")[:_HEADER]
+        lines = np.frombuffer(memory, np.int64)[_HEADER:].reshape(MAX_ARGUMENTS, -1)
+        self._lines = {size: list(lines.view(f"u{size}")) for size in (1, 2, 4, 8)}  # By the size of an item.
         self._fault: TargetFault | None = None  # After one, as after a crash, the record stays as it is.
         self._pid = os.getpid()
 
-    @contextmanager
-    def during(self, state: int, call: Call | None = None) -> Iterator[None]:
+    def during(self, state: int, call: Call | None = None) -> Self:
+        """For a `with` statement. The state lasts until its end."""
         if self._fault:
             raise self._fault
+        header = self._header
         if call:
-            length, sizes = min(len(call.arguments[0]), CALL_SIZE), [column.itemsize for column in call.arguments]
-            for line, column in zip(self._arguments, call.arguments, strict=False):
-                line.view(column.dtype)[:length] = column[:length]
-            self._header[2 : _FIELDS + len(sizes)] = call.side, len(sizes), length, call.offset, call.stride, *sizes
-        self._header[1] = time.monotonic_ns()
-        self._header[0] = state
-        try:
-            yield
-        except TargetFault as fault:
-            self._fault = fault
-            raise
-        finally:
-            if os.getpid() != self._pid:  # The target forked, and its child must not go on as a second worker.
-                os._exit(0)
-            self._header[0] = state if self._fault else IDLE
+            side, arguments, offset, stride = call
+            length = min(len(arguments[0]), CALL_SIZE)
+            for place, column in enumerate(arguments):
+                header[_FIELDS + place] = size = column.itemsize
+                self._lines[size][place][:length] = column if len(column) == length else column[:length]
+            header[2], header[3], header[4], header[5], header[6] = side, len(arguments), length, offset, stride
+        header[1] = time.monotonic_ns()
+        header[0] = state
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if os.getpid() != self._pid:  # The target forked, and its child must not go on as a second worker.
+            os._exit(0)
+        if isinstance(error, TargetFault):
+            self._fault = error
+        if not self._fault:
+            self._header[0] = IDLE
 
     @property
     def state(self) -> int:
-        return int(self._header[0])
+        return self._header[0]
 
     @property
     def seconds(self) -> float:
         """How long the present state has lasted."""
-        return (time.monotonic_ns() - int(self._header[1])) / 1e9
+        return (time.monotonic_ns() - self._header[1]) / 1e9
 
     def noted_call(self) -> Call:
         side, arity, length, offset, stride, *sizes = self._header[2:].tolist()
-        lines = zip(self._arguments[:arity], sizes, strict=False)
-        return Call(side, tuple(line.view(f"u{size}")[:length].copy() for line, size in lines), offset, stride)
+        arguments = (self._lines[size][place][:length].copy() for place, size in enumerate(sizes[:arity]))
+        return Call(side, tuple(arguments), offset, stride)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ulpcheck.checks.choose_inputs import hard_cases
-from ulpcheck.checks.mixed_lanes.shuffles import Shuffle, fillers, shuffles
+from ulpcheck.checks.mixed_lanes.shuffles import fillers, shuffles
 from ulpcheck.checks.plan import Plan
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.given import distinct
@@ -23,6 +23,7 @@ from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells, argument_width, r
 from ulpcheck.tally.tally import EXAMPLES, RunTally, Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST, Ranking
 from ulpcheck.workers.caller import Caller
+from ulpcheck.workers.short_calls import Placings, call_each
 
 _PROBES, _HARD = 1024, 2560  # With the special cases, few enough that each has a cell of its own.
 _COPIES = 64  # Fills the widest unrolled vector loop.
@@ -70,20 +71,24 @@ class _Pass:
         self.caller, pool = caller, _pool(plan)
         self.size, self.values = len(pool[0]), joined(pool, fillers(plan.target.arguments))
         compiles = caller.runner.details().get("arrays") == "jax"
-        lone = [Shuffle(np.array([member])) for member in range(self.size)]
-        mixed = list(shuffles(self.size, len(self.values[0]) - self.size, plan.options.seed, compiles))
-        copies = [Shuffle(np.full(_COPIES, member)) for member in range(self.size)]
-        self.calls = lone + mixed + copies
-        results = [caller.call(picked(self.values, members), *placing) for members, *placing in lone + mixed]
-        results.append(caller.call(tuple(np.repeat(column, _COPIES) for column in pool)))
-        self.members = np.concatenate([call.members for call in self.calls])
-        self.call_starts = np.cumsum([0, *(len(call.members) for call in self.calls)])
-        self.arguments, self.results = picked(self.values, self.members), joined(*results)
+        mixed, shuffled = shuffles(self.size, len(self.values[0]) - self.size, plan.options.seed, compiles)
+        ones, each = np.ones(self.size, np.int64), np.arange(self.size)
+        lone, copies = Placings(ones, 0 * ones, ones), Placings(_COPIES * ones, 0 * ones, ones)
+        self.calls = Placings(*joined(lone, mixed, copies))
+        self.members = np.concatenate([each, shuffled, np.repeat(each, _COPIES)])
+        self.arguments, short = picked(self.values, self.members), self.size + len(shuffled)
+        self.results = joined(
+            call_each(caller, picked(self.arguments, np.s_[:short]), Placings(*joined(lone, mixed))),
+            caller.call(picked(self.arguments, np.s_[short:])),  # All the copies make one call.
+        )
+        self.call_starts = self.calls.starts
 
     def _distinct_results(self, results: Columns) -> Indices:
         """One lane for each distinct result of each input of the pool: that of the shortest call."""
-        own = np.flatnonzero(self.members < self.size)
-        lengths = np.repeat(np.diff(self.call_starts), np.diff(self.call_starts))[own]
+        # Lane i is input i's lone call, which stands for all that agree with it.
+        differs = np.logical_or.reduce([column != column[self.members] for column in results])
+        own = np.concatenate([np.arange(self.size), np.flatnonzero(differs & (self.members < self.size))])
+        lengths = self.calls.lengths[self.call_starts.searchsorted(own, "right") - 1]
         keys = *picked(results, own), self.members[own]
         order = np.lexsort((lengths, *keys))
         new = np.logical_or.reduce([key[order][1:] != key[order][:-1] for key in keys])
@@ -94,10 +99,10 @@ class _Pass:
         if lane < self.size:
             return case
         call = int(self.call_starts.searchsorted(lane, "right")) - 1
-        members, offset, stride = self.calls[call]
+        start, length, offset, stride = (int(each[call]) for each in (self.call_starts, *self.calls))
         alone = scorer.rules.result_format.hex(int(lanes.results[self.members[lane]]))
-        within = lane - int(self.call_starts[call])
-        return replace(case, batch=_batch(self.caller, picked(self.values, members), within, offset, stride, alone))
+        arguments = picked(self.arguments, np.s_[start : start + length])
+        return replace(case, batch=_batch(self.caller, arguments, lane - start, offset, stride, alone))
 
     def _each_input_once(self, lanes: Indices) -> Indices:
         return lanes[np.sort(np.unique(self.members[lanes], return_index=True)[1])]

@@ -21,7 +21,7 @@ from ulpcheck.targets.naming import python_function, with_settings
 from ulpcheck.targets.native.loader import instruction_sets
 from ulpcheck.targets.native.runners import aligned_copy
 from ulpcheck.targets.python.choice import FAMILIES, family_of, first_accepted, likely_on_cpu, ones
-from ulpcheck.targets.python.libraries import ON_CPU, ArrayLibrary
+from ulpcheck.targets.python.libraries import ON_CPU, ArrayLibrary, name_of
 from ulpcheck.targets.python.outcome import checked, failure_of, values_in
 from ulpcheck.targets.python.preload import preload_for, prepare_for_cpu
 from ulpcheck.targets.request import Request
@@ -96,6 +96,12 @@ class _PythonRunner(Runner):
         self._writes_directly = False
 
     def run(self, arguments: Columns, results: Columns) -> None:
+        self._run(arguments, results, on_copies=True)
+
+    def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
+        self._run(arguments, results, on_copies=False)
+
+    def _run(self, arguments: Columns, results: Columns, on_copies: bool) -> None:
         target, library = self._target, self._library
         try:
             with np.errstate(all="ignore"), library.calling():
@@ -104,29 +110,35 @@ class _PythonRunner(Runner):
                     outputs = tuple(map(library.from_host, results, target.results))
                     with self._state:
                         self._function(*inputs, out=outputs)
-                    return
-                for start in range(0, len(results[0]), library.host_chunk):
-                    part = slice(start, start + library.host_chunk)
-                    self._run_chunk(picked(arguments, part), picked(results, part))
+                elif 0 < len(results[0]) <= library.host_chunk:
+                    self._run_chunk(arguments, results, on_copies)
+                else:
+                    for start in range(0, len(results[0]), library.host_chunk):
+                        part = slice(start, start + library.host_chunk)
+                        self._run_chunk(picked(arguments, part), picked(results, part), on_copies)
         except (Exception, SystemExit) as error:
             raise failure_of(f"{target.name} raised", error, target.origin) from None
 
-    def _run_chunk(self, arguments: Columns, results: Columns) -> None:
+    def _run_chunk(self, arguments: Columns, results: Columns, on_copies: bool) -> None:
         target, count = self._target, len(results[0])
-        length = self._library.padded_length(count)
-        # Copies, which the function may overwrite or keep.
-        copies = (_copy_like(column) if length == count else np.resize(column, length) for column in arguments)
-        inputs = list(map(self._library.from_host, copies, target.arguments))
+        if (length := self._library.padded_length(count)) != count:
+            arguments = tuple(np.resize(column, length) for column in arguments)
+        elif on_copies:  # The function may overwrite or keep what it is given.
+            arguments = tuple(map(_copy_like, arguments))
+        inputs = list(map(self._library.from_host, arguments, target.arguments))
         with self._state:
             returned = self._function(*inputs)
         values = values_in(target, returned)
         for column, value, format in zip(results, values, target.results, strict=True):
-            column[:] = checked(target, value, format, length, None).array.view(column.dtype)[:count]
+            bits = checked(target, value, format, length, None).array.view(column.dtype)
+            column[:] = bits if length == count else bits[:count]
             if target.rounding != "nearest":
                 _require_rounding(family_of(value), target.rounding)
         # A ufunc that has shown its results' dtypes needs no copies: it changes no input and writes every result.
         if isinstance(self._function, np.ufunc) and self._library.name == "numpy":
-            self._writes_directly = [value.dtype.name for value in values] == [each.dtype for each in target.results]
+            self._writes_directly = [name_of(value.dtype) for value in values] == [
+                each.dtype for each in target.results
+            ]
 
     def state_faults(self) -> list[str]:
         return self._state.faults()

@@ -18,6 +18,8 @@ from ulpcheck.numbers.formats import Format
 from ulpcheck.support.errors import IncompleteError, UsageError
 
 GPU_CHUNK = 1 << 24  # Leaves room on a 4 GB card for some dozens of a function's temporaries.
+_SHARED_DTYPES = {name: np.dtype(name) for name in ("float16", "float32", "float64")}  # By NumPy and PyTorch.
+_SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
 class Returned(NamedTuple):
@@ -29,7 +31,7 @@ class Returned(NamedTuple):
 
 
 @functools.cache
-def _name_of(dtype: np.dtype[Any]) -> str:
+def name_of(dtype: np.dtype[Any]) -> str:
     """NumPy works it out afresh each time, which would show in a sweep."""
     return dtype.name
 
@@ -104,7 +106,7 @@ class _NumPy(ArrayLibrary):
         array = np.asarray(value)
         if not array.dtype.isnative:
             array = array.byteswap().view(array.dtype.newbyteorder())
-        return Returned(array, _name_of(array.dtype), cls)
+        return Returned(array, name_of(array.dtype), cls)
 
     def details(self) -> dict[str, str]:
         found = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
@@ -116,6 +118,7 @@ class _Torch(ArrayLibrary):
 
     def __init__(self, gpu: int | None) -> None:
         super().__init__(gpu)
+        self._no_grad = self._module.no_grad()
         if gpu is None:
             return
         torch = self._module
@@ -125,7 +128,9 @@ class _Torch(ArrayLibrary):
         torch.cuda.set_device(self._device)
 
     def from_host(self, bits: Bits, format: Format) -> Any:
-        return self._module.from_numpy(bits.view(f"i{bits.itemsize}")).view(self._dtype(self._module, format))
+        if shared := _SHARED_DTYPES.get(format.dtype):
+            return self._module.from_numpy(bits.view(shared))
+        return self._module.from_numpy(bits.view(_SIGNED[bits.itemsize])).view(self._dtype(self._module, format))
 
     def from_gpu(self, address: int, length: int, format: Format) -> Any:
         integers = self._module.as_tensor(_gpu_integers(address, length, format), device=self._device)
@@ -136,10 +141,11 @@ class _Torch(ArrayLibrary):
         torch = sys.modules["torch"]
         if not isinstance(value, torch.Tensor):
             return None
-        tensor, dtype = value.detach().resolve_neg(), str(value.dtype).removeprefix("torch.")
+        tensor = (value.detach() if value.requires_grad else value).resolve_neg()
+        dtype = str(value.dtype).removeprefix("torch.")
         if gpu is not None:
             return Returned(tensor, dtype, cls) if tensor.device == torch.device("cuda", gpu) else None
-        if tensor.is_floating_point():  # NumPy would refuse bfloat16 and fp8.
+        if dtype not in _SHARED_DTYPES and tensor.is_floating_point():  # NumPy would refuse bfloat16 and fp8.
             tensor = tensor.view(getattr(torch, f"int{8 * tensor.element_size()}"))
         return Returned(tensor.cpu().numpy(), dtype, _NumPy)
 
@@ -157,7 +163,7 @@ class _Torch(ArrayLibrary):
         return function.to(self._device) if moves else function
 
     def calling(self) -> Any:
-        return self._module.no_grad()
+        return self._no_grad
 
     def details(self) -> dict[str, str]:
         if self.gpu is None:
@@ -176,7 +182,7 @@ class _CuPy(ArrayLibrary):
     @classmethod
     def read(cls, value: Any, gpu: int | None) -> Returned | None:
         ours = isinstance(value, sys.modules["cupy"].ndarray) and value.device.id == gpu
-        return Returned(value, _name_of(value.dtype), cls) if ours else None
+        return Returned(value, name_of(value.dtype), cls) if ours else None
 
     @staticmethod
     def gpu_memory(array: Any) -> tuple[int, Any]:
@@ -227,7 +233,7 @@ class _Jax(ArrayLibrary):
     def read(cls, value: Any, gpu: int | None) -> Returned | None:
         jax = sys.modules["jax"]
         ours = gpu is not None and isinstance(value, jax.Array) and value.devices() == {jax.devices("cuda")[gpu]}
-        return Returned(value, _name_of(value.dtype), cls) if ours else None
+        return Returned(value, name_of(value.dtype), cls) if ours else None
 
     @staticmethod
     def gpu_memory(array: Any) -> tuple[int, Any]:

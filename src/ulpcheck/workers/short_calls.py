@@ -1,0 +1,63 @@
+"""Thousands of short calls of a target, laid out together so that each costs little more than the target does."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.numbers.formats import Format
+from ulpcheck.scoring.lanes import Indices
+from ulpcheck.workers.caller import Caller
+
+_ALIGNMENT = 64
+_MARGIN = 256  # Bytes between two calls' arrays, so that a target that overruns by a vector harms nothing.
+
+
+class Placings(NamedTuple):
+    """An element for each call. Offsets and strides mean what they do for `Caller.call`."""
+
+    lengths: Indices
+    offsets: Indices
+    strides: Indices
+
+    @property
+    def starts(self) -> Indices:
+        """Where each call begins, when the lanes of all are laid end to end."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    def for_each_lane(self, of_calls: Indices) -> Indices:
+        return np.repeat(of_calls, self.lengths)
+
+    @property
+    def lanes(self) -> Indices:
+        """Each lane's place in its own call."""
+        return np.arange(self.lengths.sum()) - self.for_each_lane(self.starts)
+
+
+class _Arrays:
+    """One argument's or result's array for each call, all in one block of memory."""
+
+    def __init__(self, format: Format, calls: Placings, offsets: Indices) -> None:
+        dtype = bits_dtype(format)
+        line, margin = _ALIGNMENT // dtype.itemsize, _MARGIN // dtype.itemsize
+        spans = calls.lengths * calls.strides
+        sizes = -(-(offsets + spans) // line) * line + margin
+        firsts = np.cumsum(sizes) - sizes + margin + offsets
+        block = np.zeros(sizes.sum() + margin + line, dtype)
+        self.block = block[-block.ctypes.data % _ALIGNMENT // dtype.itemsize :]
+        self.positions = calls.for_each_lane(firsts) + calls.lanes * calls.for_each_lane(calls.strides)
+        parts = map(slice, firsts.tolist(), (firsts + spans).tolist(), calls.strides.tolist())
+        self.each: list[Bits] = [self.block[part] for part in parts]
+
+
+def call_each(caller: Caller, arguments: Columns, calls: Placings) -> Columns:
+    """Makes the calls in order, each as `Caller.call` would. Their arguments and results are laid end to end."""
+    target = caller.target
+    inputs = [_Arrays(format, calls, calls.offsets) for format in target.arguments]
+    outputs = [_Arrays(format, calls, calls.offsets % 5) for format in target.results]
+    for arrays, column in zip(inputs, arguments, strict=True):
+        arrays.block[arrays.positions] = column
+    placed, results = (zip(*(arrays.each for arrays in side), strict=True) for side in (inputs, outputs))
+    for call in zip(placed, results, calls.offsets.tolist(), calls.strides.tolist(), strict=True):
+        caller.call_on_scratch(*call)
+    return tuple(arrays.block[arrays.positions] for arrays in outputs)
