@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
 
@@ -17,3 +19,17 @@ def ulpcheck(*arguments, **keywords):
     """Runs the command line as a user does."""
     command = [sys.executable, "-m", "ulpcheck", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **keywords)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -4,11 +4,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
-from support import ulpcheck
+from support import eventually, has_ended, ulpcheck
 from target_support import call, floats, need_compiler, target, write
 
 from ulpcheck.targets.python.choice import likely_on_cpu
@@ -51,20 +50,6 @@ def test_a_child_that_returns_from_the_target_does_not_become_a_worker(tmp_path,
     path = write(tmp_path, file, FORKING[file])
     done = ulpcheck("run", f"{path}:my_sqrtf", "--range", 1, 1.0001, "--max-ulp", 0.5, "--jobs", 1, timeout=30)
     assert (done.returncode, done.stderr) == (0, "ended")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def start_with_a_child(folder, on_hangup):

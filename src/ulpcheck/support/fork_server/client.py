@@ -61,13 +61,20 @@ class ServedChild(Child):
                 return int(NUMBER.unpack(data)[0])
         return None
 
+    def _reports(self, event: int, milliseconds: int | None) -> bool:
+        poll = select.poll()
+        poll.register(self._report, event)
+        return bool(poll.poll(milliseconds))
+
     def _wait(self, flags: int) -> None:
-        if self.status is None:
-            poll = select.poll()
-            poll.register(self._report, select.POLLIN)
-            if poll.poll(0 if flags & os.WNOHANG else None):
-                status = self._read()
-                self.status = -signal.SIGKILL if status is None else status  # A server's children die with it.
+        if self.status is None and self._reports(select.POLLIN, 0 if flags & os.WNOHANG else None):
+            status = self._read()
+            self.status = -signal.SIGKILL if status is None else status  # A server's children die with it.
+
+    def kill(self) -> None:
+        # Once the server has gone, so has the child, and its pid may be another's.
+        if not self.connection.closed and not self._reports(select.POLLHUP, 0):
+            super().kill()
 
     def end(self) -> str:
         try:
@@ -137,6 +144,11 @@ def end_servers() -> None:
 os.register_at_fork(after_in_child=_forget_servers)
 
 
+def _checker_modules() -> list[str]:
+    """Those that this process needed, as its workers mostly will."""
+    return [name for name in list(sys.modules) if name.startswith("ulpcheck.") and name != "ulpcheck.__main__"]
+
+
 def server_for(preload: Preload, load_seconds: float) -> ForkServer | None:
     """One whose forks are as a new interpreter would now be. None if there can be none."""
     environment = os.environ | dict(preload.environment)
@@ -157,8 +169,7 @@ def server_for(preload: Preload, load_seconds: float) -> ForkServer | None:
         else:
             if len(_servers.kept) == _MOST_SERVERS:
                 _servers.retire(_servers.kept[0])
-            modules = [name for name in list(sys.modules) if name.startswith("ulpcheck.") and "__" not in name]
-            serve = partial(serve_forks, preload, modules, file_clock(), idle)
+            serve = partial(serve_forks, preload, _checker_modules(), file_clock(), idle)
             server = ForkServer(key, Child(serve, fork=False, environment=environment))
             server.wait_until_ready(load_seconds)
         _servers.kept.append(server)

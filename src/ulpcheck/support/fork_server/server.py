@@ -105,11 +105,11 @@ class _Server:
         report.close()
 
     def run(self, idle_seconds: float) -> None:
-        """Until the client dies; or, once no child is left, until it hangs up or stays away too long."""
+        """Until the client dies; or, once no child is running, until it hangs up or stays away too long."""
         last_busy = time.monotonic()
         while os.getppid() == self._client:
-            if not self._children and (not self._open or time.monotonic() - last_busy > idle_seconds):
-                return
+            if not self._running and (not self._open or time.monotonic() - last_busy > idle_seconds):
+                break
             sockets, poll = [self._woken, *self._children, *[self._requests] * self._open], select.poll()
             for each in sockets:
                 poll.register(each, select.POLLIN)
@@ -133,7 +133,7 @@ def serve_forks(preload: Preload, modules: Sequence[str], start: int, idle_secon
         if os.get_inheritable(descriptor):
             os.close(descriptor)
     gc.disable()
-    for module in modules:
+    for module in ("cloudpickle", *modules):  # Every child's work is pickled by the first.
         with contextlib.suppress(ImportError):  # It needs an extra that is not installed.
             importlib.import_module(module)
     checkers = set(sys.modules)
