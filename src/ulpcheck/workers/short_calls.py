@@ -7,10 +7,8 @@ import numpy as np
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
 from ulpcheck.scoring.lanes import Indices
+from ulpcheck.workers.buffers import ALIGNMENT, MARGIN
 from ulpcheck.workers.caller import Caller
-
-_ALIGNMENT = 64
-_MARGIN = 256  # Bytes between two calls' arrays, so that a target that overruns by a vector harms nothing.
 
 
 class Placings(NamedTuple):
@@ -39,12 +37,12 @@ class _Arrays:
 
     def __init__(self, format: Format, calls: Placings, offsets: Indices) -> None:
         dtype = bits_dtype(format)
-        line, margin = _ALIGNMENT // dtype.itemsize, _MARGIN // dtype.itemsize
+        line, margin = ALIGNMENT // dtype.itemsize, MARGIN // dtype.itemsize
         spans = calls.lengths * calls.strides
         sizes = -(-(offsets + spans) // line) * line + margin
         firsts = np.cumsum(sizes) - sizes + margin + offsets
         block = np.zeros(sizes.sum() + margin + line, dtype)
-        self.block = block[-block.ctypes.data % _ALIGNMENT // dtype.itemsize :]
+        self.block = block[-block.ctypes.data % ALIGNMENT // dtype.itemsize :]
         self.positions = calls.for_each_lane(firsts) + calls.lanes * calls.for_each_lane(calls.strides)
         parts = map(slice, firsts.tolist(), (firsts + spans).tolist(), calls.strides.tolist())
         self.each: list[Bits] = [self.block[part] for part in parts]
