@@ -8,7 +8,7 @@ from ulpcheck.kernels.graph import Block, Type, Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.support.cache import digest
 from ulpcheck.support.description import description, parts_of
-from ulpcheck.support.own_source import built_by
+from ulpcheck.support.own_source import built_by, stored_by
 
 # A traced program can itself be part of a recipe, as a user's routine is.
 parts_of.register(Type, repr)
@@ -32,6 +32,10 @@ class Recipe:
     @cached_property
     def program(self) -> Program:
         return self._build()
+
+    def stored(self, manner: str) -> bytes | None:
+        """What `derived` would find in the cache."""
+        return None if self.key is None else stored_by(None, "kernels", f"{self.key} {manner}")
 
     def derived(self, manner: str, derive: Callable[[Program], bytes]) -> bytes:
         """What `derive` makes of the program. `manner` names all else that it depends on, such as a compiler."""

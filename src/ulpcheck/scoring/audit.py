@@ -35,7 +35,7 @@ class Auditor:
         for evaluator, chosen in layout.by_evaluator():
             if evaluator not in self._kernels:
                 self._kernels[evaluator] = kernel_of(
-                    audit_program, self._rules, evaluator, partition.rows.shape[1], registers=1
+                    audit_program, self._rules, evaluator, partition.rows.shape[1], registers=1, draft=True
                 )
             self._kernels[evaluator].run(layout.segments[chosen], arrays | {"rows": partition.rows})
         cases = zip(*(column.tolist() for column in arguments), strict=True)

@@ -102,12 +102,13 @@ class Scorer:
 
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         if evaluator not in self._kernels:
-            self._kernels[evaluator] = kernel_of(scoring_program, self.rules, evaluator, layout.partition.rows.shape[1])
+            row_width = layout.partition.rows.shape[1]
+            self._kernels[evaluator] = kernel_of(scoring_program, self.rules, evaluator, row_width, draft=True)
         return self._kernels[evaluator]
 
     @cached_property
     def _summary_kernel(self) -> Kernel:
-        return kernel_of(summary_program, registers=1)
+        return kernel_of(summary_program, registers=1, draft=True)
 
     def layout(self, batch: Batch, segment_size: int) -> Layout:
         cuts = [np.arange(0, len(batch), segment_size), self.regions.cuts(batch)]

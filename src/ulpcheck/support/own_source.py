@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ulpcheck.support.cache import cached, digest
+from ulpcheck.support.cache import cached, digest, read
 from ulpcheck.support.version import IMPORTED_AT
 
 _ROOT = os.path.dirname(os.path.dirname(__file__))
@@ -62,6 +62,12 @@ def _source_digest(packages: tuple[str, ...]) -> str | None:
         return digest(*parts).encode() if _listing() == listing else b""
 
     return cached("source", repr(files), of_contents, keeps=lambda: _listing() == listing).decode() or None
+
+
+def stored_by(packages: Sequence[str] | None, section: str, key: str) -> bytes | None:
+    """What `built_by` would find without building."""
+    source = _source_digest(tuple(packages or ()))
+    return None if source is None else read(section, f"{source} {key}")
 
 
 def built_by(

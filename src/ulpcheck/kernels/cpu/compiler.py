@@ -13,9 +13,10 @@ def detect_host() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def target_machine(host: tuple[str, str, str]) -> Any:
+def target_machine(host: tuple[str, str, str], draft: bool = False) -> Any:
     triple, cpu, features = host
-    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=0 if draft else 2, reloc="pic", codemodel="small")
 
 
 def parse(source: str, triple: str) -> Any:
@@ -25,8 +26,8 @@ def parse(source: str, triple: str) -> Any:
     return module
 
 
-def object_file(source: str, host: tuple[str, str, str]) -> bytes:
-    return bytes(target_machine(host).emit_object(parse(source, host[0])))
+def object_file(source: str, host: tuple[str, str, str], draft: bool) -> bytes:
+    return bytes(target_machine(host, draft).emit_object(parse(source, host[0])))
 
 
 def engine_with(code: bytes, host: tuple[str, str, str]) -> Any:

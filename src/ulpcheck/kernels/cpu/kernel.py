@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, cast
@@ -17,6 +18,7 @@ Segments = NDArray[np.int64]
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
 _REMEMBERED = 256
+_DRAFT_SECONDS = 0.1  # Of running. Optimising takes a few times as long, and is kept for all later runs.
 
 
 def register_lanes() -> int:
@@ -32,32 +34,50 @@ def _address(array: NDArray[Any]) -> int:
         return array.ctypes.data
 
 
-def _compile(lanes: int, program: Program) -> bytes:
+def _compile(lanes: int, draft: bool, program: Program) -> bytes:
     """The machine code, with all that is needed to call it."""
     from ulpcheck.kernels.cpu.llvm import ENTRY, to_llvm
 
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
-    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES), ENTRY)
+    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES), ENTRY, draft)
     return pickle.dumps((code, item_sizes, program.totals, program.parameters, tables))
 
 
 class Kernel:
-    """A compiled program. Each step works on `registers` vectors: more hide latency, but spill to memory."""
+    """A compiled program. Each step works on `registers` vectors: more hide latency, but spill to memory.
+
+    With `draft`, code that is not in the cache is optimised only once it has run for a while. That changes no result,
+    except which NaN an operation on two of them gives.
+    """
 
     item_sizes: dict[str, int]  # In bytes, for each of the program's arrays.
     totals: dict[str, Total]
     parameters: list[int]
 
-    def __init__(self, program: Program | Recipe, registers: int = 2) -> None:
+    def __init__(self, program: Program | Recipe, registers: int = 2, draft: bool = False) -> None:
         self.recipe = program if isinstance(program, Recipe) else Recipe(lambda: program, described=False)
-        lanes = register_lanes() * registers
-        stored = self.recipe.derived(f"{lanes} {toolchain()}", partial(_compile, lanes))
-        code, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(stored)
-        self._code = _SIGNATURE(load(code))
+        self._lanes, self._draft_seconds = register_lanes() * registers, 0.0
+        optimised = self.recipe.stored(self._manner(draft=False)) if draft else self._built(draft=False)
+        code, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(optimised or self._built(draft=True))
+        self._first_code = _SIGNATURE(load(code))
+        self._code: Callable[..., None] = self._first_code if optimised else self._run_draft
         self._constants = [np.array(self.parameters, np.uint64), *(np.frombuffer(each, "u1").copy() for each in tables)]
         self._fixed = [array.ctypes.data for array in self._constants]
         self._pointers = ctypes.c_void_p * (len(self.item_sizes) + len(self._fixed))
+
+    def _manner(self, draft: bool) -> str:
+        return f"{self._lanes} {draft} {toolchain()}"
+
+    def _built(self, draft: bool) -> bytes:
+        return self.recipe.derived(self._manner(draft), partial(_compile, self._lanes, draft))
+
+    def _run_draft(self, *arguments: object) -> None:
+        started = time.thread_time()
+        self._first_code(*arguments)
+        self._draft_seconds += time.thread_time() - started
+        if self._draft_seconds > _DRAFT_SECONDS:
+            self._code = _SIGNATURE(load(pickle.loads(self._built(draft=False))[0]))
 
     @property
     def program(self) -> Program:
@@ -85,16 +105,16 @@ class Kernel:
         self.run(np.array([[0, length, 0]], np.int64), arrays)
 
 
-_kernels: dict[tuple[str, int], Kernel] = {}
+_kernels: dict[tuple[str, int, bool], Kernel] = {}
 
 
-def kernel_of(build: Callable[..., Program], *arguments: object, registers: int = 2) -> Kernel:
+def kernel_of(build: Callable[..., Program], *arguments: object, registers: int = 2, draft: bool = False) -> Kernel:
     """The kernel of `build(*arguments)`, from memory or disk if it can be. See `Recipe` for what `build` may do."""
     recipe = Recipe(partial(build, *arguments))
     if recipe.key is None:
         return Kernel(recipe, registers)
-    if (kernel := _kernels.get((recipe.key, registers))) is None:
+    if (kernel := _kernels.get((recipe.key, registers, draft))) is None:
         if len(_kernels) >= _REMEMBERED:
             _kernels.clear()
-        kernel = _kernels[recipe.key, registers] = Kernel(recipe, registers)
+        kernel = _kernels[recipe.key, registers, draft] = Kernel(recipe, registers, draft)
     return kernel

@@ -60,16 +60,16 @@ def toolchain() -> str:
     return digest(*host(), llvmlite.__version__, llvmlite.__file__)
 
 
-def compiled(source: str, symbol: str) -> Code:
-    """A function that the IR defines."""
+def compiled(source: str, symbol: str, draft: bool = False) -> Code:
+    """A function that the IR defines. A draft is not optimised, and takes a third of the time to compile."""
 
     def build() -> bytes:
         from ulpcheck.kernels.cpu.compiler import object_file
 
         with _lock:
-            return object_file(source, host())
+            return object_file(source, host(), draft)
 
-    code = cached("code", digest(source, toolchain()), build)
+    code = cached("code", digest(source, toolchain(), str(draft)), build)
     return linked(code, symbol) or ObjectFile(code, symbol)
 
 
