@@ -15,6 +15,7 @@ from ulpcheck.emulation.models import parse_model
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.functions.reference import Reference
 from ulpcheck.judge.rules import Rules
+from ulpcheck.kernels.cpu import kernel
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.kernels.recipe import Recipe
 from ulpcheck.numbers.formats import F16, F32
@@ -88,3 +89,15 @@ def test_a_change_to_the_source_is_never_met_with_old_bytes(tmp_path):
     )  # Edited under a running program, which must store nothing.
     assert found(f"get(lambda: {pause} or {edit} and b'4')") == "b'4'"
     assert found("get(lambda: b'5')") == found("get(lambda: b'6')") == "b'5'"
+
+
+def test_a_draft_is_optimised_once_it_has_run_and_then_scores_alike(tmp_path, monkeypatch):
+    monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(kernel, "_kernels", {})
+    results, stored = [], []
+    for seconds in (1e9, -1, 1e9):
+        monkeypatch.setattr(kernel, "_DRAFT_SECONDS", seconds)
+        results.append(replace(ulpcheck.check("tanf", range=(1, 2), samples=5000, jobs=1), timing={}).to_json())
+        stored.append(len(list((tmp_path / "kernels").iterdir())))
+    assert len(set(results)) == 1
+    assert stored[0] < stored[1] == stored[2]

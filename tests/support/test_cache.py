@@ -34,7 +34,7 @@ def test_shared_damaged_unwritable_and_full_caches(tmp_path):
     due, second = (figures(rival.communicate()[0]) for rival in rivals)
     assert second == due
 
-    files, generator = sorted(path for path in cache.rglob("*") if path.is_file()), random.Random(0)
+    files, generator = sorted(path for path in cache.rglob("*") if path.is_file() and path.name != "lock"), random.Random(0)
     contents = [path.read_bytes() for path in files]
     assert len(files) >= 4
     for number, (path, data) in enumerate(zip(files, contents, strict=True)):
@@ -46,4 +46,4 @@ def test_shared_damaged_unwritable_and_full_caches(tmp_path):
     (tmp_path / "file").touch()
     assert run_with(tmp_path / "file" / "cache") == due
     assert run_with(tmp_path / "full", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))) == due
-    assert not [path for path in (tmp_path / "full").rglob("*") if path.is_file()]
+    assert not [path for path in (tmp_path / "full").rglob("*") if path.is_file() and path.name != "lock"]

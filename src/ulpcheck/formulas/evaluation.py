@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from flint import acb, arb, fmpq
 
+from ulpcheck.formulas import stirling
 from ulpcheck.formulas.expansion import LN2, Expansion, gap
 from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Node
 from ulpcheck.formulas.primitives import PRIMITIVES
@@ -50,14 +51,10 @@ def _asymptotic(inverse: Expansion, coefficients: Sequence[fmpq]) -> Expansion:
 
 
 def _stirling(x: Expansion, order: int) -> Expansion:
-    """The polygamma function, or for order -1 log gamma: DLMF 5.11.1, 5.11.2, 5.15.9 and section 5.11(ii)."""
-    inverse, factorial, sign = x**-1, math.factorial, 1 if order % 2 else -1
-    terms = [fmpq.bernoulli(k) * factorial(k + order - 1) / factorial(k) for k in range(2, 2 * _STIRLING_TERMS + 3, 2)]
-    tail = _asymptotic(inverse, terms) * inverse ** (order + 2)
-    if order < 0:
-        return (x - 0.5) * x.log() - x + (2 * arb.pi()).log() / 2 + tail
-    head = inverse**order * factorial(order - 1) if order else -x.log()
-    return (head + inverse ** (order + 1) * fmpq(factorial(order), 2) + tail) * sign
+    """The remainder is less than the first term left out: DLMF section 5.11(ii)."""
+    inverse = x**-1
+    tail = _asymptotic(inverse, stirling.coefficients(order, _STIRLING_TERMS + 1)) * inverse ** (order + 2)
+    return stirling.with_tail(x, order, tail, Expansion.log, Expansion.of(arb.pi()))
 
 
 def _erfcx_far(x: Expansion) -> Expansion:

@@ -15,11 +15,10 @@ from ulpcheck.judge.exact_value import FIRST_PRECISION
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.program import Program
 from ulpcheck.screens.double_double.enclose import FAINT, ONE_SIDED
-from ulpcheck.screens.evaluator import Enclosure, Estimate
+from ulpcheck.screens.evaluator import LARGEST_SHIFT, Enclosure, Estimate
 
 _PRECISIONS = (FIRST_PRECISION, 512, 2560)  # The last holds the sum of any two float64 values.
 _ACCURACY = 100
-_LARGEST_SHIFT = 2400  # Past it, only the sign counts.
 _NOTHING = (1.0, 0.0, math.inf, 0.0)
 
 
@@ -41,7 +40,7 @@ def _enclosure(ball: arb) -> tuple[float, float, float, float] | None:
         return 0.0, 0.0, 0.0, 0.0
     # In units of 2^-bits, the midpoint is from 1 to 2 in size. The radius is under 2^(1 - accuracy).
     bits = max(length := mantissa.bit_length(), 129) - 1
-    mantissa, shift = mantissa << bits + 1 - length, min(max(exponent + length - 1, -_LARGEST_SHIFT), _LARGEST_SHIFT)
+    mantissa, shift = mantissa << bits + 1 - length, min(max(exponent + length - 1, -LARGEST_SHIFT), LARGEST_SHIFT)
     halves = (mantissa + (1 << bits - 54)) >> bits - 53
     offset, anchor = mantissa - (halves << bits - 53), math.ldexp(halves >> 1, -52)
     residual = math.ldexp(halves & 1, -53)

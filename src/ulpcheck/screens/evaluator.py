@@ -12,6 +12,10 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.records.caveat import Caveat
 
+# Of a value that is past the error cap, or under every subnormal, only the sign counts.
+VAST_EXPONENT, VANISHING_EXPONENT = 2200, -1300
+LARGEST_SHIFT = 2400  # Of an enclosure. It is beyond both.
+
 GAP = 2.0**-39  # A bound that says only "on this side" stops less than this part of itself short of the anchor.
 
 

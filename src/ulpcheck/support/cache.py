@@ -9,6 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_dir
 
+from ulpcheck.support.build_lock import turn
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import write_atomically
 
@@ -59,7 +60,8 @@ def read(section: str, key: str, root: Path | None = None) -> bytes | None:
 
 def write(section: str, key: str, data: bytes, root: Path | None = None) -> None:
     with contextlib.suppress(OSError, UsageError):
-        os.makedirs(os.path.dirname(path := _path(section, key, root)), exist_ok=True)
+        if not os.path.isdir(folder := os.path.dirname(path := _path(section, key, root))):
+            os.makedirs(folder, exist_ok=True)
         write_atomically(path, _seal(key, data) + data)
 
 
@@ -71,8 +73,11 @@ def cached(
     keeps: Callable[[], bool] = lambda: True,
 ) -> bytes:
     """The bytes stored under `key`, built first if need be. `keeps` is asked after a build whether to store them."""
-    if (data := read(section, key, root)) is None:
-        data = build()
-        if keeps():
-            write(section, key, data, root)
+    if (data := read(section, key, root)) is not None:
+        return data
+    with turn(str(root or _folder()), int(digest(section, key)[:7], 16)):
+        if (data := read(section, key, root)) is None:
+            data = build()
+            if keeps():
+                write(section, key, data, root)
     return data

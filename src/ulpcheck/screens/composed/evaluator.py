@@ -20,13 +20,12 @@ from ulpcheck.screens.composed.composition import Composition, has_sign
 from ulpcheck.screens.composed.infinities import infinite_cases
 from ulpcheck.screens.composed.rewrite import WITH_ASYMPTOTIC_FORM, for_lanes
 from ulpcheck.screens.double_double.enclose import FAINT, ONE_SIDED, RESIDUAL_ERROR, amended, exactly, unless
-from ulpcheck.screens.evaluator import Enclosure, Estimate, Fallback
+from ulpcheck.screens.evaluator import LARGEST_SHIFT, VANISHING_EXPONENT, VAST_EXPONENT, Enclosure, Estimate, Fallback
 from ulpcheck.support.description import fields_of, parts_of
 
 _PRECISION = 256
 _MOST_STEPS = 160  # A longer expression takes more time to compile than Arb takes on a sample.
 _RATIONAL = frozenset({"argument", "add", "mul", "div", "floor", "where", "prefer", "rounded"})
-_VAST_EXPONENT, _VANISHING_EXPONENT, _LARGEST_SHIFT = 2200, -1300, 2400.0  # Past the first two, only the sign counts.
 
 
 def _steps(expression: Node) -> list[Node]:
@@ -69,9 +68,9 @@ def _enclosure(x: Ball) -> Enclosure:
         ops.where(x.is_zero, 0.0, x.anchor),
         ops.where(faint, side, x.residual),
         ops.where(faint, FAINT * ONE_SIDED, bound),
-        ops.where(x.is_zero, 0.0, ops.clamp(x.shift, -_LARGEST_SHIFT, _LARGEST_SHIFT)),
+        ops.where(x.is_zero, 0.0, ops.clamp(x.shift, -LARGEST_SHIFT, LARGEST_SHIFT)),
     )
-    vague = (x.smaller & (x.shift > _VANISHING_EXPONENT)) | (x.larger & (x.shift < _VAST_EXPONENT))
+    vague = (x.smaller & (x.shift > VANISHING_EXPONENT)) | (x.larger & (x.shift < VAST_EXPONENT))
     return unless(unless(found, x.nonreal, exactly(math.nan)), x.unknown | (vague & ~x.nonreal), _nothing())
 
 

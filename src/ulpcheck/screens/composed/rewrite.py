@@ -1,11 +1,9 @@
 """Rewrites an expression into one that lanes can follow at every size."""
 
 from fractions import Fraction
-from functools import cache
-from math import factorial
+from functools import cache, partial
 
-from flint import fmpq
-
+from ulpcheck.formulas import stirling
 from ulpcheck.formulas.expression import PI, POSITIVE, Node, as_node, node, prefer, where
 from ulpcheck.screens.composed.tabled import BINADES
 
@@ -17,13 +15,10 @@ Scaled = tuple[Node, Node]  # A factor, times e to an exponent.
 
 
 def _stirling(x: Node, order: int) -> Node:
-    """As in `formulas.evaluation`. For orders up to 32, the first term left out is under 2^-100 of the sum."""
-    bernoulli = {k: Fraction(int(b.p), int(b.q)) for k in (2, 4) for b in [fmpq.bernoulli(k)]}
-    tail = sum((b * factorial(k + order - 1) / factorial(k) / x ** (k + order) for k, b in bernoulli.items()), _ZERO)
-    if order < 0:
-        return (x - Fraction(1, 2)) * node("log", x) - x + node("log", 2 * PI) / 2 + tail
-    head = factorial(order - 1) / x**order if order else -node("log", x)
-    return (head + Fraction(factorial(order), 2) / x ** (order + 1) + tail) * (1 if order % 2 else -1)
+    """For orders up to 32, the first term left out is under 2^-100 of the sum."""
+    terms = enumerate(stirling.coefficients(order, 2))
+    tail = sum((Fraction(int(each.p), int(each.q)) / x ** (order + 2 + 2 * n) for n, each in terms), _ZERO)
+    return stirling.with_tail(x, order, tail, partial(node, "log"), PI)
 
 
 def _asymptotic(original: Node) -> Node | None:

@@ -17,6 +17,7 @@ from ulpcheck.numbers.formats import F64, floor_log2, power_of_two
 from ulpcheck.screens.double_double import piece
 from ulpcheck.screens.double_double.enclose import FAINT, TINY
 from ulpcheck.screens.double_double.piece import PieceKind, polynomial_columns
+from ulpcheck.screens.evaluator import VANISHING_EXPONENT, VAST_EXPONENT
 from ulpcheck.screens.fitting.fitter import Fitter
 from ulpcheck.screens.fitting.interval import Interval, Local, value_itself
 from ulpcheck.screens.fitting.polynomial import some_values
@@ -26,7 +27,6 @@ TOLERANCE = 2.0**-80  # Relative. It leaves the judge at most about one input in
 _RATIO_TOLERANCE = 2.0**-51  # With three roundings, this is within `enclose.RESIDUAL_ERROR`.
 _BITS, _RATIO_BITS = 100, 60  # Of the series that are cut down to these.
 _VAST_LOG, _VANISHING_LOG = 1550.0, -1000.0  # The logarithms that stand for saturated values.
-_VAST_EXPONENT, _VANISHING_EXPONENT = 2200, -1300  # Past the error cap, and under every subnormal.
 _WIDEST_RANGE = 20  # In bits, of the values of one polynomial.
 _ANCHOR_BITS = 72  # A value this near an anchor would be in doubt under a plain polynomial's bound.
 _LARGEST_DIVISOR = 4095
@@ -79,7 +79,7 @@ def _normalised(value: Fraction) -> tuple[float, int]:
 def _anchors_at(fitter: Fitter, pattern: int) -> set[_Anchor]:
     x = F64.decode(pattern)
     y = fitter.value(x)
-    if not isinstance(y, Fraction) or not _VANISHING_EXPONENT <= floor_log2(y) < _VAST_EXPONENT:
+    if not isinstance(y, Fraction) or not VANISHING_EXPONENT <= floor_log2(y) < VAST_EXPONENT:
         return set()
     (constant, shift), (slope, slope_shift) = _normalised(y), _normalised(y / Fraction(x))
     short = Fraction(slope).limit_denominator(_LARGEST_DIVISOR)
@@ -105,7 +105,7 @@ def _of_logarithm(kind: PieceKind, local: Local, series: Sequence[arb], toleranc
 def _scaled(kind: PieceKind, interval: Interval, series: Sequence[arb]) -> Row | None:
     """The tolerance is relative to the least value."""
     shift = max(map(log2_above, series))
-    if not _VANISHING_EXPONENT - _WIDEST_RANGE < shift < _VAST_EXPONENT + _WIDEST_RANGE:
+    if not VANISHING_EXPONENT - _WIDEST_RANGE < shift < VAST_EXPONENT + _WIDEST_RANGE:
         return None
     series = [each * arb((1, -shift)) for each in series]
     values = some_values(series, *(float(interval.position(end)) for end in interval.ends))
@@ -174,7 +174,7 @@ def choose_row(fitter: Fitter, span: Float64Span, local: Local) -> Row | None:
     if local.special is not None:
         return row_of(PieceKind.CONSTANT, {piece.FACTOR: local.special})
     size = local.extent(value_itself)
-    if size.sign and (size.most < _VANISHING_EXPONENT or size.least >= _VAST_EXPONENT):
+    if size.sign and (size.most < VANISHING_EXPONENT or size.least >= VAST_EXPONENT):
         logarithm = _VAST_LOG if size.most > 0 else _VANISHING_LOG
         return row_of(PieceKind.EXPONENTIAL, {piece.HIGHS: logarithm, piece.SIDE: size.sign})
     # One input may land on an anchor by chance. If two near an end do, a polynomial would leave near-ties.

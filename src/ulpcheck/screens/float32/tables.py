@@ -15,6 +15,7 @@ from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
 from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, fitter_for, gap_kind, tabulate
+from ulpcheck.support.build_lock import do_while_waiting
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
@@ -25,6 +26,7 @@ _INPUTS_AN_ATTEMPT = 16
 _EFFORTS = (64, 512, MAX_ATTEMPTS)
 _EFFORT_BESIDE_LANES = 1024  # Where lanes can take over, more attempts cost more than they save.
 _SURVEY_STEP = 16
+_DEAREST_FIRST = sorted(range(512), key=lambda binade: abs(binade % _SIGN - F32.bias))
 
 
 class Tables:
@@ -49,6 +51,8 @@ class Tables:
         ]
         self._evaluators += self._formula.evaluators() if self._formula else []
         self._widened: Bits | None = None
+        if format == F32 and function.in_catalogue:
+            do_while_waiting(partial(self.table, binade) for binade in _DEAREST_FIRST)
         if format != F32:
             codes = np.arange(1 << format.width, dtype=np.uint32)
             magnitudes = np.abs(value_table(format)[codes]).astype(np.float32).view(np.uint32)

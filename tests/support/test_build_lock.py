@@ -1,0 +1,38 @@
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from ulpcheck.support import build_lock
+from ulpcheck.support.cache import cached
+
+BUILDS_UNTIL_TOLD = """
+import pathlib, sys
+from ulpcheck.support.cache import cached
+cached("s", "key", lambda: print(flush=True) or sys.stdin.readline().encode(), pathlib.Path(sys.argv[1]))
+"""
+
+
+@contextmanager
+def another_builder(folder):
+    command = [sys.executable, "-c", BUILDS_UNTIL_TOLD, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdout.readline()
+        yield process
+
+
+def test_a_second_builder_does_its_spare_work_and_takes_what_the_first_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(build_lock, "_PATIENCE_SECONDS", 600)
+    with another_builder(tmp_path) as other:
+        spare = [lambda key=key: cached("s", key, lambda: b"spare", tmp_path) for key in ("key", "next")]
+        build_lock.do_while_waiting([*spare, lambda: other.stdin.write(b"theirs\n")])
+        assert cached("s", "key", lambda: b"mine", tmp_path) == b"theirs\n"
+    assert cached("s", "next", lambda: b"again", tmp_path) == b"spare"
+
+
+def test_a_builder_that_dies_or_stalls_holds_nobody_up(tmp_path, monkeypatch):
+    with another_builder(tmp_path / "dies") as other:
+        build_lock.do_while_waiting([other.kill])
+        assert cached("s", "key", lambda: b"mine", tmp_path / "dies") == b"mine"
+    monkeypatch.setattr(build_lock, "_PATIENCE_SECONDS", 0.05)
+    with another_builder(tmp_path / "stalls"):
+        assert cached("s", "key", lambda: b"mine", tmp_path / "stalls") == b"mine"
