@@ -39,6 +39,7 @@ def test_a_checkpoint_resumes(folder, name):
     assert figures(done.stdout) == whole(name), done.stderr
     result = json.loads(done.stdout)
     assert 0 < result["timing"]["resumed_inputs"] < result["coverage"]["inputs"]
+    assert [each["errors"] for each in (result, *result["outputs"])] == [None] * (1 + len(result["outputs"]))
 
 
 @pytest.mark.parametrize("name", [name for name in RUNS if "--rounds" not in RUNS[name]])
@@ -47,3 +48,4 @@ def test_a_shard_merges_with_its_fellow_and_with_one_of_today(folder, name):
     for second in (f"{name}.shard-2.json", "today.json"):
         done = ulpcheck("merge", f"{name}.shard-1.json", second, "-o", "-", cwd=folder)
         assert figures(done.stdout) == whole(name), done.stderr
+        assert json.loads(done.stdout)["errors"] is None

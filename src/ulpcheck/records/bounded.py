@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     Count = int
     Natural = int  # May exceed 63 bits, as a seed does, and msgspec has no upper bound that large.
     Size = float  # Finite, and not negative.
+    Signed = float  # Finite.
     Amount = float  # The same, but a whole number is read as an int.
     Pattern = str  # Bits in lower-case hex.
     Input = str | list[str]  # A pattern, or one for each argument.
@@ -41,6 +42,7 @@ def _types() -> dict[str, Any]:
         "Count": count,
         "Natural": natural,
         "Size": size,
+        "Signed": Annotated[float, Meta(ge=-1e308, le=1e308)],
         "Amount": count | size,
         "Pattern": pattern,
         "Input": input,

@@ -59,6 +59,33 @@ class Case:
 
 
 @dataclass
+class SignedCase(Case):
+    error: bounded.Signed = 0.0  # The result minus the exact value, in the measure of the list that it is in.
+
+
+@dataclass
+class ErrorFigures:
+    """Of the signed error in one measure, over the results that are scored. All are None if there is none."""
+
+    max: bounded.Size | None = None
+    worst: list[SignedCase] = field(default_factory=list)  # The largest error, and the largest of the other sign.
+    low: bounded.Signed | None = None
+    high: bounded.Signed | None = None
+    low_input: bounded.Input | None = None
+    high_input: bounded.Input | None = None
+    mean: bounded.Signed | None = None
+    outward: bounded.Signed | None = None  # The mean of the error times the sign of the exact value.
+    rms: bounded.Size | None = None
+
+
+@dataclass
+class Errors:
+    ulp: ErrorFigures
+    abs: ErrorFigures
+    rel: ErrorFigures
+
+
+@dataclass
 class Bin:
     upto: bounded.Size | None  # Closed above; None is the open last bin.
     count: bounded.Count
@@ -144,6 +171,7 @@ class OutputFigures:
     classes: Classes = field(default_factory=Classes)
     worst: list[Case] = field(default_factory=list)
     largest: Case | None = None
+    errors: Errors | None = None
     histogram: list[Bin] = field(default_factory=list)
     special_cases: list[SpecialOutcome] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -168,6 +196,7 @@ class Result:
     classes: Classes = field(default_factory=Classes)
     worst: list[Case]
     largest: Case | None = None  # The case of `max_ulp`, where a smaller error ranks first for being over its limit.
+    errors: Errors | None = None  # None if the first release did any of the work.
     histogram: list[Bin]
     special_cases: list[SpecialOutcome]
     findings: list[Finding]

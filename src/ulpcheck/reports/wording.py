@@ -125,6 +125,18 @@ def maximum(result: Result) -> str:
     return text if result.coverage.exhaustive else f"{text} (a lower bound: not every input was run)"
 
 
+def signed_errors(result: Result) -> list[tuple[str, str]]:
+    """Labelled lines on the signed error in ULPs, and on the largest error in the other measures."""
+    if result.errors is None or not result.max_ulp:
+        return []
+    ulp, lines = result.errors.ulp, []
+    low, high, mean, outward = (f"{each:+.3g}" if each else "0" for each in (ulp.low, ulp.high, ulp.mean, ulp.outward))
+    for label, figures in (("Absolute", result.errors.abs), ("Relative", result.errors.rel)):
+        for case in figures.worst[:1]:
+            lines.append((label, f"up to {abs(case.error):.3g}, at {numbers.both(case.input, result.format)}"))
+    return [("Signed", f"{low} to {high} ULP; mean {mean}, outward {outward}, RMS {ulp.rms or 0:.3g}"), *lines]
+
+
 def correct_share(result: Result) -> str:
     return numbers.share(result.classes.correct, result.coverage.inputs)
 

@@ -126,6 +126,18 @@ class Layout:
             return [(self.partition.evaluators[used[0]], slice(None))]
         return [(self.partition.evaluators[kind], np.flatnonzero(kinds == kind)) for kind in used]
 
+    def recut(self, chosen: Indices, size: int, offset: int = 0) -> tuple["Layout", Indices]:
+        """The chosen segments, cut again wherever a position plus `offset` is a multiple of `size`.
+
+        Also gives the first piece of each.
+        """
+        starts, stops, parts = self.segments[chosen].T
+        counts = (stops + (offset - 1)) // size - (starts + offset) // size + 1
+        owners, firsts = np.repeat(np.arange(len(chosen)), counts), np.cumsum(counts) - counts
+        edges = (np.arange(len(owners)) + ((starts + offset) // size - firsts)[owners]) * size - offset
+        pieces = np.maximum(edges, starts[owners]), np.minimum(edges + size, stops[owners]), parts[owners]
+        return Layout(np.stack(pieces, axis=1), self.partition), firsts
+
     def packed(self, chosen: Indices) -> tuple["Layout", Indices]:
         """The chosen segments laid end to end, and the lanes that they came from."""
         starts, stops, parts = self.segments[chosen].T

@@ -218,6 +218,16 @@ def scoring_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Progr
     return trace(body, row_width)
 
 
+def order_program(rules: Rules) -> Program:
+    """Only locates the results that are out of range or out of order, for which no screen is needed."""
+
+    def body(program: Program) -> None:
+        declare_totals(program)
+        _range_and_order_flags(lane_case(program, rules), counts=True)
+
+    return trace(body)
+
+
 def summary_program() -> Program:
     """Summarises stored scores again, once the judge has settled some."""
 

@@ -25,7 +25,7 @@ from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.from_balls import Given, enclosures
 from ulpcheck.scoring.lanes import NO_DETAIL, WITH_ERRORS, Evaluated, Indices, Lanes, Layout, Summary
-from ulpcheck.scoring.programs import scoring_program, summary_program
+from ulpcheck.scoring.programs import order_program, scoring_program, summary_program
 from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
@@ -110,6 +110,10 @@ class Scorer:
     def _summary_kernel(self) -> Kernel:
         return kernel_of(summary_program, registers=1, draft=True)
 
+    @cached_property
+    def _order_kernel(self) -> Kernel:
+        return kernel_of(order_program, self.rules)
+
     def layout(self, batch: Batch, segment_size: int) -> Layout:
         cuts = [np.arange(0, len(batch), segment_size), self.regions.cuts(batch)]
         return Layout.of(self.screen.partition(batch), len(batch), cuts)
@@ -122,6 +126,10 @@ class Scorer:
                 self._kernel(evaluator, layout), layout.segments[chosen], layout.partition.rows
             )
         return summary
+
+    def screen_order(self, evaluated: Evaluated, layout: Layout) -> Summary:
+        """A far cheaper summary, of nothing but the results that are out of range or out of order."""
+        return evaluated.summarise(self._order_kernel, layout.segments, layout.partition.rows)
 
     def detail(self, evaluated: Evaluated, layout: Layout, chosen: Indices, with_errors: bool = False) -> Detail:
         packed, origins = layout.packed(chosen)

@@ -9,9 +9,10 @@ from ulpcheck.judge.outcome import EDGES, error_at
 from ulpcheck.numbers.formats import Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.records.caveat import record_proof, texts
-from ulpcheck.records.result import FINDING_KINDS, Bin, Classes, Finding, OutputFigures, Region, Result
+from ulpcheck.records.result import FINDING_KINDS, Bin, Case, Classes, Errors, Finding, OutputFigures, Region, Result
 from ulpcheck.records.verdict import apply_verdict, mark_failures
 from ulpcheck.scoring.summary import ABOVE
+from ulpcheck.tally.error_figures import errors_of, worst_errors
 from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells
 from ulpcheck.tally.loaded_code import PROBE_RESULTS
 from ulpcheck.tally.tally import EXAMPLES, RunTally, Tally
@@ -58,12 +59,21 @@ def _fatal(tally: Tally) -> dict[str, int]:
     return {"wrong-class": tally.counts["fatal-class"], "zero-sign": tally.counts["fatal-sign"]}
 
 
+def _max_ulp(tally: Tally) -> tuple[float | None, Case | None]:
+    """With its case, if that is not the first of the worst."""
+    if tally.worst and LARGEST.of_case(tally.largest[0])[0] < LARGEST.of_case(tally.worst[0])[0]:
+        return tally.largest[0].ulp, tally.largest[0]
+    return tally.worst[0].ulp if tally.worst else None, None
+
+
+def _errors(tally: Tally) -> Errors | None:
+    return errors_of(tally.errors, tally.counts["inputs"] - tally.counts["unscored"], _max_ulp(tally)[0])
+
+
 def _write_figures(record: Result | OutputFigures, tally: Tally, signature: Signature) -> None:
     counts, regions = tally.counts, Regions(signature.arguments)
     record.misrounded, record.classes, record.worst = counts["misrounded"], _classes(tally), tally.worst
-    record.max_ulp, record.largest = tally.worst[0].ulp if tally.worst else None, None
-    if tally.worst and LARGEST.of_case(tally.largest[0])[0] < LARGEST.of_case(tally.worst[0])[0]:
-        record.max_ulp, record.largest = tally.largest[0].ulp, tally.largest[0]
+    record.max_ulp, record.largest = _max_ulp(tally)
     above = [counts["inputs"] - counts["unscored"], *(counts[name] for name in ABOVE), 0]
     record.histogram = [
         Bin(edge, more - fewer) for edge, (more, fewer) in zip((*EDGES, None), pairwise(above), strict=True)
@@ -82,8 +92,11 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
     coverage.inputs, coverage.mixed_lane_inputs = counts["inputs"], counts["mixed"]
     coverage.exhaustive = coverage.kind == "exhaustive" and counts["inputs"] == coverage.planned
     _write_figures(result, tally, signature)
-    for output, own in zip(result.outputs, found.outputs, strict=False):
+    errors = list(map(_errors, found.outputs))
+    result.errors = worst_errors(errors, result.max_ulp)
+    for output, own, own_errors in zip(result.outputs, found.outputs, errors, strict=False):
         _write_figures(output, own, signature)
+        output.errors = own_errors
         mark_failures(output.findings, _fatal(own), result.options)
     if found.state_faults:
         note = "; ".join(sorted(found.state_faults))

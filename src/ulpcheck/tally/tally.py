@@ -7,6 +7,8 @@ from typing import Any
 
 from ulpcheck.records.caveat import EARLIER_RELEASE, Caveat
 from ulpcheck.records.result import Case, from_plain
+from ulpcheck.tally.bars import Rank
+from ulpcheck.tally.error_totals import ErrorTotals
 from ulpcheck.tally.finding_intervals import Cells
 from ulpcheck.tally.loaded_code import LoadedCode
 from ulpcheck.tally.worst_cases import LARGEST, WORST
@@ -25,6 +27,7 @@ class Tally:
     worst: list[Case] = field(default_factory=list)
     largest: list[Case] = field(default_factory=list)
     examples: dict[str, list[Case]] = field(default_factory=dict)  # By kind: cases that are already judged.
+    errors: ErrorTotals | None = field(default_factory=ErrorTotals)  # The first release kept none.
 
     def add_region(self, region: int, row: list[int]) -> None:
         old = self.regions.get(region)
@@ -45,6 +48,18 @@ class Tally:
             self.largest = LARGEST.leaders(self.largest + other.largest)
         for kind, cases in other.examples.items():
             self.examples[kind] = self.examples.get(kind, []) + cases
+        if self.errors and other.errors:
+            self.errors.add(other.errors)
+        else:
+            self.errors = None
+
+    def bars(self) -> dict[str, Rank]:
+        """What a case must beat to change this tally; and for each kind of finding, how coarse its cells are."""
+        bars: dict[str, Rank] = {kind: (-cells.shift, ()) for kind, cells in self.cells.items()}
+        for ranking, leaders in ((WORST, self.worst), (LARGEST, self.largest)):
+            if len(leaders) == ranking.kept:
+                bars[ranking.name] = ranking.of_case(leaders[-1])
+        return bars | {name: each.rank for name, each in (self.errors.extremes.items() if self.errors else ())}
 
     def with_mixed(self, mixed: "Tally") -> "Tally":
         """Adds the mixed-lane pass, without counting again an input that may already be in a finding."""
@@ -80,10 +95,12 @@ class Tally:
             "worst": list(map(asdict, self.worst)),
             "largest": list(map(asdict, self.largest)),
             "examples": {kind: list(map(asdict, cases)) for kind, cases in sorted(self.examples.items())},
+            "errors": self.errors and self.errors.to_dict(),
         }
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Tally":
+        errors = data.get("errors", None if data["counts"] else ErrorTotals().to_dict())
         return Tally(
             Counter(data["counts"]),
             {region: row for region, *row in data["regions"]},
@@ -91,6 +108,7 @@ class Tally:
             from_plain(data["worst"], list[Case]),
             from_plain(data["largest"], list[Case]),
             from_plain(data["examples"], dict[str, list[Case]]),
+            errors and ErrorTotals.from_dict(errors),
         )
 
 

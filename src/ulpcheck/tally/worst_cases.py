@@ -1,132 +1,130 @@
 """Finds the worst cases of a batch exactly, judging only the few lanes that could be among them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.judge.judgement import Judgement
 from ulpcheck.judge.outcome import KEY_STEP, OVER_LIMIT, UNSCORED, error_at, error_code_of, key_of, key_of_error
 from ulpcheck.numbers.arrays import Columns, picked
-from ulpcheck.numbers.signature import patterns_of
+from ulpcheck.numbers.signature import Patterns, patterns_of
 from ulpcheck.records.result import Case
-from ulpcheck.scoring.lanes import Indices, Summary
+from ulpcheck.scoring.lanes import Indices, Layout, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.scoring.summary import COLUMN
+from ulpcheck.tally.bars import Bars, Rank
 from ulpcheck.tally.finding_intervals import precedes
-from ulpcheck.tally.shared_bar import Rank, SharedBar
+from ulpcheck.tally.summarised import Summarised
 
-_OVER = 1 << 31  # Added to the rank of a case that is over the limit. It exceeds every error code.
-_TIGHTEN_AFTER = 32  # Once a round would take this many segments, their peaks are first recomputed tightly.
+_OVER = 1 << 31  # Added to the score of a case that is over the limit. It exceeds every error code.
+_ROUNDS_BEFORE_TIGHTENING = 3
 
 
 class Ranking:
-    """An order of cases: over the limit first, if `by_limit`; then by error; then by input."""
+    """An order of cases: over the limit first, if `by_limit`; then by error; then by input.
 
-    def __init__(self, kept: int, by_limit: bool) -> None:
-        self.kept, self.bonus = kept, _OVER * by_limit
+    A score is higher for a worse case, and is -1 where nothing is scored.
+    """
+
+    def __init__(self, name: str, kept: int, by_limit: bool) -> None:
+        self.name, self.kept, self._bonus = name, kept, _OVER * by_limit
 
     def of_case(self, case: Case) -> Rank:
-        return -(key_of_error(case.ulp or 0.0) + self.bonus * case.over_limit), patterns_of(case.input)
+        return -(key_of_error(case.ulp or 0.0) + self._bonus * case.over_limit), patterns_of(case.input)
+
+    def of_judgement(self, arguments: Patterns, judgement: Judgement) -> Rank:
+        return -(judgement.key + self._bonus * bool(judgement.flags & OVER_LIMIT)), arguments
 
     def of_lanes(self, error_code: NDArray[np.uint32], flags: NDArray[np.uint32]) -> Indices:
-        """Higher is worse, and -1 is not scored."""
-        return np.where(flags & UNSCORED != 0, -1, key_of(error_code) + self.bonus * (flags & OVER_LIMIT != 0))
+        """Upper bounds on their scores."""
+        return np.where(flags & UNSCORED != 0, -1, key_of(error_code) + self._bonus * (flags & OVER_LIMIT != 0))
+
+    def of_segments(self, summary: Summary, sizes: Indices) -> Indices:
+        """Upper bounds on their scores."""
+        over = (summary[:, COLUMN["over-limit"]] > 0) & bool(self._bonus)
+        peaks = np.where(over, summary[:, COLUMN["peak over"]], summary[:, COLUMN["peak"]])
+        return np.where(summary[:, COLUMN["unscored"]] < sizes, key_of(peaks) + self._bonus * over, -1)
+
+    def may_reach(self, bar: Rank, peak: int, any_over: bool) -> bool:
+        """A quick test of a whole batch, given its largest error code."""
+        bonus, key = divmod(int(-bar[0]), _OVER)
+        error = float(error_at(key))
+        last_below = key - 2 if error > 1 else error_code_of(error - KEY_STEP) if error else -1
+        return peak + self._bonus * any_over > bonus * _OVER + last_below
 
     def leaders(self, cases: Iterable[Case]) -> list[Case]:
         """The worst few, each input once."""
-        by_input: dict[tuple[int, ...], Case] = {}
+        by_input: dict[Patterns, Case] = {}
         for case in sorted(cases, key=lambda case: (self.of_case(case), case.batch is not None, case.output)):
             by_input.setdefault(patterns_of(case.input), case)
         return list(by_input.values())[: self.kept]
 
-    def bar_of(self, leaders: Sequence[Case]) -> Rank | None:
-        """What a case must beat, once there are enough leaders."""
-        return self.of_case(leaders[-1]) if len(leaders) == self.kept else None
 
-    def shared_bar(self, scratch: Path, place: int) -> SharedBar:
-        """For one output of the run that has this scratch folder."""
-        return SharedBar(scratch / f"bar-{place}-{self.kept}")
-
-
-WORST = Ranking(10, by_limit=True)
-LARGEST = Ranking(1, by_limit=False)  # Differs where a limit is not the same number of ULPs everywhere.
-
-
-def _last_code_below(key: int) -> int:
-    error = float(error_at(key))
-    return key - 2 if error > 1 else error_code_of(error - KEY_STEP) if error else -1
+WORST = Ranking("worst", 10, by_limit=True)
+LARGEST = Ranking("largest", 1, by_limit=False)  # Differs where a limit is not the same number of ULPs everywhere.
 
 
 class WorstCases:
-    def __init__(self, scorer: Scorer, ranking: Ranking) -> None:
-        self._scorer, self._ranking = scorer, ranking
-        self._leaders: list[Case] = []
-        self._bar: Rank | None = None  # What a case must beat, once enough leaders are kept.
-        self._beaten_codes = -1  # No error code up to this one reaches the bar.
-        self._shared = ranking.shared_bar(scorer.scratch, scorer.rules.place) if scorer.scratch else None
+    def __init__(self, scorer: Scorer, ranking: Ranking, bars: Bars) -> None:
+        self._scorer, self._ranking, self._bars = scorer, ranking, bars
+        self._leaders: list[tuple[Rank, int]] = []  # Of all its batches, worst first, each with its result.
 
-    def new_leaders(
-        self,
-        summary: Summary,
-        peaks: Indices,
-        firsts: Columns,
-        details: Callable[[Indices], Iterable[Detail]],
-        tightened: Callable[[Indices], Summary],
-    ) -> list[Case]:
-        """The batch's cases that beat those of all earlier batches. `peaks` is -1 where nothing is scored."""
-        over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
-        if peaks.max() + (bonus if bonus and over.any() else 0) <= self._beaten_codes:
+    @property
+    def _bar(self) -> Rank | None:
+        return self._bars[self._ranking.name]
+
+    def new_leaders(self, segments: Summarised, peak: int, any_over: bool) -> list[Case]:
+        """The batch's cases that beat those of all earlier batches. `peak` is its largest error code."""
+        if self._bar and not self._ranking.may_reach(self._bar, peak, any_over):
             return []
-        ranks = np.where(peaks < 0, -1, self._ranks(summary))
-        found, at_once = [], 1
-        while len(chosen := self._contenders(ranks, firsts)[:at_once]):
-            for detail in details(chosen):
-                found += self._judge(detail)
-            ranks[chosen], at_once = -1, at_once * 2
-            # The faster tiers' peaks are a little high, so where errors tie, every such segment would be looked into.
-            if at_once == _TIGHTEN_AFTER and len(chosen := self._contenders(ranks, firsts)):
-                tight = tightened(chosen)
-                decided = tight[:, COLUMN["undecided"]] == 0
-                ranks[chosen[decided]] = np.minimum(ranks[chosen], self._ranks(tight))[decided]
-        return found
+        earlier = set(self._leaders)
+        self._search(segments)
+        return [self._scorer.case(rank[1], result) for rank, result in self._leaders if (rank, result) not in earlier]
 
-    def _ranks(self, summary: Summary) -> Indices:
-        """An upper bound on the ranks in each segment."""
-        over, bonus = summary[:, COLUMN["over-limit"]] > 0, self._ranking.bonus
-        ranks: Indices = key_of(summary[:, COLUMN["peak"]])
-        return np.where(over, key_of(summary[:, COLUMN["peak over"]]) + bonus, ranks) if bonus else ranks
+    def _search(self, segments: Summarised) -> None:
+        scores, rounds = self._ranking.of_segments(segments.summary, segments.sizes), 0
+        while len(chosen := self._contenders(scores, segments.firsts)[: self._ranking.kept << rounds]):
+            if segments.is_worth_recutting(chosen):
+                self._search(segments.finer(chosen))
+            else:
+                for _, detail in segments.details(chosen):
+                    self._judge(detail)
+            scores[chosen], rounds = -1, rounds + 1
+            self._bars.refresh()
+            if rounds == _ROUNDS_BEFORE_TIGHTENING and len(chosen := self._contenders(scores, segments.firsts)):
+                scores[chosen] = self._tightened(segments, chosen, scores[chosen])
 
-    def _contenders(self, ranks: Indices, arguments: Columns) -> Indices:
-        """Those that could beat the bar, the likeliest first, given an upper bound on each one's rank."""
-        if self._shared:
-            self._raise_bar(self._shared.latest())
-        alive = ranks >= 0
-        if self._bar:
-            earlier = precedes(arguments, self._bar[1])
-            alive = (ranks > -self._bar[0]) | ((ranks == -self._bar[0]) & earlier)
+    def _tightened(self, segments: Summarised, chosen: Indices, scores: Indices) -> Indices:
+        """The faster tiers' peaks are a little high, so where errors tie, every such segment would be looked into."""
+        layout = Layout(segments.layout.segments[chosen], segments.layout.partition)
+        tight = self._scorer.screen_batch(segments.evaluated.by_last_tier(), layout)
+        lower = np.minimum(scores, self._ranking.of_segments(tight, segments.sizes[chosen]))
+        return np.where(tight[:, COLUMN["undecided"]] == 0, lower, scores)
+
+    def _contenders(self, scores: Indices, arguments: Columns) -> Indices:
+        """Those that could beat the bar, the likeliest first, given an upper bound on each one's score."""
+        alive = scores >= 0
+        if bar := self._bar:
+            alive = (scores > -bar[0]) | ((scores == -bar[0]) & precedes(arguments, bar[1]))
         chosen = np.flatnonzero(alive)
-        return chosen[np.lexsort((*picked(arguments[::-1], chosen), -ranks[chosen]))]
+        return chosen[np.lexsort((*picked(arguments[::-1], chosen), -scores[chosen]))]
 
-    def _judge(self, detail: Detail) -> list[Case]:
-        ranking, ranks, found = self._ranking, self._ranking.of_lanes(detail.error_code, detail.flags), []
-        for lane in self._contenders(ranks, detail.lanes.arguments):
+    def _judge(self, detail: Detail) -> None:
+        ranking = self._ranking
+        scores = ranking.of_lanes(detail.error_code, detail.flags)
+        for lane in self._contenders(scores, detail.lanes.arguments):
             arguments, result = detail.lanes.case(lane)
-            if self._bar and (-int(ranks[lane]), arguments) >= self._bar:
+            if self._bar and (-int(scores[lane]), arguments) >= self._bar:
                 break
-            judged = self._scorer.judge(arguments, result)
-            rank = -(judged.key + ranking.bonus * bool(judged.flags & OVER_LIMIT)), arguments
+            rank = ranking.of_judgement(arguments, self._scorer.judge(arguments, result))
             if self._bar is None or rank < self._bar:
-                found.append(case := self._scorer.case(arguments, result))
-                self._admit(case)
-        return found
+                self._admit(rank, result)
 
-    def _admit(self, case: Case) -> None:
-        self._leaders = self._ranking.leaders([*self._leaders, case])
-        self._raise_bar(self._ranking.bar_of(self._leaders))
-
-    def _raise_bar(self, bar: Rank | None) -> None:
-        if bar and (self._bar is None or bar < self._bar):
-            self._bar = bar
-            bonus, key = divmod(-bar[0], _OVER)
-            self._beaten_codes = bonus * _OVER + _last_code_below(key)
+    def _admit(self, rank: Rank, result: int) -> None:
+        by_input: dict[Patterns, tuple[Rank, int]] = {}
+        for leader in sorted([*self._leaders, (rank, result)]):
+            by_input.setdefault(leader[0][1], leader)
+        self._leaders = list(by_input.values())[: self._ranking.kept]
+        if len(self._leaders) == self._ranking.kept:
+            self._bars.lift(self._ranking.name, self._leaders[-1][0])

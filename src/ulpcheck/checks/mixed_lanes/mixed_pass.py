@@ -19,7 +19,10 @@ from ulpcheck.numbers.signature import patterns_of
 from ulpcheck.records.result import Batch, Case
 from ulpcheck.scoring.lanes import Indices, Lanes
 from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.tally.bars import Bars
+from ulpcheck.tally.error_totals import ErrorTotals
 from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells, argument_width, rows_of
+from ulpcheck.tally.signed_extremes import SignedExtremes, largest_extreme
 from ulpcheck.tally.tally import EXAMPLES, RunTally, Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST, Ranking
 from ulpcheck.workers.caller import Caller
@@ -113,8 +116,10 @@ class _Pass:
         seen = self._distinct_results(self.results if scorer.rules.flushes_jointly else (results,))
         case_in = partial(self._case, scorer, every)
         tally.counts["mixed"] = int(np.count_nonzero(self.members < self.size))
-        lanes = every.take(seen)
-        error_code, flags = scorer.score(lanes.arguments, lanes.results, all_results=picked(self.results, seen))
+        lanes = replace(every.take(seen), all_results=picked(self.results, seen))
+        detail, order = scorer.detail_in_order(lanes, with_errors=True)
+        lanes, seen, error_code, flags = detail.lanes, seen[order], detail.error_code, detail.flags
+        extremes = SignedExtremes(scorer, Bars(None, 0)).of_lanes(detail, lambda lane: case_in(int(seen[lane])))
         # By input, and for each its worst result first.
         order = np.lexsort((seen, -WORST.of_lanes(error_code, flags), flags & WRONG_CLASS == 0, *lanes.arguments[::-1]))
         seen, error_code, flags = seen[order], error_code[order], flags[order]
@@ -125,6 +130,7 @@ class _Pass:
             return ranking.leaders(map(case_in, self._each_input_once(seen[ranked])[: ranking.kept + 8].tolist()))
 
         tally.worst, tally.largest = leaders(WORST), leaders(LARGEST)
+        tally.errors = ErrorTotals(extremes=extremes | largest_extreme(scorer, tally.largest))
         for name, flag in (("fatal-class", WRONG_CLASS), ("fatal-sign", ZERO_SIGN)):
             tally.counts[name] = len(self._each_input_once(seen[(flags & flag != 0) & (flags & FATAL != 0)]))
         kinds = {kind: seen[flags & flag != 0] for kind, flag in FINDING_FLAGS.items()}

@@ -15,10 +15,9 @@ from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
 from ulpcheck.numbers.signature import patterns_of
 from ulpcheck.records.result import Result
+from ulpcheck.tally.bars import Bars
 from ulpcheck.tally.figures import example_rows, fill_in
-from ulpcheck.tally.shared_bar import SharedBar
 from ulpcheck.tally.tally import RunTally
-from ulpcheck.tally.worst_cases import LARGEST, WORST
 from ulpcheck.workers.executor import Executor, Job, Setup
 
 
@@ -33,20 +32,17 @@ class Sweep(Check[RunTally, Result]):
         if dependencies.is_joined(plan.options):
             self.expected = dependencies.of_reference(plan)
         self._done_before = self._judged_before = 0  # By an earlier process.
-        self._bars: list[tuple[SharedBar, SharedBar]] = []  # For each output: of its worst cases, and of its largest.
+        self._bars: list[Bars] = []  # For each output.
 
     def setup(self, scratch: Path | None) -> Setup:
         if scratch:
-            places = range(len(self.plan.rules))
-            self._bars = [(WORST.shared_bar(scratch, place), LARGEST.shared_bar(scratch, place)) for place in places]
+            self._bars = [Bars(scratch, rules.place) for rules in self.plan.rules]
             self._publish_bars()
         return partial(Session, replace(self.plan, scratch=scratch))
 
     def _publish_bars(self) -> None:
-        for (worst, largest), tally in zip(self._bars, self.found.outputs, strict=False):
-            for shared, bar in ((worst, WORST.bar_of(tally.worst)), (largest, LARGEST.bar_of(tally.largest))):
-                if bar:
-                    shared.publish(bar)
+        for bars, tally in zip(self._bars, self.found.outputs, strict=False):
+            bars.publish(tally.bars())
 
     def read_part(self, stored: dict[str, Any]) -> RunTally:
         return RunTally.from_dict(stored, len(self.plan.rules))

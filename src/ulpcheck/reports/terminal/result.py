@@ -103,6 +103,8 @@ def _add_errors(out: StyledText, result: Result) -> None:
         _add_field(out, "Max error", wording.maximum(result), "bold")
     if result.worst:
         _add_worst(out, result.worst[0], result)
+    for label, text in wording.signed_errors(result):
+        _add_field(out, label, text)
 
 
 def _add_worst(out: StyledText, case: Case, result: Result) -> None:

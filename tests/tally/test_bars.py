@@ -4,20 +4,26 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.sweep.run import Sweep
 from ulpcheck.checks.sweep.session import run_task
-from ulpcheck.tally.shared_bar import SharedBar
+from ulpcheck.tally.bars import Bars
 from ulpcheck.targets.registry import resolve
 
 
 def test_a_half_written_line_leaves_the_bar_where_it_was(tmp_path):
-    writer, reader = SharedBar(tmp_path / "bar"), SharedBar(tmp_path / "bar")
-    assert reader.latest() is None
-    writer.publish((-5, (1, 2)))
-    assert reader.latest() == (-5, (1, 2))
-    with open(tmp_path / "bar", "a") as file:
-        file.write("\n[-7, [1")
-    assert reader.latest() == (-5, (1, 2))
-    writer.publish((-9, (3, 4)))
-    assert reader.latest() == (-9, (3, 4))
+    writer, reader = Bars(tmp_path, 0), Bars(tmp_path, 0)
+
+    def latest(more=""):
+        with open(tmp_path / "bars-0", "a") as file:
+            file.write(more)
+        reader.refresh()
+        return reader["worst"]
+
+    reader.refresh()
+    assert latest() is None
+    writer.publish({"worst": (-5, (1, 2))})
+    assert latest() == latest('{"worst": [-7, [1') == (-5, (1, 2))
+    assert latest(", 0]]}\n") == (-7, (1, 0))
+    writer.publish({"worst": (-6, (3, 4)), "largest": (-9, (3, 4))})
+    assert (latest(), reader["largest"]) == ((-7, (1, 0)), (-9, (3, 4)))
 
 
 def test_new_workers_report_fewer_cases_and_the_same_ones_lead(tmp_path):
@@ -35,4 +41,5 @@ def test_new_workers_report_fewer_cases_and_the_same_ones_lead(tmp_path):
 
     (shared, found), (alone, due) = map(with_a_new_worker_for_each_task, (tmp_path, None))
     assert (found.worst, found.largest, len(found.worst)) == (due.worst, due.largest, 10)
+    assert found.errors == due.errors
     assert shared < alone
