@@ -67,7 +67,9 @@ def build(self, source, architecture, headers=False):
         with tempfile.TemporaryDirectory() as folder:
             flags = [flag for flag in self.flags if re.match("-[ID]", flag)]
             command = ["c++", "-w", "-O0", "-shared", "-fPIC", "-ffp-contract=off", *flags, "-xc++", "-", "-o", "out"]
-            subprocess.run(command, input=PRELUDE + source, text=True, cwd=folder, check=True)
+            done = subprocess.run(command, input=PRELUDE + source, text=True, cwd=folder, capture_output=True)
+            if done.returncode:
+                raise compiler.BuildFailure(done.stderr)
             return Path(folder, "out").read_bytes()
 
     return compile() if headers else cached("mock-gpu", digest(PRELUDE, source), compile)

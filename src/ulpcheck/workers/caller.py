@@ -9,6 +9,7 @@ import numpy as np
 
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.numbers.arrays import Bits, Columns, columns_of
+from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.lanes import Evaluated, Lanes
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.cuda.base import DeviceRunner
@@ -19,8 +20,9 @@ from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, LastCa
 if TYPE_CHECKING:
     from ulpcheck.workers.consecutive import HostSweep
     from ulpcheck.workers.gpu_batches import DeviceSweep
+    from ulpcheck.workers.gpu_tiles import TiledSweep
 
-_WORTH_CHUNKS = 1 << 16  # Inputs in a batch.
+_LONG_BATCH = 1 << 16  # From so many consecutive inputs on, the target runs as its results are scored.
 _BEFORE = np.array([-1])
 CONSECUTIVE = 0  # A stride that means: the call's two noted inputs are the first and last of a consecutive run.
 
@@ -78,9 +80,13 @@ class Caller:
 
     def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
         """Runs a batch, and returns each output's lanes. The next batch overwrites them."""
+        is_long = isinstance(batch, Consecutive) and len(batch) >= _LONG_BATCH
         if self._on_device:
-            return self._on_device.evaluate(batch, self._predecessor(batch)[1] if batch.continues else None)
-        if not isinstance(batch, Consecutive) or len(batch) < _WORTH_CHUNKS:
+            predecessor = self._predecessor(batch)[1] if batch.continues else None
+            if isinstance(batch, Consecutive) and is_long and set(self.target.signature.formats) == {F32}:
+                return self._tiles_on_device.evaluate(batch, predecessor)
+            return self._on_device.evaluate(batch, predecessor)
+        if not isinstance(batch, Consecutive) or not is_long:
             return self.evaluate_on_host(batch)
         if self._sweep is None or self._sweep.capacity < len(batch):
             from ulpcheck.workers.consecutive import HostSweep
@@ -105,6 +111,13 @@ class Caller:
         from ulpcheck.workers.gpu_batches import DeviceSweep
 
         return DeviceSweep(self.runner, recording)
+
+    @cached_property
+    def _tiles_on_device(self) -> "TiledSweep":
+        from ulpcheck.workers.gpu_tiles import TiledSweep
+
+        assert isinstance(self.runner, DeviceRunner) and self._on_device
+        return TiledSweep(self.runner, self._on_device)
 
     def take_gpu_seconds(self) -> float | None:
         """The time in kernels since this was last asked. None on a CPU."""

@@ -1,6 +1,5 @@
 """Runs consecutive inputs on the host, a chunk at a time, so that each is made, run and scored within the cache."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +19,7 @@ from ulpcheck.scoring.tiles.scorer import Pass
 from ulpcheck.screens.tiles.model import TILE, TILE_BITS
 from ulpcheck.workers.buffers import aligned, with_predecessor
 
-_CHUNK = 1 << int(os.environ.get("CHUNK", 18))
+_CHUNK = 1 << 18  # No more than `CALL_SIZE`.
 _SEGMENT_BYTES = 24
 
 
@@ -136,7 +135,7 @@ class ConsecutiveLanes:
         return self.sweep.take(self.place, indices)
 
     def over_tiles(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> NDArray[Any]:
-        summary = np.empty((len(segments), len(kernel.totals)), "f8" if kernel.item_sizes["summary"] == 8 else "u4")
+        summary = kernel.empty_summary(len(segments))
         kernel.run(segments, self.sweep.tile_arrays(kernel, "rows", "summary") | {"rows": rows, "summary": summary})
         return summary
 

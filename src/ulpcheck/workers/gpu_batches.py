@@ -57,7 +57,7 @@ class DeviceLanes:
             known, first = WITHOUT_DETAIL, 0
             arrays["previous x"] = self.arguments[0] - _size(target.arguments[0])
         known = known | {"detail": str(int(self.last_tier_only))}
-        summary = kernels_on(self.runner.device).summarise(kernel.program, segments, rows, arrays, known, first)
+        summary = kernels_on(self.runner.device).summarise(kernel, segments, rows, arrays, known, first)
         for audited in spread(_AUDITED_SEGMENTS, len(segments), first).tolist():
             self._audit(kernel, segments[audited].tolist(), rows, summary[audited])
         return summary
@@ -105,17 +105,23 @@ class DeviceSweep:
             for formats in (self._target.arguments, self._target.results)
         )
 
-    def evaluate(self, batch: Batch, predecessor: tuple[int, ...] | None) -> list[DeviceLanes]:
-        """`predecessor` has the results for the input before the batch. The next call overwrites the lanes."""
+    def calling(self, batch: Consecutive) -> AbstractContextManager[None]:
+        return self._recording(batch.take(np.array([0, len(batch) - 1])), True)
+
+    def evaluate(self, batch: Batch, predecessor: tuple[int, ...] | None, launch: bool = True) -> list[DeviceLanes]:
+        """`predecessor` has the results for the input before the batch. The next call overwrites the lanes.
+
+        Without `launch`, the results of consecutive inputs only get their place.
+        """
         device, count = self._device, len(batch)
         device.make_current()
         results = [buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._results]
         arguments = []
-        if isinstance(batch, Consecutive):
-            with self._recording(batch.take(np.array([0, count - 1])), True):
+        if isinstance(batch, Consecutive) and launch:
+            with self.calling(batch):
                 self._runner.launch_from(batch.first, count, results)
                 device.wait()
-        else:
+        elif launch:
             arguments = [
                 buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._arguments
             ]

@@ -84,6 +84,9 @@ class Kernel:
         """Traced on first use, if the code came from the cache."""
         return self.recipe.program
 
+    def empty_summary(self, segments: int) -> NDArray[Any]:
+        return np.empty((segments, len(self.totals)), np.float64 if self.item_sizes["summary"] == 8 else np.uint32)
+
     def bound(self, arrays: Mapping[str, NDArray[Any]]) -> Callable[[int, int], None]:
         """For many runs on arrays that the caller keeps. It takes the address of some segments, and their number."""
         pointers = []

@@ -148,9 +148,14 @@ class Nvcc:
 Compiler = Nvrtc | Nvcc
 
 
+def toolchain(compiler: Compiler, architecture: str) -> str:
+    """All that built code depends on, besides its source."""
+    return digest(compiler.version, _installation(), repr(compiler), architecture)
+
+
 def build_cached(compiler: Compiler, source: str, architecture: str, headers: bool = False) -> bytes:
     """Only for a source that includes no file of the user's."""
-    key = digest(compiler.version, _installation(), repr(compiler), architecture, source)
+    key = digest(toolchain(compiler, architecture), source)
     return cached("cuda", key, lambda: compiler.build(source, architecture, headers))
 
 

@@ -1,14 +1,14 @@
 """The checker's own kernels on a GPU: lane programs, and two that move bit patterns."""
 
-from collections.abc import Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.kernels.cpu.kernel import Segments
-from ulpcheck.kernels.cuda.compiler import BuildFailure, Nvrtc, build_cached
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments
+from ulpcheck.kernels.cuda.compiler import BuildFailure, Nvrtc, build_cached, toolchain
 from ulpcheck.kernels.cuda.driver import Buffer, Gpu
 from ulpcheck.kernels.cuda.segments import ENTRY, THREADS, to_cuda_kernel
 from ulpcheck.kernels.program import Program
@@ -37,10 +37,20 @@ def own_code(source: str, architecture: str) -> bytes:
         raise InternalError(f"a kernel of ulpcheck's own did not build for {architecture}: {failure}") from None
 
 
+def own_code_for(kernel: Kernel, manner: str, write: Callable[[Program], str], architecture: str) -> bytes:
+    """A CPU kernel's program, built for a GPU. `manner` tells this way of writing it from others."""
+    manner = f"{manner} {toolchain(Nvrtc(), architecture)}"
+    return kernel.recipe.derived(manner, lambda program: own_code(write(program), architecture))
+
+
+def segment_code(kernel: Kernel, known: Mapping[str, str], architecture: str) -> bytes:
+    return own_code_for(kernel, repr(known), partial(to_cuda_kernel, known=known), architecture)
+
+
 class Kernels:
     def __init__(self, device: Gpu) -> None:
         self.device = device
-        self._loaded: dict[tuple[int, str], tuple[Program, Any]] = {}  # Holds each program, so that its id stays its.
+        self._loaded: dict[tuple[Kernel, str], Any] = {}
         self._segments, self._rows, self._indices, self._answer = (Buffer(device) for _ in range(4))
 
     @cached_property
@@ -65,23 +75,22 @@ class Kernels:
 
     def summarise(
         self,
-        program: Program,
+        kernel: Kernel,
         segments: Segments,
         rows: NDArray[np.float64],
         arrays: Mapping[str, int],
         known: Mapping[str, str],
         first: int,
     ) -> NDArray[Any]:
-        """A program's totals for each segment. See `to_cuda_kernel` for `known` and `first`."""
-        device, key = self.device, (id(program), repr(known))
+        """A kernel's totals for each segment. See `to_cuda_kernel` for `known` and `first`."""
+        device, key = self.device, (kernel, repr(known))
         if key not in self._loaded:
-            (kernel,) = device.load(own_code(to_cuda_kernel(program, known), device.architecture), ENTRY)
-            self._loaded[key] = program, kernel
-        summary = np.empty((len(segments), len(program.totals)), program.summary_type.dtype)
+            (self._loaded[key],) = device.load(segment_code(kernel, known, device.architecture), ENTRY)
+        summary = kernel.empty_summary(len(segments))
         addresses = {**arrays, "rows": self._rows.holding(rows), "summary": self._answer.reserve(summary.nbytes)}
-        pointers = [0 if name in known else addresses[name] for name in program.arrays]
+        pointers = [0 if name in known else addresses[name] for name in kernel.item_sizes]
         table = self._segments.holding(segments.astype(np.int64, copy=False))
-        device.launch(self._loaded[key][1], len(segments), THREADS, table, first, *pointers, *program.parameters)
+        device.launch(self._loaded[key], len(segments), THREADS, table, first, *pointers, *kernel.parameters)
         device.download(addresses["summary"], summary)
         return summary
 

@@ -75,9 +75,8 @@ class SineRotation(_Rotation):
 
 @dataclass(frozen=True)
 class TangentRotation(_Rotation):
-    largest_error: ClassVar[float] = (
-        2.0**25
-    )  # The value is worked back from the error, and so takes on its three roundings.
+    # The value is worked back from the error, and so takes on its three roundings.
+    largest_error: ClassVar[float] = 2.0**25
 
     def tabulate(self, program: Program, foot: Value, place: Value) -> Named:
         own, origin = (_at(program, Circular(tangent=True), bits) for bits in (foot + place, foot))

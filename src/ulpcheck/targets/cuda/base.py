@@ -1,11 +1,14 @@
 """What every target on a GPU offers the sweep: device arrays in, device arrays out."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ulpcheck.kernels.cuda.driver import Buffer, Gpu
+from ulpcheck.kernels.program import Program
+from ulpcheck.kernels.recipe import Recipe
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.targets.base import Runner, Target
 
@@ -17,7 +20,14 @@ def ordinal_of(device: str | None) -> int:
     return int((device or "").partition(":")[2] or 0)
 
 
+# Given a program and a C++ expression for the result at the pattern `ulpcheck_x`: the text that goes before the
+# target's source, and a kernel that goes after it.
+Surrounding = Callable[[Program, str], tuple[str, str]]
+
+
 class DeviceRunner(Runner):
+    can_fuse = False  # Whether `fused_with` may give a kernel.
+
     def __init__(self, target: Target, device: Gpu) -> None:
         self.target, self.device = target, device
 
@@ -28,6 +38,10 @@ class DeviceRunner(Runner):
     @abstractmethod
     def launch_from(self, first: int, count: int, results: Sequence[int]) -> None:
         """Queues a call on consecutive patterns of one argument, which it makes itself."""
+
+    def fused_with(self, recipe: Recipe, surround: Surrounding, entry: str) -> Any:
+        """A kernel of the checker's with the target compiled into it, loaded. None if there can be none."""
+        return None
 
     @cached_property
     def _staging(self) -> list[Buffer]:

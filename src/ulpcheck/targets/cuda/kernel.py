@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ulpcheck.kernels.cuda.compiler import BuildFailure, Compiler, build_cached
+from ulpcheck.kernels.cuda.compiler import BuildFailure, Compiler, build_cached, toolchain
 from ulpcheck.kernels.cuda.driver import Gpu, open_device
 from ulpcheck.kernels.cuda.writer import c_type
 from ulpcheck.kernels.graph import unsigned
+from ulpcheck.kernels.program import Program
+from ulpcheck.kernels.recipe import Recipe
 from ulpcheck.numbers.arrays import columns_of
 from ulpcheck.numbers.formats import Format
+from ulpcheck.support.cache import digest
 from ulpcheck.targets.base import Observation
-from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget
+from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget, Surrounding
 from ulpcheck.targets.native.compiler import build_error
 
 ENTRY = "ulpcheck_kernel"
@@ -41,6 +44,16 @@ extern "C" __global__ void __launch_bounds__({threads}) {entry}({parameters}) {{
       ulpcheck_step<false>({names}, at + own);
   }}
 }}
+"""
+# The compiler learns nothing of the input, nor of what becomes of the result, so the target is built as it is alone.
+_ALONE = """
+static __device__ __forceinline__ unsigned ulpcheck_alone(unsigned ulpcheck_x) {
+  unsigned ulpcheck_r;
+  asm volatile("" : "+r"(ulpcheck_x));
+  ulpcheck_step<true>(1, ulpcheck_x, nullptr, &ulpcheck_r, 0);
+  asm volatile("" : "+r"(ulpcheck_r));
+  return ulpcheck_r;
+}
 """
 
 
@@ -98,7 +111,9 @@ class _KernelRunner(DeviceRunner):
     def __init__(self, target: KernelTarget, device: Gpu) -> None:
         super().__init__(target, device)
         self._per_block, self._compiler = _THREADS * _STEPS * target.lanes, target.compiler.version
-        self._kernel: Any = device.load(target.build(device.architecture), ENTRY)[0]
+        self._built, self._code = target, target.build(device.architecture)
+        self._kernel: Any = device.load(self._code, ENTRY)[0]
+        self.can_fuse = target.lanes == 1 and len(target.results) == 1
         self._status = target.status and target.status.open()
 
     def _launch(self, count: int, *arguments: int) -> None:
@@ -109,6 +124,20 @@ class _KernelRunner(DeviceRunner):
 
     def launch_from(self, first: int, count: int, results: Sequence[int]) -> None:
         self._launch(count, first, 0, *results)
+
+    def fused_with(self, recipe: Recipe, surround: Surrounding, entry: str) -> Any:
+        target, architecture = self._built, self.device.architecture
+
+        def build(program: Program) -> bytes:
+            before, after = surround(program, "ulpcheck_alone(ulpcheck_x)")
+            try:
+                return target.compiler.build(before + target.source + _ALONE + after, architecture, target.headers)
+            except BuildFailure:  # Its macros or its shared memory leave the checker no room.
+                return b""
+
+        # The target's own machine code stands for whatever its source includes.
+        manner = digest(entry, toolchain(target.compiler, architecture), target.source, self._code)
+        return self.device.load(code, entry)[0] if (code := recipe.derived(manner, build)) else None
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         if not self._status:
