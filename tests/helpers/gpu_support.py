@@ -43,13 +43,21 @@ __device__ double special64(double x) {
   memcpy(&x, &u, 8);
   return x;
 }
+__device__ double stepped64(double x) {
+  unsigned long long u;
+  double root = sqrt(x);
+  memcpy(&u, &root, 8);
+  u += (u * 0x9e3779b97f4a7c15ull >> 60) + (u * 0x6a09e667f3bcc909ull >> 61);
+  memcpy(&root, &u, 8);
+  return x > 0 && x < 1e300 ? root : sqrt(x);
+}
 __device__ float garbage2(float x, float y) { return value(noise(bits(x) ^ noise(bits(y)))); }
 """
 # On the CPU they are called over arrays, so that both sides get the mixed-lane pass.
 OVER_ARRAYS = """
 #define OVER(f, T) void f##_all(const T *x, decltype(f(0)) *out, long n) { while (n--) out[n] = f(x[n]); }
 OVER(garbage, float) OVER(just_under_one, float) OVER(one, float) OVER(same, float) OVER(jittery, float)
-OVER(truncated, float) OVER(special, float) OVER(special64, double)
+OVER(truncated, float) OVER(special, float) OVER(special64, double) OVER(stepped64, double)
 void garbage2_all(const float *x, const float *y, float *out, long n) { while (n--) out[n] = garbage2(x[n], y[n]); }
 """
 

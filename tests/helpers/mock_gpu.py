@@ -42,6 +42,7 @@ template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 static void count(unsigned &total, bool condition) { total += condition; }
 static unsigned atomicAdd(unsigned *to, unsigned value) { return (*to += value) - value; }
+static unsigned atomicOr(unsigned *to, unsigned value) { unsigned old = *to; *to |= value; return old; }
 static void atomicMin(unsigned *to, unsigned value) { *to = min(*to, value); }
 static void atomicMax(unsigned *to, unsigned value) { *to = max(*to, value); }
 static int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
@@ -119,8 +120,8 @@ class MockDevice(driver.Gpu):
         index, size, grid, trapped = (
             ctypes.c_uint.in_dll(library, name) for name in ("blockIdx", "blockDim", "gridDim", "trapped")
         )
-        # A scoring kernel takes a block for each segment. The others cover the same lanes with more, smaller blocks.
-        size.value, grid.value = 1, blocks * (1 if function.__name__ == "kernel" else threads)
+        # Some kernels have a share for each block. The others cover the same lanes with more, smaller blocks.
+        size.value, grid.value = 1, blocks * (1 if function.__name__.startswith(("kernel", "block_")) else threads)
         values = list(map(ctypes.c_uint64, arguments))
         for index.value in range(grid.value):
             function(*values)
@@ -131,6 +132,10 @@ class MockDevice(driver.Gpu):
             raise TargetFault("faulted on the GPU with a trap")
 
 
-if __name__ == "__main__":
+def install():
     compiler.Nvrtc.build, driver.Gpu = build, MockDevice
+
+
+if __name__ == "__main__":
+    install()
     main()

@@ -6,14 +6,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.batch import BATCH_SIZE, Batch
+from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Listed
 from ulpcheck.inputs.extent import Extent, within
+from ulpcheck.kernels.columns import Indices, Processor
+from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.numbers.arrays import Columns
 
 MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
 _TASKS_WANTED = 64
 _TASKS_OF_A_SMALL_LIST = 8
 _LEAST_WORTHWHILE_LIST = 1 << 15  # Inputs from many binades make a task cost milliseconds, however few they are.
+STEP, SCRAMBLING = 0x9E3779B97F4A7C15, ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))  # SplitMix64's.
 
 
 def task_size_for(inputs: int, largest: int = MAX_TASK_SIZE) -> int:
@@ -27,12 +30,14 @@ def listed_task_size(inputs: int, largest: int = BATCH_SIZE) -> int:
     return max(task_size_for(inputs, largest), few_tasks)
 
 
+def stream_of(seed: int) -> int:
+    return (seed * 0xD1342543DE82EF95 + 0x2545F4914F6CDD1D) % 2**64
+
+
 def scrambled(counters: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
     """Random bits that depend on nothing but the counter and the seed, not even NumPy's version: SplitMix64."""
-    state: NDArray[np.uint64] = counters * np.uint64(0x9E3779B97F4A7C15) + np.uint64(
-        (seed * 0xD1342543DE82EF95 + 0x2545F4914F6CDD1D) % 2**64
-    )
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+    state: NDArray[np.uint64] = counters * np.uint64(STEP) + np.uint64(stream_of(seed))
+    for shift, factor in SCRAMBLING:
         state ^= state >> np.uint64(shift)
         state *= np.uint64(factor)
     state ^= state >> np.uint64(31)
@@ -71,3 +76,16 @@ class InputSet(ABC):
     def admits(self, arguments: Columns) -> NDArray[np.bool_]:
         """Which of these hard or special inputs the run covers."""
         return within(self.extents, arguments)
+
+
+class DrawnInputs(InputSet):
+    """Inputs that any processor can work out for itself. A task is one batch, or part of one on a GPU."""
+
+    task_size: int  # Apart from hard and special inputs.
+
+    @abstractmethod
+    def batch_of(self, tasks: Indices, processor: Processor) -> Listed:
+        """The batches of some ascending tasks, end to end."""
+
+    def batches(self, task: int) -> Iterator[Batch]:
+        yield self.batch_of(np.array([task]), CPU)

@@ -1,6 +1,6 @@
 """A batch: the inputs that are run and scored together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from math import prod
 from typing import Any
@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.kernels.columns import Column, Indices, Processor, edges_of, places_within
+from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.numbers.arrays import Bits, Columns
 
 BATCH_SIZE = 1 << 20
+SHARED_BATCH_SIZE = 1 << 26  # Of the tasks that a GPU draws and scores together.
 
 
 @cache
@@ -56,23 +59,33 @@ class Consecutive:
 
 @dataclass(frozen=True)
 class Listed:
-    """Any distinct inputs: ascending for one argument, and as `regions.ordered` leaves them for several."""
+    """Any distinct inputs: ascending for one argument, and as `regions.ordered` leaves them for several.
 
-    arguments: Columns
+    It may hold several tasks, each ordered by itself. Each is scored just as it would be alone.
+    """
+
+    arguments: tuple[Column, ...]
+    processor: Processor = CPU  # Where they are.
+    seams: Indices = field(default_factory=lambda: np.zeros(0, np.int64))  # Where each task but the first begins.
     continues = False
 
     def __len__(self) -> int:
         return len(self.arguments[0])
 
+    @property
+    def edges(self) -> Indices:
+        return np.concatenate(((0,), self.seams, (len(self),)))
+
     def columns(self) -> Columns:
-        return self.arguments
+        return tuple(map(np.asarray, self.arguments))
 
     def fill(self, columns: Columns) -> None:
-        for column, argument in zip(columns, self.arguments, strict=True):
+        for column, argument in zip(columns, self.columns(), strict=True):
             column[:] = argument
 
     def positions(self, patterns: Bits) -> NDArray[np.int64]:
-        return np.searchsorted(self.arguments[0], patterns).astype(np.int64)
+        below: Indices = self.arguments[0].searchsorted(patterns)
+        return below
 
     def take(self, indices: NDArray[np.int64]) -> Columns:
         return tuple(argument[indices] for argument in self.arguments)
@@ -110,3 +123,14 @@ class CrossProduct:
 
 
 Batch = Consecutive | Listed | CrossProduct
+
+
+def even_cuts(batch: Batch, size: int | Indices) -> Indices:
+    """Positions `size` apart, from the start of each of its tasks. Each task may have its own size."""
+    if not isinstance(batch, Listed) or not len(batch.seams):
+        return np.arange(0, len(batch), np.ravel(size)[0])
+    edges = batch.edges
+    sizes = np.broadcast_to(size, len(edges) - 1)
+    tasks, steps = places_within(edges_of(-(-np.diff(edges) // sizes)))
+    cuts: Indices = edges[tasks] + steps * sizes[tasks]
+    return cuts

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.kernels.graph import Value
+from ulpcheck.kernels.ops import where
 from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
 from ulpcheck.numbers.numerals import Interval, Pattern, parse_bits, parse_number, parse_value
@@ -38,13 +41,35 @@ class Extent:
             before += last - first + 1
         return patterns
 
-    def positions(self, patterns: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    @property
+    def row(self) -> tuple[int, ...]:
+        """For a `LaneExtent`."""
+        return *self.runs[0], *self.runs[-1], self.size
+
+
+class LaneExtent(NamedTuple):
+    """An extent as a lane program sees it. It has two runs, or the same one twice."""
+
+    first: Value
+    last: Value
+    later_first: Value
+    later_last: Value
+    size: Value  # Modulo 2^64.
+
+    def holds(self, pattern: Value) -> Value:
+        earlier = pattern - self.first <= self.last - self.first
+        return earlier | (pattern - self.later_first <= self.later_last - self.later_first)
+
+    def nth(self, index: Value) -> Value:
+        return index + where(index <= self.last - self.first, self.first, self._later_shift)
+
+    def position(self, pattern: Value) -> Value:
         """The inverse of `nth`."""
-        indices, before = patterns.copy(), 0
-        for first, last in self.runs:
-            indices = np.where(patterns >= first, patterns - np.uint64(first - before), indices)
-            before += last - first + 1
-        return indices
+        return pattern - where(pattern <= self.last, self.first, self._later_shift)
+
+    @property
+    def _later_shift(self) -> Value:
+        return self.later_last + 1 - self.size
 
 
 def within(extents: Sequence[Extent], arguments: Columns) -> NDArray[np.bool_]:

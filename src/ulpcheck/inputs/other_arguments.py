@@ -3,18 +3,19 @@
 The draws are part of the checkpoint format: for a released function they must not change.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from ulpcheck.inputs.extent import Extent
-from ulpcheck.inputs.portable import Dice, Reals, Words, exp2, log2, patterns_near
+from ulpcheck.inputs.extent import Extent, LaneExtent
+from ulpcheck.inputs.portable import Dice, exp2, ldexp, log2, pattern_near, remainder
 from ulpcheck.inputs.sample import CENTRAL_EXPONENT, Strata, binade_starts, binade_strata, cut_at
-from ulpcheck.numbers.arrays import bits_dtype, values_of
-from ulpcheck.numbers.formats import FloatFormat
+from ulpcheck.kernels.graph import Value, f64, unsigned
+from ulpcheck.kernels.ops import rint, trunc, where
+from ulpcheck.kernels.values import value_of
+from ulpcheck.numbers.formats import FloatFormat, Format
 
-Way = Callable[[Reals, Dice], Reals]  # One way to draw an argument, given the values of an earlier one.
+Way = Callable[[Value, Dice], Value]  # One way to draw an argument, given the value of an earlier one.
 _NEGATIVE_BASES = 1 / 8  # The weight of pow's negative bases, relative to that of the positive ones.
 _BASES_NEAR_ONE = 1 / 2  # The weight of the bases near 1, relative to that of all other positive bases.
 
@@ -23,63 +24,55 @@ _BASES_NEAR_ONE = 1 / 2  # The weight of the bases near 1, relative to that of a
 class ArgumentSampler:
     """Draws one argument, in ways that suit any function. Subclasses know what is hard for one function."""
 
-    extent: Extent
+    own_format: Format
     place: int  # Which argument it is.
     result: FloatFormat
 
     @property
     def format(self) -> FloatFormat:
         """The format whose precision and range set the scale of the draws."""
-        return self.extent.format if isinstance(self.extent.format, FloatFormat) else self.result
+        return self.own_format if isinstance(self.own_format, FloatFormat) else self.result
 
-    def strata(self) -> Strata:
+    def strata(self, extent: Extent) -> Strata:
         """How a sample is shared out, where this is the argument that is drawn first."""
-        return binade_strata(self.extent)
+        return binade_strata(extent)
 
     def least_row(self, count: int) -> int:
         """How many values it should take for each value of the first argument, in a sample of `count`."""
         return 1
 
-    def draw(self, earlier: Sequence[Reals], dice: Dice) -> Words:
-        """A pattern within the extent for each lane of the arguments already drawn."""
-        extent, ways = (
-            self.extent,
-            self._ways() if isinstance(self.extent.format, FloatFormat) else self._integer_ways(),
-        )
-        choice, values = dice.below(len(ways) + 1), np.zeros(len(earlier[0]))
-        with np.errstate(all="ignore"):
-            given = self._against(earlier)
-            for number, way in enumerate(ways):
-                chosen = np.flatnonzero(choice == number)
-                values[chosen] = way(given[chosen], dice.of(chosen))
-        patterns = patterns_near(values, extent.format)
+    def draw(self, earlier: Sequence[Value], extent: LaneExtent, counter: Value, streams: Sequence[Value]) -> Value:
+        """A pattern within the extent, given the values of the arguments already drawn. See `dice_streams`."""
+        ways = self._ways() if isinstance(self.own_format, FloatFormat) else self._integer_ways()
+        given, choice, value = self._against(earlier), Dice(counter, streams).below(len(ways) + 1), f64(0.0)
+        for number, way in enumerate(ways):
+            value = where(choice == number, way(given, Dice(counter, streams[1:])), value)
+        pattern = pattern_near(value, self.own_format)
         # Draws that left the extent, and the share for which no way was chosen, get a uniformly random pattern.
-        lost = np.flatnonzero(~extent.holds(patterns) | ~np.isfinite(values) | (values == 0))
-        anywhere = dice.of(lost).bits()
-        patterns[lost] = extent.nth(anywhere % np.uint64(extent.size) if extent.size < 2**64 else anywhere)
-        return patterns
+        kept = extent.holds(pattern) & (abs(value) < math.inf) & (value != 0)
+        return where(kept, pattern, extent.nth(remainder(Dice(counter, streams[1:]).bits(), extent.size)))
 
-    def values(self, patterns: Words) -> Reals:
-        return values_of(patterns.astype(bits_dtype(self.extent.format)), self.extent.format)
+    def value(self, pattern: Value) -> Value:
+        return f64(value_of(unsigned(self.own_format.storage_bits)(pattern), self.own_format))
 
-    def _against(self, earlier: Sequence[Reals]) -> Reals:
-        """The values that this argument's draws are relative to."""
+    def _against(self, earlier: Sequence[Value]) -> Value:
+        """The value that this argument's draws are relative to."""
         return earlier[-1]
 
     def _ways(self) -> Sequence[Way]:
         return [self._alike, self._alike, self._nearly_equal, self._within_reach, self._within_reach, self._ordinary]
 
-    def _ordinary(self, given: Reals, dice: Dice) -> Reals:
+    def _ordinary(self, given: Value, dice: Dice) -> Value:
         reach = min(CENTRAL_EXPONENT, self.format.emax)
         return dice.sign() * dice.scale(-reach - 1, reach + 1)
 
-    def _alike(self, given: Reals, dice: Dice) -> Reals:
+    def _alike(self, given: Value, dice: Dice) -> Value:
         return given * dice.sign() * dice.scale(-2, 2)
 
-    def _nearly_equal(self, given: Reals, dice: Dice) -> Reals:
+    def _nearly_equal(self, given: Value, dice: Dice) -> Value:
         return given * dice.sign() * (1 + dice.sign() * dice.scale(-self.format.precision, -1))
 
-    def _within_reach(self, given: Reals, dice: Dice) -> Reals:
+    def _within_reach(self, given: Value, dice: Dice) -> Value:
         """Out to the ratio at which the smaller no longer changes a sum."""
         return given * dice.sign() * dice.scale(-self.format.precision - 4, self.format.precision + 4)
 
@@ -87,36 +80,35 @@ class ArgumentSampler:
         """For an integer, which is mostly a small count or an exponent."""
         return [self._small, self._any_exponent, self._any_exponent, self._to_an_end, self._to_an_end]
 
-    def _small(self, given: Reals, dice: Dice) -> Reals:
+    def _small(self, given: Value, dice: Dice) -> Value:
         return dice.sign() * dice.scale(0, 8)
 
-    def _any_exponent(self, given: Reals, dice: Dice) -> Reals:
+    def _any_exponent(self, given: Value, dice: Dice) -> Value:
         """An exponent that takes the given value to any binade of the result."""
         return dice.between(self.result.emin, self.result.emax + 1) - log2(given)
 
-    def _to_an_end(self, given: Reals, dice: Dice) -> Reals:
+    def _to_an_end(self, given: Value, dice: Dice) -> Value:
         """An exponent that takes it among the subnormals, or to the edge of overflow."""
         result = self.result
         tiny = dice.between(result.emin - result.precision - 2, result.emin + 1)
-        return np.where(dice.below(4) == 0, dice.between(result.emax - 1, result.emax + 3), tiny) - log2(given)
+        return where(dice.below(4) == 0, dice.between(result.emax - 1, result.emax + 3), tiny) - log2(given)
 
 
 class _QuotientSampler(ArgumentSampler):
     def _ways(self) -> Sequence[Way]:
         return [*super()._ways(), self._extreme_ratio]
 
-    def _extreme_ratio(self, given: Reals, dice: Dice) -> Reals:
+    def _extreme_ratio(self, given: Value, dice: Dice) -> Value:
         """The first over the second is subnormal, or near overflow."""
         result, large = self.result, dice.below(4) == 0
-        gap = np.where(large, result.emax - 1 + dice.below(3), result.emin + 1 - dice.below(result.precision + 4))
-        values: Reals = np.ldexp(given * dice.sign() * dice.between(0.5, 1), -gap if self.place else gap)
-        return values
+        gap = where(large, result.emax - 1 + dice.below(3), result.emin + 1 - dice.below(result.precision + 4))
+        return ldexp(given * dice.sign() * dice.between(0.5, 1), -gap if self.place else gap)
 
 
 class _FmaSampler(ArgumentSampler):
     """The second factor takes the product to any binade, and the addend is drawn against the product."""
 
-    def _against(self, earlier: Sequence[Reals]) -> Reals:
+    def _against(self, earlier: Sequence[Value]) -> Value:
         return earlier[0] * earlier[-1] if self.place == 2 else earlier[0]
 
     def _ways(self) -> Sequence[Way]:
@@ -124,23 +116,23 @@ class _FmaSampler(ArgumentSampler):
             return [*super()._ways(), self._cancelling]
         return [self._any_product, self._any_product, self._ordinary]
 
-    def _any_product(self, given: Reals, dice: Dice) -> Reals:
+    def _any_product(self, given: Value, dice: Dice) -> Value:
         return dice.sign() * dice.scale(self.result.emin - self.result.precision, self.result.emax + 1) / given
 
-    def _cancelling(self, given: Reals, dice: Dice) -> Reals:
+    def _cancelling(self, given: Value, dice: Dice) -> Value:
         """Leaves only the low half of the product."""
         return -given
 
 
 class _PowSampler(ArgumentSampler):
-    def strata(self) -> Strata:
+    def strata(self, extent: Extent) -> Strata:
         """The base has a stratum for each distance from 1."""
-        format = self.extent.format
+        format = self.own_format
         if self.place or not isinstance(format, FloatFormat) or not format.mantissa_bits:
-            return super().strata()
+            return super().strata(extent)
         one = format.encode(1.0)
         near = [one + side * (1 << bit) for bit in range(format.mantissa_bits) for side in (1, -1)]
-        strata = cut_at(self.extent, [*binade_starts(format), *near, *(bits | format.sign_bit for bits in near)])
+        strata = cut_at(extent, [*binade_starts(format), *near, *(bits | format.sign_bit for bits in near)])
         weight_near = max(int(sum(weight for *_, weight in strata) / 2 * _BASES_NEAR_ONE / len(near)), 1)
 
         def weighed(first: int, weight: int) -> int:
@@ -152,40 +144,40 @@ class _PowSampler(ArgumentSampler):
 
     def least_row(self, count: int) -> int:
         """A narrow format has few bases near 1, so each needs several exponents."""
-        return min(count >> 16, 64, self.extent.size) if self.format.width <= 32 else 1
+        return min(count >> 16, 64) if self.format.width <= 32 else 1
 
     def _ways(self) -> Sequence[Way]:
         return [self._any_power] * 3 + [self._huge_power, self._tiny_power] * 2 + [self._mild_power, self._ordinary]
 
-    def _ordinary(self, given: Reals, dice: Dice) -> Reals:
+    def _ordinary(self, given: Value, dice: Dice) -> Value:
         reach = min(CENTRAL_EXPONENT, self.format.emax) // 4
         return self._fit_for(given, dice.sign() * dice.scale(-reach - 1, reach + 1), dice)
 
-    def _any_power(self, given: Reals, dice: Dice) -> Reals:
+    def _any_power(self, given: Value, dice: Dice) -> Value:
         return self._reaching(given, dice.between(self.result.emin, self.result.emax + 1), dice)
 
-    def _huge_power(self, given: Reals, dice: Dice) -> Reals:
+    def _huge_power(self, given: Value, dice: Dice) -> Value:
         top = self.result.emax + 1
         return self._reaching(given, top * (1 + 2.0**-12 - dice.scale(-14, -1)), dice)
 
-    def _tiny_power(self, given: Reals, dice: Dice) -> Reals:
+    def _tiny_power(self, given: Value, dice: Dice) -> Value:
         emin, precision = self.result.emin, self.result.precision
         return self._reaching(given, dice.between(emin - precision - 2, emin + precision), dice)
 
-    def _mild_power(self, given: Reals, dice: Dice) -> Reals:
+    def _mild_power(self, given: Value, dice: Dice) -> Value:
         return self._reaching(given, dice.sign() * dice.scale(-self.result.precision - 2, 4), dice)
 
-    def _reaching(self, given: Reals, log_result: Reals, dice: Dice) -> Reals:
+    def _reaching(self, given: Value, log_result: Value, dice: Dice) -> Value:
         return self._fit_for(given, log_result / log2(given) if self.place else exp2(log_result / given), dice)
 
-    def _fit_for(self, given: Reals, values: Reals, dice: Dice) -> Reals:
+    def _fit_for(self, given: Value, value: Value, dice: Dice) -> Value:
         """Makes the base and exponent suit each other.
 
         A negative base needs a whole exponent. Some positive bases get one too, since routines have a path for it.
         """
         if self.place:
-            return np.where((given < 0) | (dice.below(8) == 0), np.trunc(values), values)
-        return np.abs(values) * np.where(given == np.rint(given), dice.sign(), 1.0)
+            return where((given < 0) | (dice.below(8) == 0), trunc(value), value)
+        return abs(value) * where(given == rint(given), dice.sign(), 1.0)
 
 
 _BY_FUNCTION: dict[str, type[ArgumentSampler]] = {
@@ -193,6 +185,6 @@ _BY_FUNCTION: dict[str, type[ArgumentSampler]] = {
 }  # fmt: skip
 
 
-def samplers_for(function: str, extents: Sequence[Extent], result: FloatFormat) -> list[ArgumentSampler]:
+def samplers_for(function: str, formats: Sequence[Format], result: FloatFormat) -> tuple[ArgumentSampler, ...]:
     """`function` is a name in the catalogue, or empty for a user's own."""
-    return [_BY_FUNCTION.get(function, ArgumentSampler)(extent, place, result) for place, extent in enumerate(extents)]
+    return tuple(_BY_FUNCTION.get(function, ArgumentSampler)(each, place, result) for place, each in enumerate(formats))

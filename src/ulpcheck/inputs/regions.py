@@ -1,18 +1,47 @@
 """The regions by which error is reported: binades, or for several arguments a grid of 32 by 32 over the first two."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.batch import Batch, CrossProduct
+from ulpcheck.inputs.batch import Batch, Listed
+from ulpcheck.kernels.columns import Column, Indices, Processor
+from ulpcheck.kernels.graph import Value, u64, unsigned
+from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
 
 _GRID_BITS = 5
+
+
+class _Field(NamedTuple):
+    """Some bits of an argument, and where they lie in its sort key."""
+
+    place: int
+    shift: int
+    word: int
+    shift_in_word: int
+    mask: int
+
+
+def _to_keys(program: Program, row: Sequence[Value], regions: "Regions") -> list[Value]:
+    words: dict[int, Value] = {}
+    for place, shift, word, shift_in_word, mask in regions.key_fields():
+        pattern = u64(program.load(f"x{place}", unsigned(regions.formats[place].storage_bits)))
+        words[word] = words.get(word, 0) | (pattern >> shift & mask) << shift_in_word
+    return list(words.values())
+
+
+def _from_keys(program: Program, row: Sequence[Value], regions: "Regions") -> list[Value]:
+    patterns = [u64(0) for _ in regions.formats]
+    for place, shift, word, shift_in_word, mask in regions.key_fields():
+        patterns[place] |= (program.load(f"word{word}", u64) >> shift_in_word & mask) << shift
+    return [unsigned(format.storage_bits)(bits) for format, bits in zip(regions.formats, patterns, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -43,10 +72,24 @@ class Regions:
         if len(self.formats) == 1:
             starts = batch.positions(self.firsts[0])
             return starts[(starts > 0) & (starts < len(batch))]
-        if isinstance(batch, CrossProduct):
-            return np.zeros(0, np.int64)
-        ids = self.of(batch.columns())
-        return np.flatnonzero(ids[1:] != ids[:-1]) + 1
+        if isinstance(batch, Listed):
+            return batch.processor.changes(batch.arguments[:2], self._shifts[:2])
+        return np.zeros(0, np.int64)
+
+    def key_fields(self) -> Iterator[_Field]:
+        """A sort key has the bits of the region, and then the other bits of each argument, in words of 64."""
+        tops = [(place, shift, self.formats[place].width) for place, shift in enumerate(self._shifts)]
+        used = 0
+        for place, low, high in (*tops, *((place, 0, shift) for place, shift, _ in tops)):
+            while count := min(high - low, 64 - used % 64):
+                high, used = high - count, used + count
+                yield _Field(place, high, (used - 1) // 64, -used % 64, (1 << count) - 1)
+
+    def sorted(self, processor: Processor, arguments: Sequence[Column], edges: Indices) -> tuple[Column, ...]:
+        """The inputs between each two edges, in the order of `ordered`."""
+        whole, columns = edges[[0, -1]], {f"x{place}": column for place, column in enumerate(arguments)}
+        keys = processor.sorted(processor.map(_to_keys, [self], whole, (), **columns), edges, np.diff(edges))
+        return tuple(processor.map(_from_keys, [self], whole, (), **{f"word{n}": key for n, key in enumerate(keys)}))
 
     def ordered(self, arguments: Columns) -> NDArray[np.intp]:
         """The order in which to score these inputs: by region, then by pattern. Equal inputs keep their order."""

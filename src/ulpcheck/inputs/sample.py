@@ -1,18 +1,24 @@
 """A seeded sample of one argument: distinct inputs from every binade, and the hard ones."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.base import InputSet, listed_task_size, scrambled, spread
-from ulpcheck.inputs.batch import Batch, Listed
+from ulpcheck.inputs.base import DrawnInputs, listed_task_size, spread, stream_of
+from ulpcheck.inputs.batch import Listed
 from ulpcheck.inputs.extent import Extent
 from ulpcheck.inputs.given import distinct
+from ulpcheck.inputs.portable import remainder, scrambled_lanes
 from ulpcheck.inputs.regions import Regions
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.kernels import ops
+from ulpcheck.kernels.columns import Column, Indices, Processor, edges_of, places_within
+from ulpcheck.kernels.cpu.columns import CPU
+from ulpcheck.kernels.graph import Value, u64, unsigned
+from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.arrays import Bits, Columns, picked
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.support.cache import digest
 
@@ -66,7 +72,16 @@ def _shared_out(strata: Strata, count: int) -> NDArray[np.uint64]:
     return np.array([firsts, sizes, _quotas(sizes, weights, count)], np.uint64)
 
 
-class Sample(InputSet):
+def _draw(program: Program, row: Sequence[Value], storage_bits: int) -> list[Value]:
+    """A segment's slots are consecutive, and in one stratum."""
+    slot_shift, slots_before, first, width, wider, stream = row
+    slot = u64(program.index) + slot_shift
+    within = slot - slots_before
+    start, noise = first + within * width + ops.minimum(within, wider), scrambled_lanes(slot, stream)
+    return [unsigned(storage_bits)(start + remainder(noise, ops.where(within < wider, width + 1, width)))]
+
+
+class Sample(DrawnInputs):
     """Each binade is cut into equal slots, with one draw in each.
 
     So the draws are sorted and distinct, and any task can make its own without the others.
@@ -77,39 +92,52 @@ class Sample(InputSet):
 
     def __init__(self, extent: Extent, count: int, seed: int, extra: Bits, strata: Strata | None = None) -> None:
         super().__init__([extent])
-        self.seed, self._dtype = seed, bits_dtype(extent.format)
+        self.seed = seed
         self.identity = digest(self.kind, extent.format.name, repr((extent.runs, count, seed)))[:16]
         self._firsts, sizes, quotas = _shared_out(strata or binade_strata(extent), count)
         self._widths, self._wider = np.divmod(sizes, quotas)  # The first `_wider` hold one more.
-        self._slots_before, self._slot_count = np.cumsum(quotas) - quotas, int(quotas.sum())
+        self._slot_edges = edges_of(quotas)
+        self._slot_count = int(self._slot_edges[-1])
 
-        extra = distinct((extra[extent.holds(extra)],), Regions(self.formats))[0].astype(np.uint64)
-        slots = self.slots_of(extra)
-        new = self.draw(slots) != extra
-        self._extra, self._extra_slots = extra[new], slots[new]
+        (extra,) = distinct((extra[extent.holds(extra)],), Regions(self.formats))
+        slots = self.slots_of(extra.astype(np.uint64))
+        drawn = self.draw(slots)
+        self._extra, self._extra_slots, self._follows = picked((extra, slots, drawn < extra), drawn != extra)
         self.size = self._slot_count + len(self._extra)
-        self._task_size = listed_task_size(self._slot_count)
-        self.task_count = -(-self._slot_count // self._task_size)
+        self.task_size = listed_task_size(self._slot_count)
+        self.task_count = -(-self._slot_count // self.task_size)
 
-    def slots_of(self, patterns: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    def slots_of(self, patterns: NDArray[np.uint64]) -> Indices:
         stratum = np.searchsorted(self._firsts, patterns, "right") - 1
         offset, width, wider = patterns - self._firsts[stratum], self._widths[stratum], self._wider[stratum]
         within = np.where(offset < wider * (width + 1), offset // (width + 1), (offset - wider) // width)
-        slots: NDArray[np.uint64] = self._slots_before[stratum] + within
+        slots: Indices = self._slot_edges[stratum] + within.astype(np.int64)
         return slots
 
-    def draw(self, slots: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        stratum = np.searchsorted(self._slots_before, slots, "right") - 1
-        within, width, wider = slots - self._slots_before[stratum], self._widths[stratum], self._wider[stratum]
-        start = self._firsts[stratum] + within * width + np.minimum(within, wider)
-        patterns: NDArray[np.uint64] = start + scrambled(slots, self.seed) % (width + (within < wider))
-        return patterns
+    def draw_runs(self, processor: Processor, starts: Indices, stops: Indices) -> Column:
+        """The draws of some runs of slots, end to end."""
+        bounds = self._slot_edges
+        lowest = bounds.searchsorted(starts, "right") - 1
+        runs, steps = places_within(edges_of(bounds.searchsorted(stops) - lowest))
+        strata = lowest[runs] + steps
+        starts = np.maximum(starts[runs], bounds[strata])
+        edges = edges_of(np.minimum(stops[runs], bounds[strata + 1]) - starts)
+        own = picked((bounds, self._firsts, self._widths, self._wider), strata)
+        row = [starts - edges[:-1], *own, stream_of(self.seed)]
+        return processor.map(_draw, [self.formats[0].storage_bits], edges, row)[0]
 
-    def batches(self, task: int) -> Iterator[Batch]:
-        start, stop = task * self._task_size, min((task + 1) * self._task_size, self._slot_count)
-        drawn = self.draw(np.arange(start, stop, dtype=np.uint64))
-        extra = self._extra[(self._extra_slots >= start) & (self._extra_slots < stop)]
-        yield Listed((np.insert(drawn, np.searchsorted(drawn, extra), extra).astype(self._dtype),))
+    def draw(self, slots: Indices) -> Bits:
+        return np.asarray(self.draw_runs(CPU, slots, slots + 1))
+
+    def batch_of(self, tasks: Indices, processor: Processor) -> Listed:
+        starts = tasks * self.task_size
+        stops = np.minimum(starts + self.task_size, self._slot_count)
+        edges, (low, high) = edges_of(stops - starts), self._extra_slots.searchsorted((starts, stops))
+        owners, steps = places_within(extra_edges := edges_of(high - low))
+        extra, slots, follows = picked((self._extra, self._extra_slots, self._follows), low[owners] + steps)
+        places = (edges[:-1] - starts)[owners] + slots + follows
+        column = processor.inserted(self.draw_runs(processor, starts, stops), places, extra)
+        return Listed((column,), processor, (edges + extra_edges)[1:-1])
 
     def probes(self, count: int) -> Columns:
-        return (self.draw(spread(count, self._slot_count)).astype(self._dtype),)
+        return (self.draw(spread(count, self._slot_count).astype(np.int64)),)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.batch import Batch, Listed
+from ulpcheck.inputs.batch import Batch, Listed, even_cuts
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.cases import case_of
 from ulpcheck.judge.judgement import Judgement, excuses, judge
@@ -115,7 +115,7 @@ class Scorer:
         return kernel_of(order_program, self.rules)
 
     def layout(self, batch: Batch, segment_size: int) -> Layout:
-        cuts = [np.arange(0, len(batch), segment_size), self.regions.cuts(batch)]
+        cuts = [even_cuts(batch, segment_size), self.regions.cuts(batch)]
         return Layout.of(self.screen.partition(batch), len(batch), cuts)
 
     def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ulpcheck.inputs.batch import Batch, Consecutive
+from ulpcheck.kernels.columns import Processor
+from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.numbers.arrays import Bits, Columns, columns_of
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.lanes import Evaluated, Lanes
@@ -118,6 +120,11 @@ class Caller:
 
         assert isinstance(self.runner, DeviceRunner) and self._on_device
         return TiledSweep(self.runner, self._on_device)
+
+    @property
+    def processor(self) -> Processor:
+        """Where its inputs are best drawn."""
+        return self._on_device.processor if self._on_device else CPU
 
     def take_gpu_seconds(self) -> float | None:
         """The time in kernels since this was last asked. None on a CPU."""

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.inputs.base import spread
-from ulpcheck.inputs.batch import Batch, Consecutive
+from ulpcheck.inputs.batch import Batch, Consecutive, Listed
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments
-from ulpcheck.kernels.cuda.driver import Buffer
+from ulpcheck.kernels.cuda.columns import DeviceColumn, GpuColumns, columns_on
 from ulpcheck.kernels.cuda.launch import kernels_on
-from ulpcheck.kernels.cuda.segments import READ_AHEAD, SEGMENT_SIZE
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
+from ulpcheck.kernels.cuda.segments import SEGMENT_SIZE
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, picked
 from ulpcheck.numbers.formats import Format
 from ulpcheck.scoring.lanes import NO_DETAIL, Indices, Lanes, Summary
 from ulpcheck.scoring.summary import COLUMN, COUNTS
@@ -22,12 +22,11 @@ from ulpcheck.targets.cuda.base import DeviceRunner
 from ulpcheck.workers.last_call import CALL_SIZE
 
 _AUDITED_SEGMENTS = 2  # For each evaluator in each batch.
-_MARGIN = 256  # Before each array: keeps it aligned, and its last element holds the first lane's predecessor.
 WITHOUT_DETAIL = dict.fromkeys(NO_DETAIL, "0")
 # Consecutive arguments are computed from the lane's index. A first lane with no predecessor is given its own result as
 # the previous one, so its previous argument does not matter.
 COUNTED = WITHOUT_DETAIL | {"x0": "first + at", "previous x": "first + at - 1"}
-# Notes the arguments of a call, or with `span` the first and last of consecutive ones.
+# Notes the arguments of a call, or with `span` the first and last of consecutive ones. It may be given none.
 Recording = Callable[[Columns, bool], AbstractContextManager[None]]
 
 
@@ -43,20 +42,29 @@ class DeviceLanes:
     batch: Batch
     arguments: list[int]  # Addresses.
     results: int
+    previous: int  # Each lane's previous result.
     format: Format  # Of the results.
     last_tier_only: bool = False
+    detail: tuple[DeviceColumn, ...] = ()  # Where the last tier stores error codes and flags, if anywhere.
     segment_size = longest_segment = SEGMENT_SIZE
+
+    @property
+    def processor(self) -> GpuColumns:
+        return columns_on(self.runner.device)
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         target = self.runner.target
         arrays = {f"x{place}": address for place, address in enumerate(self.arguments)}
-        arrays |= {"r0": self.results, "previous r": self.results - _size(self.format)}
+        arrays |= {"r0": self.results, "previous r": self.previous}
         if isinstance(self.batch, Consecutive):
             known, first = COUNTED, self.batch.first
         else:
             known, first = WITHOUT_DETAIL, 0
             arrays["previous x"] = self.arguments[0] - _size(target.arguments[0])
         known = known | {"detail": str(int(self.last_tier_only))}
+        if self.detail:
+            arrays |= {"error_code": self.detail[0].address, "flags": self.detail[1].address}
+            known = {name: value for name, value in known.items() if name not in ("error_code", "flags")}
         summary = kernels_on(self.runner.device).summarise(kernel, segments, rows, arrays, known, first)
         for audited in spread(_AUDITED_SEGMENTS, len(segments), first).tolist():
             self._audit(kernel, segments[audited].tolist(), rows, summary[audited])
@@ -75,9 +83,10 @@ class DeviceLanes:
             )
 
     def _between(self, start: int, stop: int) -> Lanes:
-        results = np.empty(stop - start + 1, bits_dtype(self.format))
-        self.runner.device.download(self.results + (start - 1) * results.itemsize, results)
-        return self._lanes(np.arange(start, stop), results[1:], results[:-1])
+        results, previous = np.empty((2, stop - start), bits_dtype(self.format))
+        for address, column in ((self.results, results), (self.previous, previous)):
+            self.runner.device.download(address + start * column.itemsize, column)
+        return self._lanes(np.arange(start, stop), results, previous)
 
     def _lanes(self, indices: Indices, results: Bits, previous: Bits) -> Lanes:
         before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
@@ -86,12 +95,16 @@ class DeviceLanes:
     def by_last_tier(self) -> "DeviceLanes":
         return replace(self, last_tier_only=True)
 
+    def in_detail(self) -> tuple["DeviceLanes", DeviceColumn, DeviceColumn]:
+        """The same, with the columns to which summarising stores each lane's error code and flags."""
+        error_code, flags = (self.processor.empty(len(self.batch), np.uint32) for _ in range(2))
+        return replace(self, last_tier_only=True, detail=(error_code, flags)), error_code, flags
+
     def take(self, indices: Indices) -> Lanes:
         if len(indices) and (np.diff(indices) == 1).all():
             return self._between(int(indices[0]), int(indices[-1]) + 1)
-        with_previous = np.concatenate((indices, indices - 1))
-        gathered = kernels_on(self.runner.device).gather(self.results, bits_dtype(self.format), with_previous)
-        return self._lanes(indices, *np.split(gathered, 2))
+        gather, dtype = kernels_on(self.runner.device).gather, bits_dtype(self.format)
+        return self._lanes(indices, gather(self.results, dtype, indices), gather(self.previous, dtype, indices))
 
     def download(self, results: Bits) -> None:
         self.runner.device.download(self.results, results)
@@ -100,10 +113,13 @@ class DeviceLanes:
 class DeviceSweep:
     def __init__(self, runner: DeviceRunner, recording: Recording) -> None:
         self._runner, self._device, self._target, self._recording = runner, runner.device, runner.target, recording
-        self._arguments, self._results = (
-            [(Buffer(runner.device), _size(format)) for format in formats]
-            for formats in (self._target.arguments, self._target.results)
-        )
+        self.processor = columns_on(runner.device)
+        self.notes_all = False  # Whether inputs that were drawn on the GPU are fetched and noted too, which is slow.
+        self._held: list[DeviceColumn] = []  # Those of the last batch.
+
+    def _new(self, count: int, format: Format) -> DeviceColumn:
+        self._held.append(self.processor.empty(count, bits_dtype(format)))
+        return self._held[-1]
 
     def calling(self, batch: Consecutive) -> AbstractContextManager[None]:
         return self._recording(batch.take(np.array([0, len(batch) - 1])), True)
@@ -113,37 +129,42 @@ class DeviceSweep:
 
         Without `launch`, the results of consecutive inputs only get their place.
         """
-        device, count = self._device, len(batch)
+        device, count, self._held = self._device, len(batch), []
         device.make_current()
-        results = [buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._results]
-        arguments = []
-        if isinstance(batch, Consecutive) and launch:
-            with self.calling(batch):
-                self._runner.launch_from(batch.first, count, results)
-                device.wait()
-        elif launch:
-            arguments = [
-                buffer.reserve(_MARGIN + count * size + READ_AHEAD) + _MARGIN for buffer, size in self._arguments
-            ]
-            self._run_listed(batch.columns(), arguments, results)
-        outputs = list(zip(results, self._target.results, strict=True))
-        for place, (address, format) in enumerate(outputs):
+        outputs = [self._new(count, format) for format in self._target.results]
+        results, arguments = [column.address for column in outputs], []
+        if isinstance(batch, Consecutive):
+            if launch:
+                with self.calling(batch):
+                    self._runner.launch_from(batch.first, count, results)
+                    device.wait()
+        else:
+            arguments = self._run_listed(batch, outputs)
+        lanes = []
+        for place, (column, format) in enumerate(zip(outputs, self._target.results, strict=True)):
+            previous = column.address - column.itemsize
             if predecessor is None:
-                device.copy(address - _size(format), address, _size(format))
+                device.copy(previous, column.address, column.itemsize)
             else:
-                device.upload(address - _size(format), np.array([predecessor[place]], bits_dtype(format)))
-        return [DeviceLanes(self._runner, batch, arguments, address, format) for address, format in outputs]
+                device.upload(previous, np.array([predecessor[place]], column.dtype))
+            if isinstance(batch, Listed) and len(batch.seams) and len(arguments) == 1:
+                # The first lane of a task has no predecessor.
+                patched, seams = self._new(count, format), batch.seams[batch.seams < count]
+                device.copy(patched.address, previous, count * column.itemsize)
+                patched[seams], previous = column[seams], patched.address
+            lanes.append(DeviceLanes(self._runner, batch, arguments, column.address, previous, format))
+        return lanes
 
-    def _run_listed(self, columns: Columns, arguments: list[int], results: list[int]) -> None:
-        for address, column in zip(arguments, columns, strict=True):
-            self._device.upload(address, column)
-        self._device.upload(arguments[0] - columns[0].itemsize, columns[0][:1])
-        for start in range(0, len(columns[0]), CALL_SIZE):
-            part = tuple(column[start : start + CALL_SIZE] for column in columns)
-            inputs, outputs = (
-                [address + start * size for address, (_, size) in zip(addresses, buffers, strict=True)]
-                for addresses, buffers in ((arguments, self._arguments), (results, self._results))
-            )
-            with self._recording(part, False):
-                self._runner.launch(len(part[0]), inputs, outputs)
+    def _run_listed(self, batch: Batch, outputs: list[DeviceColumn]) -> list[int]:
+        """Returns the addresses of the arguments."""
+        drawn = batch.arguments if isinstance(batch, Listed) and batch.processor is self.processor else ()
+        noted = () if drawn and not self.notes_all else batch.columns()
+        inputs = list(drawn or map(self.processor.column, noted))
+        self._held += inputs
+        self._device.copy(inputs[0].address - inputs[0].itemsize, inputs[0].address, inputs[0].itemsize)
+        for start in range(0, len(batch), step := CALL_SIZE if noted else len(batch)):
+            addresses = ([column.address + start * column.itemsize for column in side] for side in (inputs, outputs))
+            with self._recording(picked(noted, slice(start, start + step)), False):
+                self._runner.launch(min(step, len(batch) - start), *addresses)
                 self._device.wait()
+        return [column.address for column in inputs]

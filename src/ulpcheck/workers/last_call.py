@@ -20,7 +20,7 @@ SIZE = 8 * (_HEADER + MAX_ARGUMENTS * CALL_SIZE)
 
 class Call(NamedTuple):
     side: int  # Which target, where a worker holds two.
-    arguments: Columns
+    arguments: Columns  # None at all, if they were drawn on a GPU and never left it.
     offset: int
     stride: int
 
@@ -42,7 +42,7 @@ class LastCall:
         header = self._header
         if call:
             side, arguments, offset, stride = call
-            length = min(len(arguments[0]), CALL_SIZE)
+            length = min(len(arguments[0]), CALL_SIZE) if arguments else 0
             for place, column in enumerate(arguments):
                 header[_FIELDS + place] = size = column.itemsize
                 self._lines[size][place][:length] = column if len(column) == length else column[:length]

@@ -7,6 +7,7 @@ from ulpcheck.checks.search.draws import Drawer
 from ulpcheck.checks.search.unvisited import Unvisited
 from ulpcheck.inputs.extent import extent_of
 from ulpcheck.inputs.sample import binade_strata
+from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.numbers.formats import F64
 
 POINT = 0x3FF3456789ABCDEF
@@ -25,13 +26,16 @@ def bred(bits, size, drawn_before=0, reserved=()):
     cell, tried = unvisited.find(box, box.path((POINT,)), 52 - bits), []
     if drawn_before:
         tried += drawer.inputs([unvisited.draw(box, *cell, drawn_before)])[0]
-    population = Population([unvisited.draw(box, *cell, None)], size, drawer)
+    population = Population([unvisited.draw(box, *cell, None)], size, drawer, CPU)
     assert unvisited.left_in(cell[0]) == 0
+    alive = np.ones(1, bool)
     for _ in range(GENERATIONS):
-        tried.append(patterns := population.pending()[0])
+        tried.append(patterns := population.pending(alive)[0])
         assert (patterns[1:] > patterns[:-1]).all()
-        population.learn(patterns, summed_roundings(patterns))
-    return np.concatenate(tried), population.cells[0].best
+        scores = np.append(np.full(size, -1), summed_roundings(patterns))
+        worst = np.argsort(scores, kind="stable")[None, -population.parent_count :]
+        population.learn(np.append(np.zeros(size, np.uint64), patterns)[worst], scores[worst], alive)
+    return np.concatenate(tried), population.bests()[0]
 
 
 @pytest.mark.parametrize("bits", [16, 21, 26])

@@ -268,7 +268,7 @@ def test_a_users_reference_has_its_zeros_found(tmp_path):
 def test_where_the_screen_decides_nothing_it_takes_fewer_inputs_and_counts_only_those(monkeypatch):
     monkeypatch.setattr("ulpcheck.scoring.scorer.screen_for", lambda *_: SingleEvaluator(JudgeOnly()))
     monkeypatch.setattr("ulpcheck.checks.choose_inputs._SEED_SAMPLES", (16, 16))
-    monkeypatch.setattr("ulpcheck.checks.search.search_worker._LEAST_JUDGED", 8)
+    monkeypatch.setattr("ulpcheck.checks.search.screening._LEAST_JUDGED", 8)
     target = planted("sqrt", lambda bits: correct_sqrt(bits) + np.uint64(3), F64)
     result = run(target, rounds=20, jobs=1, range=(1.1, 1.2))
     assert 500 < result.coverage.inputs == result.oracle.judged == result.misrounded < 2000

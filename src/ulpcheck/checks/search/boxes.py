@@ -6,8 +6,9 @@ arguments are halved in turn, each until it has no bits left.
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from math import prod
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from ulpcheck.numbers.arrays import Columns
 Point = tuple[int, ...]  # A pattern for each argument.
 # Several arguments can have more bits than a path holds. The lowest bits of each are then a hash of the others.
 _LONGEST_SHARED_PATH = 62
+_REMEMBERED_POINTS = 1 << 13  # A search keeps coming back to its best inputs.
 
 
 class Side(NamedTuple):
@@ -35,15 +37,15 @@ class Box(NamedTuple):
     lengths: tuple[int, ...]  # How many of each side's bits, from the top, are in the path.
 
     def path(self, point: Point) -> int:
-        return sum(
-            (bits - side.first >> side.bits - 1 - halving & 1) << position
-            for bits, side, positions in zip(point, self.sides, path_positions(self.lengths), strict=True)
-            for halving, position in enumerate(positions)
-        )
+        path = 0
+        for bits, (first, side_bits), tables in zip(point, self.sides, _path_tables(self.lengths), strict=True):
+            aligned = (bits - first << 64 - side_bits).to_bytes(8, "big")
+            path += sum(map(getitem, tables, aligned))
+        return path
 
     def depth(self, zoom: int) -> int:
         """The number of halvings that makes every side 2^zoom times as short."""
-        return sum(min(max(zoom, 0), length) for length in self.lengths)
+        return sum([min(zoom, length) for length in self.lengths]) if zoom > 0 else 0
 
     def zoom(self, depth: int) -> int:
         """The inverse of `depth`. The shortest sides run out of bits first, and the rest share the halvings left."""
@@ -56,6 +58,19 @@ def path_positions(lengths: tuple[int, ...]) -> list[list[int]]:
     """For each argument, the bits of a path that hold its own bits, from its top one down."""
     turns = [place for halving in range(max(lengths)) for place, length in enumerate(lengths) if halving < length]
     return [[position for position, turn in enumerate(turns) if turn == place] for place in range(len(lengths))]
+
+
+@cache
+def _path_tables(lengths: tuple[int, ...]) -> list[list[list[int]]]:
+    """For each argument, each of its bytes from the top, and each value of that: the bits that it sets in a path."""
+
+    def table(positions: list[int]) -> list[int]:
+        entries = [0]
+        for bit in reversed([1 << position for position in positions] + [0] * (8 - len(positions))):
+            entries += [entry | bit for entry in entries]
+        return entries
+
+    return [[table(own[top : top + 8]) for top in range(0, len(own), 8)] for own in path_positions(lengths)]
 
 
 def _aligned(first: int, size: int) -> Iterator[Side]:
@@ -81,6 +96,7 @@ class Boxes:
         self._sides = [[side for first, size, _ in each for side in _aligned(first, size)] for each in strata]
         self._firsts = [[side.first for side in sides] for sides in self._sides]
         self._made: dict[int, Box] = {}
+        self.around = lru_cache(_REMEMBERED_POINTS)(self._around)
         self.count = prod(map(len, self._sides))
 
     def __getitem__(self, number: int) -> Box:
@@ -92,7 +108,7 @@ class Boxes:
             self._made[number] = Box(number, tuple(sides), _lengths(tuple(side.bits for side in sides)))
         return self._made[number]
 
-    def number_of(self, point: Point) -> int | None:
+    def number_of(self, point: Sequence[int]) -> int | None:
         """None if the point is outside the range."""
         number = 0
         for bits, sides, firsts in zip(point, self._sides, self._firsts, strict=True):
@@ -102,7 +118,7 @@ class Boxes:
             number = number * len(sides) + place
         return number
 
-    def around(self, point: Point) -> Box:
+    def _around(self, point: Point) -> Box:
         number = self.number_of(point)
         assert number is not None
         return self[number]
@@ -125,8 +141,11 @@ def boxes_of(inputs: SearchInputs) -> Boxes:
     if len(inputs.extents) == 1:
         return Boxes([binade_strata(inputs.extents[0])])
     rules = inputs.rules[0]
-    arguments = samplers_for(rules.real_output.key, inputs.extents, rules.result)
-    sides = zip(arguments, Regions(inputs.formats).firsts, strict=True)
+    arguments = samplers_for(rules.real_output.key, inputs.formats, rules.result)
+    sides = zip(arguments, inputs.extents, Regions(inputs.formats).firsts, strict=True)
     return Boxes(
-        [cut_at(own.extent, [*edges.tolist(), *(first for first, *_ in own.strata())]) for own, edges in sides]
+        [
+            cut_at(extent, [*edges.tolist(), *(first for first, *_ in own.strata(extent))])
+            for own, extent, edges in sides
+        ]
     )

@@ -1,20 +1,19 @@
 """Turns draws into inputs, in the order of scoring."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ulpcheck.checks.search.boxes import Box, Boxes, path_positions
 from ulpcheck.checks.search.unvisited import INVERSE_STRIDE, STRIDE, Draw
-from ulpcheck.inputs.portable import Words
+from ulpcheck.inputs.batch import BATCH_SIZE
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.cpu.kernel import Kernel
+from ulpcheck.kernels.columns import Column, Indices, Processor, Words, edges_of, places_within
+from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.kernels.graph import Value, u32, u64, unsigned
-from ulpcheck.kernels.program import Program, trace
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, picked
+from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.arrays import Bits, Columns, joined, picked
 from ulpcheck.numbers.formats import Format
 
 _SHIFTS = (1, 2, 4, 8, 16, 32)
@@ -43,30 +42,46 @@ def _reversed(word: Value, length: Value) -> Value:
     return ops.reverse_bits(word) >> 1 >> (63 - length)
 
 
-def _keys(row: Sequence[Value], program: Program, arity: int, width: int) -> None:
+def _dealt(bits: Value, mask: Value) -> Value:
+    """Deals the lowest bits to the places that are set in the mask, and the higher ones to the rest."""
+    lower, higher, dealt = bits, bits >> ops.population(mask), u32(0)
+    for place in range(BATCH_SIZE.bit_length() - 1):
+        is_set = mask >> place & 1
+        dealt |= (lower & is_set | higher & (is_set ^ 1)) << place
+        lower, higher = lower >> is_set, higher >> (is_set ^ 1)
+    return dealt
+
+
+def _keys(program: Program, row: Sequence[Value], arity: int, width: int) -> list[Value]:
     """A key is the pattern of a lone argument, or the bits that a path holds of several, one argument after another.
 
-    Lane j takes the step that lands in part j of the cell. So the patterns of one argument ascend, unsorted.
+    Each lane takes the step that lands in one part of the cell, in the order of the first argument. So the patterns of
+    one argument ascend, unsorted. With several, only the lanes in one slice of the first are out of order.
     """
-    start, count_bits, depth, first_path, *sides = row
+    start, count_bits, depth, first_path, first_bits, *sides = row
     part = ops.reverse_bits(program.index - u32(start)) >> 1 >> (31 - u32(count_bits))
+    part = part if arity == 1 else _dealt(part, u32(first_bits))
     step = (part - u32(first_path >> depth)) * INVERSE_STRIDE & (1 << u32(count_bits)) - 1
     path = first_path + u64(step) * (STRIDE << depth)
     if arity == 1:
         first, length = sides
-        program.store("keys", unsigned(width)(first | _reversed(path, length)))
-        return
+        return [unsigned(width)(first | _reversed(path, length))]
     each = len(sides) // arity
     key = _gathered(path, *sides[:each])
     for place in range(each, len(sides), each):
         key = key << sides[place] | _gathered(path, *sides[place : place + each])
-    program.store("keys", key)
+    return [key]
+
+
+def _first_bits(draw: Draw) -> int:
+    """Of the bits that number the parts of the cell, those that belong to the first argument."""
+    return _gathering_rows(draw.box.lengths)[1] >> draw.depth & draw.count - 1
 
 
 def _key_row(start: int, draw: Draw) -> tuple[int, ...]:
     box = draw.box
     sides = (box.sides[0].first, *box.lengths) if len(box.sides) == 1 else _gathering_rows(box.lengths)
-    return start, draw.count.bit_length() - 1, draw.depth, draw.path, *sides
+    return start, draw.count.bit_length() - 1, draw.depth, draw.path, _first_bits(draw), *sides
 
 
 def _hashed(word: Value) -> Value:
@@ -74,39 +89,20 @@ def _hashed(word: Value) -> Value:
     return (word ^ word >> 32) * STRIDE
 
 
-def _arguments(row: Sequence[Value], program: Program, *widths: int) -> None:
+def _arguments(program: Program, row: Sequence[Value], *widths: int) -> list[Value]:
     """Splits keys into arguments. The low bits of each are hashed from the key up to its own, which keeps the order."""
-    key, box_number = program.load("keys", u64), row[0]
+    key, box_number, arguments = program.load("keys", u64), row[0], []
     for place, width in reversed(list(enumerate(widths))):
         first, length, hashed_bits = row[1 + place :: len(widths)]
         low = _hashed(key + first + box_number) >> 1 >> (63 - hashed_bits)
-        program.store(f"x{place}", unsigned(width)(first | (key & (1 << length) - 1) << hashed_bits | low))
+        arguments.append(unsigned(width)(first | (key & (1 << length) - 1) << hashed_bits | low))
         key >>= length
+    return arguments[::-1]
 
 
 def _argument_row(box: Box) -> tuple[int, ...]:
     hashed_bits = (side.bits - length for side, length in zip(box.sides, box.lengths, strict=True))
     return box.number % 2**64, *(side.first for side in box.sides), *box.lengths, *hashed_bits
-
-
-@cache
-def _kernel(body: Callable[..., None], row_width: int, settings: tuple[int, ...]) -> Kernel:
-    def with_row(program: Program) -> None:
-        body([program.row(place).view(u64) for place in range(row_width)], program, *settings)
-
-    return Kernel(trace(with_row, row_width), registers=1)
-
-
-def _run(
-    body: Callable[..., None],
-    settings: tuple[int, ...],
-    edges: NDArray[np.int64],
-    rows: Sequence[Sequence[int]],
-    **arrays: Bits,
-) -> None:
-    """Runs the lanes between each two edges with their own row of constants."""
-    segments = np.stack([edges[:-1], edges[1:], np.arange(len(rows))], axis=1)
-    _kernel(body, len(rows[0]), settings).run(segments, arrays | {"rows": np.array(rows, np.uint64).view(np.float64)})
 
 
 def _keys_of(box: Box, inputs: Columns) -> Words:
@@ -121,7 +117,7 @@ class Drawer:
     """Leaves out the `reserved` inputs, which the search runs from a list."""
 
     def __init__(self, formats: Sequence[Format], boxes: Boxes, reserved: Columns) -> None:
-        self._dtypes, self._arity = list(map(bits_dtype, formats)), len(formats)
+        self._widths, self._arity = [format.storage_bits for format in formats], len(formats)
         self._by_box: dict[int, Columns] = {}
         if self._arity == 1:
             self._reserved: Columns = (np.sort(reserved[0]),)
@@ -130,32 +126,33 @@ class Drawer:
             order = np.argsort(numbers)
             self._reserved, self._reserved_boxes = picked(reserved, order), numbers[order]
 
-    def inputs(self, draws: Sequence[Draw]) -> tuple[Columns, NDArray[np.int64]]:
+    def inputs(self, draws: Sequence[Draw], processor: Processor = CPU) -> tuple[tuple[Column, ...], Indices]:
         """The inputs of draws from distinct cells in ascending order, and where each draw's begin."""
-        edges = np.cumsum([0, *(draw.count for draw in draws)])
-        keys = np.empty(edges[-1], self._dtypes[0] if self._arity == 1 else np.uint64)
-        _run(_keys, (self._arity, keys.itemsize * 8), edges, list(map(_key_row, edges.tolist(), draws)), keys=keys)
-        columns, taken = self._singles(keys, edges) if self._arity == 1 else self._tuples(draws, keys, edges)
-        if len(taken):
-            columns = tuple(np.delete(column, taken) for column in columns)
-        return columns, edges[:-1] - np.sort(taken).searchsorted(edges[:-1])
-
-    def reserved(self, first: np.uint64, last: np.uint64) -> Bits:
-        """For one argument: the reserved patterns from `first` to `last`."""
-        (patterns,) = self._reserved
-        return patterns[patterns.searchsorted(first) : patterns.searchsorted(last, "right")]
-
-    def _singles(self, patterns: Words, edges: NDArray[np.int64]) -> tuple[Columns, NDArray[np.int64]]:
-        """The inputs, and the positions of the reserved ones among them."""
-        (reserved,) = self._reserved
-        spans = zip(
-            reserved.searchsorted(patterns[edges[:-1]]),
-            reserved.searchsorted(patterns[edges[1:] - 1], "right"),
-            strict=True,
+        edges = edges_of([draw.count for draw in draws])
+        row = np.array(list(map(_key_row, edges.tolist(), draws)), np.uint64).T
+        columns = processor.map(_keys, (self._arity, self._widths[0]), edges, row)
+        if self._arity == 1:
+            suspects: Columns = (self.reserved(columns[0][edges[:-1]], columns[0][edges[1:] - 1])[0],)
+            places = columns[0].searchsorted(suspects[0])
+        else:
+            slices = np.array([draw.count >> _first_bits(draw).bit_count() for draw in draws])
+            (keys,) = processor.sorted(columns, edges, slices)
+            row = np.array([_argument_row(draw.box) for draw in draws], np.uint64).T
+            columns = processor.map(_arguments, self._widths, edges, row, keys=keys)
+            near = list(map(self._reserved_near, draws, keys[edges[:-1]], keys[edges[1:] - 1]))
+            suspects, places = joined(*near)[1:], processor.search(keys, edges, [own[0] for own in near])
+        same = [column[places] == suspect for column, suspect in zip(columns, suspects, strict=True)]
+        taken = np.sort(places[np.logical_and.reduce(same)])
+        return tuple(processor.deleted(column, taken) for column in columns), edges[:-1] - taken.searchsorted(
+            edges[:-1]
         )
-        suspects = np.concatenate([reserved[low:high] for low, high in spans])
-        places = patterns.searchsorted(suspects)
-        return (patterns,), places[patterns[places] == suspects]
+
+    def reserved(self, firsts: Bits, lasts: Bits) -> tuple[Bits, Indices]:
+        """For one argument: the reserved patterns in these spans, and which span each is in."""
+        (patterns,) = self._reserved
+        lows = patterns.searchsorted(firsts)
+        spans, steps = places_within(edges_of(patterns.searchsorted(lasts, "right") - lows))
+        return patterns[lows[spans] + steps], spans
 
     def _reserved_in(self, box: Box) -> Columns:
         """The keys of the reserved inputs in a box, ascending, and those inputs."""
@@ -167,18 +164,6 @@ class Drawer:
             self._by_box[box.number] = picked((keys, *inputs), np.argsort(keys))
         return self._by_box[box.number]
 
-    def _tuples(
-        self, draws: Sequence[Draw], keys: Words, edges: NDArray[np.int64]
-    ) -> tuple[Columns, NDArray[np.int64]]:
-        for start, stop in pairwise(edges.tolist()):
-            keys[start:stop].sort()
-        columns, taken = tuple(np.empty(len(keys), dtype) for dtype in self._dtypes), []
-        widths, rows = tuple(dtype.itemsize * 8 for dtype in self._dtypes), [_argument_row(draw.box) for draw in draws]
-        _run(_arguments, widths, edges, rows, keys=keys, **{f"x{place}": each for place, each in enumerate(columns)})
-        for (box, *_), (start, stop) in zip(draws, pairwise(edges.tolist()), strict=True):
-            own, (reserved_keys, *reserved) = keys[start:stop], self._reserved_in(box)
-            near = slice(reserved_keys.searchsorted(own[0]), reserved_keys.searchsorted(own[-1], "right"))
-            places = start + own.searchsorted(reserved_keys[near])
-            same = [column[places] == other[near] for column, other in zip(columns, reserved, strict=True)]
-            taken.append(places[np.logical_and.reduce(same)])
-        return columns, np.concatenate(taken)
+    def _reserved_near(self, draw: Draw, first_key: np.uint64, last_key: np.uint64) -> Columns:
+        reserved = self._reserved_in(draw.box)
+        return picked(reserved, slice(reserved[0].searchsorted(first_key), reserved[0].searchsorted(last_key, "right")))

@@ -1,13 +1,13 @@
 """Plans the rounds of a search. Each follows from the seed and the candidates of those before, and nothing else."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from ulpcheck.checks.search.boxes import Box, boxes_of
 from ulpcheck.checks.search.strategy import Candidate, Strategy
-from ulpcheck.checks.search.unvisited import Draw, Unvisited
-from ulpcheck.inputs.batch import BATCH_SIZE
+from ulpcheck.checks.search.unvisited import Draw, Found, Unvisited
+from ulpcheck.inputs.batch import BATCH_SIZE, SHARED_BATCH_SIZE
 from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 
 _LARGEST_ROUND = 1 << 28
@@ -31,6 +31,9 @@ class Task(NamedTuple):
     breeding: Sequence[Draw] = ()
     generation: int = 0  # The most inputs that a breeding cell has in one.
     output: int = 0  # Whose error they are bred for.
+    # The tasks of a series are of one kind, and in the order of their places all their cells are distinct and ascend.
+    series: tuple[str, int] = ("listed", 0)
+    place: int = 0
 
     @property
     def size(self) -> int:
@@ -44,6 +47,7 @@ class _Request(NamedTuple):
     box: Box
     path: int
     wanted: int
+    found: Found | None = None
 
 
 def round_size(inputs_so_far: int) -> int:
@@ -81,16 +85,16 @@ class Rounds:
         each, requests = _draw_size(size), []
         for point, zoom in islice(self._strategy.places(), max(size // each, 1)):
             box = self._boxes.around(point)
-            requests.append(_Request(box, path := box.path(point), each))
-            self._unvisited.find(box, path, box.depth(zoom), each)
+            found = self._unvisited.find(box, path := box.path(point), box.depth(zoom), each)
+            requests.append(_Request(box, path, each, found))
         return requests
 
     def _serve(self, requests: list[_Request]) -> tuple[list[Draw], list[_Request]]:
         """One draw from each cell that is asked for, in the order of patterns; and the requests left unmet."""
         by_leaf: dict[int, tuple[Box, list[int], int, int]] = {}
-        for box, path, wanted in requests:
+        for box, path, wanted, found in requests:
             if open_box := box if self._unvisited.left(box) else self._any_open_box():
-                cells, path = self._unvisited.find(open_box, path)
+                cells, path = self._unvisited.find(open_box, path, known=found if open_box is box else None)
                 by_leaf[cells[-1]] = open_box, cells, path, wanted + by_leaf.get(cells[-1], (0,))[-1]
         draws, unmet = [], []
         for box, cells, path, wanted in by_leaf.values():
@@ -114,7 +118,8 @@ class Rounds:
         for output, draws in by_output.items():
             draws, step = _ascending(draws), max(min(len(draws) // 4, _LARGEST_POPULATION // generation), 1)
             groups = (draws[start:][:step] for start in range(0, len(draws), step))
-            tasks += [Task(breeding=group, generation=generation, output=output) for group in groups]
+            task = Task(generation=generation, output=output, series=("bred", output))
+            tasks += [task._replace(breeding=group, place=place) for place, group in enumerate(groups)]
         return tasks
 
     def next_round(self, inputs_so_far: int) -> list[Task]:
@@ -127,14 +132,26 @@ class Rounds:
         tasks = [Task(listed=listed[start:][:step]) for start in range(0, len(listed), step)]
         tasks += self._populations((size - len(listed)) * 2 // 3) if drawing else []
         requests = self._requests(max(size - sum(task.size for task in tasks), size // 4)) if drawing else []
-        for _ in range(_PASSES):
+        for turn in range(_PASSES):
             draws, requests = self._serve(requests)
-            tasks += [Task(draws=batch) for batch in _batched(draws, task_size)]
+            batches = enumerate(_batched(draws, task_size))
+            tasks += [Task(draws=batch, series=("drawn", turn), place=place) for place, batch in batches]
             if sum(request.wanted for request in requests) < size // 8:
                 break
         # The largest go first, so that the workers end together.
         tasks.sort(key=lambda task: -task.size)
         return [task._replace(number=number) for number, task in enumerate(tasks)]
+
+
+def shared_batches(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
+    """The tasks in groups that a GPU runs as one, the largest first."""
+    groups: list[tuple[Task, ...]] = [(task,) for task in tasks if task.listed]
+    others = sorted((task for task in tasks if not task.listed), key=lambda task: (task.series, task.place))
+    for _, members in groupby(others, lambda task: task.series):
+        series = tuple(members)
+        count = min(-(-sum(task.size for task in series) // SHARED_BATCH_SIZE), len(series))
+        groups += [series[len(series) * part // count : len(series) * (part + 1) // count] for part in range(count)]
+    return sorted(groups, key=len, reverse=True)
 
 
 def _ascending(draws: list[Draw]) -> list[Draw]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ulpcheck.checks.choose_inputs import hard_cases
 from ulpcheck.checks.plan import Plan
-from ulpcheck.checks.search.rounds import Rounds, Task, round_size
+from ulpcheck.checks.search.rounds import Rounds, Task, round_size, shared_batches
 from ulpcheck.checks.search.search_worker import search_task, warm_up
 from ulpcheck.checks.search.strategy import Candidate
 from ulpcheck.checks.sweep.record import blank_result, command_of
@@ -114,7 +114,7 @@ class Search(Sweep):
         if task is None:
             return self.add_side_checks(part, beside)
         self.found.add(part)
-        self.done.add(task.number)
+        self.done.update(each.number for each in task)
         self._seen += beside
 
     def prepare(self, executor: Executor) -> None:
@@ -126,15 +126,15 @@ class Search(Sweep):
             shares = np.array_split(order, max(executor.workers, _WARMING_TASKS))
             list(executor.map(warm_up, (picked(seeds, share) for share in shares if len(share))))
 
-    def rounds(self) -> Iterator[Iterable[Task | None]]:
+    def rounds(self) -> Iterator[Iterable[tuple[Task, ...] | None]]:
         """The clock starts once the side checks and the first round are done."""
         side_checks = [None]
         if self._history:
             yield side_checks
             side_checks, self._started = [], monotonic()
         while self._wants_another_round() and (tasks := self._rounds.next_round(self._inputs_before)):
-            began = self._seconds
-            yield [*side_checks, *(task for task in tasks if task.number not in self.done)]
+            began, tasks = self._seconds, [task for task in tasks if task.number not in self.done]
+            yield [*side_checks, *(zip(tasks) if self.plan.target.gpu is None else shared_batches(tasks))]
             with uninterrupted():
                 self._inputs_before = self.found.inputs
                 self._history.append((self._inputs_before, _spelled(self._rounds.learn(self._seen))))

@@ -48,8 +48,8 @@ class _Ranking:
         self.best: list[Candidate] = []
 
     def _neighbourhood(self, point: Point) -> Point:
-        shifts = (max(side.bits - self._zoom, 0) for side in self._boxes.around(point).sides)
-        return tuple(bits >> shift << shift for bits, shift in zip(point, shifts, strict=True))
+        sides = zip(point, self._boxes.around(point).sides, strict=True)
+        return tuple([pattern & -1 << max(bits - self._zoom, 0) for pattern, (_, bits) in sides])
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         bar = self.best[-1].score if len(self.best) == self._kept else 0
@@ -102,12 +102,11 @@ class Strategy:
 
     def _near(self, point: Point, zoom: int) -> Place:
         """A place within one cell's length of the point, which may be in another box."""
-        reaches = [max(side.bits - zoom, 0) if side.bits else -1 for side in self._boxes.around(point).sides]
-        moved = tuple(
-            bits + self._below(1 << reach) - self._below(1 << reach) if reach > 0 else bits
-            for bits, reach in zip(point, reaches, strict=True)
-        )
-        return Place(point if self._boxes.number_of(moved) is None else moved, zoom + 1)
+        moved = list(point)
+        for place, (_, bits) in enumerate(self._boxes.around(point).sides):
+            if bits and bits > zoom:
+                moved[place] += self._below(1 << bits - zoom) - self._below(1 << bits - zoom)
+        return Place(point if self._boxes.number_of(moved) is None else tuple(moved), zoom + 1)
 
     def _any_zoom(self, point: Point) -> int:
         return self._below(max(self._boxes.around(point).lengths) + 4) - 3

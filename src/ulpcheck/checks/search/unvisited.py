@@ -14,6 +14,7 @@ from ulpcheck.checks.search.boxes import Box
 STRIDE = 0x9E3779B97F4A7C15
 INVERSE_STRIDE = pow(STRIDE, -1, 2**32)
 _ROOT_MIXER = 0xD1342543DE82EF95
+Found = tuple[list[int], int]
 
 
 class Draw(NamedTuple):
@@ -34,16 +35,13 @@ class Unvisited:
         # For each cell: its next path, less the bits that all share; the steps left; and its first half, or 0.
         self._next, self._left, self._halves = array("Q"), array("Q"), array("q")
 
-    def _add(self, following: int, left: int) -> None:
-        self._next.append(following)
-        self._left.append(left)
-        self._halves.append(0)
-
     def _root(self, box: Box) -> int:
         if box.number not in self._roots:
             self._roots[box.number], size = len(self._left), 1 << sum(box.lengths)
             start = (self._seed * STRIDE + box.number + 1) * _ROOT_MIXER % 2**64
-            self._add((start ^ start >> 29) * _ROOT_MIXER // 2**32 % size, size)
+            self._next.append((start ^ start >> 29) * _ROOT_MIXER // 2**32 % size)
+            self._left.append(size)
+            self._halves.append(0)
         return self._roots[box.number]
 
     def left(self, box: Box) -> int:
@@ -52,25 +50,31 @@ class Unvisited:
     def _halve(self, cell: int, size: int) -> None:
         following, left = self._next[cell], self._left[cell]
         self._halves[cell] = len(self._left)
-        for half in (0, 1):
-            later = (following ^ half) & 1
-            self._add((following + later * STRIDE) % size >> 1, (left + 1 - later) >> 1)
+        sooner, later = following >> 1, (following + STRIDE) % size >> 1
+        self._next.extend((later, sooner) if following & 1 else (sooner, later))
+        self._left.extend((left >> 1, left + 1 >> 1) if following & 1 else (left + 1 >> 1, left >> 1))
+        self._halves.extend((0, 0))
 
-    def find(self, box: Box, path: int, least_depth: int = 0, least_left: int = 1) -> tuple[list[int], int]:
+    def find(
+        self, box: Box, path: int, least_depth: int = 0, least_left: int = 1, known: Found | None = None
+    ) -> Found:
         """The cells from the root down to the leaf at `path`, or the nearest that is not spent; and that leaf's path.
 
-        Halves leaves on the way, down to `least_depth`, while each half keeps `least_left` inputs.
+        Halves leaves on the way, down to `least_depth`, while each half keeps `least_left` inputs. It can go on from
+        an answer that is `known` for this path, if nothing has been drawn since.
         """
-        cells, halves, left = [cell := self._root(box)], self._halves, self._left
-        depth, size = 0, 1 << sum(box.lengths)
+        (cells, taken), halves, left = known or ([self._root(box)], 0), self._halves, self._left
+        cell, depth = cells[-1], len(cells) - 1
         while True:
             if not halves[cell]:
                 if depth >= least_depth or left[cell] < 2 * least_left:
-                    return cells, path & (1 << depth) - 1
-                self._halve(cell, size >> depth)
-            if not left[halves[cell] + (path >> depth & 1)]:
-                path ^= 1 << depth
-            cells.append(cell := halves[cell] + (path >> depth & 1))
+                    return cells, taken
+                self._halve(cell, 1 << sum(box.lengths) - depth)
+            half = path >> depth & 1
+            if not left[cell := halves[cell] + half]:
+                cell, half = cell + 1 - 2 * half, 1 - half
+            cells.append(cell)
+            taken |= half << depth
             depth += 1
 
     def left_in(self, cells: list[int]) -> int:
@@ -82,6 +86,7 @@ class Unvisited:
         count = self._left[leaf] if wanted is None else 1 << min(wanted, self._left[leaf]).bit_length() - 1
         following = self._next[leaf]
         self._next[leaf] = (following + count * STRIDE) % (1 << sum(box.lengths) - depth)
+        left = self._left
         for cell in cells:
-            self._left[cell] -= count
+            left[cell] -= count
         return Draw(box, depth, path | following << depth, count)

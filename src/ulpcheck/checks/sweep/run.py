@@ -13,6 +13,8 @@ from ulpcheck.checks.shards import shard_of
 from ulpcheck.checks.sweep import budget
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
+from ulpcheck.inputs.base import DrawnInputs
+from ulpcheck.inputs.batch import SHARED_BATCH_SIZE
 from ulpcheck.numbers.signature import patterns_of
 from ulpcheck.records.result import Result
 from ulpcheck.tally.bars import Bars
@@ -49,7 +51,11 @@ class Sweep(Check[RunTally, Result]):
 
     def rounds(self) -> Iterator[Iterable[Any]]:
         self._done_before, self._judged_before = len(self.done), self.found.judged
-        return super().rounds()
+        if self.plan.target.gpu is None or not isinstance(self.inputs, DrawnInputs):
+            return super().rounds()
+        tasks, step = self.own_tasks(), max(SHARED_BATCH_SIZE // self.inputs.task_size, 1)
+        groups = (tuple(sorted(set(tasks[start : start + step]) - self.done)) for start in range(0, len(tasks), step))
+        return iter([[None, *filter(None, groups)]])
 
     def add_side_checks(self, mixed: RunTally, checks: SideChecks) -> None:
         add_special_cases(self.result, checks.special_cases)
@@ -58,7 +64,8 @@ class Sweep(Check[RunTally, Result]):
     def add(self, task: Any, part: RunTally, beside: Any) -> None:
         if task is None:
             return self.add_side_checks(part, beside)
-        super().add(task, part, beside)
+        self.found.add(part)
+        self.done.update(task if isinstance(task, tuple) else [task])
         self._publish_bars()
         share = (len(self.done) - self._done_before) / (self.task_count - self._done_before)
         budget.project(self.plan, self.found.seconds["judge"], self.found.judged - self._judged_before, share)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from ulpcheck.checks.special_cases import overflow_notes, special_outcomes
 from ulpcheck.checks.sweep import budget
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.inputs.base import spread
+from ulpcheck.inputs.base import DrawnInputs, spread
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.signature import Patterns
@@ -32,6 +33,7 @@ from ulpcheck.workers.caller import Callers
 from ulpcheck.workers.last_call import LastCall
 
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
+_NO_LANES = np.zeros(0, np.int64)
 _for_life = ExitStack()
 
 
@@ -61,7 +63,7 @@ class OutputSession:
 
     def audit(self, batch: Batch, positions: Indices, layout: Layout, tally: Tally) -> None:
         """Checks the screen against mpmath at these positions. An exact output has no screen."""
-        if isinstance(self.rules.output, RealOutput):
+        if isinstance(self.rules.output, RealOutput) and len(positions):
             tally.counts["audited"] += self._auditor.audit(batch.take(positions), positions, layout.partition)
 
     def hold_to_signs(self, tally: Tally) -> None:
@@ -100,13 +102,12 @@ class Session(Callers):
         jointly = (rules.flushes_jointly for rules in self.plan.rules)
         return [WithAllResults(own, every) if joint else own for own, joint in zip(every, jointly, strict=True)]
 
-    def score(self, batch: Batch, found: RunTally, audits: int = 0, audit_seed: int = 0) -> None:
-        """Runs a batch once, adds each output to its tally, and audits the screens on some of its inputs."""
+    def score(self, batch: Batch, found: RunTally, audited: Indices) -> None:
+        """Runs a batch once, adds each output to its tally, and audits the screens at some of its positions."""
         for output, evaluated, tally in zip(self.outputs, self.evaluate(batch), found.outputs, strict=True):
             layout, summary = output.screen(batch, evaluated)
             output.collector.collect_screened(batch, evaluated, layout, summary, tally)
-            if audits:
-                output.audit(batch, spread(audits, len(batch), audit_seed).astype(np.int64), layout, tally)
+            output.audit(batch, audited, layout, tally)
 
     def with_target_state(self, found: RunTally) -> RunTally:
         """Adds what the worker knows beside the scores."""
@@ -140,12 +141,30 @@ def all_dependencies(session: Session, _: None) -> dict[str, str]:
     return code.details | code.dependencies
 
 
+def _audited(plan: Plan, task: int, length: int) -> Indices:
+    """The positions to audit in one batch of a task."""
+    audits = -(-min(plan.inputs.size // _INPUTS_PER_AUDIT + _FEWEST_AUDITS, _AUDITS_PER_RUN) // plan.inputs.task_count)
+    return spread(audits, length, task + plan.options.seed).astype(np.int64)
+
+
+def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
+    """Draws some ascending tasks of a sample on the GPU, as one batch. It outruns mpmath, so not all are audited."""
+    plan, found = session.plan, RunTally.empty(len(session.plan.rules))
+    batch = cast(DrawnInputs, plan.inputs).batch_of(np.array(tasks), session.caller.processor)
+    spans, stride = (
+        zip(tasks, pairwise(batch.edges.tolist()), strict=True),
+        plan.inputs.task_count // _AUDITS_PER_RUN or 1,
+    )
+    audited = [start + _audited(plan, task, stop - start) for task, (start, stop) in spans if not task % stride]
+    session.score(batch, found, np.concatenate([_NO_LANES, *audited]))
+    return session.finish_task(found)
+
+
 def run_task(session: Session, task: int) -> RunTally:
     plan, found = session.plan, RunTally.empty(len(session.plan.rules))
     batches = list(plan.inputs.batches(task))
-    audits = -(-min(plan.inputs.size // _INPUTS_PER_AUDIT + _FEWEST_AUDITS, _AUDITS_PER_RUN) // plan.inputs.task_count)
     for position, batch in enumerate(batches):
-        session.score(batch, found, audits if position == task % len(batches) else 0, task + plan.options.seed)
+        session.score(batch, found, _audited(plan, task, len(batch)) if position == task % len(batches) else _NO_LANES)
     return session.finish_task(found)
 
 
@@ -162,9 +181,11 @@ def side_checks(session: Session) -> tuple[RunTally, SideChecks]:
     return session.with_target_state(mixed_lane_pass(plan, caller, session.scorers)), checks
 
 
-def do_task(session: Session, task: int | None) -> tuple[RunTally, SideChecks | None]:
+def do_task(session: Session, task: int | tuple[int, ...] | None) -> tuple[RunTally, SideChecks | None]:
     """None stands for the side checks, which so run beside the first tasks."""
-    return side_checks(session) if task is None else (run_task(session, task), None)
+    if task is None:
+        return side_checks(session)
+    return run_together(session, task) if isinstance(task, tuple) else run_task(session, task), None
 
 
 def make_replayable(session: Session, job: tuple[int, Sequence[Case]]) -> list[Case]:

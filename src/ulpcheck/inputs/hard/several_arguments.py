@@ -9,7 +9,7 @@ import numpy as np
 
 from ulpcheck.inputs.base import spread
 from ulpcheck.inputs.given import distinct
-from ulpcheck.inputs.portable import Reals, log2, patterns_near
+from ulpcheck.inputs.portable import Reals, applied, log2, pattern_near
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.numbers.arrays import Columns, bits_dtype, joined
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat
@@ -61,7 +61,7 @@ def _threshold_powers(format: FloatFormat, result: FloatFormat) -> tuple[Reals, 
     near_one = [1 + side * 2.0**-bit for bit in range(1, format.precision) for side in (1, -1, 0.75 * (bit < 20))]
     bases = np.array([base for base in (*_ORDINARY, *near_one) if base != 1])
     ends = (result.emax + 1, result.emin, result.emin - result.precision)
-    return np.tile(bases, len(ends)), np.concatenate([end / log2(bases) for end in ends])
+    return np.tile(bases, len(ends)), np.concatenate([end / applied(log2, bases).view(np.float64) for end in ends])
 
 
 def _right_triangles(result: FloatFormat) -> Iterator[TwoArguments]:
@@ -142,7 +142,7 @@ def hard_tuples(function: str, formats: tuple[Format, ...], result: FloatFormat)
     build = _BY_FUNCTION.get(function, _for_any_pair if len(formats) == 2 else None)
     if build and isinstance(first, FloatFormat) and all(isinstance(each, FloatFormat) for each in formats):
         for values in build(first, result):
-            *leading, last = map(patterns_near, values, formats)
+            *leading, last = (applied(pattern_near, *each) for each in zip(values, formats, strict=True))
             parts += [(*leading, last + np.uint64(step) - np.uint64(1)) for step in range(3)]
     sides = zip(joined(*parts), formats, strict=True)
     columns = tuple((column & np.uint64((1 << each.width) - 1)).astype(bits_dtype(each)) for column, each in sides)

@@ -22,7 +22,6 @@ _FAULTS = (
     "HARDWARE_STACK_ERROR", "LAUNCH_FAILED", "LAUNCH_TIMEOUT", "ASSERT",
 )  # fmt: skip
 _EVENTS_KEPT = 64
-_GRANULE = 1 << 21
 
 
 class Gpu:
@@ -155,16 +154,18 @@ def open_device(ordinal: int) -> Gpu:
 class Buffer:
     """Device memory that grows on demand, and then loses its content."""
 
+    GRANULE = 1 << 21
+
     def __init__(self, device: Gpu) -> None:
-        self._device, self._address, self._size = device, 0, 0
+        self._device, self._address, self.size = device, 0, 0
 
     def reserve(self, size: int) -> int:
         """The address of at least this many bytes."""
-        if size > self._size:
-            if self._size:
+        if size > self.size:
+            if self.size:
                 self._device.free(self._address)
-            self._size, rounded = 0, -(-size // _GRANULE) * _GRANULE
-            self._address, self._size = self._device.allocate(rounded), rounded
+            self.size, rounded = 0, -(-size // self.GRANULE) * self.GRANULE
+            self._address, self.size = self._device.allocate(rounded), rounded
         return self._address
 
     def holding(self, array: NDArray[Any]) -> int:
