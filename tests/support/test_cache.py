@@ -34,7 +34,10 @@ def test_shared_damaged_unwritable_and_full_caches(tmp_path):
     due, second = (figures(rival.communicate()[0]) for rival in rivals)
     assert second == due
 
-    files, generator = sorted(path for path in cache.rglob("*") if path.is_file() and path.name != "lock"), random.Random(0)
+    files, generator = (
+        sorted(path for path in cache.rglob("*") if path.is_file() and path.name != "lock"),
+        random.Random(0),
+    )
     contents = [path.read_bytes() for path in files]
     assert len(files) >= 4
     for number, (path, data) in enumerate(zip(files, contents, strict=True)):

@@ -55,9 +55,7 @@ class Unvisited:
         self._left.extend((left >> 1, left + 1 >> 1) if following & 1 else (left + 1 >> 1, left >> 1))
         self._halves.extend((0, 0))
 
-    def find(
-        self, box: Box, path: int, least_depth: int = 0, least_left: int = 1, known: Found | None = None
-    ) -> Found:
+    def find(self, box: Box, path: int, least_depth: int = 0, least_left: int = 1, known: Found | None = None) -> Found:
         """The cells from the root down to the leaf at `path`, or the nearest that is not spent; and that leaf's path.
 
         Halves leaves on the way, down to `least_depth`, while each half keeps `least_left` inputs. It can go on from
