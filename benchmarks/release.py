@@ -104,7 +104,9 @@ def sweeps(rivals: Rivals) -> None:
 
 def harder_sweeps(rivals: Rivals) -> None:
     (rivals.folder / "wrong.c").write_text(WRONG)
-    subprocess.run(["cc", "-O2", "-mavx2", "-shared", "wrong.c", "-lsleef", "-o", "wrong.so"], cwd=rivals.folder, check=True)
+    subprocess.run(
+        ["cc", "-O2", "-mavx2", "-shared", "wrong.c", "-lsleef", "-o", "wrong.so"], cwd=rivals.folder, check=True
+    )
     _row(
         "a log that is wrong everywhere",
         rivals.run("./wrong.so:wrong --function log --format f32 --abi avx2 --max-ulp 1 --exhaustive"),

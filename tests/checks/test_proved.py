@@ -119,8 +119,10 @@ def test_a_checkpoint_keeps_the_caveats_of_its_work(plant, monkeypatch, tmp_path
 
 def test_a_caveat_of_the_second_output_or_of_the_mixed_lane_pass(plant, monkeypatch):
     plant(SAMPLED, lambda scorer, patterns: scorer.rules.place == 1)
-    score = Scorer.score
-    monkeypatch.setattr(Scorer, "score", lambda own, *a, **k: own.caveats.add(UNTRACED) or score(own, *a, **k))
+    score = Scorer.detail_in_order
+    monkeypatch.setattr(
+        Scorer, "detail_in_order", lambda own, *a, **k: own.caveats.add(UNTRACED) or score(own, *a, **k)
+    )
     assert ulpcheck.check("frexpf", **FEW).oracle.unproved == [SAMPLED.text]
     assert ulpcheck.check(np.exp, **FEW).oracle.unproved == [UNTRACED.text]
 

@@ -19,11 +19,12 @@ from ulpcheck.numbers.formats import FORMATS, FloatFormat
 
 # Each is a function, a count, and each argument's format with any range.
 SAMPLES = [
-    "exp 3e5 f32", "exp 1e5 f64", "exp 9e4 f64:-3:1e9", "exp 5e4 bf16", "exp 100 e5m2", "exp 7e4 u64", "exp 7e4 i32:-9e4:9",
-    "pow 3e5 f32 f32", "pow 1e5 f64 f64", "pow 3e5 f16 f16", "pow 9e4 f32:2:2 f32", "pow 9e4 f64:-2:-2 f64:-50:70",
-    "pow 3e5 f32:1:1.00001 f32:-9:9", "atan2 1e5 f64 f64", "div 1e5 bf16 bf16", "div 5e4 f32:1:1 f32", "hypot 5e4 e4m3fn e4m3fn",
-    "hypot 200 e2m1fn e2m1fn", "hypot 2e4 e8m0 ue4m3", "hypot 5e4 ue1m7 e8m0", "ldexp 1e5 f64 i32", "ldexp 2e5 f16 i32:-40:40",
-    "own 7e4 u32 u64", "own 7e4 i32 f32", "fma 1e5 f32 f32 f32", "fma 1e5 f64 f64 f64", "fma 2e5 f16 f16:1:3 f16",
+    "exp 3e5 f32", "exp 1e5 f64", "exp 9e4 f64:-3:1e9", "exp 5e4 bf16", "exp 100 e5m2", "exp 7e4 u64",
+    "exp 7e4 i32:-9e4:9", "pow 3e5 f32 f32", "pow 1e5 f64 f64", "pow 3e5 f16 f16", "pow 9e4 f32:2:2 f32",
+    "pow 9e4 f64:-2:-2 f64:-50:70", "pow 3e5 f32:1:1.00001 f32:-9:9", "atan2 1e5 f64 f64", "div 1e5 bf16 bf16",
+    "div 5e4 f32:1:1 f32", "hypot 5e4 e4m3fn e4m3fn", "hypot 200 e2m1fn e2m1fn", "hypot 2e4 e8m0 ue4m3",
+    "hypot 5e4 ue1m7 e8m0", "ldexp 1e5 f64 i32", "ldexp 2e5 f16 i32:-40:40", "own 7e4 u32 u64", "own 7e4 i32 f32",
+    "fma 1e5 f32 f32 f32", "fma 1e5 f64 f64 f64", "fma 2e5 f16 f16:1:3 f16",
     "fma 7e4 f64:1:0x1.00000000000ffp0 f64 f64", "own 7e4 e5m2 f64:1:1 f32 f64 i32:0:2 f16",
 ]  # fmt: skip
 

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+from ulpcheck.judge.judgement import stand_in
 from ulpcheck.judge.outcome import ERROR_CAP
 from ulpcheck.judge.signed_error import MEASURES, floor_exponent, signed_error
 from ulpcheck.numbers.formats import power_of_two
@@ -25,7 +26,7 @@ def check_signed_columns(format, result, judgement, line, where, slack=2.0**-18)
         # The judge knows an error to 40 bits, and far under every subnormal a screen keeps only the sign.
         leeway = abs(true) * 2.0**-38 + math.ldexp(1, -200 + format.emin * (measure == "abs")) + 1e-323
         assert low - leeway <= true <= high + leeway and low <= error <= high, (*context, true)
-        y = Fraction(judgement.exact) if judgement.error else Fraction(format.decode(result))
+        y = Fraction(judgement.exact) if judgement.error else stand_in(format, format.decode(result))
         unit = {
             "ulp": 1,
             "abs": format.ulp(y),

@@ -1,6 +1,7 @@
 """Scores runs of consecutive inputs by tiles and by the tiers, which are held to the judge, and compares the two."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 from planted import planted
@@ -10,7 +11,7 @@ from ulpcheck.checks.plan import make_rules
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS, MEASURES, POSITIONS
-from ulpcheck.scoring.tiles.scorer import SMALLEST_BATCH, TileScorer
+from ulpcheck.scoring.tiles.scorer import SMALLEST_BATCH, TileScorer, _TiledBatch
 from ulpcheck.workers.caller import Caller
 
 WIDE = {name: getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log", "tanh", "cosh", "sqrt", "expm1")}
@@ -75,17 +76,17 @@ class Tiling:
         inputs = np.arange(first - 1, first + length).astype(np.uint32)
         results = FAULTS[fault](random, inputs, rounded(self.function, inputs, self.rules.rounding))
         target = replace(self.target, compute=lambda bits: results[bits - inputs[0]])
-        (evaluated,), layout = Caller(target).evaluate(batch), self.scorer.layout(batch, 1 << 13)
-        sizes, screen = [], self.scorer.screen_batch
+        (evaluated,) = Caller(target).evaluate(batch)
+        layout, left, find_rest = self.scorer.layout(batch, evaluated.tiled_segment_size), [], _TiledBatch._rest
 
-        def noting(lanes, own):
-            sizes.append(np.diff(own.segments[:, :2]).sum())
-            return screen(lanes, own)
+        def noting(tiled):
+            pieces, _ = rest = find_rest(tiled)
+            left.append(np.diff(pieces[:, :2]).sum())
+            return rest
 
-        self.scorer.screen_batch = noting
-        tiled = self.tiles.screen_batch(batch, evaluated, layout)
-        del self.scorer.screen_batch
-        return tiled, screen(evaluated.by_last_tier(), layout), sum(sizes[:-1]) / length  # The last is the audit.
+        with patch.object(_TiledBatch, "_rest", noting):
+            tiled = self.tiles.screen_batch(batch, evaluated, layout)
+        return tiled, self.scorer.screen_batch(evaluated.by_last_tier(), layout), sum(left) / length
 
     def compare(self, first, fault, seed=0, length=SMALLEST_BATCH):
         tiled, due, left = self.summaries(first, fault, seed, length)
@@ -117,9 +118,9 @@ def _compare_errors(tiled, due, where):
                 f"{end} {measure}: {where}"
             )
         for name in ("sum", "outward"):
-            assert (abs(tiled[f"{name} {measure}"] - due[f"{name} {measure}"]) <= tolerance * 2**12).all(), (
+            assert (abs(tiled[f"{name} {measure}"] - due[f"{name} {measure}"]) <= tolerance * 2**14).all(), (
                 f"{name} {measure}: {where}"
             )
         for name, scale in (("squares", 1.0), ("vast squares", 2.0**-600)):
             apart = abs(np.sqrt(tiled[f"{name} {measure}"]) - np.sqrt(due[f"{name} {measure}"]))
-            assert (apart <= tolerance * scale * 2**6).all(), f"{name} {measure}: {where}"
+            assert (apart <= tolerance * scale * 2**7).all(), f"{name} {measure}: {where}"

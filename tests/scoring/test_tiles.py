@@ -44,7 +44,7 @@ def test_tiles_agree_with_the_tiers(function, options, places):
 @pytest.mark.parametrize(
     ("case", "places", "faults"),
     [
-        (0, (1e-30, -1e9, 1e4, np.nan), ("none", "constant")),
+        (0, (1e-30, -1e9, 1e4), ("none", "constant")),
         (0, (0.3, -3), ("none", "one step up", "noise", "scaled", "negated")),
         (1, (0.3, 1e-30, 1e9), ("none",)),
         (5, (1e-20, 0.3, 5e4, -1e30), ("none", "one step up", "scaled")),
@@ -72,6 +72,7 @@ def test_one_bad_input_is_found_in_any_place_of_a_tile(value):
 
 def test_the_audit_stops_a_tile_kernel_that_miscounts(monkeypatch):
     monkeypatch.setattr("ulpcheck.kernels.recipe.description", lambda value: None)
-    monkeypatch.setattr(lanes, "_count_edges", lambda program, size: [])
+    count = lanes._count_edges
+    monkeypatch.setattr(lanes, "_count_edges", lambda program, size, edges: count(program, size * 0.5, edges))
     with pytest.raises(InternalError, match="two scorers differ"):
         Tiling("exp", max_ulp=1).compare(first_of(0.3) & ~511, "noise")

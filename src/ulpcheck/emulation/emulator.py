@@ -37,14 +37,23 @@ class Emulator:
     def _exact(self) -> Kernel:
         return kernel_of(exact_program, self._source, self._model, self._rounding)
 
-    def run(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def bound(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> Callable[[], None]:
+        """Each call runs the routine on what the arrays then hold."""
         if any(len(array) != length for array in arrays.values()):
             raise ValueError("arguments and results must have one length")
         segments = _segments(length)
-        doubts = np.zeros(len(segments), np.uint32)
-        with self._state():
-            self._hopeful.run(segments, {**arrays, "summary": doubts})
-        if np.count_nonzero(doubts):
-            exact = self._exact  # Compiled in the checker's own state.
+        doubts, address = np.zeros(len(segments), np.uint32), segments.ctypes.data
+        hopeful = self._hopeful.bound({**arrays, "summary": doubts})
+
+        def run() -> None:
             with self._state():
-                exact.run(segments[doubts != 0], arrays)
+                hopeful(address, len(segments))
+            if np.count_nonzero(doubts):
+                exact = self._exact  # Compiled in the checker's own state.
+                with self._state():
+                    exact.run(segments[doubts != 0], arrays)
+
+        return run
+
+    def run(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.bound(length, arrays)()

@@ -248,9 +248,10 @@ class _FromEnclosure:
         absolute = in_ulps.times(power_of_two(-half)).times(power_of_two(half - self.to_ulps))
         boost = f64(1.0)
         if format == F64:  # A result that was clamped is all of the error. 2^-64 of it still fits, or is over the cap.
-            clamped = abs(self.result) == _VAST
+            clamped, finite = abs(self.result) == _VAST, ops.clamp(self.returned, -F64.max_value, F64.max_value)
             absolute, boost = absolute.unless(clamped, self.returned), ops.where(clamped, 2.0**64, boost)
-            error = ops.where(clamped, _scaled(self.returned, self.to_ulps - 64), error)
+            error = ops.where(clamped, _scaled(finite, self.to_ulps - 64), error)
+            spread = ops.fma(abs(error), ROUNDINGS, doubt)
         share = relative(error, spread, self.value, doubt, floor).times(boost)
         share = share._replace(error=ops.where(in_ulps.error == 0, 0.0, share.error))
 

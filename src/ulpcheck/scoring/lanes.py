@@ -37,7 +37,7 @@ class Evaluated(Protocol):
 WITH_ERRORS = 2  # A setting of a scoring program's `detail`.
 # The arrays that a scoring program needs even when it stores nothing.
 NO_DETAIL: dict[str, NDArray[Any]] = dict.fromkeys(("detail", "error_code", "flags"), np.zeros(1, np.uint32))
-NO_DETAIL |= dict.fromkeys(STORED, np.zeros(0))
+NO_DETAIL |= dict.fromkeys(STORED, np.zeros(1))
 
 
 @dataclass(frozen=True)

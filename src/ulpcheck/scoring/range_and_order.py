@@ -2,8 +2,9 @@
 
 from fractions import Fraction
 from math import isfinite
+from operator import and_
 
-from ulpcheck.functions.output import Stretch, Turns
+from ulpcheck.functions.output import RealOutput, Stretch, Turns
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, boolean, f64, unsigned
 from ulpcheck.numbers.formats import F32, F64, FloatFormat, Rounding
@@ -33,12 +34,13 @@ def out_of_range(lane: LaneCase) -> Value:
     return outside
 
 
-def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Value) -> Value:
+def _against_turns(turns: Turns, low: Value, high: Value, rose: Value, fell: Value) -> tuple[Value, Value]:
+    """Whether the result moves against the function as it is at `low`, and whether no turn comes before `high`."""
     first = ops.floor(ops.fma(f64(low), 1 / turns.spacing, turns.phase - _TURN_MARGIN))
     last = ops.floor(ops.fma(f64(high), 1 / turns.spacing, turns.phase + _TURN_MARGIN))
     even = ops.floor(first * 0.5) == first * 0.5
     against = ops.where(even, fell if turns.even_rising else rose, fell if turns.odd_rising else rose)
-    return against & (first == last)
+    return against, first == last
 
 
 def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) -> Value:
@@ -65,8 +67,22 @@ def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) 
     if turns := output.turns:
         # The listed stretches reach at least half a spacing from zero.
         periodic = (abs(x) > turns.spacing / 2) & (abs(x) < LAST_TURN * turns.spacing)
-        (broken,) = ops.when(periodic, lambda: [broken | _against_turns(turns, low, high, rose, fell)], [broken])
+        (broken,) = ops.when(periodic, lambda: [broken | and_(*_against_turns(turns, low, high, rose, fell))], [broken])
     return broken
+
+
+def may_hold_non_monotonic(output: RealOutput, low: Value, high: Value, rose: Value, fell: Value) -> Value:
+    """For a run of inputs of one sign, given whether the result ever rose and ever fell as x grew. All are f64."""
+    suspect = boolean(False)
+    for stretch in output.stretches:
+        suspect |= (fell if stretch.rising else rose) & (high > stretch.low) & (low < stretch.high)
+    if turns := output.turns:
+        sizes, directions = (abs(low), abs(high)), {turns.even_rising, turns.odd_rising}
+        periodic = (ops.maximum(*sizes) > turns.spacing / 4) & (ops.minimum(*sizes) < 1.01 * LAST_TURN * turns.spacing)
+        against, has_no_turn = _against_turns(turns, low, high, rose, fell)
+        either_way = (fell & (True in directions)) | (rose & (False in directions))
+        suspect |= periodic & ops.where(has_no_turn, against, either_way)
+    return suspect
 
 
 def may_be_non_monotonic(lane: LaneCase, x: Value, previous: Value) -> Value:

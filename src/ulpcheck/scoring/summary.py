@@ -52,6 +52,14 @@ def merged(summary: Summary, starts: NDArray[np.integer]) -> Summary:
     return whole
 
 
+def joined(left: Summary, right: Summary) -> Summary:
+    """Line by line."""
+    whole = np.empty_like(left)
+    for join, columns in _JOINS:
+        whole[:, columns] = join(left[:, columns], right[:, columns])
+    return whole
+
+
 def count_edges(program: Program, error_code: Value, first: int = 0) -> list[Value]:
     """Counts the errors above each histogram edge, from the one numbered `first` on."""
     end = next(end for end in _GROUP_ENDS if end > first)

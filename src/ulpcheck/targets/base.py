@@ -1,7 +1,9 @@
 """What every kind of target offers the sweep: a batch of input bits in, a batch of output bits out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
@@ -29,6 +31,10 @@ class Runner(ABC):
         The arrays are flat, of one length, and contiguous, except that the mixed-lane pass gives a target with
         `takes_vectors` odd lengths, alignments and strides, which it should hand on where its interface can.
         """
+
+    def bound(self, arguments: Columns, results: Columns) -> Callable[[], None]:
+        """For many runs on arrays that the caller keeps, and fills anew for each."""
+        return partial(self.run, arguments, results)
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         """The same, for arguments that nothing else will use, so that the target may overwrite or keep them."""

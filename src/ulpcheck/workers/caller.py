@@ -1,6 +1,6 @@
 """Calls a target on aligned arrays. Each call of foreign code is noted first, so that a crash can name its inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -93,15 +93,20 @@ class Caller:
         if self._sweep is None or self._sweep.capacity < len(batch):
             from ulpcheck.workers.consecutive import HostSweep
 
-            self._sweep = HostSweep(self.target.signature, len(batch), self._run_consecutive)
+            self._sweep = HostSweep(self.target.signature, len(batch), self._bound_consecutive)
         return self._sweep.evaluate(batch, (lambda: self._predecessor(batch)[1]) if batch.continues else None)
 
-    def _run_consecutive(self, arguments: Columns, results: Columns) -> None:
+    def _bound_consecutive(self, arguments: Columns, results: Columns) -> Callable[[], None]:
         """Only the ends of the call need be noted."""
-        runner, (inputs,) = self.runner, arguments
+        run, (inputs,) = self.runner.bound(arguments, results), arguments
         ends = (inputs[:: len(inputs) - 1],) if len(inputs) > 1 else arguments
-        with self.recorded(CALLING, Call(self._side, ends, 0, CONSECUTIVE if len(inputs) > 1 else 1)):
-            runner.run(arguments, results)
+        call = Call(self._side, ends, 0, CONSECUTIVE if len(inputs) > 1 else 1)
+
+        def recorded_run() -> None:
+            with self.recorded(CALLING, call):
+                run()
+
+        return recorded_run if self._last_call else run
 
     @cached_property
     def _on_device(self) -> "DeviceSweep | None":

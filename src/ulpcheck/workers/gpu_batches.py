@@ -103,8 +103,8 @@ class DeviceLanes:
     def take(self, indices: Indices) -> Lanes:
         if len(indices) and (np.diff(indices) == 1).all():
             return self._between(int(indices[0]), int(indices[-1]) + 1)
-        gather, dtype = kernels_on(self.runner.device).gather, bits_dtype(self.format)
-        return self._lanes(indices, gather(self.results, dtype, indices), gather(self.previous, dtype, indices))
+        addresses = self.results, self.previous
+        return self._lanes(indices, *kernels_on(self.runner.device).gather(addresses, bits_dtype(self.format), indices))
 
     def download(self, results: Bits) -> None:
         self.runner.device.download(self.results, results)

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments
@@ -20,7 +20,7 @@ from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.scoring.summary import merged
 from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
-from ulpcheck.screens.tiles.model import TILE, TILE_BITS
+from ulpcheck.screens.tiles.model import TILE_BITS
 from ulpcheck.targets.cuda.base import DeviceRunner
 from ulpcheck.workers.gpu_batches import DeviceLanes, DeviceSweep
 
@@ -28,10 +28,6 @@ _ARRAY_BYTES = 8 * TABLE_SIZE + READ_AHEAD  # Has room for any type, in the larg
 _ARRAYS_A_BUFFER = 64  # Each allocation takes long.
 _RESULT_BYTES = 4
 FIRST = {"first": "first"}
-
-
-def reading_kernel(program: Program) -> str:
-    return "".join(tiles.to_tile_kernel(program, None, TILE))
 
 
 class TileMemory:
@@ -49,13 +45,16 @@ class TileMemory:
             self._addresses[name] = self._buffers[-1].reserve(_ARRAYS_A_BUFFER * _ARRAY_BYTES) + place * _ARRAY_BYTES
         return self._addresses[name]
 
-    def _reading(self, kernel: Kernel) -> Any:
-        device = self.runner.device
-        return device.load(own_code_for(kernel, "tiles", reading_kernel, device.architecture), tiles.ENTRY)[0]
+    def _reading(self, kernel: Kernel, unit: int) -> Any:
+        def write(program: Program) -> str:
+            return "".join(tiles.to_tile_kernel(program, None, unit))
 
-    def _fused(self, kernel: Kernel) -> Any:
+        device, entry = self.runner.device, tiles.entry_for(unit)
+        return device.load(own_code_for(kernel, entry, write, device.architecture), entry)[0]
+
+    def _fused(self, kernel: Kernel, unit: int) -> Any:
         """None if the target cannot be compiled into it."""
-        return self.runner.fused_with(kernel.recipe, partial(tiles.to_tile_kernel, tile=TILE), tiles.ENTRY)
+        return self.runner.fused_with(kernel.recipe, partial(tiles.to_tile_kernel, length=unit), tiles.entry_for(unit))
 
 
 class _Run:
@@ -67,13 +66,11 @@ class _Run:
         self.memory, self.batch, self._calling = memory, batch, calling
         self.device: Gpu = memory.runner.device
 
-    def _launch(self, code: Any, each: Pass, results: int, stage: int = tiles.SCORING) -> None:
-        kernel, start, stop = each
+    def _launch(self, code: Any, each: Pass, results: int) -> None:
+        kernel, start, stop, unit = each
         arrays = (self.memory.address(name) for name in kernel.item_sizes if name not in tiles.GIVEN)
-        settings = start, stop, stage, self.batch.first, self.batch.continues, results
-        self.device.launch(
-            code, -((start - stop) // tiles.THREADS), tiles.THREADS, *settings, *arrays, *kernel.parameters
-        )
+        arguments = start, stop, self.batch.first, self.batch.continues, results, *arrays, *kernel.parameters
+        self.device.launch(code, tiles.blocks_for(unit, stop - start), tiles.THREADS, *arguments)
 
     def _make(self, start: int, stop: int, results: int) -> None:
         if start < stop:
@@ -81,25 +78,21 @@ class _Run:
 
     def complete(self, passes: Sequence[Pass], results: int) -> None:
         """Runs the target if it has not run, and the passes over the results at this address."""
-        left = list(passes)
         if calling := self._calling:
-            self._calling, left, made = None, [], 0
-            fused = {each.kernel: self.memory.fused(each.kernel) for each in passes}
+            self._calling, made = None, 0
+            fused = {each: code for each in passes if (code := self.memory.fused(each.kernel, each.unit))}
             with calling():
-                for kernel, start, stop in passes:
-                    whole = stop - (stop - start) % tiles.THREADS if fused[kernel] else start
-                    left += [Pass(kernel, whole, stop)] * (whole < stop)
-                    if start < whole:
-                        self._make(made, start * TILE, results)
-                        for stage in (tiles.ENDS, tiles.SCORING):
-                            self._launch(fused[kernel], Pass(kernel, start, whole), results, stage)
-                        made = whole * TILE
+                for each, code in fused.items():
+                    self._make(made, each.start * each.unit, results)
+                    self._launch(code, each, results)
+                    made = each.stop * each.unit
                 self._make(made, len(self.batch), results)
                 self.device.wait()
             if not self.batch.continues:
                 self.device.copy(results - _RESULT_BYTES, results, _RESULT_BYTES)
-        for each in left:
-            self._launch(self.memory.reading(each.kernel), each, results)
+            passes = [each for each in passes if each not in fused]
+        for each in passes:
+            self._launch(self.memory.reading(each.kernel, each.unit), each, results)
 
 
 @dataclass(frozen=True)
@@ -136,9 +129,9 @@ class DeviceTiles:
     def within_tiles(self, passes: Sequence[Pass]) -> None:
         self.run.complete(passes, self.lanes.results)
 
-    def scored_tiles(self, count: int) -> NDArray[np.bool_]:
-        self.run.device.download(self.run.memory.address("scored"), scored := np.empty(count, np.uint8))
-        return scored.view(bool)
+    def fetch(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
+        self.run.device.download(self.run.memory.address(name), fetched := np.empty(count, dtype))
+        return fetched
 
 
 class TiledSweep:

@@ -31,6 +31,7 @@ from ulpcheck.workers.gpu_batches import COUNTED, WITHOUT_DETAIL
 TABLE = np.array([1.5, -0.0, np.inf, 1e-40, 7], np.float32)
 # Those of a kernel over segments, which the scoring programs use.
 FRAME_OPS = {"parameter", "row", "scalar", "index", "active", "count", "greatest", "least"}
+FRAME_OPS |= {"sum", "shared", "gather", "window"}
 
 
 def every_operation(program):

@@ -1,4 +1,4 @@
-"""Inputs drawn on a device, against the CPU's. It runs on a stand-in everywhere, and on the real GPU if there is one."""
+"""Inputs drawn on a device, against the CPU's. It runs on a stand-in, and on the real GPU if there is one."""
 
 import json
 import subprocess

@@ -16,7 +16,9 @@ SOURCE = (
     PLANTED
     + """
 __device__ float spotty(float x) { return value(bits(x) + (noise(bits(x)) % 300007 ? 0 : 2)); }
-__device__ float linear(float x) { return value(0x3f800000 + ((bits(x) & 0x7fffff | 0x800000) >> 14) + noise(bits(x)) % 3); }
+__device__ float linear(float x) {
+  return value(0x3f800000 + ((bits(x) & 0x7fffff | 0x800000) >> 14) + noise(bits(x)) % 3);
+}
 __device__ float wavy(float x) { return value(0x3f000000 + noise(bits(x)) % 0x900000); }
 __device__ void twice(float x, float *sine, float *cosine) { *sine = spotty(x); *cosine = 1; }
 """

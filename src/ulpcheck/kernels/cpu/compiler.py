@@ -27,7 +27,12 @@ def parse(source: str, triple: str) -> Any:
 
 
 def object_file(source: str, host: tuple[str, str, str], draft: bool) -> bytes:
-    return bytes(target_machine(host, draft).emit_object(parse(source, host[0])))
+    machine, module = target_machine(host, draft), parse(source, host[0])
+    if not draft:  # Moves a kernel's totals from its stack to registers.
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return bytes(machine.emit_object(module))
 
 
 def engine_with(code: bytes, host: tuple[str, str, str]) -> Any:

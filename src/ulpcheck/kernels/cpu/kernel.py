@@ -40,7 +40,7 @@ def _compile(lanes: int, draft: bool, program: Program) -> bytes:
 
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
-    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES), ENTRY, draft)
+    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES, 32 * register_lanes()), ENTRY, draft)
     return pickle.dumps((code, item_sizes, program.totals, program.parameters, tables))
 
 

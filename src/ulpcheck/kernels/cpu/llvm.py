@@ -18,7 +18,6 @@ _INTRINSICS = {
     "sqrt": "sqrt", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "rint", "fma": "fma",
     "copysign": "copysign", "clz": "ctlz", "ctz": "cttz", "popcount": "ctpop", "reverse": "bitreverse",
 }  # fmt: skip
-_TOTAL_BITS = 256  # A vector is folded to this width before it joins a total, so that the total is one register.
 _CACHE_LINE = 64
 
 
@@ -36,8 +35,9 @@ def _walk(block: Block) -> Iterator[Value]:
 class _Writer:
     """A condition is held as a mask of 32- or 64-bit lanes: AVX2 has no cheap way to carry a vector of single bits."""
 
-    def __init__(self, program: Program, lanes: int, prefetch_bytes: int) -> None:
-        self.program, self.lanes, self.prefetch_bytes = program, lanes, prefetch_bytes
+    def __init__(self, program: Program, lanes: int, prefetch_bytes: int, register_bits: int) -> None:
+        self.program, self.lanes = program, lanes
+        self.prefetch_bytes, self.register_bits = prefetch_bytes, register_bits
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.names: dict[int, str] = {}
@@ -236,9 +236,14 @@ class _Writer:
         ]
         return ""
 
+    def has_fixed_order(self, total: Total) -> bool:
+        return bool(self.program.sum_lanes) and total.kind == "sum" and total.type.kind == "f"
+
     def total_lanes(self, total: Total) -> int:
-        bits = _TOTAL_BITS if total.type.kind == "f" else max(_TOTAL_BITS, self.lanes * 16)
-        return min(bits // total.type.bits, self.lanes)
+        """A vector is folded before it joins a total, so that the total is one register."""
+        if self.has_fixed_order(total):
+            return self.program.sum_lanes or self.lanes
+        return min(self.register_bits // total.type.bits, self.lanes)
 
     def joined(self, total: Total, lanes: int, left: str, right: str) -> str:
         vector, real = f"<{lanes} x {_element(total.type)}>", total.type.kind == "f"
@@ -271,16 +276,17 @@ class _Writer:
         new = self.let(f"load {vector}, ptr {slot}")
         if node.op == "count":
             new = self.let(f"sub {vector} {new}, {self.folded(total, self.mask(node.args[0], 32), self.lanes, lanes)}")
-        elif len(node.args) == 1:
+        elif len(node.args) == 1 and not self.has_fixed_order(total):
             new = self.joined(total, lanes, self.folded(total, self.names[node.args[0].id], self.lanes, lanes), new)
         else:
-            for pair in zip(
-                *(self.parts(total.type, self.names[arg.id], self.lanes, lanes) for arg in node.args), strict=True
-            ):
-                name = f"llvm.fma.v{lanes}f{total.type.bits}"
-                new = self.let(self.call(name, vector, *((vector, operand) for operand in (*pair, new))))
-        # Unless it is volatile, LLVM makes a masked store of an extreme, which takes an AMD processor 20 cycles.
-        self.lines.append(f"  store volatile {vector} {new}, ptr {slot}")
+            fma = f"llvm.fma.v{lanes}f{total.type.bits}"
+            factors = (self.parts(total.type, self.names[arg.id], self.lanes, lanes) for arg in node.args)
+            for part in zip(*factors, strict=True):
+                operands = ((vector, operand) for operand in (*part, new))
+                new = (
+                    self.let(self.call(fma, vector, *operands)) if part[1:] else self.joined(total, lanes, part[0], new)
+                )
+        self.lines.append(f"  store {vector} {new}, ptr {slot}")
         return ""
 
     def window(self, node: Value) -> str:
@@ -444,5 +450,5 @@ exit:
 !0 = !{!"branch_weights", i32 1, i32 200}"""
 
 
-def to_llvm(program: Program, lanes: int, prefetch_bytes: int = 0) -> str:
-    return _Writer(program, program.lanes or lanes, prefetch_bytes).module()
+def to_llvm(program: Program, lanes: int, prefetch_bytes: int = 0, register_bits: int = 256) -> str:
+    return _Writer(program, max(program.sum_lanes or 0, lanes), prefetch_bytes, register_bits).module()

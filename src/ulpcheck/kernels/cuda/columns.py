@@ -47,7 +47,7 @@ class DeviceColumn:
         return array.astype(dtype or self.dtype, copy=False)
 
     def __getitem__(self, indices: Indices) -> NDArray[Any]:
-        return kernels_on(self._owner.device).gather(self.address, self.dtype, indices)
+        return kernels_on(self._owner.device).gather((self.address, self.address), self.dtype, indices)[0]
 
     def __setitem__(self, indices: Indices, values: NDArray[Any]) -> None:
         sides = map(self._owner.column, (indices.astype(np.uint32), values.astype(self.dtype, copy=False)))

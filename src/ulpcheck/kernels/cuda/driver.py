@@ -116,22 +116,25 @@ class Gpu:
         values = (ctypes.c_uint64 * len(arguments))(*arguments)
         start = ctypes.addressof(values)
         pointers = (ctypes.c_void_p * len(arguments))(*range(start, start + 8 * len(arguments), 8))
-        with self.timing():
-            self._call(
-                "cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, self._stream, ctypes.addressof(pointers), 0
-            )
+        shape, address = (blocks, 1, 1, threads, 1, 1), ctypes.addressof(pointers)
+        started = self._mark()
+        self._call("cuLaunchKernel", kernel, *shape, 0, self._stream, address, 0)
+        self._count_since(started)
 
-    def _event(self) -> Any:
-        return self._spare_events.pop() if self._spare_events else self._call("cuEventCreate", 0)
+    def _mark(self) -> Any:
+        event = self._spare_events.pop() if self._spare_events else self._call("cuEventCreate", 0)
+        self._driver.cuEventRecord(event, self._stream)  # If it fails, so does the wait for it.
+        return event
 
     @contextmanager
     def timing(self) -> Iterator[None]:
         """Counts the work queued inside toward `take_seconds`."""
-        start, stop = self._event(), self._event()
-        self._call("cuEventRecord", start, self._stream)
+        started = self._mark()
         yield
-        self._call("cuEventRecord", stop, self._stream)
-        self._timed.append((start, stop))
+        self._count_since(started)
+
+    def _count_since(self, started: Any) -> None:
+        self._timed.append((started, self._mark()))
         if len(self._timed) > _EVENTS_KEPT:
             self._seconds = self.take_seconds()
 

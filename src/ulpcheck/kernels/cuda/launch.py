@@ -22,8 +22,8 @@ _MOVERS = """
   extern "C" __global__ void count##SIZE(unsigned count, T *to, unsigned long long first) { \\
     EACH(at) to[at] = first + at; \\
   } \\
-  extern "C" __global__ void gather##SIZE(unsigned count, T *to, const T *from, const int *indices) { \\
-    EACH(at) to[at] = from[indices[at]]; \\
+  extern "C" __global__ void gather##SIZE(unsigned count, T *to, const T *one, const T *other, const int *indices) { \\
+    EACH(at) to[at] = one[indices[at]], to[count + at] = other[indices[at]]; \\
   }
 FOR_EACH_TYPE(MOVERS)
 """
@@ -64,14 +64,14 @@ class Kernels:
     def count_from(self, first: int, count: int, address: int, item_size: int) -> None:
         self._move(f"count{item_size}", count, address, first)
 
-    def gather(self, address: int, dtype: np.dtype[Any], indices: NDArray[np.int64]) -> NDArray[Any]:
-        """Elements of a device array, on the host."""
-        found = np.empty(len(indices), dtype)
-        if len(found):
+    def gather(self, pair: tuple[int, int], dtype: np.dtype[Any], indices: NDArray[np.int64]) -> list[NDArray[Any]]:
+        """The same elements of two device arrays, on the host."""
+        found = np.empty((2, len(indices)), dtype)
+        if len(indices):
             landing, positions = self._answer.reserve(found.nbytes), self._indices.holding(indices.astype(np.int32))
-            self._move(f"gather{dtype.itemsize}", len(found), landing, address, positions)
+            self._move(f"gather{dtype.itemsize}", len(indices), landing, *pair, positions)
             self.device.download(landing, found)
-        return found
+        return list(found)
 
     def summarise(
         self,

@@ -13,7 +13,7 @@ SEGMENT_SIZE = 1 << 13  # At most.
 READ_AHEAD = 8 * THREADS  # A kernel may read this many bytes past the end of an array, and ignores them.
 _BLOCKS_PER_MULTIPROCESSOR = 3  # Holds a thread to 80 registers, so that only the rare paths spill.
 _TOTALS_IN_REGISTERS = 12
-_ATOMICS = {"sum": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
+ATOMICS = {"sum": "atomicAdd", "greatest": "atomicMax", "least": "atomicMin"}
 
 
 def joined(total: Total, left: str, right: str) -> str:
@@ -86,7 +86,7 @@ class _KernelWriter(Writer):
             return f"count({own}, {value});" if kind == "count" else f"{own} = {joined(total, value, own)};"
         if kind == "count":
             return f"if ({value}) atomicAdd(totals + {slot}, 1u);"
-        return f"{_ATOMICS[kind]}(totals + {slot}, {value});"
+        return f"{ATOMICS[kind]}(totals + {slot}, {value});"
 
     def access(self, node: Value, args: list[str]) -> str | None:
         match node.op:
@@ -145,7 +145,7 @@ class _KernelWriter(Writer):
             body=body,
             deferred=deferred,
             segment_size=SEGMENT_SIZE if deferred else 1,
-            collect="\n".join(f"{_ATOMICS[each.kind]}(totals + {slot}, total{slot});" for slot, each in own.items()),
+            collect="\n".join(f"{ATOMICS[each.kind]}(totals + {slot}, total{slot});" for slot, each in own.items()),
             floats=max(len(self.floats), 1),
             join_warps="\n".join(
                 _JOIN_WARP.format(place=place, slot=slot, joined=joined(each, "other", f"total{slot}"))

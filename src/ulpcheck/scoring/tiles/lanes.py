@@ -1,11 +1,14 @@
-"""What one lane adds to its tile's totals. They hold if the least `clearance` is above 0, and all are finite."""
+"""What one lane adds to its tile's totals, in two passes. The second is only for tiles that the first finds unusual.
+
+The first has no branch, since a good routine's errors fall at random and no branch on them can be foreseen.
+"""
 
 import math
 from functools import partial
 
 from ulpcheck.judge.outcome import EDGES, NON_MONOTONIC, OUT_OF_RANGE, OVER_LIMIT
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Value, boolean, f32, i32, u16, u32
+from ulpcheck.kernels.graph import Type, Value, boolean, f32, i32, u16, u32
 from ulpcheck.kernels.program import Program
 from ulpcheck.limits.expression import evaluate
 from ulpcheck.numbers.formats import F32
@@ -13,33 +16,34 @@ from ulpcheck.scoring import range_and_order
 from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.scoring.summary import ABOVE, locate
 from ulpcheck.scoring.tiles.verdicts import Verdicts
-from ulpcheck.screens.tiles.model import ROUNDING, TILE_BITS, Deviation, Scale
+from ulpcheck.screens.tiles.model import Deviation, Scale
 
-_LARGE = (
-    0.62  # Just under the second histogram edge. A good routine has few larger errors, so work for them is skipped.
-)
-_GROUP_ENDS = (9, len(EDGES))  # So is the counting of errors above 4.
+USUAL_ERROR = 4.0  # In ULPs. The first pass counts the errors above each histogram edge under this.
+_USUAL_EDGES = EDGES.index(USUAL_ERROR)
 _UNDER_EVERY_EDGE = 0.47
+_HALF_WORD = Type("i", 16)
 
 
-def _count_edges(program: Program, size: Value, first: int = 1) -> list[Value]:
+def _count_edges(program: Program, size: Value, edges: slice) -> None:
     """No size is on an edge, so its upper half places it. Twice as many halves fit in a register."""
-    end, upper = next(end for end in _GROUP_ENDS if end > first), u16(size.view(u32) >> 16)
-    for name, edge in zip(ABOVE[first:end], EDGES[first:end], strict=True):
-        program.sum(name, (F32.encode(edge) >> 16) - 1 - upper >> 15)  # The borrow.
-    if end < len(EDGES):
-        ops.when(size > EDGES[end - 1], partial(_count_edges, program, size, end))
-    return []
+    upper = _HALF_WORD(size.view(u32) >> 16)
+    for name, edge in zip(ABOVE[edges], EDGES[edges], strict=True):
+        program.sum(name, u16(upper >= F32.encode(edge) >> 16))
 
 
-def _clearance_of_edges(size: Value, margin: Value) -> Value:
+def _off_edge(size: Value) -> Value:
+    """An edge has three significant bits. The other 21, read as a signed number, count the float32 steps to the nearest
+    such value. This is 2^11 times their size.
+    """
+    return abs(ops.maximum(size, _UNDER_EVERY_EDGE).view(i32) << 11).view(u32)
+
+
+def clearance_of_edges(off_edge: Value, margin: Value) -> Value:
     """Above 0 if no histogram edge is within the error's uncertainty, and then the margin is under 1/32.
 
-    An edge has three significant bits. The other 21, read as a signed number, count the float32 steps to the nearest
-    such value. A step is at least 2^-25, and `ROUNDING` is at most 8 of them.
+    A step is at least 2^-25, and `ROUNDING` is at most 8 of them.
     """
-    steps = f32(abs(ops.maximum(size, _UNDER_EVERY_EDGE).view(i32) << 11))
-    return ops.fma(margin, -(2.0 ** (25 + 11)), steps) - 10 * 2.0**11
+    return ops.fma(margin, -(2.0 ** (25 + 11)), f32(off_edge)) - 10 * 2.0**11
 
 
 def _add_signed(program: Program, deviation: Deviation) -> None:
@@ -53,65 +57,58 @@ def _add_signed(program: Program, deviation: Deviation) -> None:
             program.sum(f"outward {measure}", error, times=deviation.sign)
 
 
+def _is_promised(lane: LaneCase) -> Value:
+    return boolean(True if lane.rules.domain is None else evaluate(lane.rules.domain, lane.arguments))
+
+
+def add_usual(lane: LaneCase, deviation: Deviation, scales: dict[str, Scale]) -> None:
+    program, rules, verdicts = lane.program, lane.rules, Verdicts(lane, deviation, scales)
+    clearances, output = [deviation.clearance, verdicts.clearance], rules.real_output
+    if verdicts.margin.uniform:
+        program.least("off edge", _off_edge(verdicts.size))
+    else:
+        clearances.append(clearance_of_edges(_off_edge(verdicts.size), verdicts.margin))
+    for clearance in (each for each in clearances if each is not None):
+        program.least("clearance", clearance)
+    _count_edges(program, verdicts.size, slice(_USUAL_EDGES))
+    if rules.rounding != "nearest":
+        program.count("misrounded", ~verdicts.correct)
+    _add_signed(program, deviation)
+    if rules.domain is not None:
+        program.count("outside", ~_is_promised(lane))
+    if rules.limit:
+        program.count("suspects", _is_promised(lane) & ~verdicts.meets_limit(surely=True))
+    for bound, name, keep in zip(output.bounds, ("least", "greatest"), (program.least, program.greatest), strict=True):
+        if math.isfinite(bound):
+            keep(f"{name} result", lane.returned)
+    if output.stretches:
+        # Of a tile that is used, only the first lane's change can be NaN. An extreme passes over a NaN in that lane.
+        change = lane.returned - program.load("previous r", u32).view(f32)
+        program.least("least change", change)
+        program.greatest("greatest change", change)
+
+
 def _error_code(size: Value) -> Value:
     """Of an f32. See `outcome.error_code_of`."""
     return ((size.view(u32) + 7) >> 3) + ((1023 - 127) << 20)
 
 
-def _check_order(lane: LaneCase) -> None:
-    program, output = lane.program, lane.rules.real_output
-
-    def examine() -> list[Value]:
-        x, previous_x, previous = (program.load(name, u32).view(f32) for name in ("x0", "previous x", "previous r"))
-        return locate(program, NON_MONOTONIC, range_and_order.non_monotonic(lane, x, previous_x, previous))
-
-    def screen() -> list[Value]:
-        x, previous = (program.load(name, u32).view(f32) for name in ("x0", "previous r"))
-        ops.when(range_and_order.may_be_non_monotonic(lane, x, previous), examine, rare=True)
-        return []
-
-    if output.turns:
-        ops.when(
-            abs((program.shared("table", u32) << 23 - TILE_BITS).view(f32))
-            < range_and_order.LAST_TURN * output.turns.spacing,
-            screen,
-        )
-    elif output.stretches:
-        screen()
-
-
-def add_lane(lane: LaneCase, deviation: Deviation, scales: dict[str, Scale]) -> None:
+def add_unusual(lane: LaneCase, deviation: Deviation, scales: dict[str, Scale]) -> None:
+    """Large errors, and findings."""
     program, rules, verdicts = lane.program, lane.rules, Verdicts(lane, deviation, scales)
-    size = verdicts.size
-    clearance = abs(size - 0.5) - (verdicts.margin + ROUNDING * 0.75)
-    for other in (deviation.clearance, verdicts.clearance, abs(lane.returned) if rules.flush else None):
-        clearance = clearance if other is None else ops.minimum(clearance, other)
-    program.least("clearance", clearance)
-    program.count(ABOVE[0], size > 0.5)
-    if rules.rounding != "nearest":
-        program.count("misrounded", ~verdicts.correct)
-    _add_signed(program, deviation)
-
-    promised = boolean(True if rules.domain is None else evaluate(rules.domain, lane.arguments))
-    if rules.domain is not None:
-        program.count("outside", ~promised)
-    suspect = promised & ~verdicts.meets_limit(surely=True) if rules.limit else boolean(False)
+    _count_edges(program, verdicts.size, slice(_USUAL_EDGES, None))
+    doubtful = lane.returned == 0 if rules.flush else boolean(False)
+    if rules.limit:
+        suspect = _is_promised(lane) & ~verdicts.meets_limit(surely=True)
+        doubtful |= suspect & verdicts.meets_limit(surely=False)
+        locate(program, OVER_LIMIT, suspect, _error_code(verdicts.most))
+    if rules.limit or rules.flush:
+        program.count("doubts", doubtful)
     out_of_range = range_and_order.out_of_range(lane)
-
-    def count_over_limit() -> list[Value]:
-        program.least("clearance", ops.where(suspect & verdicts.meets_limit(surely=False), f32(0.0), math.inf))
-        return locate(program, OVER_LIMIT, suspect, _error_code(verdicts.most))
-
-    def count_findings() -> list[Value]:
-        ops.when(suspect, count_over_limit)
-        ops.when(out_of_range, partial(locate, program, OUT_OF_RANGE, out_of_range), rare=True)
-        return []
-
-    def count_unusual() -> list[Value]:
-        program.least("clearance", _clearance_of_edges(size, verdicts.margin))
-        _count_edges(program, size)
-        ops.when(suspect | out_of_range, count_findings)
-        return []
-
-    ops.when((verdicts.most > _LARGE) | suspect | out_of_range, count_unusual)
-    _check_order(lane)
+    ops.when(out_of_range, partial(locate, program, OUT_OF_RANGE, out_of_range), rare=True)
+    if rules.real_output.stretches:
+        x, previous_x, previous = (program.load(name, u32).view(f32) for name in ("x0", "previous x", "previous r"))
+        ops.when(
+            range_and_order.may_be_non_monotonic(lane, x, previous),
+            lambda: locate(program, NON_MONOTONIC, range_and_order.non_monotonic(lane, x, previous_x, previous)),
+        )

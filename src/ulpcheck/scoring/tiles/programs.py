@@ -6,23 +6,26 @@ programs hand on what they find in arrays with an element for each tile.
 """
 
 import math
+from collections.abc import Collection
 
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Type, Value, f32, f64, u8, u32
+from ulpcheck.kernels.graph import Type, Value, boolean, f32, f64, u8, u32
 from ulpcheck.kernels.program import Program, trace
+from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.scoring.programs import lane_case
+from ulpcheck.scoring.range_and_order import may_hold_non_monotonic, out_of_range
 from ulpcheck.scoring.summary import ABOVE, MEASURES, TOTALS, declare_totals
-from ulpcheck.scoring.tiles.lanes import add_lane
+from ulpcheck.scoring.tiles.lanes import USUAL_ERROR, add_unusual, add_usual, clearance_of_edges
 from ulpcheck.screens.float32.evaluators import ROW_WIDTH
-from ulpcheck.screens.tiles.model import ROUNDING, TILE, TILE_BITS, Deviation, TileModel
+from ulpcheck.screens.tiles.model import ROUNDING, TILE, TILE_BITS, Deviation, Read, TileModel
 
 TABLE_SIZE = 512 * TILE  # A tile for each binade.
 
 
 def begin_tile_lanes(program: Program) -> None:
     """Makes it a program whose segments are tiles. Its arguments are worked out, and not loaded."""
-    program.totals_by_row, program.lanes = True, 16
+    program.totals_by_row, program.sum_lanes = True, 16
     program.computed["x0"] = lambda: program.scalar("first", u32) + program.index
     program.computed["previous x"] = lambda: program.computed["x0"]() - 1
 
@@ -62,19 +65,39 @@ def _deviation(program: Program, model: TileModel, returned: Value) -> Deviation
     )
 
 
-def lane_program(rules: Rules, model: TileModel) -> Program:
+def lane_program(rules: Rules, model: TileModel, unusual: bool = False) -> Program:
+    """The first pass, or the second."""
+
     def body(program: Program) -> None:
         begin_tile_lanes(program)
         lane, types = lane_case(program, rules), _array_types(model)
         scales = model.scales(lambda name: program.shared(name, types[name]))
-        add_lane(lane, _deviation(program, model, lane.returned), scales)
+        (add_unusual if unusual else add_usual)(lane, _deviation(program, model, lane.returned), scales)
 
     return trace(body)
 
 
-def summary_program(rules: Rules, model: TileModel) -> Program:
-    """Adds up the tiles that are certain, and stores which they are as `scored`."""
+def _is_unusual(program: Program, rules: Rules, read: Read, found: Collection[str]) -> Value:
+    """Whether the second pass may find anything in a tile, beside large errors."""
+    unusual = read("suspects") != 0 if "suspects" in found else boolean(False)
+    for result in (read(name) for name in found if name.endswith(" result")):
+        unusual |= out_of_range(LaneCase(program, rules, [], result.view(u32), result))
+    if "least change" in found:
+        first = program.scalar("first", u32) + (program.index << TILE_BITS)
+        ends = [f64(bits.view(f32)) for bits in (first - u32(first << 1 != 0), first + (TILE - 1))]
+        up, down, negative = read("greatest change") > 0, read("least change") < 0, ends[1] < 0
+        rose, fell = ops.where(negative, down, up), ops.where(negative, up, down)
+        unusual |= may_hold_non_monotonic(rules.real_output, ops.minimum(*ends), ops.maximum(*ends), rose, fell)
+    return unusual
+
+
+def summary_program(rules: Rules, model: TileModel, unusual: bool = False) -> Program:
+    """Adds up the tiles that are certain, and stores which they are as `scored`.
+
+    After the first pass alone, it counts as `undecided` those that need only the second.
+    """
     types, found, is_uniform = _array_types(model), lane_program(rules, model).totals, dict[str, bool]()
+    found |= lane_program(rules, model, unusual).totals
 
     def note_margins(program: Program) -> None:
         errors = _deviation(program, model, program.load("r0", f32)).errors
@@ -87,10 +110,20 @@ def summary_program(rules: Rules, model: TileModel) -> Program:
             return program.load(name, found[name].type if name in found else types[name])
 
         declare_totals(program)
-        scored = program.active & (read("usable") != 0) & (read("clearance") > 0)
-        for name in (name for name in found if name.startswith("squares")):
-            scored &= read(name) < math.inf
-        scored &= ops.maximum(-read("low ulp"), read("high ulp")) < model.largest_error
+        deviation, scales = model.deviation(read, lambda name: types[name](0), f32(0.0)), model.scales(read)
+        largest = ops.maximum(-read("low ulp"), read("high ulp"))
+        scored = program.active & (read("usable") != 0) & (largest < model.largest_error)
+        for name in found:
+            if name == "off edge":
+                scored &= clearance_of_edges(read(name), deviation.errors["ulp"].margin) > 0
+            elif name in ("clearance", "doubts"):
+                scored &= read(name) > 0 if name == "clearance" else read(name) == 0
+            elif name.startswith("squares"):
+                scored &= read(name) < math.inf
+        if not unusual:
+            waits = (largest >= USUAL_ERROR) | _is_unusual(program, rules, read, found)
+            program.count("undecided", scored & waits)
+            scored &= ~waits
         program.store("scored", u8(scored))
 
         def add(name: str, value: Value) -> None:
@@ -99,11 +132,10 @@ def summary_program(rules: Rules, model: TileModel) -> Program:
             keep(name, ops.where(scored, type(value), total.neutral))
 
         for name, total in found.items():
-            if total.type.kind != "f":
+            if total.type.kind != "f" and name in TOTALS:
                 add(name, read(name))
         if "misrounded" not in found:
             add("misrounded", read(ABOVE[0]))
-        deviation, scales = model.deviation(read, lambda name: types[name](0), f32(0.0)), model.scales(read)
         for measure in MEASURES:
             own = measure if measure in deviation.errors else "ulp"
             scale, spread = scales.get(measure, (1.0, 0.0))
@@ -112,13 +144,8 @@ def summary_program(rules: Rules, model: TileModel) -> Program:
             pad = spread + (ROUNDING + 2.0**-23)  # With the rounding of the sum with the margin.
             low, high = (low - margin - (abs(low) + margin) * pad), (high + margin + (abs(high) + margin) * pad)
             outward = f64(read(f"outward {own}")) if f"outward {own}" in found else signed * f64(deviation.sign)
-            for name, value in {
-                "low": low,
-                "high": high,
-                "sum": signed,
-                "outward": outward,
-                "squares": squares * scale,
-            }.items():
+            parts = {"low": low, "high": high, "sum": signed, "outward": outward, "squares": squares * scale}
+            for name, value in parts.items():
                 add(f"{name} {measure}", value * scale)
             if measure == "ulp":
                 add("peak", ops.high_word(ops.maximum(-low, high)) + 1)

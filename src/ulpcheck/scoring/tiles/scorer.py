@@ -5,30 +5,35 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
 from ulpcheck.numbers.formats import F32
-from ulpcheck.scoring.lanes import Evaluated, Indices, Layout
+from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.scoring.summary import COLUMN, COUNTS, NEUTRAL_LINE, Summary, merged
+from ulpcheck.scoring.summary import COLUMN, COUNTS, NEUTRAL_LINE, Summary, joined, merged
 from ulpcheck.scoring.tiles import flat, programs
+from ulpcheck.screens.evaluator import Partition
 from ulpcheck.screens.tiles.choose import flattened, tile_model
 from ulpcheck.screens.tiles.model import TILE, TILE_BITS, TileModel
 from ulpcheck.support.errors import InternalError
 
 SMALLEST_BATCH = 1 << 16  # In a smaller run, tiles save less time than their kernels take to compile.
+_WORTH_A_PASS = 1 / 8  # The share of a segment. The tiers are quicker over fewer unusual tiles.
+_PEAK = COLUMN["peak"]
+_Kernels = Callable[..., Kernel]
 
 
 class Pass(NamedTuple):
-    """A kernel whose segments are tiles, and a run of tiles for it."""
+    """A kernel that keeps totals for each `unit` of lanes, and a run of such units for it."""
 
     kernel: Kernel
     start: int
     stop: int
+    unit: int = TILE
 
 
 class Tiled(Evaluated, Protocol):
@@ -42,8 +47,8 @@ class Tiled(Evaluated, Protocol):
     def within_tiles(self, passes: Sequence[Pass]) -> None:
         """They ascend. If the target has not run yet, it runs now, and each result is scored while it is at hand."""
 
-    def scored_tiles(self, count: int) -> NDArray[np.bool_]:
-        """The start of the array `scored`, on the host."""
+    def fetch(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
+        """The start of one of those arrays, on the host."""
 
 
 def takes_tiles(rules: Rules, batch: Batch) -> bool:
@@ -60,42 +65,34 @@ def _runs(tiles: Segments) -> list[tuple[int, int]]:
 
 
 class _TiledBatch:
-    def __init__(
-        self, scorer: Scorer, kernel: Callable[..., Kernel], batch: Consecutive, evaluated: Tiled, layout: Layout
-    ) -> None:
-        self._scorer, self._kernel, self._batch, self._evaluated, self._layout = (
-            scorer,
-            kernel,
-            batch,
-            evaluated,
-            layout,
-        )
-        self._partition, segments = layout.partition, layout.segments
-        # The whole tiles of each segment.
-        self._tiles = np.stack([-(-segments[:, 0] >> TILE_BITS), segments[:, 1] >> TILE_BITS, segments[:, 2]], axis=1)
-        self._kinds = self._partition.evaluator_of[segments[:, 2]]
+    def __init__(self, scorer: Scorer, kernel: _Kernels, batch: Consecutive, evaluated: Tiled, layout: Layout) -> None:
+        self._scorer, self._kernel, self._batch, self._evaluated = scorer, kernel, batch, evaluated
+        self._partition, self._segments = layout.partition, layout.segments
+        starts, stops, parts = layout.segments.T
+        self._tiles = np.array((-(-starts >> TILE_BITS), stops >> TILE_BITS, parts)).T  # The whole ones of a segment.
+        self._kinds = self._partition.evaluator_of[parts]
         self._done = np.zeros(-(-len(batch) >> TILE_BITS), bool)  # For each tile.
-        self.summary = np.tile(NEUTRAL_LINE, (len(segments), 1))
+        self._has_tiles = np.zeros(len(starts), bool)  # For each segment: whether any was scored against a model.
+        self.summary = np.tile(NEUTRAL_LINE, (len(starts), 1))
 
-    def _flat_parts(self) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-        partition = self._partition
-        is_flat, rows = np.zeros(len(partition.rows), bool), partition.rows.copy()
+    def _flat_steps(self) -> tuple[Indices, Partition]:
+        """See `flattened`. Only a segment of full length counts as flat."""
+        partition, (starts, stops, parts) = self._partition, self._segments.T
+        steps, rows = np.empty(len(partition.rows), np.int64), partition.rows.copy()
         for kind in set(partition.evaluator_of.tolist()):
             own = partition.evaluator_of == kind
-            is_flat[own], rows[own] = flattened(partition.evaluators[kind], rows[own])
-        return is_flat, rows
+            steps[own], rows[own] = flattened(partition.evaluators[kind], rows[own])
+        is_full = stops - starts == self._evaluated.tiled_segment_size
+        return np.where(is_full, steps[parts], -1), partition._replace(rows=rows)
 
     def _expand(self, wanted: NDArray[np.bool_]) -> list[tuple[TileModel, Indices]]:
         """Prepares the tiles of some segments. Returns each model, with its segments that have a usable tile."""
         prepared, partition, run = [], self._partition, self._evaluated.over_tiles
-        rows = partition.rows
+        rows, binades = partition.rows, partition.starts + self._batch.first >> 23
         wanted = wanted & (self._tiles[:, 0] < self._tiles[:, 1])
         for kind in sorted(set(self._kinds[wanted].tolist())):
             if model := tile_model(partition.evaluators[kind]):
-                chosen, binades = (
-                    np.flatnonzero(wanted & (self._kinds == kind)),
-                    partition.starts + self._batch.first >> 23,
-                )
+                chosen = np.flatnonzero(wanted & (self._kinds == kind))
                 usable = run(self._kernel(programs.expansion_program, model), self._tiles[chosen], rows)[:, 0] > 0
                 if len(chosen := chosen[usable]):
                     parts = {int(binades[part]) << TILE_BITS: part for part in set(self._tiles[chosen, 2].tolist())}
@@ -104,77 +101,88 @@ class _TiledBatch:
                     prepared.append((model, chosen))
         return prepared
 
-    def _score(self, prepared: list[tuple[TileModel, Indices]], passes: list[Pass]) -> None:
-        rules, evaluated = self._scorer.rules, self._evaluated
-        own = [
-            Pass(self._kernel(programs.lane_program, rules, model), *run)
-            for model, chosen in prepared
-            for run in _runs(self._tiles[chosen])
-        ]
-        evaluated.within_tiles(sorted(passes + own, key=lambda each: each.start))
+    def _passes(self, model: TileModel, chosen: Indices, unusual: bool) -> list[Pass]:
+        kernel = self._kernel(programs.lane_program, self._scorer.rules, model, unusual)
+        return [Pass(kernel, *run) for run in _runs(self._tiles[chosen])]
+
+    def _summarise(self, model: TileModel, chosen: Indices, unusual: bool) -> None:
+        kernel = self._kernel(programs.summary_program, self._scorer.rules, model, unusual)
+        self.summary[chosen] = self._evaluated.over_tiles(kernel, self._tiles[chosen], self._partition.rows)
+
+    def _score_tiles(self, wanted: NDArray[np.bool_], other_passes: list[Pass]) -> None:
+        prepared, evaluated = self._expand(wanted), self._evaluated
+        passes = [each for model, chosen in prepared for each in self._passes(model, chosen, False)]
+        evaluated.within_tiles(sorted(other_passes + passes, key=lambda each: each.start * each.unit))
         for model, chosen in prepared:
-            kernel = self._kernel(programs.summary_program, rules, model)
-            self.summary[chosen] = evaluated.over_tiles(kernel, self._tiles[chosen], self._partition.rows)
-        scored = evaluated.scored_tiles(len(self._done)) if own else self._done
-        for _, start, stop in own:
+            self._summarise(model, chosen, False)
+            waiting = self.summary[chosen, COLUMN["undecided"]]
+            self.summary[chosen, COLUMN["undecided"]], self._has_tiles[chosen] = 0, True
+            if len(unusual := chosen[waiting * TILE > evaluated.tiled_segment_size * _WORTH_A_PASS]):
+                evaluated.within_tiles(self._passes(model, unusual, True))
+                self._summarise(model, unusual, True)
+        scored = evaluated.fetch("scored", bool, len(self._done)) if passes else self._done
+        for _, start, stop, _ in passes:
             self._done[start:stop] = scored[start:stop]
 
-    def _score_flat(self, chosen: Indices, rows: NDArray[np.float64]) -> Indices:
-        """Returns those of the segments that it could not score."""
-        least, greatest = self._evaluated.over_tiles(self._kernel(flat.evenness_program), self._tiles[chosen], rows).T
-        is_even = least == greatest
-        if not len(even := chosen[is_even]):
-            return chosen
-        segments, starts = self._layout.segments[even], np.arange(len(even)) * flat.SAMPLED
-        sampled = self._evaluated.take(flat.sampled_lanes(segments))
-        packed = np.stack([starts, starts + flat.SAMPLED, segments[:, 2]], axis=1)
-        summary = self._scorer.screen_batch(sampled, Layout(packed, self._partition._replace(rows=rows)))
-        right = flat.extrapolated(segments, least[is_even].view(np.int32).astype(np.int64), sampled, summary)
-        self.summary[even[right]] = summary[right]
-        for start, stop in _runs(self._tiles[even[right]]):
-            self._done[start:stop] = True
-        return np.append(chosen[~is_even], even[~right])
+    def _score_flat(self, steps: Indices, coarse: Partition) -> NDArray[np.bool_]:
+        """Returns the flat segments that it could not score."""
+        evaluated, segments, left = self._evaluated, self._segments, steps >= 0
+        units, chosen = segments[:, 0] // evaluated.tiled_segment_size, np.flatnonzero(left)
+        least, greatest = (evaluated.fetch(name, np.uint32, units[-1] + 1)[units[chosen]] for name in flat.OFFSETS)
+        if not len(even := chosen[least == greatest]):
+            return left
 
-    def _score_rest(self) -> None:
-        segments, done = self._layout.segments, self._done
-        if done.all():
-            return
-        starts = np.union1d(segments[:, 0], np.flatnonzero(done[1:] != done[:-1]) + 1 << TILE_BITS)
-        owners = segments[:, 0].searchsorted(starts, "right") - 1
-        left = ~done[starts >> TILE_BITS]
-        pieces = np.stack([starts, np.append(starts[1:], len(self._batch)), segments[owners, 2]], axis=1)[left]
-        rest, owners = self._scorer.screen_batch(self._evaluated, Layout(pieces, self._partition)), owners[left]
-        touched, firsts = np.unique(owners, return_index=True)
-        lines = np.insert(rest, firsts, self.summary[touched], axis=0)
-        self.summary[touched] = merged(lines, firsts + np.arange(len(firsts)))
+        def screen(lanes: Lanes, packed: Segments) -> Summary:
+            return self._scorer.screen_batch(lanes, Layout(packed, coarse))
 
-    def _audit(self) -> None:
-        """Has the tiers score each binade's worst segment too, in case a compiler or a bound is at fault.
+        known = flat.EvenSegments(self._batch, segments[even], steps[even].astype(np.uint32), least[least == greatest])
+        for members, lines in known.score(evaluated.take, screen):
+            self.summary[even[members]], left[even[members]] = lines, False
+            for start, stop in _runs(self._tiles[even[members]]):
+                self._done[start:stop] = True
+        return left
 
-        Their peak is also the tighter.
-        """
-        segments, summary = self._layout.segments, self.summary
-        binades, peak = segments[:, 0] + self._batch.first >> 23, COLUMN["peak"]
-        order = np.lexsort((summary[:, peak], binades))
-        worst = order[np.append(np.diff(binades) != 0, True)]
-        due = self._scorer.screen_batch(self._evaluated, Layout(segments[worst], self._partition))
-        decided = due[:, COLUMN["undecided"]] + summary[worst, COLUMN["undecided"]] == 0
-        if (wrong := decided & (due != summary[worst])[:, : len(COUNTS)].any(axis=1)).any():
-            where = F32.hex(self._batch.first + int(segments[worst[wrong][0], 0]))
+    def _rest(self) -> tuple[Segments, Indices]:
+        """What is left to the tiers, and the segment that each piece of it is from."""
+        segments, done = self._segments, self._done
+        starts = np.sort(np.append(segments[:, 0], np.flatnonzero(done[1:] != done[:-1]) + 1 << TILE_BITS))
+        stops, owners = np.append(starts[1:], len(self._batch)), segments[:, 0].searchsorted(starts, "right") - 1
+        left = ~done[starts >> TILE_BITS] & (starts < stops)
+        return np.array((starts, stops, segments[owners, 2])).T[left], owners[left]
+
+    def _to_audit(self) -> Indices:
+        """Each binade's worst segment of tiles."""
+        chosen = np.flatnonzero(self._has_tiles)
+        binades = self._segments[chosen, 0] + self._batch.first >> 23
+        order = np.lexsort((self.summary[chosen, _PEAK], binades))
+        worst: Indices = chosen[order[np.diff(binades, append=-1) != 0]]
+        return worst
+
+    def _finish(self) -> None:
+        """The tiers score the rest. They also score some segments again, in case a compiler or a bound is at fault."""
+        summary, audited, (pieces, owners) = self.summary, self._to_audit(), self._rest()
+        layout = Layout(np.concatenate((pieces, self._segments[audited])), self._partition)
+        rest, due = np.split(self._scorer.screen_batch(self._evaluated, layout), [len(pieces)])
+        if len(pieces):
+            touched = owners[firsts := np.flatnonzero(np.diff(owners, prepend=-1))]
+            summary[touched] = joined(summary[touched], merged(rest, firsts))
+        own = summary[audited]
+        decided = due[:, COLUMN["undecided"]] + own[:, COLUMN["undecided"]] == 0
+        if (wrong := decided & (due != own)[:, : len(COUNTS)].any(axis=1)).any():
+            where = F32.hex(self._batch.first + int(self._segments[audited[wrong][0], 0]))
             raise InternalError(f"two scorers differ on the results from input {where}; please report this")
-        summary[worst[decided], peak] = np.minimum(due[:, peak], summary[worst, peak])[decided]
+        summary[audited[decided], _PEAK] = np.minimum(due[:, _PEAK], own[:, _PEAK])[decided]  # Theirs is the tighter.
 
     def score(self) -> None:
-        segments, (flat_parts, coarse_rows) = self._layout.segments, self._flat_parts()
-        is_flat = flat_parts[segments[:, 2]] & ((segments[:, 0] | segments[:, 1]) % TILE == 0)
-        runs = _runs(self._tiles[is_flat])
-        self._score(
-            self._expand(~is_flat), [Pass(self._kernel(flat.step_program, self._scorer.rules), *run) for run in runs]
-        )
-        if runs and len(uneven := self._score_flat(np.flatnonzero(is_flat), coarse_rows)):
-            self._score(self._expand(np.bincount(uneven, minlength=len(segments)) > 0), [])
-        self._score_rest()
-        self._audit()
+        (steps, coarse), unit, passes = self._flat_steps(), self._evaluated.tiled_segment_size, []
+        for step in set(steps.tolist()) - {-1}:
+            kernel = self._kernel(flat.offset_program, self._scorer.rules, step)
+            passes += [Pass(kernel, *run, unit) for run in _runs(self._segments[steps == step, :2] // unit)]
+        self._score_tiles(steps < 0, passes)
+        if passes and (uneven := self._score_flat(steps, coarse)).any():
+            self._score_tiles(uneven, [])
+        if self._has_tiles.any() or not self._done.all():
+            self._finish()
 
 
 class TileScorer:

@@ -25,19 +25,20 @@ def tile_model(evaluator: Evaluator) -> TileModel | None:
     return None
 
 
-def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.bool_], Rows]:
-    """Which pieces are flat: all but a constant, or x times a power of two.
+def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.int64], Rows]:
+    """For each piece: 0 if it is all but a constant, 1 if all but x times a power of two, and otherwise -1.
 
     Also gives rows that say no more of such a piece's residual than holds throughout it.
     """
     constant, varying = rows[:, evaluators.COEFFICIENTS], rows[:, evaluators.COEFFICIENTS + 1 : evaluators.SPARE]
     if isinstance(evaluator, evaluators.Overflowing):
-        return (constant >= evaluators.SATURATED_EXPONENT) & ~varying.any(axis=1), rows
+        return np.where((constant >= evaluators.SATURATED_EXPONENT) & ~varying.any(axis=1), 0, -1), rows
     if not isinstance(evaluator, evaluators.Anchored):
-        return np.zeros(len(rows), bool), rows
+        return np.full(len(rows), -1), rows
     coarse = rows.copy()
     coarse[:, : evaluators.SPARE] = 0
     for column, value in side_only_row(0).items():
         coarse[:, column] = value
     coarse[:, evaluators.COEFFICIENTS] += np.frexp(rows[:, evaluators.LARGEST])[1] - 1
-    return (np.frexp(rows[:, evaluators.NUMERATOR])[0] % 0.5 == 0) & (rows[:, evaluators.DENOMINATOR] == 1), coarse
+    slope = rows[:, evaluators.NUMERATOR]
+    return np.where((np.frexp(slope)[0] % 0.5 == 0) & (rows[:, evaluators.DENOMINATOR] == 1), slope != 0, -1), coarse

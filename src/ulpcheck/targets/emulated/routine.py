@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -64,8 +65,10 @@ class _EmulatedRunner(Runner):
         return self._emulator(self._target.native_status)
 
     def run(self, arguments: Columns, results: Columns) -> None:
-        arrays = (*map(np.ascontiguousarray, arguments), *results)
-        self._results.run(len(results[0]), dict(zip(self._names, arrays, strict=True)))
+        self.bound(tuple(map(np.ascontiguousarray, arguments)), results)()
+
+    def bound(self, arguments: Columns, results: Columns) -> Callable[[], None]:
+        return self._results.bound(len(results[0]), dict(zip(self._names, arguments + results, strict=True)))
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         if STATUS not in self._target.native_status.arrays:

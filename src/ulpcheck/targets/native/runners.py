@@ -3,7 +3,8 @@
 import ctypes
 import errno
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -64,6 +65,17 @@ class LoopRunner(CompiledRunner):
         else:
             self._call_in_vectors(arguments, results, self._fillers)
 
+    def bound(self, arguments: Columns, results: Columns) -> Callable[[], None]:
+        abi, count, columns = self._abi, len(results[0]), arguments + results
+        needs_care = count % abi.lanes or any(passing in STORED for passing in abi.arguments + abi.results)
+        if needs_care or not all(column.flags.c_contiguous for column in columns):
+            return super().bound(arguments, results)
+        return partial(self._call_at, count, *(column.ctypes.data for column in columns))
+
+    def _call_at(self, count: int, *pointers: int) -> None:
+        with self._state:
+            self._loop(self._address, count, *pointers)
+
     def _call_in_vectors(self, arguments: Columns, results: Columns, fillers: Sequence[int]) -> None:
         count, lanes = len(results[0]), self._abi.lanes
         whole = count - count % lanes
@@ -90,9 +102,7 @@ class LoopRunner(CompiledRunner):
         for output, passing, filler in zip(outputs, abi.results, fillers, strict=True):
             if passing in STORED:
                 output.fill(filler)
-        pointers = [column.ctypes.data for column in inputs + outputs]
-        with self._state:
-            self._loop(self._address, len(outputs[0]), *pointers)
+        self._call_at(len(outputs[0]), *(column.ctypes.data for column in inputs + outputs))
         for column, output in zip(results, outputs, strict=True):
             if output is not column:
                 column[:] = output
