@@ -1,8 +1,7 @@
 """Runs a traced routine on this CPU as a device model would."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,14 @@ from numpy.typing import NDArray
 
 from ulpcheck.emulation.lowering import exact_program, hopeful_program
 from ulpcheck.emulation.models import Model
+from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
+from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import Rounding
 
 _SEGMENT = 1 << 12  # How many inputs are run again for one doubt.
+Arrays = Mapping[str, NDArray[Any]]
 
 
 @lru_cache(maxsize=16)
@@ -26,10 +28,8 @@ def _segments(length: int) -> Segments:
 class Emulator:
     """Runs everything at the host's speed, and then exactly wherever a subnormal or a NaN left a doubt."""
 
-    def __init__(
-        self, source: Program, model: Model, rounding: Rounding, state: Callable[[], AbstractContextManager[None]]
-    ) -> None:
-        """`state()` is a context in which the CPU rounds as `rounding` says and flushes nothing."""
+    def __init__(self, source: Program, model: Model, rounding: Rounding, state: Callable[[], TargetState]) -> None:
+        """`state()` is one in which the CPU rounds as `rounding` says and flushes nothing."""
         self._source, self._model, self._rounding, self._state = source, model, rounding, state
         self._hopeful = kernel_of(hopeful_program, source, model, rounding)
 
@@ -37,23 +37,28 @@ class Emulator:
     def _exact(self) -> Kernel:
         return kernel_of(exact_program, self._source, self._model, self._rounding)
 
-    def bound(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> Callable[[], None]:
-        """Each call runs the routine on what the arrays then hold."""
+    def _segments_of(self, length: int, arrays: Arrays) -> tuple[Segments, NDArray[np.uint32]]:
+        """Also a place for each one's doubts."""
         if any(len(array) != length for array in arrays.values()):
             raise ValueError("arguments and results must have one length")
         segments = _segments(length)
-        doubts, address = np.zeros(len(segments), np.uint32), segments.ctypes.data
-        hopeful = self._hopeful.bound({**arrays, "summary": doubts})
+        return segments, np.zeros(len(segments), np.uint32)
 
-        def run() -> None:
+    def _settle(self, segments: Segments, doubts: NDArray[np.uint32], arrays: Arrays) -> None:
+        if np.count_nonzero(doubts):
+            exact = self._exact  # Compiled in the checker's own state.
             with self._state():
-                hopeful(address, len(segments))
-            if np.count_nonzero(doubts):
-                exact = self._exact  # Compiled in the checker's own state.
-                with self._state():
-                    exact.run(segments[doubts != 0], arrays)
+                exact.run(segments[doubts != 0], arrays)
 
-        return run
+    def run(self, length: int, arrays: Arrays) -> None:
+        segments, doubts = self._segments_of(length, arrays)
+        with self._state():
+            self._hopeful.run(segments, {**arrays, "summary": doubts})
+        self._settle(segments, doubts, arrays)
 
-    def run(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.bound(length, arrays)()
+    def step(self, length: int, arrays: Arrays) -> Step:
+        """The same, on what the arrays hold whenever a script comes to it."""
+        segments, doubts = self._segments_of(length, arrays)
+        hopeful = self._hopeful.steps(segments, {**arrays, "summary": doubts})(0, len(segments))
+        settle = partial(self._settle, segments, doubts, arrays)
+        return hopeful._replace(state=self._state(), alarms=doubts, finish=settle)

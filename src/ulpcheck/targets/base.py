@@ -1,10 +1,10 @@
 """What every kind of target offers the sweep: a batch of input bits in, a batch of output bits out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import Flag, Format
@@ -32,9 +32,9 @@ class Runner(ABC):
         `takes_vectors` odd lengths, alignments and strides, which it should hand on where its interface can.
         """
 
-    def bound(self, arguments: Columns, results: Columns) -> Callable[[], None]:
-        """For many runs on arrays that the caller keeps, and fills anew for each."""
-        return partial(self.run, arguments, results)
+    def step(self, arguments: Columns, results: Columns) -> Step:
+        """The same, as a step of a script that fills the arguments anew each time."""
+        return Step(finish=partial(self.run, arguments, results))
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         """The same, for arguments that nothing else will use, so that the target may overwrite or keep them."""

@@ -1,6 +1,6 @@
 """Calls a target on aligned arrays. Each call of foreign code is noted first, so that a crash can name its inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -93,31 +93,19 @@ class Caller:
         if self._sweep is None or self._sweep.capacity < len(batch):
             from ulpcheck.workers.consecutive import HostSweep
 
-            self._sweep = HostSweep(self.target.signature, len(batch), self._bound_consecutive)
+            self._sweep = HostSweep(self.target.signature, len(batch), self.runner, self._recording)
         return self._sweep.evaluate(batch, (lambda: self._predecessor(batch)[1]) if batch.continues else None)
 
-    def _bound_consecutive(self, arguments: Columns, results: Columns) -> Callable[[], None]:
-        """Only the ends of the call need be noted."""
-        run, (inputs,) = self.runner.bound(arguments, results), arguments
-        ends = (inputs[:: len(inputs) - 1],) if len(inputs) > 1 else arguments
-        call = Call(self._side, ends, 0, CONSECUTIVE if len(inputs) > 1 else 1)
-
-        def recorded_run() -> None:
-            with self.recorded(CALLING, call):
-                run()
-
-        return recorded_run if self._last_call else run
+    def _recording(self, arguments: Columns, span: bool) -> AbstractContextManager[None]:
+        return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))
 
     @cached_property
     def _on_device(self) -> "DeviceSweep | None":
-        def recording(arguments: Columns, span: bool) -> AbstractContextManager[None]:
-            return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))
-
         if not isinstance(self.runner, DeviceRunner):
             return None
         from ulpcheck.workers.gpu_batches import DeviceSweep
 
-        return DeviceSweep(self.runner, recording)
+        return DeviceSweep(self.runner, self._recording)
 
     @cached_property
     def _tiles_on_device(self) -> "TiledSweep":

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,21 @@ from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
+from ulpcheck.kernels.cpu.script import Script, Step
 from ulpcheck.kernels.graph import Type, u32
 from ulpcheck.kernels.program import Program, trace
-from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
 from ulpcheck.screens.tiles.model import TILE_BITS
+from ulpcheck.targets.base import Runner
 from ulpcheck.workers.buffers import aligned, with_predecessor
+from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
-_CHUNK = 1 << 18  # No more than `CALL_SIZE`.
-Binder = Callable[[Columns, Columns], Callable[[], None]]  # As `Runner.bound`.
+# How many inputs are made, run and scored at a time. A call from Python costs more, and so gets more.
+_NATIVE_CHUNK, _PYTHON_CHUNK = 1 << 14, 1 << 16
+_SCRIPTS_KEPT = 512
 
 
 def _counting_program(bits: int) -> Program:
@@ -32,21 +36,29 @@ def _counting_program(bits: int) -> Program:
     return trace(body)
 
 
+def _due(passes: Sequence[Pass], start: int, stop: int) -> tuple[Pass, ...]:
+    """The units of the passes whose last result is one of these."""
+    return tuple(
+        Pass(kernel, max(first, start // unit), min(last, stop // unit), unit)
+        for kernel, first, last, unit in passes
+        if max(first, start // unit) < min(last, stop // unit)
+    )
+
+
 class HostSweep:
     """The memory for batches of up to `capacity` inputs, and the one that it now holds."""
 
-    def __init__(self, signature: Signature, capacity: int, bind: Binder) -> None:
-        (format,), self.capacity, self._bind = signature.arguments, capacity, bind
+    def __init__(self, signature: Signature, capacity: int, runner: Runner, recording: Recording) -> None:
+        (format,), self.capacity, self._runner, self._recording = signature.arguments, capacity, runner, recording
         # The inputs are written only where needed.
         self._inputs, *self.results = (with_predecessor(capacity, each) for each in signature.formats)
-        self._chunk, self._first = aligned(_CHUNK, format), np.zeros(1, bits_dtype(format))
-        self._counting = kernel_of(_counting_program, format.storage_bits)
-        self._whole_chunk = np.array([[0, _CHUNK, 0]])
-        fill = self._counting.bound({"x0": self._chunk, "first": self._first})
-        self._fill_chunk = partial(fill, self._whole_chunk.ctypes.data, 1)
+        self._chunk, self._counting = aligned(_PYTHON_CHUNK, format), kernel_of(_counting_program, format.storage_bits)
         self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype)}
-        self._call_for, self._pass_for = cache(self._new_call), cache(self._new_pass)
-        self._arrays_of = cache(self._new_arrays)
+        self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
+        self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
+        self._chunk_size = _NATIVE_CHUNK if self._target_step(0, _NATIVE_CHUNK).call else _PYTHON_CHUNK
+        self._offsets = np.arange(0, capacity, self._chunk_size).astype(self._chunk.dtype)
+        self._firsts = np.empty_like(self._offsets)  # Each chunk's first input.
         self._predecessor: Callable[[], Sequence[int]] | None = None
         self._has_run = True
 
@@ -54,10 +66,22 @@ class HostSweep:
         """`predecessor` gives the results for the input before the batch. The target runs once results are needed."""
         self.batch, self._predecessor, self._has_run = batch, predecessor, False
         self._tile_arrays["first"][0] = batch.first & 0xFFFFFFFF
+        np.add(self._offsets, self._offsets.dtype.type(batch.first), out=self._firsts)
         return [ConsecutiveLanes(self, place) for place in range(len(self.results))]
 
-    def _new_call(self, start: int, stop: int) -> Callable[[], None]:
-        return self._bind((self._chunk[: stop - start],), tuple(each[1 + start : 1 + stop] for each in self.results))
+    def _target_step(self, start: int, stop: int) -> Step:
+        results = tuple(each[1 + start : 1 + stop] for each in self.results)
+        return self._runner.step((self._chunk[: stop - start],), results)
+
+    def _new_call_steps(self, start: int, stop: int) -> list[Step]:
+        arrays = {"x0": self._chunk, "first": self._firsts[start // self._chunk_size :]}
+        steps = [self._counting.steps(np.array([[0, stop - start, 0]]), arrays)(0, 1), self._target_step(start, stop)]
+        return steps if start else [*steps, Step(finish=self._stand_in_for_predecessor)]
+
+    def _stand_in_for_predecessor(self) -> None:
+        if not self._predecessor:
+            for buffer in self.results:
+                buffer[0] = buffer[1]
 
     def _new_arrays(self, kernel: Kernel, *others: str) -> dict[str, NDArray[Any]]:
         """All that the kernel uses, but for the `others`. Each has room for any type."""
@@ -66,34 +90,37 @@ class HostSweep:
             self._tile_arrays[name] = np.zeros(max(self.capacity >> TILE_BITS, TABLE_SIZE), np.uint64)
         return {name: self._tile_arrays[name].view(f"u{size}") for name, size in sizes.items()}
 
-    def _new_pass(self, kernel: Kernel, place: int, unit: int) -> Callable[[int, int], None]:
-        """It takes the first unit, and the one after the last."""
+    def _new_pass_steps(self, kernel: Kernel, place: int, unit: int) -> Callable[[int, int], Step]:
         results, rows = {"r0": self.results[place][1:], "previous r": self.results[place]}, self.capacity // unit
         segments = np.arange(rows)[:, None] * (unit, unit, 1) + (0, unit, 0)
-        run, address = kernel.bound(self._arrays_of(kernel, *results) | results), segments.ctypes.data
-        return lambda start, stop: run(address + start * segments.strides[0], stop - start)
+        return kernel.steps(segments, self._arrays_of(kernel, *results) | results)
 
-    def _call(self, start: int, stop: int) -> None:
-        self._first[0] = self.batch.first + start
-        self._fill_chunk()
-        self._call_for(start, stop)()
-        if not start:
-            before = self._predecessor() if self._predecessor else [each[1] for each in self.results]
-            for buffer, result in zip(self.results, before, strict=True):
-                buffer[0] = result
+    def _steps_within(self, start: int, stop: int, passes: Sequence[Pass], place: int) -> list[Step]:
+        return [
+            self._pass_steps(kernel, place, unit)(first, last)
+            for kernel, first, last, unit in _due(passes, start, stop)
+        ]
+
+    def _new_script(self, start: int, stop: int, passes: tuple[Pass, ...], place: int) -> Script:
+        steps = []
+        for chunk in pairwise([*range(start, stop, self._chunk_size), stop]):
+            steps += self._call_steps(*chunk) + self._steps_within(*chunk, passes, place)
+        return Script(steps)
 
     def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
         """Runs the target if it has not run, and the passes over one of its results."""
-        pending = [(self._pass_for(each.kernel, place, each.unit), *each[1:]) for each in reversed(passes)]
-        length, has_run, self._has_run = len(self.batch), self._has_run, True
-        for start in range(0, length, step := length if has_run else _CHUNK):
-            if not has_run:
-                self._call(start, min(start + step, length))
-            while pending and pending[-1][1] < (ready := (start + step) // pending[-1][3]):
-                run, first, stop, unit = pending.pop()
-                run(first, min(stop, ready))
-                if stop > ready:
-                    pending.append((run, ready, stop, unit))
+        if self._has_run:
+            if passes:
+                Script(self._steps_within(0, len(self.batch), passes, place)).play()
+            return
+        self._has_run, edges = True, np.append(np.arange(0, len(self.batch), CALL_SIZE), len(self.batch))
+        for buffer, result in zip(self.results, self._predecessor() if self._predecessor else (), strict=False):
+            buffer[0] = result
+        (ends,) = self.batch.take(np.array((edges[:-1], edges[1:] - 1)).T)
+        for (start, stop), own_ends in zip(pairwise(edges.tolist()), ends, strict=True):
+            script = self._script(start, stop, _due(passes, start, stop), place)
+            with self._recording((own_ends,), True):
+                script.play()
 
     def over_tiles(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> NDArray[Any]:
         summary = kernel.empty_summary(len(segments))
@@ -107,8 +134,7 @@ class HostSweep:
         """Only the lanes of these segments have their arguments."""
         self.complete()
         batch, inputs, results = self.batch, self._inputs, self.results[place]
-        self._first[0] = batch.first - 1 & np.iinfo(self._first.dtype).max
-        self._counting.run(np.add(segments, (0, 1, 0)), {"x0": inputs, "first": self._first})
+        self._counting.run(np.add(segments, (0, 1, 0)), {"x0": inputs, "first": self._firsts[:1] - 1})
         inputs[0] = batch.first - batch.continues
         return Lanes(
             (inputs[1 : len(batch) + 1],), results[1 : len(batch) + 1], inputs[: len(batch)], results[: len(batch)]

@@ -1,6 +1,5 @@
 """Runs a batch on a GPU and leaves it there. Only summaries, and the few lanes that need a closer look, come back."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -13,21 +12,19 @@ from ulpcheck.kernels.cpu.kernel import Kernel, Segments
 from ulpcheck.kernels.cuda.columns import DeviceColumn, GpuColumns, columns_on
 from ulpcheck.kernels.cuda.launch import kernels_on
 from ulpcheck.kernels.cuda.segments import SEGMENT_SIZE
-from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, picked
+from ulpcheck.numbers.arrays import Bits, bits_dtype, picked
 from ulpcheck.numbers.formats import Format
 from ulpcheck.scoring.lanes import NO_DETAIL, Indices, Lanes, Summary
 from ulpcheck.scoring.summary import COLUMN, COUNTS
 from ulpcheck.support.errors import InternalError
 from ulpcheck.targets.cuda.base import DeviceRunner
-from ulpcheck.workers.last_call import CALL_SIZE
+from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
 _AUDITED_SEGMENTS = 2  # For each evaluator in each batch.
 WITHOUT_DETAIL = dict.fromkeys(NO_DETAIL, "0")
 # Consecutive arguments are computed from the lane's index. A first lane with no predecessor is given its own result as
 # the previous one, so its previous argument does not matter.
 COUNTED = WITHOUT_DETAIL | {"x0": "first + at", "previous x": "first + at - 1"}
-# Notes the arguments of a call, or with `span` the first and last of consecutive ones. It may be given none.
-Recording = Callable[[Columns, bool], AbstractContextManager[None]]
 
 
 def _size(format: Format) -> int:

@@ -3,6 +3,8 @@
 import mmap
 import os
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +18,8 @@ IDLE, LOADING, CALLING = range(3)
 _FIELDS = 7  # The state and its start; then the call's side, arity, length, offset and stride.
 _HEADER = _FIELDS + MAX_ARGUMENTS  # Each argument's item size follows.
 SIZE = 8 * (_HEADER + MAX_ARGUMENTS * CALL_SIZE)
+# Notes the arguments of a call, or with `span` the first and last of consecutive ones. It may be given none.
+Recording = Callable[[Columns, bool], AbstractContextManager[None]]
 
 
 class Call(NamedTuple):

@@ -136,8 +136,8 @@ class TargetState:
     def __init__(self, rounding: Rounding = "nearest") -> None:
         self._layout, self._exchange = layout(), _exchange()
         self._rounding = rounding
-        self._mask = self._layout.control_mask
-        self._word = self._left = self._checker = self._layout.with_rounding(self._layout.default, rounding)
+        self.mask = self._layout.control_mask
+        self.word = self._left = self._checker = self._layout.with_rounding(self._layout.default, rounding)
         self._faults: dict[str, None] = {}
 
     @contextmanager
@@ -148,17 +148,21 @@ class TargetState:
         try:
             yield
         finally:
-            left = _loaded[identity] = self._exchange(checker) & self._mask | default & ~self._mask
+            left = _loaded[identity] = self._exchange(checker) & self.mask | default & ~self.mask
         self._note("loading it", default, left)
-        self._word = self._layout.with_rounding(left, self._rounding)
+        self.word = self._layout.with_rounding(left, self._rounding)
 
     def __enter__(self) -> None:
-        self._checker = self._exchange(self._word)
+        self._checker = self._exchange(self.word)
 
     def __exit__(self, *exception: object) -> None:
-        self._left = self._exchange(self._checker)
-        if (self._left ^ self._word) & self._mask:
-            self._note("a call", self._word, self._left)
+        self.note_left(self._exchange(self._checker))
+
+    def note_left(self, word: int) -> None:
+        """Takes the state that a call left."""
+        self._left = word
+        if (word ^ self.word) & self.mask:
+            self._note("a call", self.word, word)
 
     def _note(self, cause: str, before: int, after: int) -> None:
         if changes := self._layout.changes(before, after):

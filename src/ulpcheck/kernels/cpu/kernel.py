@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.kernels.cpu.native import compiled, has_feature, load, toolchain
+from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.program import Program, Total
 from ulpcheck.kernels.recipe import Recipe
 
@@ -18,7 +19,8 @@ Segments = NDArray[np.int64]
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
 _REMEMBERED = 256
-_DRAFT_SECONDS = 0.1  # Of running. Optimising takes a few times as long, and is kept for all later runs.
+# Of running. Optimising takes a few times the first, and is kept. A draft from an earlier run is likely to serve more.
+_DRAFT_SECONDS, _OLD_DRAFT_SECONDS = 0.1, 0.01
 
 
 def register_lanes() -> int:
@@ -57,10 +59,13 @@ class Kernel:
 
     def __init__(self, program: Program | Recipe, registers: int = 2, draft: bool = False) -> None:
         self.recipe = program if isinstance(program, Recipe) else Recipe(lambda: program, described=False)
-        self._lanes, self._draft_seconds = register_lanes() * registers, 0.0
+        self._lanes = register_lanes() * registers
         optimised = self.recipe.stored(self._manner(draft=False)) if draft else self._built(draft=False)
-        code, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(optimised or self._built(draft=True))
-        self._first_code = _SIGNATURE(load(code))
+        stored = optimised or self.recipe.stored(self._manner(draft=True))
+        self._draft_seconds = _OLD_DRAFT_SECONDS if stored else _DRAFT_SECONDS  # That are left.
+        code, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(stored or self._built(draft=True))
+        self._first_address = load(code)
+        self._first_code = _SIGNATURE(self._first_address)
         self._code: Callable[..., None] = self._first_code if optimised else self._run_draft
         self._constants = [np.array(self.parameters, np.uint64), *(np.frombuffer(each, "u1").copy() for each in tables)]
         self._fixed = [array.ctypes.data for array in self._constants]
@@ -75,8 +80,8 @@ class Kernel:
     def _run_draft(self, *arguments: object) -> None:
         started = time.thread_time()
         self._first_code(*arguments)
-        self._draft_seconds += time.thread_time() - started
-        if self._draft_seconds > _DRAFT_SECONDS:
+        self._draft_seconds -= time.thread_time() - started
+        if self._draft_seconds < 0:
             self._code = _SIGNATURE(load(pickle.loads(self._built(draft=False))[0]))
 
     @property
@@ -87,21 +92,27 @@ class Kernel:
     def empty_summary(self, segments: int) -> NDArray[Any]:
         return np.empty((segments, len(self.totals)), np.float64 if self.item_sizes["summary"] == 8 else np.uint32)
 
-    def bound(self, arrays: Mapping[str, NDArray[Any]]) -> Callable[[int, int], None]:
-        """For many runs on arrays that the caller keeps. It takes the address of some segments, and their number."""
+    def _table(self, arrays: Mapping[str, NDArray[Any]]) -> "ctypes.Array[ctypes.c_void_p]":
         pointers = []
         for name, item_size in self.item_sizes.items():
             array = arrays[name]
             if array.itemsize != item_size or not array.flags.c_contiguous:
                 raise TypeError(f"array {name} must be contiguous, with items of {item_size} bytes")
             pointers.append(_address(array))
-        table = self._pointers(*pointers, *self._fixed)
-        return lambda segments, count: self._code(segments, count, table)
+        return self._pointers(*pointers, *self._fixed)
+
+    def steps(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> Callable[[int, int], Step]:
+        """Gives the step of a script that runs the segments from a start to a stop. A draft stays one in it."""
+        segments, table = np.ascontiguousarray(segments, np.int64), self._table(arrays)
+        first, size, keeps = _address(segments), segments.strides[0], (self, segments, arrays, table)
+        return lambda start, stop: Step(
+            (self._first_address, first + start * size, stop - start, ctypes.addressof(table)), keeps
+        )
 
     def run(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Lengths are not checked: every segment must lie within the arrays."""
         segments = np.ascontiguousarray(segments, np.int64)
-        self.bound(arrays)(_address(segments), len(segments))
+        self._code(_address(segments), len(segments), self._table(arrays))
 
     def map(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Runs the first `length` lanes as one segment."""

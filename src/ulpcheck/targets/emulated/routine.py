@@ -2,7 +2,6 @@
 
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,6 +12,7 @@ from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import Model, parse_model
 from ulpcheck.kernels.cpu.fpstate import TargetState
+from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Columns, bits_dtype
@@ -65,10 +65,11 @@ class _EmulatedRunner(Runner):
         return self._emulator(self._target.native_status)
 
     def run(self, arguments: Columns, results: Columns) -> None:
-        self.bound(tuple(map(np.ascontiguousarray, arguments)), results)()
+        columns = *map(np.ascontiguousarray, arguments), *results
+        self._results.run(len(results[0]), dict(zip(self._names, columns, strict=True)))
 
-    def bound(self, arguments: Columns, results: Columns) -> Callable[[], None]:
-        return self._results.bound(len(results[0]), dict(zip(self._names, arguments + results, strict=True)))
+    def step(self, arguments: Columns, results: Columns) -> Step:
+        return self._results.step(len(results[0]), dict(zip(self._names, arguments + results, strict=True)))
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         if STATUS not in self._target.native_status.arrays:

@@ -3,13 +3,13 @@
 import ctypes
 import errno
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.native import address_of
+from ulpcheck.kernels.cpu.script import MAX_OPERANDS, Step
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.support.errors import IncompleteError
@@ -54,7 +54,8 @@ class LoopRunner(CompiledRunner):
         arguments, results = self._target.arguments, self._target.results
         arrays = [ctypes.c_void_p] * (len(arguments) + len(results))
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, *arrays, use_errno=True)
-        self._loop = signature(address_of(loop_source(self._abi, arguments, results), "loop"))
+        self._loop_address = address_of(loop_source(self._abi, arguments, results), "loop")
+        self._loop = signature(self._loop_address)
         self._fillers = list(map(unwritten, results))
         pairs = zip(results, self._abi.results, strict=True)
         self._stores_floats = any(isinstance(format, FloatFormat) and passing in STORED for format, passing in pairs)
@@ -65,16 +66,13 @@ class LoopRunner(CompiledRunner):
         else:
             self._call_in_vectors(arguments, results, self._fillers)
 
-    def bound(self, arguments: Columns, results: Columns) -> Callable[[], None]:
+    def step(self, arguments: Columns, results: Columns) -> Step:
         abi, count, columns = self._abi, len(results[0]), arguments + results
         needs_care = count % abi.lanes or any(passing in STORED for passing in abi.arguments + abi.results)
-        if needs_care or not all(column.flags.c_contiguous for column in columns):
-            return super().bound(arguments, results)
-        return partial(self._call_at, count, *(column.ctypes.data for column in columns))
-
-    def _call_at(self, count: int, *pointers: int) -> None:
-        with self._state:
-            self._loop(self._address, count, *pointers)
+        operands = self._address, count, *(column.ctypes.data for column in columns)
+        if needs_care or len(operands) > MAX_OPERANDS or not all(column.flags.c_contiguous for column in columns):
+            return super().step(arguments, results)
+        return Step((self._loop_address, *operands), columns, self._state)
 
     def _call_in_vectors(self, arguments: Columns, results: Columns, fillers: Sequence[int]) -> None:
         count, lanes = len(results[0]), self._abi.lanes
@@ -102,7 +100,8 @@ class LoopRunner(CompiledRunner):
         for output, passing, filler in zip(outputs, abi.results, fillers, strict=True):
             if passing in STORED:
                 output.fill(filler)
-        self._call_at(len(outputs[0]), *(column.ctypes.data for column in inputs + outputs))
+        with self._state:
+            self._loop(self._address, len(outputs[0]), *(column.ctypes.data for column in inputs + outputs))
         for column, output in zip(results, outputs, strict=True):
             if output is not column:
                 column[:] = output
