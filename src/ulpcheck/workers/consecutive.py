@@ -25,7 +25,7 @@ from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
 # How many inputs are made, run and scored at a time. A call from Python costs more, and so gets more.
 _NATIVE_CHUNK, _PYTHON_CHUNK = 1 << 14, 1 << 16
-_SCRIPTS_KEPT = 512
+_SCRIPTS_KEPT, _SCHEDULES_KEPT = 512, 16
 
 
 def _counting_program(bits: int) -> Program:
@@ -56,6 +56,7 @@ class HostSweep:
         self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype)}
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
+        self._schedule = lru_cache(_SCHEDULES_KEPT)(self._new_schedule)
         self._chunk_size = _NATIVE_CHUNK if self._target_step(0, _NATIVE_CHUNK).call else _PYTHON_CHUNK
         self._offsets = np.arange(0, capacity, self._chunk_size).astype(self._chunk.dtype)
         self._firsts = np.empty_like(self._offsets)  # Each chunk's first input.
@@ -107,18 +108,21 @@ class HostSweep:
             steps += self._call_steps(*chunk) + self._steps_within(*chunk, passes, place)
         return Script(steps)
 
+    def _new_schedule(self, length: int, passes: tuple[Pass, ...], place: int) -> tuple[Indices, list[Script]]:
+        """The first and the last input of each call that is noted, and its script."""
+        calls = list(pairwise([*range(0, length, CALL_SIZE), length]))
+        return np.subtract(calls, (0, 1)), [self._script(*call, _due(passes, *call), place) for call in calls]
+
     def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
         """Runs the target if it has not run, and the passes over one of its results."""
         if self._has_run:
             if passes:
                 Script(self._steps_within(0, len(self.batch), passes, place)).play()
             return
-        self._has_run, edges = True, np.append(np.arange(0, len(self.batch), CALL_SIZE), len(self.batch))
+        self._has_run, (ends, scripts) = True, self._schedule(len(self.batch), tuple(passes), place)
         for buffer, result in zip(self.results, self._predecessor() if self._predecessor else (), strict=False):
             buffer[0] = result
-        (ends,) = self.batch.take(np.array((edges[:-1], edges[1:] - 1)).T)
-        for (start, stop), own_ends in zip(pairwise(edges.tolist()), ends, strict=True):
-            script = self._script(start, stop, _due(passes, start, stop), place)
+        for own_ends, script in zip(self.batch.take(ends)[0], scripts, strict=True):
             with self._recording((own_ends,), True):
                 script.play()
 
