@@ -4,28 +4,20 @@ import numpy as np
 
 from ulpcheck.inputs.batch import Batch
 from ulpcheck.judge.outcome import FINDING_FLAGS
-from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
+from ulpcheck.scoring.lanes import Evaluated, Layout, Summary
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS
 from ulpcheck.tally.bars import Bars
 from ulpcheck.tally.error_totals import ErrorTotals
 from ulpcheck.tally.finding_cells import cells_of
 from ulpcheck.tally.finding_intervals import Cells, least_shift
+from ulpcheck.tally.keyed_totals import KeyedTotals
 from ulpcheck.tally.signed_extremes import SignedExtremes, largest_extreme
 from ulpcheck.tally.summarised import Summarised
-from ulpcheck.tally.tally import REGION_COUNTS, Tally
+from ulpcheck.tally.tally import REGION_COUNTS, REGION_JOINS, Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST, WorstCases
 
 _REGION_COLUMNS = [COLUMN[name] for name in REGION_COUNTS]
-
-
-def _add_regions(segments: Summarised, peaks: Indices, tally: Tally) -> None:
-    regions = segments.regions
-    starts = np.concatenate(((0,), np.flatnonzero(regions[1:] != regions[:-1]) + 1))
-    counts = np.add.reduceat(segments.summary[:, _REGION_COLUMNS], starts).astype(np.int64).tolist()
-    columns = (regions[starts], np.add.reduceat(segments.sizes, starts), np.maximum.reduceat(peaks, starts))
-    for region, size, peak, row in zip(*(column.tolist() for column in columns), counts, strict=True):
-        tally.add_region(region, [size, *row, peak])
 
 
 class Collector:
@@ -56,7 +48,8 @@ class Collector:
         counts = {name: int(total) for name, total in zip(COUNTS, totals, strict=False) if total}
         tally.counts.update(counts, inputs=len(batch))
         peaks = np.where(summary[:, COLUMN["unscored"]] < segments.sizes, segments.column("peak"), -1)
-        _add_regions(segments, peaks, tally)
+        by_segment = np.column_stack((segments.sizes, summary[:, _REGION_COLUMNS], peaks))
+        tally.regions.add(KeyedTotals(REGION_JOINS, segments.regions.astype(np.uint64), by_segment))
         self._bars.refresh()
         for kind in filter(counts.__contains__, FINDING_FLAGS):
             shift = least_shift(counts[kind], [self._seen.get(kind), tally.cells.get(kind)])

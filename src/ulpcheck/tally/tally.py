@@ -3,17 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ulpcheck.records.caveat import EARLIER_RELEASE, Caveat
 from ulpcheck.records.result import Case, from_plain
 from ulpcheck.tally.bars import Rank
 from ulpcheck.tally.error_totals import ErrorTotals
 from ulpcheck.tally.finding_intervals import Cells
+from ulpcheck.tally.keyed_totals import KeyedTotals
 from ulpcheck.tally.loaded_code import LoadedCode
 from ulpcheck.tally.worst_cases import LARGEST, WORST
 
 REGION_COUNTS = ("misrounded", "wrong-class", "over-limit")
+# A region's line has its inputs, those counts, and its peak error code or -1.
+REGION_JOINS = (np.add, np.add, np.add, np.add, np.maximum)
 EXAMPLES = 16  # Of each kind of finding, in a result.
 
 
@@ -22,24 +28,19 @@ class Tally:
     """What has been found for one output."""
 
     counts: Counter[str] = field(default_factory=Counter)  # The summary's counts, and inputs, judged and audited.
-    regions: dict[int, list[int]] = field(default_factory=dict)  # Inputs, REGION_COUNTS and the peak error code, or -1.
+    regions: KeyedTotals = field(default_factory=partial(KeyedTotals, REGION_JOINS))
     cells: dict[str, Cells] = field(default_factory=dict)  # By kind of finding.
     worst: list[Case] = field(default_factory=list)
     largest: list[Case] = field(default_factory=list)
     examples: dict[str, list[Case]] = field(default_factory=dict)  # By kind: cases that are already judged.
     errors: ErrorTotals | None = field(default_factory=ErrorTotals)  # The first release kept none.
 
-    def add_region(self, region: int, row: list[int]) -> None:
-        old = self.regions.get(region)
-        self.regions[region] = [*map(sum, zip(old[:-1], row, strict=False)), max(old[-1], row[-1])] if old else row
-
     def add_cells(self, kind: str, cells: Cells) -> None:
         self.cells[kind] = cells | self.cells.get(kind)
 
     def add(self, other: "Tally") -> None:
         self.counts.update(other.counts)
-        for region, row in other.regions.items():
-            self.add_region(region, row)
+        self.regions.add(other.regions)
         for kind, cells in other.cells.items():
             self.add_cells(kind, cells)
         if other.worst:
@@ -74,15 +75,13 @@ class Tally:
     @staticmethod
     def worst_of(tallies: Sequence["Tally"]) -> "Tally":
         """For the outputs of one run: each figure, and each kind of finding, from the output that is worst in it."""
-        worst = Tally()
+        worst = Tally(regions=KeyedTotals([np.maximum] * len(REGION_JOINS)))
         for tally in tallies:
             worst.counts |= tally.counts
-            for region, row in tally.regions.items():
-                worst.regions[region] = list(map(max, row, worst.regions.get(region, row)))
             for kind, cells in tally.cells.items():
                 if kind not in worst.cells or cells.count > worst.cells[kind].count:
                     worst.cells[kind], worst.examples[kind] = cells, tally.examples.get(kind, [])
-            worst.add(Tally(worst=tally.worst, largest=tally.largest))
+            worst.add(Tally(regions=tally.regions, worst=tally.worst, largest=tally.largest))
         for name, combined in (("unscored", min), ("outside", min), ("judged", sum), ("audited", sum)):
             worst.counts[name] = combined(tally.counts[name] for tally in tallies)
         return worst
@@ -90,7 +89,7 @@ class Tally:
     def to_dict(self) -> dict[str, Any]:
         return {
             "counts": {name: count for name, count in sorted(self.counts.items()) if count},
-            "regions": [[region, *row] for region, row in sorted(self.regions.items())],
+            "regions": self.regions.rows(),
             "cells": {kind: cells.to_dict() for kind, cells in sorted(self.cells.items())},
             "worst": list(map(asdict, self.worst)),
             "largest": list(map(asdict, self.largest)),
@@ -101,9 +100,10 @@ class Tally:
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Tally":
         errors = data.get("errors", None if data["counts"] else ErrorTotals().to_dict())
+        regions = np.array(data["regions"], np.float64).reshape(-1, 1 + len(REGION_JOINS))
         return Tally(
             Counter(data["counts"]),
-            {region: row for region, *row in data["regions"]},
+            KeyedTotals(REGION_JOINS, regions[:, 0].astype(np.uint64), regions[:, 1:]),
             {kind: Cells.from_dict(stored) for kind, stored in data["cells"].items()},
             from_plain(data["worst"], list[Case]),
             from_plain(data["largest"], list[Case]),
