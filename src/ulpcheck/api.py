@@ -28,6 +28,16 @@ if TYPE_CHECKING:
 TargetLike = str | Callable[..., Any]
 
 
+def _for_notebook(result: Result) -> str:
+    from ulpcheck.reports.pictures import for_notebook
+
+    with checker_state():
+        return for_notebook(result)
+
+
+Result.as_html = _for_notebook
+
+
 def validate(target: TargetLike, options: Options) -> None:
     """Raises what `run` would raise before it sweeps. Sources are built, but no target is loaded."""
     plan_identity(target, options)

@@ -15,16 +15,16 @@ from ulpcheck.support.host_state import checker_state
 __all__ = ["assert_ulp"]
 
 
-def assert_ulp(target: str | Callable[..., Any], max_ulp: float | None, **options: Any) -> Result:
+def assert_ulp(target: str | Callable[..., Any], max_ulp: float | None = None, **options: Any) -> Result:
     """Raises AssertionError, showing the worst cases, unless the target is within `max_ulp` and otherwise passes.
 
-    The options are those of `ulpcheck.check`. `max_ulp` may be None if they or the routine's claim set another limit.
+    The options are those of `ulpcheck.check`. `max_ulp` is not needed if they, or the routine, set another limit.
     """
     __tracebackhide__ = True
     result = api.check(target, max_ulp=max_ulp, **options)
     if not result.passed:
         raise AssertionError(_explanation(result))
-    if result.limit is None and options.get("max_misrounded") is None:
+    if not result.has_limit and options.get("max_misrounded") is None:
         raise UsageError("assert_ulp needs a limit: give max_ulp, or an option such as spec")
     return result
 
@@ -37,7 +37,7 @@ def _explanation(result: Result) -> str:
     for own in each_output(out, result):
         if own.worst:
             out.heading("Worst cases")
-            for case in own.worst:
+            for case, _ in wording.worst_cases(own):
                 out.line("  ", wording.case_line(case, own))
         add_faults(out, own)
     return out.text()

@@ -8,6 +8,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.inputs.all_tuples import AllTuples
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.batch import BATCH_SIZE
+from ulpcheck.inputs.distributed import Distributed
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.inputs.extent import Extent, extent_of, within
 from ulpcheck.inputs.given import Given, distinct
@@ -34,7 +35,9 @@ def _extents(options: Options, formats: Sequence[Format]) -> list[Extent]:
         raise UsageError(
             f"--range was given {len(options.range)} times, but the function takes {len(formats)} argument(s)"
         )
-    return [extent_of(format, interval) for format, interval in zip_longest(formats, options.range)]
+    return [
+        extent_of(format, interval).without(options.skip) for format, interval in zip_longest(formats, options.range)
+    ]
 
 
 def hard_cases(rules: Sequence[Rules]) -> Columns:
@@ -70,15 +73,22 @@ def _sample(rules: Sequence[Rules], extents: Sequence[Extent], count: int, seed:
     return sample
 
 
-def _listed(path: str | None, extents: Sequence[Extent], note: Callable[[str], None]) -> Columns:
+def _narrowing(options: Options) -> list[str]:
+    return [f"--range {low} {high}" for low, high in options.range] + [f"--skip {','.join(options.skip)}"] * bool(
+        options.skip
+    )
+
+
+def _listed(options: Options, extents: Sequence[Extent], note: Callable[[str], None]) -> Columns:
     formats = tuple(extent.format for extent in extents)
-    if not path:
+    if not options.inputs:
         return columns_of([], formats)
     from ulpcheck.inputs.files.read import read_inputs
 
-    listed = read_inputs(path, formats, note)
+    listed = read_inputs(options.inputs, formats, note)
     if outside := int((~within(extents, listed)).sum()):
-        note(f"--range leaves out {outside:,} of the {len(listed[0]):,} listed inputs.")
+        cause = " with ".join(dict.fromkeys(each.split()[0] for each in _narrowing(options)))
+        note(f"{cause} leaves out {outside:,} of the {len(listed[0]):,} listed inputs.")
     return listed
 
 
@@ -87,14 +97,23 @@ def _included(options: Options, extents: Sequence[Extent]) -> Columns:
     included = columns_of(list(map(Signature(tuple(formats), ()).parse, options.include)), formats)
     if not (inside := within(extents, included)).all():
         index = int(inside.argmin())
-        ranges = " ".join(f"--range {low} {high}" for low, high in options.range)
         bits = [int(column[index]) for column in included]
         values = ",".join(repr(format.decode(each)) for format, each in zip(formats, bits, strict=True))
         raise UsageError(
             f"--include {','.join(options.include[index])} would not be run: "
-            f"as {spell_formats(formats)} it is {values}, which is outside {ranges}"
+            f"as {spell_formats(formats)} it is {values}, which is outside {' '.join(_narrowing(options))}"
         )
     return included
+
+
+def _require_a_use_for_distribution(options: Options) -> None:
+    is_search, subject = bool(options.search or options.rounds), f"--distribution {options.distribution}"
+    if options.distribution == "listed":
+        if not options.inputs or is_search:
+            raise UsageError(f"{subject} keeps the repeats in a file, so it needs --inputs and no search")
+    elif options.distribution != "binades" and (options.exhaustive or (options.inputs and not is_search)):
+        other = "--exhaustive" if options.exhaustive else "--inputs"
+        raise UsageError(f"{subject} says how a sample is drawn, so it cannot be used with {other}")
 
 
 def _input_set(
@@ -111,10 +130,15 @@ def _input_set(
                 "a search cannot be cut into shards, as each round needs all of the one before; "
                 "use --jobs or --scheduler, or give each machine its own --seed"
             )
-        sample = _sample(rules, extents, _SEED_SAMPLES[len(extents) > 1], options.seed)
+        if options.distribution == "binades":
+            sample = _sample(rules, extents, _SEED_SAMPLES[len(extents) > 1], options.seed)
+        else:
+            sample = Distributed(extents, options.distribution, _SEED_SAMPLES[len(extents) > 1], options.seed, included)
         return SearchInputs(rules, sample, options.seed, listed, joined(included, special))
     if options.inputs:
-        return Given(extents, listed, included, options.inputs)
+        return Given(extents, listed, included, options.inputs, repeats=options.distribution == "listed")
+    if options.distribution != "binades":
+        return Distributed(extents, options.distribution, options.samples or DEFAULT_SAMPLES, options.seed, included)
     if options.exhaustive:
         return _everything(rules, extents)
     return _sample(rules, extents, options.samples or DEFAULT_SAMPLES, options.seed, special, included)
@@ -122,10 +146,11 @@ def _input_set(
 
 def choose_inputs(options: Options, rules: Sequence[Rules], special: Columns, on_gpu: bool = False) -> InputSet:
     """`special` holds the arguments of the special cases, which every sample and search includes."""
+    _require_a_use_for_distribution(options)
     extents = _extents(options, rules[0].arguments)
     notes: list[str] = []
     included = _included(options, extents)
-    inputs = _input_set(options, rules, extents, _listed(options.inputs, extents, notes.append), included, special)
+    inputs = _input_set(options, rules, extents, _listed(options, extents, notes.append), included, special)
     inputs = inputs.for_gpu() if on_gpu and isinstance(inputs, Exhaustive) else inputs
     if options.shard and options.shard[1] > inputs.task_count:
         raise UsageError(f"this run is too small for {options.shard[1]} shards; use at most {inputs.task_count}")

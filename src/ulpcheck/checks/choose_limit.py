@@ -25,14 +25,24 @@ def _spell(size: float | str) -> str:
     return str(size).removesuffix(".0")
 
 
+def _describe(bound: Bound) -> str:
+    if bound.share:
+        return f"atol {_spell(bound.size)} + rtol {_spell(bound.share)}"
+    return _UNITS[bound.measure].format(_spell(bound.size))
+
+
 def spell_range(limit: RangedLimit) -> str:
     return " by ".join(f"[{low}, {high}]" for low, high in limit.range)
 
 
 def _clause(limit: RangedLimit, measure: Measure, formats: Sequence[Format]) -> tuple[Clause, str]:
     sizes: dict[Measure, float | None] = {measure: limit.max_ulp, "abs": limit.max_abs, "rel": limit.max_rel}
-    bounds = tuple(Bound(kind, size) for kind, size in sizes.items() if size is not None)
-    description = " or ".join(_UNITS[bound.measure].format(_spell(bound.size)) for bound in bounds)
+    bounds = tuple(Bound(kind, size, finite=kind != measure) for kind, size in sizes.items() if size is not None)
+    if limit.rtol and not limit.atol:
+        bounds += (Bound("rel", limit.rtol, finite=True),)
+    elif (limit.atol, limit.rtol) != (None, None):
+        bounds += (Bound("abs", limit.atol or 0.0, share=limit.rtol or 0.0, finite=True),)
+    description = " or ".join(map(_describe, bounds))
     if len(limit.range) > len(formats):
         raise UsageError(f"a limit has {len(limit.range)} ranges, but the function takes {len(formats)} argument(s)")
     conditions = []
@@ -72,7 +82,7 @@ def choose_terms(
     if not options.spec:
         terms = replace(terms, flush=terms.flush if claim.flush is None else claim.flush)
     measure = _own_measure(terms.limit) if options.spec else "ulp"
-    given, limit = RangedLimit((), options.max_ulp, options.max_abs, options.max_rel), terms.limit
+    given, limit = options.limit, terms.limit
     if given != RangedLimit():
         clause, description = _clause(given, measure, formats)
         limit = Limit((clause,), description, f"given, under {options.spec}" if options.spec else "given")

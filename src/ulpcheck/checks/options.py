@@ -5,14 +5,17 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from ulpcheck.numbers.formats import Overflow, Rounding
 from ulpcheck.numbers.numerals import Interval, parse_count, parse_number, parse_real
 from ulpcheck.numbers.signature import MAX_ARGUMENTS, parse_formats
-from ulpcheck.records.result import FINDING_KINDS
+from ulpcheck.records.result import FINDING_KINDS, MEASURES
 from ulpcheck.support.errors import UsageError, unknown
+
+_LARGEST_RTOL = 1e6  # The screens take it that rtol times a value is not far above the value.
 
 
 class RangedLimit(NamedTuple):
@@ -22,6 +25,8 @@ class RangedLimit(NamedTuple):
     max_ulp: float | None = None
     max_abs: float | None = None
     max_rel: float | None = None
+    atol: float | None = None
+    rtol: float | None = None
 
 
 def _text(value: object) -> str:
@@ -82,6 +87,12 @@ def _bound(value: object) -> float:
     return abs(number)
 
 
+def _share(value: object) -> float:
+    if _bound(value) > _LARGEST_RTOL:
+        raise UsageError(f"must be at most {_LARGEST_RTOL:g}, not {value}")
+    return _bound(value)
+
+
 def _seconds(value: object) -> float:
     if _bound(value) == 0:
         raise UsageError("must be more than 0 seconds")
@@ -115,10 +126,24 @@ def _cases(value: object) -> tuple[tuple[str, ...], ...]:
     return tuple(_numerals(arguments(case)) for case in _sequence(value, '["0x3f800000"]'))
 
 
-def _requirements(value: object) -> tuple[str, ...]:
-    texts = [value] if isinstance(value, str) else _sequence(value, '["non-monotonic"]')
-    kind = _choice(*FINDING_KINDS, "flags", "errno", "proved")
-    return tuple(dict.fromkeys(kind(name.strip()) for text in texts for name in _text(text).split(",")))
+def _choices(*valid: str) -> Callable[[object], tuple[str, ...]]:
+    def parse(value: object) -> tuple[str, ...]:
+        texts = [value] if isinstance(value, str) else _sequence(value, f'["{valid[0]}"]')
+        return tuple(dict.fromkeys(_choice(*valid)(name.strip()) for text in texts for name in _text(text).split(",")))
+
+    return parse
+
+
+def _distribution(value: object) -> str:
+    name, colon, settings = _text(value).partition(":")
+    if (name := _choice("binades", "uniform", "normal", "listed")(name.strip())) != "normal":
+        if colon:
+            raise UsageError(f"{name} takes no settings, as in {value!r}")
+        return name
+    numerals = [each.strip() for each in settings.split(",")] if colon else ["0", "1"]
+    if len(numerals) != 2 or not all(map(math.isfinite, numbers := list(map(parse_real, numerals)))) or numbers[1] <= 0:
+        raise UsageError(f"expected normal:MEAN,SD with SD above 0, as in normal:0,1, not {value!r}")
+    return f"normal:{','.join(repr(number).removesuffix('.0') for number in numbers)}"
 
 
 def _ranged_limits(value: object) -> tuple[RangedLimit, ...]:
@@ -130,8 +155,8 @@ def _ranged_limits(value: object) -> tuple[RangedLimit, ...]:
             if attribute_name(key) not in RangedLimit._fields:
                 raise unknown("key", key, map(option_name, RangedLimit._fields))
         limit = RangedLimit(*(getattr(Options.parse(table), name) for name in RangedLimit._fields))
-        if limit[1:] == (None, None, None):
-            raise UsageError("each limit needs max-ulp, max-abs or max-rel")
+        if all(size is None for size in limit[1:]):
+            raise UsageError("each limit needs max-ulp, max-abs, max-rel, atol or rtol")
         return limit
 
     return tuple(map(one, _sequence(value, "[{ range = [0, 1], max-ulp = 1 }]")))
@@ -151,8 +176,11 @@ def _shard(value: object) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _option(parse: Callable[[object], Any], metavar: str, help: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
+def _option(parse: Callable[[object], Any], metavar: str, help: str, default: Any = None, kw_only: bool = False) -> Any:
+    return field(default=default, kw_only=kw_only, metadata={"parse": parse, "metavar": metavar, "help": help})
+
+
+_keyword = partial(_option, kw_only=True)  # So that the first release's options keep their positions.
 
 
 def option_name(attribute: str) -> str:
@@ -193,16 +221,36 @@ class Options:
     )
     samples: int | None = _option(_count(1, 2**44), "N", "Run a sample of this size, such as 1e8 or 2^28.")
     seed: int = _option(_count(0), "N", "The seed of a sample or a search.", 0)
+    distribution: str = _keyword(
+        _distribution,
+        "binades|uniform|normal:MEAN,SD|listed",
+        "How a sample is drawn, and so how the mean and RMS are weighted. `listed` keeps the repeats in --inputs.",
+        "binades",
+    )
     inputs: str | None = _option(_text, "FILE", "Run the inputs listed in a text or .npy file.")
     include: tuple[tuple[str, ...], ...] = _option(
         _cases, "X[,Y...]", "Add this input to a sample or a search. Repeatable.", ()
     )
+    skip: tuple[str, ...] = _keyword(
+        _choices("inf", "nan", "subnormal"), "inf,nan,subnormal", "Leave these inputs out.", ()
+    )
     search: float | None = _option(_seconds, "SECONDS", "Search for the worst case for this long, after set-up.")
     rounds: int | None = _option(_count(1), "N", "Search for exactly this many rounds, to repeat an earlier search.")
 
+    measure: str | None = _keyword(
+        _choice(*MEASURES),
+        "ulp|abs|rel",
+        "What the error is shown, ranked and searched in. Default: that of the limit.",
+    )
     max_ulp: float | None = _option(_bound, "X", "The limit in ULPs. A result within any one --max-* passes.")
     max_abs: float | None = _option(_bound, "X", "The limit on absolute error.")
     max_rel: float | None = _option(_bound, "X", "The limit on relative error.")
+    atol: float | None = _keyword(_bound, "X", "With --rtol, the limit |result - exact| <= atol + rtol * |exact|.")
+    rtol: float | None = _keyword(_share, "X", "See --atol. Either is 0 unless it is given.")
+    max_bias: float | None = _keyword(
+        _bound, "X", "The limit on the mean error, plain and outward, in the run's measure."
+    )
+    max_rms: float | None = _keyword(_bound, "X", "The limit on the RMS error, in the run's measure.")
     limits: tuple[RangedLimit, ...] = _option(
         _ranged_limits, "LO HI KIND=X", "A further limit on an interval, as in `0 1 ulp=0.6`. Repeatable.", ()
     )
@@ -210,7 +258,10 @@ class Options:
     spec: str | None = _option(_text, "NAME", "Judge by a specification; see `ulpcheck list specs`.")
     subnormals: str | None = _option(_choice("strict", "flush"), "strict|flush", "Whether flushing is allowed.")
     require: tuple[str, ...] = _option(
-        _requirements, "KIND[,...]", "Findings that fail the run, such as non-monotonic; also flags, errno, proved.", ()
+        _choices(*FINDING_KINDS, "flags", "errno", "proved"),
+        "KIND[,...]",
+        "Findings that fail the run, such as non-monotonic; also flags, errno, proved.",
+        (),
     )
     rounding: Rounding = _option(
         _choice("nearest", "zero", "up", "down"),
@@ -231,6 +282,9 @@ class Options:
     platform: str | None = _option(_text, "NAME[:DEVICE]", "The OpenCL platform and device, by name or number.")
     width: int | None = _option(_count(1, 16), "N", "The OpenCL vector width: 1, 2, 3, 4, 8 or 16.")
 
+    csv: str | None = _keyword(
+        _text, "FILE", "Write the errors there: of each input of a small run, or else the profile."
+    )
     jobs: int | None = _option(_count(1, 4096), "N", "How many cores to use. Default: all.")
     shard: tuple[int, int] | None = _option(_shard, "I/N", "Run shard I of N, counted from 1.")
     checkpoint: str | None = _option(_text, "FILE", "Save progress there, and resume from it.")
@@ -250,6 +304,11 @@ class Options:
                 raise UsageError(f"--{first} and --{second} cannot be used together")
         return options
 
+    @property
+    def limit(self) -> RangedLimit:
+        """That on every result."""
+        return RangedLimit((), *(getattr(self, name) for name in RangedLimit._fields[1:]))
+
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults, as plain data that `parse` reads back."""
         changed = (each.name for each in fields(self) if getattr(self, each.name) != each.default)
@@ -263,7 +322,7 @@ EXCLUSIVE = (
 )  # fmt: skip
 OPTION_FIELDS = {option_name(each.name): each for each in fields(Options)}
 # How a run is carried out. These never change what it finds.
-EXECUTION_OPTIONS = frozenset({"jobs", "shard", "checkpoint", "scheduler", "timeout", "judge-budget"})
+EXECUTION_OPTIONS = frozenset({"csv", "jobs", "shard", "checkpoint", "scheduler", "timeout", "judge-budget"})
 
 
 def parse_option(name: str, value: object) -> Any:

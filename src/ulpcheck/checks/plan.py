@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ulpcheck.functions.reference import Reference
 from ulpcheck.functions.special import SpecialCase
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.judge.rules import Rules, function_defined_by
+from ulpcheck.limits.model import Bound
 from ulpcheck.limits.specs import spec_function
 from ulpcheck.numbers.arrays import Columns, columns_of
 from ulpcheck.numbers.formats import FloatFormat, Format, Overflow
@@ -64,11 +65,22 @@ class Plan:
             for each in self.rules
             if (each.limit, each.domain) != (rules.limit, rules.domain)
         ]
+        later = {name: getattr(options, name) for name in ("measure", "max_bias", "max_rms")}
+        parts += [[name, value] for name, value in later.items() if value is not None]
         return digest(json.dumps(parts))[:32]
+
+    @property
+    def measure(self) -> str:
+        """The one asked for, or else the only one that the limit bounds, or else ULPs."""
+        bounded = {measure for each in self.rules if each.limit for measure in each.limit.measures}
+        return self.options.measure or (bounded.pop() if len(bounded) == 1 else "ulp")
 
 
 def _clauses(rules: Rules) -> list[list[Any]] | None:
-    return [[each.domain, *map(astuple, each.bounds)] for each in rules.limit.clauses] if rules.limit else None
+    def listed(bound: Bound) -> list[Any]:
+        return [bound.measure, bound.size, bound.strict, *[bound.share] * bool(bound.share)]
+
+    return [[each.domain, *map(listed, each.bounds)] for each in rules.limit.clauses] if rules.limit else None
 
 
 def _overflow(options: Options, target: Target, result: Format) -> Overflow:

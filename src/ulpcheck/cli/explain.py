@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ulpcheck.checks.explain import Explanation
     from ulpcheck.reports.terminal.styled_text import StyledText
 
-_JUDGING = ("reference", "overflow", "max-ulp", "max-abs", "max-rel", "limits", "spec", "subnormals")
+_JUDGING = ("reference", "overflow", "max-ulp", "max-abs", "max-rel", "atol", "rtol", "limits", "spec", "subnormals")
 
 
 class _TakesNegativeNumbers(click.Command):

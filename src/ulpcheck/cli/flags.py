@@ -15,6 +15,7 @@ _SHAPES: dict[str, dict[str, Any]] = {
     "limits": {"nargs": 3, "multiple": True},
     "include": {"multiple": True},
     "require": {"multiple": True},
+    "skip": {"multiple": True},
 }
 _FLAGS = {"limits": ("--limit",), "jobs": ("--jobs", "-j")}
 TARGET_OPTIONS = (
@@ -41,7 +42,8 @@ def _ranged_limit(words: Sequence[str]) -> dict[str, Any]:
     lows, highs, sizes = (word.split(",") for word in words)
     if len(lows) != len(highs) or not all("=" in size for size in sizes):
         raise UsageError(f"--limit takes LO HI KIND=X, as in `--limit 0 1 ulp=0.6`, not {' '.join(words)!r}")
-    bounds = by_option_name((f"max-{kind}", size) for kind, _, size in (size.partition("=") for size in sizes))
+    pairs = (size.split("=", 1) for size in sizes)
+    bounds = by_option_name((kind if kind in ("atol", "rtol") else f"max-{kind}", size) for kind, size in pairs)
     return {"range": list(zip(lows, highs, strict=True)), **bounds}
 
 

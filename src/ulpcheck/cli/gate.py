@@ -25,7 +25,7 @@ _EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 @click.option("--only", metavar="PATTERN", multiple=True, help="Run the checks whose name matches. Repeatable.")
 @click.option("--update-baseline", "update", is_flag=True, help="Record the checks that pass in the baseline.")
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
-@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
+@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml or .svg. Repeatable.")
 @click.option("--jobs", "-j", metavar="N", help="How many cores to use. Default: all.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--checkpoint", metavar="FILE", help="Save progress there, and resume from it.")
@@ -54,7 +54,7 @@ def command(
     request = GateRequest(profile, only, update, parse_option("jobs", jobs), scheduler, saved)
     check_destinations(json_path, reports, *_files(config, request))
     gate = Gate(config, request)
-    printer = SuitePrinter([job.entry.name for job in gate.jobs])
+    printer = SuitePrinter([job.entry.name for job in gate.jobs], all(job.is_in_ulps for job in gate.jobs))
     with Outputs(json_path) as outputs:
 
         def show(write: Callable[[TextIO], None]) -> None:
@@ -87,6 +87,11 @@ def _files(config: "Config", request: "GateRequest") -> tuple[list[Use], list[Us
     for spellings, name in named.items():
         read += [(f"{use} of {name!r}", path) for use, path in files_read(*spellings, os.fspath(config.path.parent))]
     written: list[Use] = []
+    written += [
+        (f"the CSV of {each.name!r}", config.path.parent / each.options.csv)
+        for each in config.entries(request.profile)
+        if each.options.csv
+    ]
     (written if request.update else read).append(("the baseline", config.baseline))
     if saved := request.checkpoint:
         parts = (progress_file(saved, index) for index in range(len(config.entries(request.profile))))

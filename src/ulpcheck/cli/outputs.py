@@ -3,7 +3,7 @@
 import errno
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
@@ -98,12 +98,15 @@ class Outputs:
             with self._attempt():
                 write_atomically(self._json_path, text())
 
-    def write_reports(self, record: "Result | Suite", paths: Sequence[str]) -> None:
+    def write_reports(
+        self, record: "Result | Suite", paths: Sequence[str], earlier: "Mapping[str, Result] | None" = None
+    ) -> None:
         from ulpcheck.reports import write_report
 
+        pictures = [path for path in paths if path.lower().endswith(".svg")]
         for path in paths:
             with self._attempt():
-                write_report(record, path)
+                write_report(record, path, earlier, pictures)
 
 
 def deliver(record: "Result | Difference", json_path: str | None, reports: Sequence[str]) -> None:

@@ -15,11 +15,11 @@ from ulpcheck.cli.outputs import Outputs
     metavar="FILE",
     multiple=True,
     required=True,
-    help="An .html, .md or .xml file. Repeatable.",
+    help="An .html, .md, .xml, .svg or .csv file. Repeatable.",
 )
 @click.option("--title", metavar="TEXT", help="The report's heading.")
 def command(results: tuple[str, ...], reports: tuple[str, ...], title: str | None) -> None:
-    """Render stored results of runs or gates as HTML, Markdown or JUnit XML."""
+    """Render stored results of runs or gates as HTML, Markdown, JUnit XML, SVG or CSV."""
     from ulpcheck.records.stored import read_result_or_suite
     from ulpcheck.records.suite import joined
 

@@ -11,14 +11,14 @@ from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import options_from, with_options
 from ulpcheck.cli.outputs import aside, deliver
 from ulpcheck.cli.progress import progress_bar
-from ulpcheck.support.errors import Interrupted
+from ulpcheck.support.errors import Interrupted, UsageError
 
 
 @click.command("run", short_help="Measure one target.")
 @click.argument("target")
 @with_options(OPTION_FIELDS)
 @click.option("--json", "json_path", metavar="FILE", help="Write the result there; - is standard output.")
-@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md or .xml. Repeatable.")
+@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml or .svg. Repeatable.")
 def command(target: str, json_path: str | None, reports: tuple[str, ...], **values: Any) -> None:
     """Measure TARGET against mpmath.
 
@@ -29,9 +29,10 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
     """
     options = options_from(values)
     read = files_read(target, options.reference, options.inputs)
-    check_destinations(json_path, reports, read, [("the checkpoint", options.checkpoint)])
+    check_destinations(json_path, reports, read, [("the checkpoint", options.checkpoint), ("the CSV", options.csv)])
 
     from ulpcheck.api import run
+    from ulpcheck.records.result import CSV_FAILED
     from ulpcheck.records.verdict import exit_code
 
     try:
@@ -45,4 +46,7 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
         with aside():
             click.echo(f"ulpcheck: {resumed:,.0f} inputs were taken from the checkpoint", err=True)
     deliver(result, json_path, reports)
+    for note in result.notes:
+        if note.startswith(CSV_FAILED):
+            raise UsageError(note)
     sys.exit(exit_code(result))

@@ -21,7 +21,7 @@ class Record:
     check: str
     inputs: str  # The options that chose them.
     subject: str  # What was computed; records of another subject say nothing.
-    exhaustive: bool
+    exhaustive: bool  # Every input in the range was run, and none skipped.
     range: bounded.Range = field(default_factory=list)
     input_set: str
     rounds: bounded.Natural | None = None  # Of a search, which the gate then repeats exactly.
@@ -53,6 +53,8 @@ def inputs_label(options: Options) -> str:
     ]
     words += [f"range={low}..{high}" for low, high in options.range]
     words += [f"include={','.join(case)}" for case in options.include]
+    words += [f"distribution={options.distribution}"] * (options.distribution != "binades")
+    words += [f"skip={','.join(sorted(options.skip))}"] * bool(options.skip)
     return " ".join(words) or "default"
 
 
@@ -68,12 +70,12 @@ def record_of(check: str, label: str, result: Result, included: list[str]) -> Re
         check=check,
         inputs=label,
         subject=subject_of(result),
-        exhaustive=covered.exhaustive,
+        exhaustive=covered.exhaustive and not covered.skipped,
         range=covered.range,
         input_set=covered.input_set,
         rounds=covered.rounds,
         included=[] if covered.exhaustive else included,
-        figures=figures_of(result),
+        figures=figures_of(result, result.measure),
     )
 
 
@@ -91,14 +93,15 @@ def read_baseline(path: Path) -> Baseline:
     return baseline
 
 
-def _without_empty_outputs(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {key: value for key, value in items if value or key != "outputs"}
+def _without_unused(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    unused = [("outputs", {}), ("measure", "ulp"), ("max_error", None), ("averages", {})]
+    return dict(item for item in items if item not in unused)
 
 
 def write_baseline(baseline: Baseline, path: Path) -> None:
     """Sorted, one figure a line, and with no time or machine in it, so that a diff shows only changes in accuracy."""
     ordered = sorted(baseline.records, key=lambda record: (record.check, record.inputs))
-    plain = (asdict(each, dict_factory=_without_empty_outputs) for each in ordered)
+    plain = (asdict(each, dict_factory=_without_unused) for each in ordered)
     records = [{key: value for key, value in each.items() if value not in (None, [])} for each in plain]
     data = {"schema": baseline.schema, "kind": baseline.kind, "records": records}
     write_atomically(path, json.dumps(data, indent=2, allow_nan=False, ensure_ascii=False) + "\n")

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from ulpcheck.gate.figures import Change, Trend, changes, figures_of, key_of, newcomers, paired
-from ulpcheck.records.result import Region, Result
-from ulpcheck.records.suite import Check, Suite
+from ulpcheck.records.result import UNITS, Measure, Region, Result
+from ulpcheck.records.suite import Check, Suite, overall_verdict
 from ulpcheck.reports import numbers, wording
 from ulpcheck.support.errors import UsageError
 
@@ -17,6 +17,7 @@ class CheckChanges:
     name: str
     changes: list[Change]
     remarks: list[str] = field(default_factory=list)
+    results: tuple[Result, Result] | None = field(default=None, repr=False, compare=False)  # The old and the new.
 
     @property
     def trend(self) -> str:
@@ -24,24 +25,49 @@ class CheckChanges:
         return next((trend for trend in ("worse", "better") if trend in trends), "same")
 
 
-def compare(old: Result | Suite, new: Result | Suite) -> list[CheckChanges]:
+def compare(old: Result | Suite, new: Result | Suite, measure: Measure | None = None) -> list[CheckChanges]:
+    """In the measure given, or else the one that a run's own --measure names, or else in ULPs."""
     if isinstance(old, Result) and isinstance(new, Result):
         if _included(old) != _included(new):
             raise UsageError("the results are of different inputs: their --include options differ")
-        return [_compare_results(f"{new.function} in {new.format}", old, new)]
+        return [_compare_results(f"{new.function} in {new.format}", old, new, measure)]
     if isinstance(old, Result) or isinstance(new, Result):
         raise UsageError("one file is the result of a run and the other that of a gate; compare two of a kind")
     before, after = ({check.name: check for check in suite.checks} for suite in (old, new))
     if not before.keys() & after.keys():
         raise UsageError("the two gates have no check in common")
-    return [_compare_checks(name, before.get(name), after.get(name)) for name in before | after]
+    return [_compare_checks(name, before.get(name), after.get(name), measure) for name in before | after]
 
 
-def _compare_checks(name: str, old: Check | None, new: Check | None) -> CheckChanges:
+def as_report(title: str, comparisons: list[CheckChanges]) -> tuple[Suite, dict[str, Result]]:
+    """A suite of the new results, in which what got worse fails; and the old results, by name."""
+    checks = []
+    for each in comparisons:
+        old, new = each.results or (None, None)
+        worse, better = ([f"{trend} in {c}" for c in each.changes if c.trend == trend] for trend in ("worse", "better"))
+        notes = [text.capitalize()[0] + text[1:] for text in better] + each.remarks
+        if old is not None and new is not None and old.measure != new.measure:
+            notes.append("The old profile is in another measure, and is not drawn. Give both runs one --measure.")
+        target = "" if new is None else new.target
+        checks.append(
+            Check(
+                name=each.name,
+                target=target,
+                status="fail" if worse else "pass",
+                reasons=worse,
+                notes=notes,
+                result=new,
+            )
+        )
+    earlier = {each.name: each.results[0] for each in comparisons if each.results}
+    return Suite(title=title, verdict=overall_verdict(checks), checks=checks), earlier
+
+
+def _compare_checks(name: str, old: Check | None, new: Check | None, measure: Measure | None) -> CheckChanges:
     before, after = (check.result if check and _is_whole(check.result) else None for check in (old, new))
     if before is not None and after is not None:
         try:
-            return _compare_results(name, before, after)
+            return _compare_results(name, before, after, measure)
         except UsageError as error:
             raise UsageError(f"check {name!r}: {error}") from None
     # A check that no longer gives a result could be hiding anything.
@@ -70,16 +96,25 @@ def _require_comparable(old: Result, new: Result) -> None:
     if not (_is_whole(old) and _is_whole(new)):
         raise UsageError(f"the {'new' if _is_whole(old) else 'old'} run was interrupted; finish it first")
     before_set, after_set = (
-        (each.exhaustive, each.range, each.shard, each.inputs if each.exhaustive else each.input_set or each.inputs)
+        (
+            each.exhaustive,
+            each.range,
+            each.skipped,
+            each.shard,
+            each.inputs if each.exhaustive else each.input_set or each.inputs,
+        )
         for each in (old.coverage, new.coverage)
     )
     if before_set != after_set:
         raise UsageError(f"the results are of different inputs: {wording.coverage(old)}; and {wording.coverage(new)}")
 
 
-def _compare_results(name: str, old: Result, new: Result) -> CheckChanges:
+def _compare_results(name: str, old: Result, new: Result, asked: Measure | None) -> CheckChanges:
     _require_comparable(old, new)
-    before, after = figures_of(old), figures_of(new)
+    measure = asked or next((each.measure for each in (new, old) if "measure" in each.options), "ulp")
+    if measure != "ulp" and None in (old.errors, new.errors):
+        raise UsageError("a result of the first release has errors only in ULPs; run it again, or give --measure ulp")
+    before, after = figures_of(old, measure), figures_of(new, measure)
     # A gate adds its baseline's worst inputs to a sample, and the baseline may have changed between the two.
     added = {
         key: {output: each.worst.get(key, 0.0) for output, each in after.by_output().items()}
@@ -92,11 +127,18 @@ def _compare_results(name: str, old: Result, new: Result) -> CheckChanges:
     sides = [(output, olds[output], news[output]) for output, _, _ in paired(before, after)]
     found += [change for side in sides for change in _limit_changes(*side, len(added))]
     order = {output: place for place, output in enumerate(news)}
-    comparison = CheckChanges(name, sorted(found, key=lambda change: order[change.output]))
+    comparison = CheckChanges(name, sorted(found, key=lambda change: order[change.output]), results=(old, new))
+    if old.measure == new.measure != measure and not asked:
+        sizes = " to ".join(numbers.error(each.max_by(new.measure), 4) for each in (old, new))
+        comparison.remarks.append(
+            f"The largest {UNITS[new.measure]} error went from {sizes}; --measure {new.measure} compares by that."
+        )
     if comparison.trend == "worse":
         named = islice(newcomers(before, new), _NAMED)
         comparison.remarks += [f"New among the worst: {wording.case_line(case, new)}" for case in named]
-        comparison.remarks += [remark for side in sides for remark in _worse_regions(*side)[:_NAMED]]
+        comparison.remarks += [
+            remark for side in sides if measure == "ulp" for remark in _worse_regions(*side)[:_NAMED]
+        ]
     return comparison
 
 

@@ -33,7 +33,7 @@ _NOT_IN_A_CONFIG = {
     "shard": "one shard cannot pass a gate; split the suite with --only",
 }
 _OPTION_KEYS = tuple(key for key in OPTION_FIELDS if key not in _NOT_IN_A_CONFIG)
-_MAXIMA = ("max-ulp", "max-abs", "max-rel")
+_MAXIMA = ("max-ulp", "max-abs", "max-rel", "atol", "rtol")
 
 
 @dataclass(frozen=True)
@@ -286,7 +286,7 @@ def _limit_warnings(layers: dict[str, Table], settings: Table) -> Iterator[str]:
     origin = {key: where for where, layer in layers.items() for key in layer}
     maxima = [key for key in _MAXIMA if key in settings]
     spelled = " and ".join(f"{key} = {settings[key]} from {origin[key]}" for key in maxima)
-    if len({origin[key] for key in maxima}) > 1:
+    if len({origin[key] for key in maxima}) > 1 and maxima != ["atol", "rtol"]:
         yield (
             f"Warning: an inherited limit widens this check's limit. It has {spelled}, and a result within any one "
             "of them passes. If that is meant, set them in one table."

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 from ulpcheck.numbers.signature import Input, patterns_of
 from ulpcheck.records import bounded
-from ulpcheck.records.result import Case, Finding, Result
+from ulpcheck.records.result import UNITS, Case, Finding, Measure, Result
+from ulpcheck.records.verdict import average_errors
 from ulpcheck.reports import numbers
 
 # The error expected at each of some inputs, by the name of the output. Under "" is that of the worst output.
@@ -18,6 +19,10 @@ Trend = Literal["worse", "better", "same"]
 _EXACT_EDGES_UP_TO = 1024  # Counts at other edges of the histogram may come from the screen alone.
 # The findings that depend on neither the limit nor the other inputs of a run.
 _OF_ONE_INPUT = ("wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range")
+# Someone who measures absolute or relative error has no stake in rounding, nor in the other findings.
+_IN_ANY_MEASURE = ("wrong-class", "early-overflow", "fp-state")
+_AVERAGES = ("bias", "rms")  # Those of other inputs cannot be compared.
+_OF_AN_AVERAGE = 1e-4  # Its tolerance, as a share of the RMS error, or else of the largest.
 
 
 def key_of(patterns: Input) -> str:
@@ -32,6 +37,20 @@ class Figures:
     wrong_special_cases: list[str] = field(default_factory=list)
     worst: dict[str, bounded.Size | None] = field(default_factory=dict)  # By input, worst first. None: wrong class.
     outputs: dict[str, Figures] = field(default_factory=dict)  # For several results. Above is the worst of them.
+    measure: Measure = "ulp"  # Of `worst` and all that follows.
+    max_error: bounded.Size | None = None  # Where the measure is not ULPs.
+    averages: dict[str, bounded.Size] = field(default_factory=dict)  # The bias and the RMS, if the check limits them.
+
+    @property
+    def maximum(self) -> float | None:
+        return self.max_ulp if self.measure == "ulp" else self.max_error
+
+    def slack(self, size: float) -> float:
+        """By how much another input may exceed a reported maximum."""
+        return 2**-20 if size <= 1 and self.measure == "ulp" else size * 2**-19
+
+    def spell(self, size: float | None, missing: str = "") -> str:
+        return missing if size is None else f"{numbers.error(size)} {UNITS[self.measure]}"
 
     def by_output(self) -> dict[str, Figures]:
         """With the worst of the outputs under ""."""
@@ -48,11 +67,11 @@ class Figures:
         errors = [ulp for ulp in self.worst.values() if ulp is not None]
         if self.counts.get("wrong-class", 0) > len(self.worst) - len(errors):
             return None
-        return min(errors) + _slack(min(errors)) if errors else self.max_ulp or 0.0
+        return min(errors) + self.slack(min(errors)) if errors else self.maximum or 0.0
 
 
-def figures_of(result: Result) -> Figures:
-    """Nothing here depends on the limit, so that changing a limit is not taken for a change in accuracy."""
+def figures_of(result: Result, measure: Measure = "ulp") -> Figures:
+    """No figure depends on the size of a limit, so that changing one is not taken for a change in accuracy."""
     counts = {"misrounded": result.misrounded}
     above = sum(each.count for each in result.histogram)
     for each in result.histogram:
@@ -60,15 +79,21 @@ def figures_of(result: Result) -> Figures:
         if each.upto and each.upto % 1 == 0 and each.upto <= _EXACT_EDGES_UP_TO:
             counts[f"over {each.upto:g} ULP"] = above
     counts |= {each.kind: _inputs_with(each, result) for each in result.findings if each.kind != "over-limit"}
+    if measure != "ulp":
+        counts = {kind: count for kind, count in counts.items() if kind in _IN_ANY_MEASURE}
     wrong = [
         special.name + aspect
         for special in result.special_cases
         for aspect, ok in (("", special.ok), (" (flags)", special.flags_ok), (" (errno)", special.errno_ok))
         if ok is False
     ]
-    worst = {key_of(case.input): case.ulp for case in result.worst}
-    outputs = {each.name: figures_of(result.for_output(each)) for each in result.outputs}
-    return Figures(result.max_ulp, {kind: count for kind, count in counts.items() if count}, wrong, worst, outputs)
+    counts = {kind: count for kind, count in counts.items() if count}
+    worst = {key_of(case.input): size for case, size in result.worst_by(measure)}
+    outputs = {each.name: figures_of(result.for_output(each), measure) for each in result.outputs}
+    sizes = average_errors(result) if measure == result.measure else {}
+    averages = {option.removeprefix("max-"): size for option, size in sizes.items() if option in result.options}
+    max_error = None if measure == "ulp" else result.max_by(measure)
+    return Figures(result.max_ulp, counts, wrong, worst, outputs, measure, max_error, averages)
 
 
 def _inputs_with(finding: Finding, result: Result) -> int:
@@ -105,17 +130,8 @@ def _trend(old: float, new: float, tolerance: float = 0) -> Trend:
     return "worse" if new > old + tolerance else "better" if new < old - tolerance else "same"
 
 
-def _slack(max_ulp: float) -> float:
-    """By how much another input may exceed the reported maximum."""
-    return 2**-20 if max_ulp <= 1 else max_ulp * 2**-19
-
-
 def _size(ulp: float | None) -> float:
     return math.inf if ulp is None else ulp
-
-
-def _spelled(ulp: float | None, missing: str) -> str:
-    return missing if ulp is None else f"{numbers.error(ulp)} ULP"
 
 
 def changes(old: Figures, new: Figures, added: Expected | None = None) -> list[Change]:
@@ -131,14 +147,20 @@ def changes(old: Figures, new: Figures, added: Expected | None = None) -> list[C
 
 
 def _output_changes(old: Figures, new: Figures, added: dict[str, float | None]) -> list[Change]:
-    ceiling = max([old.max_ulp or 0, *(ulp or 0 for ulp in added.values())])
-    trend = _trend(ceiling, new.max_ulp or 0, _slack(ceiling))
-    maximum = Change("max error", _spelled(ceiling if added else old.max_ulp, "-"), _spelled(new.max_ulp, "-"), trend)
+    ceiling = max([old.maximum or 0, *(ulp or 0 for ulp in added.values())])
+    trend = _trend(ceiling, new.maximum or 0, old.slack(ceiling))
+    maximum = Change("max error", old.spell(ceiling if added else old.maximum, "-"), new.spell(new.maximum, "-"), trend)
+    tolerance = _OF_AN_AVERAGE * old.averages.get("rms", ceiling)
+    averages = [
+        Change(name, old.spell(size), new.spell(new.averages[name]), _trend(size, new.averages[name], tolerance))
+        for name, size in old.averages.items()
+        if name in new.averages and not added
+    ]
     counts = [
         _count_change(kind, old, new, sum(_may_count_as(kind, ulp, old) for ulp in added.values()))
-        for kind in dict.fromkeys(["misrounded", *new.counts, *old.counts])
+        for kind in dict.fromkeys([*["misrounded"] * (old.measure == "ulp"), *new.counts, *old.counts])
     ]
-    return [maximum, *counts, *_special_changes(old, new), *_input_changes(added | old.worst, new)]
+    return [maximum, *averages, *counts, *_special_changes(old, new), *_input_changes(added | old.worst, new)]
 
 
 def _count_change(kind: str, old: Figures, new: Figures, allowance: int) -> Change:
@@ -166,19 +188,24 @@ def regressions(whole: Figures, part: Figures, counted_once: bool) -> list[Chang
         # The mixed-lane pass picks its own inputs, and may meet more faults in a part than in the whole.
         return change.figure in known[change.output].counts and (not counted_once or change.figure == "lane-dependent")
 
-    return [change for change in changes(whole, part) if change.trend == "worse" and not is_loose(change)]
+    return [
+        change
+        for change in changes(whole, part)
+        if change.figure not in _AVERAGES and change.trend == "worse" and not is_loose(change)
+    ]
 
 
 def beyond(whole: Figures, result: Result, measured: Callable[[Input], bool]) -> Iterator[Change]:
     """What the inputs that a result names show to be worse, among those that `whole` has `measured`."""
     for name, own in result.by_output():
         figures = whole.outputs.get(name, whole)
-        ceiling = figures.max_ulp or 0
-        for case in [*own.worst, *filter(None, [own.largest])]:
-            if case.ulp is not None and case.ulp > ceiling + _slack(ceiling) and measured(case.input):
-                old = f"at most {_spelled(ceiling, '')}"
-                yield Change(f"error at {key_of(case.input)}", old, _spelled(case.ulp, ""), "worse", name)
-        for finding in own.findings:
+        ceiling, in_ulps = figures.maximum or 0, whole.measure == "ulp"
+        largest = [(own.largest, own.largest.ulp)] if own.largest and in_ulps else []
+        for case, size in [*own.worst_by(whole.measure), *largest]:
+            if size is not None and size > ceiling + whole.slack(ceiling) and measured(case.input):
+                old = f"at most {whole.spell(ceiling)}"
+                yield Change(f"error at {key_of(case.input)}", old, whole.spell(size), "worse", name)
+        for finding in (each for each in own.findings if in_ulps or each.kind in _IN_ANY_MEASURE):
             if finding.kind in _OF_ONE_INPUT and finding.kind not in figures.counts:
                 ends = (end for interval in finding.intervals for end in interval)
                 if (input := next(filter(measured, ends), None)) is not None:
@@ -196,7 +223,7 @@ def _input_changes(known: dict[str, float | None], new: Figures) -> Iterator[Cha
     for key, ulp in new.worst.items():
         # The tolerance covers only the rounding of an error to float64.
         if key in known and _size(ulp) > _size(known[key]) * (1 + 2**-40):
-            yield Change(f"error at {key}", _spelled(known[key], ""), _spelled(ulp, "wrong class"), "worse")
+            yield Change(f"error at {key}", new.spell(known[key]), new.spell(ulp, "wrong class"), "worse")
 
 
 def worse_inputs(old: Figures, new: Figures) -> list[Change]:
@@ -213,6 +240,6 @@ def newcomers(old: Figures, result: Result) -> Iterator[Case]:
     for name, own in result.by_output():
         known = old.outputs.get(name, old).worst
         least = min((ulp for ulp in known.values() if ulp is not None), default=0.0)
-        for case in own.worst:
-            if key_of(case.input) not in known and _size(case.ulp) > least + _slack(least):
+        for case, size in own.worst_by(old.measure):
+            if key_of(case.input) not in known and _size(size) > least + old.slack(least):
                 yield case

@@ -22,7 +22,7 @@ from ulpcheck.inputs.files.read import read_inputs
 from ulpcheck.numbers.arrays import columns_of, joined
 from ulpcheck.numbers.formats import Format
 from ulpcheck.numbers.signature import Signature, parse_formats
-from ulpcheck.records.result import Result
+from ulpcheck.records.result import UNITS, Measure, Result
 from ulpcheck.records.suite import Check
 from ulpcheck.reports import numbers, wording
 
@@ -42,9 +42,15 @@ def judge(job: PlannedCheck, result: Result, run_stored: Retry, update: bool) ->
     if job.records is None:
         return check, None
     record = record_of(check.name, job.label, result, job.included)
-    if retry is not None:
-        record.figures = _with_worst_of(record.figures, record_of(check.name, job.label, retry, []).figures)
-    _apply_baseline(check, job, result, record, run_stored if retry is None else lambda: retry, update)
+
+    def measured_in(measure: Measure) -> Record:
+        figures = figures_of(result, measure)
+        return replace(
+            record, figures=figures if retry is None else _with_worst_of(figures, figures_of(retry, measure))
+        )
+
+    record = measured_in(result.measure)
+    _apply_baseline(check, job, result, measured_in, run_stored if retry is None else lambda: retry, update)
     return check, record if check.status in ("pass", "known-failure") else None
 
 
@@ -62,10 +68,13 @@ def _apply_limit(check: Check, job: PlannedCheck, result: Result) -> None:
 
 def _with_worst_of(figures: Figures, other: Figures) -> Figures:
     ranked = sorted((other.worst | figures.worst).items(), key=lambda item: (item[1] is not None, -(item[1] or 0)))
-    maxima = [each.max_ulp for each in (figures, other) if each.max_ulp is not None]
+    max_ulp, max_error = (
+        max((size for size in sizes if size is not None), default=None)
+        for sizes in ((figures.max_ulp, other.max_ulp), (figures.max_error, other.max_error))
+    )
     worst = dict(ranked[: max(len(figures.worst), len(other.worst))])
     outputs = {name: _with_worst_of(each, other.outputs[name]) for name, each in figures.outputs.items()}
-    return replace(figures, max_ulp=max(maxima, default=None), worst=worst, outputs=outputs)
+    return replace(figures, max_ulp=max_ulp, max_error=max_error, worst=worst, outputs=outputs)
 
 
 def _fail(check: Check, *reasons: str) -> None:
@@ -74,8 +83,15 @@ def _fail(check: Check, *reasons: str) -> None:
 
 
 def _apply_baseline(
-    check: Check, job: PlannedCheck, result: Result, now: Record, run_stored: Retry, update: bool
+    check: Check,
+    job: PlannedCheck,
+    result: Result,
+    measured_in: Callable[[Measure], Record],
+    run_stored: Retry,
+    update: bool,
 ) -> None:
+    """Each record is held to the measure that it was made in."""
+    now = measured_in(result.measure)
     records = [record for record in job.records or () if record.subject == now.subject]
     if not records and job.records and not update:
         recorded = job.records[0].subject
@@ -84,6 +100,14 @@ def _apply_baseline(
     compared = False
     for record in records:
         if update and now.supersedes(record):
+            continue
+        measure, now = record.figures.measure, measured_in(record.figures.measure)
+        if measure != result.measure and now.supersedes(record):
+            check.notes.append(
+                f"The baseline is of {UNITS[measure]} error; --update-baseline would record {UNITS[result.measure]}."
+            )
+        if measure != "ulp" and result.errors is None:
+            _fail(check, "the first release did some of this work, and measured only ULPs; delete the checkpoint")
             continue
         found = _changes_from(record, now, job, result)
         if found is not None:
@@ -103,7 +127,13 @@ def _apply_baseline(
     # A result lists just its own worst inputs. Where much has got worse, the stored ones are not among them.
     if check.status != "fail" and (retry := run_stored()) is not None:
         for record in records:
-            _report(check, record, now, worse_inputs(record.figures, figures_of(retry))[:_NAMED], update)
+            _report(
+                check,
+                record,
+                now,
+                worse_inputs(record.figures, figures_of(retry, record.figures.measure))[:_NAMED],
+                update,
+            )
 
 
 def _changes_from(record: Record, now: Record, job: PlannedCheck, result: Result) -> list[Change] | None:
@@ -115,7 +145,8 @@ def _changes_from(record: Record, now: Record, job: PlannedCheck, result: Result
         added = {key: job.stored[key] for key in now.included if key not in record.included and key in job.stored}
         return changes(record.figures, now.figures, added)
     if _covers(record, job, result):
-        return regressions(record.figures, now.figures, counted_once=result.coverage.kind != "search")
+        counted_once = result.coverage.kind != "search" and job.options.distribution == "binades"
+        return regressions(record.figures, now.figures, counted_once)
     return None
 
 

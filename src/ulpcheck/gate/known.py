@@ -1,15 +1,19 @@
 """Known failures: declared with a reason and a size, and allowed for only as long as they keep it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from ulpcheck.checks.options import Options, by_option_name, parse_option
-from ulpcheck.records.result import FINDING_KINDS, Result
+from ulpcheck.records.result import FINDING_KINDS, MEASURES, Result
+from ulpcheck.records.verdict import average_errors
 from ulpcheck.reports import numbers
 from ulpcheck.support.errors import UsageError, unknown
 
 _COUNTS = ("misrounded", *FINDING_KINDS, "special-cases", "flags", "errno")
-_KEYS = ("reason", "only", "output", "include", "max-ulp", *_COUNTS)
+_MAXIMA = {f"max-{measure}": measure for measure in MEASURES}
+_SIZES = (*_MAXIMA, "max-bias", "max-rms")
+_KEYS = ("reason", "only", "output", "include", *_SIZES, *_COUNTS)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ def parse_known_failure(table: Any) -> KnownFailure:
         raise UsageError('it needs a reason, as in reason = "upstream rounds twice"')
     if not isinstance(output := values.get("output", ""), str):
         raise UsageError(f"output: expected the name of a result, such as cos, not {output!r}")
-    sizes = {key: _parse_size(key, values[key]) for key in ("max-ulp", *_COUNTS) if key in values}
+    sizes = {key: _parse_size(key, values[key]) for key in (*_SIZES, *_COUNTS) if key in values}
     if not any(sizes.values()):
         raise UsageError("it needs a size: max-ulp, or a count such as over-limit, misrounded or wrong-class")
     return KnownFailure(values["reason"], sizes, parse_option("include", values.get("include", [])), patterns, output)
@@ -44,7 +48,7 @@ def parse_known_failure(table: Any) -> KnownFailure:
 
 def _parse_size(key: str, value: Any) -> float:
     try:
-        size: float = parse_option("max-ulp" if key == "max-ulp" else "max-misrounded", value)
+        size: float = parse_option("max-ulp" if key in _SIZES else "max-misrounded", value)
     except UsageError as error:
         raise UsageError(f"{key}: {str(error).partition(': ')[2]}") from None
     return size
@@ -53,7 +57,8 @@ def _parse_size(key: str, value: Any) -> float:
 def _sizes(result: Result) -> dict[str, float]:
     specials = result.special_cases
     return {finding.kind: finding.count for finding in result.findings} | {
-        "max-ulp": result.max_ulp or 0,
+        **{key: result.max_by(measure) or 0 for key, measure in _MAXIMA.items()},
+        **average_errors(result),
         "misrounded": result.misrounded,
         "special-cases": sum(not each.ok for each in specials),
         "flags": sum(each.flags_ok is False for each in specials),
@@ -68,11 +73,12 @@ def _causes(result: Result, options: Options) -> list[str]:
     causes += [kind for kind in ("special-cases", *options.require) if sizes.get(kind)]
     if options.max_misrounded is not None and result.misrounded > options.max_misrounded:
         causes.append("misrounded")
+    causes += [key for key, size in average_errors(result).items() if size > result.options.get(key, math.inf)]
     return list(dict.fromkeys(causes))
 
 
 def _spelled(kind: str, size: float) -> str:
-    return numbers.error(size) if kind == "max-ulp" else f"{size:,}"
+    return numbers.error(size) if kind in _SIZES else f"{size:,}"
 
 
 def objections(known: KnownFailure, result: Result, options: Options) -> list[str]:
@@ -99,8 +105,8 @@ def objections(known: KnownFailure, result: Result, options: Options) -> list[st
             )
         elif declared and not size and result.coverage.exhaustive:
             problems.append(f"part of the known failure has gone away; remove its {kind}")
-    # Either figure bounds the results that are over the limit, so neither needs their count beside it.
-    covered = {*known.sizes, *(["over-limit"] if {"max-ulp", "misrounded"} & known.sizes.keys() else [])}
+    # Any of these bounds the results that are over the limit, so none needs their count beside it.
+    covered = {*known.sizes, *(["over-limit"] if {*_MAXIMA, "misrounded"} & known.sizes.keys() else [])}
     problems += [f"the known failure does not cover {kind} = {sizes[kind]}" for kind in causes if kind not in covered]
     if len(result.reasons) > len(causes):  # A result gives one reason for each cause.
         problems.append(f"the known failure does not describe all of this: {'; '.join(result.reasons)}")

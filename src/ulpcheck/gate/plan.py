@@ -30,6 +30,11 @@ class PlannedCheck:
     notes: tuple[str, ...]
 
     @property
+    def is_in_ulps(self) -> bool:
+        """As far as its own options tell."""
+        return self.options.measure in (None, "ulp") and all(size is None for size in self.options.limit[2:])
+
+    @property
     def own_record(self) -> Record | None:
         return next((record for record in self.records or () if record.inputs == self.label), None)
 
@@ -88,7 +93,8 @@ def _job(entry: Entry, request: GateRequest, baseline: Baseline | None) -> Plann
     records = baseline.of(entry.name) if baseline and entry.uses_baseline else None
     own = next((record for record in records or () if record.inputs == label), None)
     # Of two figures for one input, this run's own record has the last word.
-    ordered = sorted(records or (), key=lambda record: record is own)
+    alike = (record for record in records or () if not own or record.figures.measure == own.figures.measure)
+    ordered = sorted(alike, key=lambda record: record is own)
     stored = {
         key: {name: each.error_at(key) for name, each in record.figures.by_output().items()}
         for record in ordered
@@ -117,10 +123,10 @@ def _job(entry: Entry, request: GateRequest, baseline: Baseline | None) -> Plann
 
 def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
     """A run refuses to include these. But a config's inputs serve every profile, whatever range it sets."""
-    if not (cases and entry.options.range):
+    if not (cases and (entry.options.range or entry.options.skip)):
         return set()
     try:
-        box = ArgumentRanges(api.argument_formats(entry.target, entry.options), entry.options.range)
+        box = ArgumentRanges(api.argument_formats(entry.target, entry.options), entry.options.range, entry.options.skip)
     except IncompleteError:
         return set()
     outside = set()
@@ -155,7 +161,7 @@ def _validate(entry: Entry, profile: str | None) -> None:
 
 def has_limit(entry: Entry) -> bool:
     options = entry.options
-    given = (options.max_ulp, options.max_abs, options.max_rel, options.max_misrounded, options.spec)
+    given = (*options.limit[1:], options.max_bias, options.max_rms, options.max_misrounded, options.spec)
     if options.limits or any(each is not None for each in given):
         return True
     with contextlib.suppress(IncompleteError):

@@ -12,10 +12,10 @@ from ulpcheck.numbers.signature import Signature
 class ArgumentRanges:
     """An interval for each argument. An argument that has none, or an empty one, may take any pattern."""
 
-    def __init__(self, formats: Sequence[Format], intervals: Sequence[Sequence[str]]) -> None:
+    def __init__(self, formats: Sequence[Format], intervals: Sequence[Sequence[str]], skip: Sequence[str] = ()) -> None:
         self._formats = formats
         self._extents = [
-            extent_of(format, (ends[0], ends[-1]) if ends else None)
+            extent_of(format, (ends[0], ends[-1]) if ends else None).without(skip)
             for format, ends in zip_longest(formats, intervals[: len(formats)])
         ]
 

@@ -20,6 +20,7 @@ from ulpcheck.gate.ranges import ArgumentRanges
 from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Check, Status, Suite, overall_verdict
 from ulpcheck.reports.axis import condensed
+from ulpcheck.reports.plot import fewer_cells
 from ulpcheck.reports.numbers import counted
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, Interrupted, UlpcheckError, UsageError
@@ -104,9 +105,14 @@ class Gate:
         check.notes += job.notes
         if self._checkpoint and (kept := self._checkpoint.finished.get(check.name)):
             check.notes.append(kept.note)
-        outputs = [replace(each, by_binade=condensed(result.for_output(each))) for each in result.outputs]
+        outputs = [
+            replace(each, by_binade=condensed(result.for_output(each)), profile=fewer_cells(each.profile))
+            for each in result.outputs
+        ]
         command = self._from_here(result.command)
-        check.result = replace(result, command=command, by_binade=condensed(result), outputs=outputs)
+        check.result = replace(
+            result, command=command, by_binade=condensed(result), profile=fewer_cells(result.profile), outputs=outputs
+        )
         return check
 
     def _from_here(self, command: str) -> str:
@@ -227,4 +233,5 @@ def _retry(job: PlannedCheck) -> Result | None:
         listed = Path(directory, "stored.txt")
         listed.write_text("".join(f"{key}\n" for key in job.stored), encoding="ascii")
         options = replace(job.options, exhaustive=False, samples=None, search=None, rounds=None, include=())
+        options = replace(options, distribution="binades", max_bias=None, max_rms=None, csv=None)
         return api.run(job.entry.target, replace(options, inputs=str(listed), limits=limits, max_misrounded=None))

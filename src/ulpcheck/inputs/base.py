@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.inputs.batch import BATCH_SIZE, Batch, Listed
+from ulpcheck.inputs.cells import shift_over
 from ulpcheck.inputs.extent import Extent, within
 from ulpcheck.kernels.columns import Indices, Processor
 from ulpcheck.kernels.cpu.columns import CPU
@@ -53,7 +55,10 @@ def spread(count: int, total: int, seed: int = 0) -> NDArray[np.uint64]:
 
 
 class InputSet(ABC):
-    """Distinct inputs, cut into tasks and those into batches. The cuts depend on nothing but the set."""
+    """Inputs, cut into tasks and those into batches. The cuts depend on nothing but the set.
+
+    They are distinct, unless a distribution weights them.
+    """
 
     kind: str  # exhaustive, sample, file or search.
     size: int
@@ -72,6 +77,11 @@ class InputSet(ABC):
     @abstractmethod
     def probes(self, count: int) -> Columns:
         """About `count` of its own inputs, evenly spread."""
+
+    @cached_property
+    def cell_shift(self) -> int:
+        """See `inputs.cells`."""
+        return shift_over(self.extents, None if self.kind == "search" else self.size)
 
     def admits(self, arguments: Columns) -> NDArray[np.bool_]:
         """Which of these hard or special inputs the run covers."""

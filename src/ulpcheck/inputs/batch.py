@@ -59,7 +59,7 @@ class Consecutive:
 
 @dataclass(frozen=True)
 class Listed:
-    """Any distinct inputs: ascending for one argument, and as `regions.ordered` leaves them for several.
+    """Any inputs: ascending for one argument, and as `regions.ordered` leaves them for several.
 
     It may hold several tasks, each ordered by itself. Each is scored just as it would be alone.
     """

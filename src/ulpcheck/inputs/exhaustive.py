@@ -1,6 +1,8 @@
 """Every input of one argument."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 
 from ulpcheck.inputs.base import MAX_TASK_SIZE, InputSet, spread, task_size_for
 from ulpcheck.inputs.batch import Batch, Consecutive
@@ -30,7 +32,7 @@ class Exhaustive(InputSet):
         return Exhaustive(self.extents[0], _GPU_BATCH_SIZE, _GPU_BATCH_SIZE, coarser=2)
 
     def batches(self, task: int) -> Iterator[Batch]:
-        run = int(task >= self._tasks[0])
+        run = bisect_right(list(accumulate(self._tasks)), task)
         first, last = self.extents[0].runs[run]
         block = (first // self._task_size + task - sum(self._tasks[:run])) * self._task_size
         step = min(self._batch_size, self._task_size)

@@ -1,10 +1,12 @@
 """Extents: the bit patterns that one argument may take, either all of a format's or those in a closed interval."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
+from functools import reduce
+from itertools import accumulate, pairwise, product
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,35 +43,55 @@ class Extent:
             before += last - first + 1
         return patterns
 
-    @property
-    def row(self) -> tuple[int, ...]:
-        """For a `LaneExtent`."""
-        return *self.runs[0], *self.runs[-1], self.size
+    def row(self, runs: int) -> list[int]:
+        """For a `LaneExtent` of so many runs. The last is repeated to fill it."""
+        befores = [0, *accumulate(last - first + 1 for first, last in self.runs)]
+        places = (min(run, len(self.runs) - 1) for run in range(runs))
+        return [self.size, *(word for place in places for word in (*self.runs[place], befores[place]))]
+
+    def without(self, kinds: Collection[str]) -> "Extent":
+        """The kinds are inf, nan and subnormal."""
+        if not isinstance(format := self.format, FloatFormat) or not kinds:
+            return self
+
+        def kind_of(bits: int) -> str:
+            if format.is_finite(bits):
+                return "subnormal" if format.is_subnormal(bits) else ""
+            return "nan" if format.is_nan(bits) else "inf"
+
+        edges = (0, 1, 1 << format.mantissa_bits, format.max_bits + 1, format.max_bits + 2)
+        starts = sorted({sign + edge for sign in (0, format.sign_bit) for edge in edges} | {1 << format.width})
+        runs: list[tuple[int, int]] = []
+        for (first, last), (start, stop) in product(self.runs, pairwise(starts)):
+            if (low := max(first, start)) <= (high := min(last, stop - 1)) and kind_of(low) not in kinds:
+                runs.append((runs.pop()[0] if runs and runs[-1][1] == low - 1 else low, high))
+        if not runs:
+            raise UsageError(f"--skip {','.join(kinds)} leaves no input in the range")
+        return replace(self, runs=tuple(runs))
 
 
-class LaneExtent(NamedTuple):
-    """An extent as a lane program sees it. It has two runs, or the same one twice."""
+class LaneExtent:
+    """An extent as a lane program sees it."""
 
-    first: Value
-    last: Value
-    later_first: Value
-    later_last: Value
-    size: Value  # Modulo 2^64.
+    def __init__(self, row: Sequence[Value]) -> None:
+        self.size = row[0]  # Modulo 2^64.
+        self._runs = [row[start : start + 3] for start in range(1, len(row), 3)]
 
     def holds(self, pattern: Value) -> Value:
-        earlier = pattern - self.first <= self.last - self.first
-        return earlier | (pattern - self.later_first <= self.later_last - self.later_first)
+        return reduce(or_, (pattern - first <= last - first for first, last, _ in self._runs))
 
     def nth(self, index: Value) -> Value:
-        return index + where(index <= self.last - self.first, self.first, self._later_shift)
+        (shift, _, _), *later = self._runs
+        for first, _, before in later:
+            shift = where(index >= before, first - before, shift)
+        return index + shift
 
     def position(self, pattern: Value) -> Value:
         """The inverse of `nth`."""
-        return pattern - where(pattern <= self.last, self.first, self._later_shift)
-
-    @property
-    def _later_shift(self) -> Value:
-        return self.later_last + 1 - self.size
+        (shift, _, _), *later = self._runs
+        for first, _, before in later:
+            shift = where(pattern >= first, first - before, shift)
+        return pattern - shift
 
 
 def within(extents: Sequence[Extent], arguments: Columns) -> NDArray[np.bool_]:

@@ -36,6 +36,7 @@ class _Scheme(NamedTuple):
     lead: int
     # To make the draws of a row distinct, the positions of these arguments in their extents are packed into one number.
     packed: tuple[int, ...]
+    runs: int  # In each extent.
 
     @property
     def others(self) -> list[int]:
@@ -47,8 +48,8 @@ class _Scheme(NamedTuple):
 
     def split(self, row: Sequence[Value]) -> tuple[list[LaneExtent], Sequence[Value]]:
         """A row begins with the extents."""
-        width, arity = len(LaneExtent._fields), len(self.samplers)
-        return [LaneExtent(*row[place * width :][:width]) for place in range(arity)], row[arity * width :]
+        width, arity = 1 + 3 * self.runs, len(self.samplers)
+        return [LaneExtent(row[place * width :][:width]) for place in range(arity)], row[arity * width :]
 
     def leader(self, program: Program, row_length: Value) -> Value:
         type = unsigned(self.samplers[self.lead].own_format.storage_bits)
@@ -114,7 +115,7 @@ class JointSample(DrawnInputs):
         samplers = samplers_for(function, self.formats, result)
         others = {place: extent for place, extent in enumerate(extents) if place != lead}
         self._row = max(-(-count // sizes[lead]), min(samplers[min(others)].least_row(count), sizes[min(others)]))
-        self._scheme = _Scheme(samplers, lead, _packable(others) if self._row > 1 else ())
+        self._scheme = _Scheme(samplers, lead, _packable(others) if self._row > 1 else (), max(2, *map(len, runs)))
         strata = samplers[lead].strata(extents[lead])
         self._leaders = Sample(extents[lead], -(-count // self._row), seed, extra[lead][:0], strata)
         self._rows_per_task = max(listed_task_size(self._leaders.size * self._row, _BATCH_SIZE) // self._row, 1)
@@ -132,7 +133,7 @@ class JointSample(DrawnInputs):
         """The inputs of these runs of the leader's slots, a row after another."""
         scheme, edges = self._scheme, edges_of((stops - starts) * self._row)
         leaders, whole = self._leaders.draw_runs(processor, starts, stops), edges[[0, -1]]
-        common = [*(word for extent in self.extents for word in extent.row), self._row]
+        common = [*(word for extent in self.extents for word in extent.row(scheme.runs)), self._row]
         row: Row = [*common, starts * self._row - edges[:-1], *dice_streams(self.seed)]
         columns = processor.map(_draw_others, [scheme], edges, row, leaders=leaders)
         if not scheme.packed:

@@ -144,7 +144,11 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
     if format.is_nan(due) or format.is_nan(result):
         return verdict(0 if format.is_nan(due) and _will_do_for_nan(rules, result) else WRONG_CLASS | FATAL)
     infinite = isinstance(y, float) and math.isinf(y)
-    if result == due and (infinite or format.rounded_magnitude(Fraction(y), rules.rounding) > format.max_bits):
+
+    def overflows() -> bool:
+        return infinite or format.rounded_magnitude(Fraction(y), rules.rounding) > format.max_bits
+
+    if result == due and overflows():
         return verdict(0, Fraction(0) if format.is_finite(due) else None)
     if infinite:
         return verdict(WRONG_CLASS | FATAL)
@@ -173,9 +177,11 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
             case "overflow":
                 infinite = math.isinf(returned) and (returned > 0) == (value > 0)
                 return infinite and (Fraction(format.max_value) - abs(value)) / _unit(format, bound, value) < size
+        if bound.finite and math.isinf(returned) and not overflows():
+            return False
         if not math.isfinite(size):
             return size > 0
-        allowed = Fraction(size) * _unit(format, bound, value)
+        allowed = Fraction(size) * _unit(format, bound, value) + (bound.share and Fraction(bound.share) * abs(value))
         return distance < allowed if bound.strict else distance <= allowed
 
     flags = (0 if correct else MISROUNDED) | (0 if rules.meets_limit(arguments, within) else OVER_LIMIT)

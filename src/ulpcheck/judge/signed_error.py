@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ulpcheck.judge.judgement import Judgement, stand_in
 from ulpcheck.judge.outcome import ERROR_CAP
 from ulpcheck.numbers.formats import F32, F64, FloatFormat, power_of_two
+from ulpcheck.records.result import MEASURES as MEASURES
 
-MEASURES = ("ulp", "abs", "rel")
 _CAP = Fraction(ERROR_CAP)
 
 

@@ -21,6 +21,12 @@ class Bound:
     measure: Measure
     size: float | str = 0.0  # A constant, or an expression in the arguments x, y, z.
     strict: bool = False  # The error must be below the size; equal is not enough.
+    share: float = 0.0  # So much of |y| is added to an absolute bound, as rtol is to atol.
+    finite: bool = False  # An infinity is never within it, unless y overflows.
+
+    @property
+    def relative_part(self) -> "Bound":
+        return Bound("rel", self.share)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,15 @@ class Limit:
     clauses: tuple[Clause, ...]
     description: str  # As in "3 ULP", for people.
     source: str  # As in "--max-ulp", "opencl-full" or "the routine's claim".
+
+    @property
+    def measures(self) -> set[str]:
+        """Which of ulp, abs and rel it bounds. Steps, and correct rounding, count as ULPs."""
+        bounds = [
+            each for clause in self.clauses for each in clause.bounds if each.measure not in ("equal", "overflow")
+        ]
+        named = {each.measure if each.measure in ("abs", "rel") else "ulp" for each in bounds}
+        return named | {"rel" for each in bounds if each.share}
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Final, Literal, TypeVar
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, ClassVar, Final, Literal, TypeVar
 
 from ulpcheck.numbers.formats import FORMATS, FloatFormat
+from ulpcheck.numbers.signature import ARGUMENT_NAMES, Input, parse_formats, patterns_of
 from ulpcheck.records import bounded
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 SCHEMA: Final = 1
+UNITS = {"ulp": "ULP", "abs": "absolute", "rel": "relative"}  # Of each measure, for people.
+MEASURES = tuple(UNITS)
+CSV_FAILED = "--csv wrote nothing: "  # Begins a note.
 FINDING_KINDS = (
     "over-limit", "wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range", "non-monotonic",
     "lane-dependent", "fp-state",
 )  # fmt: skip
 
 _Record = TypeVar("_Record")
+Measure = Literal["ulp", "abs", "rel"]
 Verdict = Literal["pass", "fail", "incomplete"]
 
 
@@ -32,6 +42,7 @@ class Coverage:
     interrupted: bool = False
     rounds: bounded.Natural | None = None  # Of a search; --rounds repeats it.
     mixed_lane_inputs: bounded.Count = 0  # Not counted in `inputs`.
+    skipped: list[str] = field(default_factory=list)  # The kinds of input that --skip left out.
 
 
 @dataclass
@@ -68,7 +79,8 @@ class ErrorFigures:
     """Of the signed error in one measure, over the results that are scored. All are None if there is none."""
 
     max: bounded.Size | None = None
-    worst: list[SignedCase] = field(default_factory=list)  # The largest error, and the largest of the other sign.
+    # The largest error, and the largest of the other sign. If the run's measure is abs or rel, its ten largest.
+    worst: list[SignedCase] = field(default_factory=list)
     low: bounded.Signed | None = None
     high: bounded.Signed | None = None
     low_input: bounded.Input | None = None
@@ -83,6 +95,26 @@ class Errors:
     ulp: ErrorFigures
     abs: ErrorFigures
     rel: ErrorFigures
+
+
+@dataclass
+class ProfileCell:
+    """The signed error, in the run's measure, over some neighbouring values of the first argument."""
+
+    first: bounded.Pattern  # The lowest of them.
+    last: bounded.Pattern
+    count: bounded.Count  # Of scored results.
+    low: bounded.Signed
+    mean: bounded.Signed
+    high: bounded.Signed
+
+
+@dataclass
+class Diagnosis:
+    kind: str  # bias, growth, jump or cancellation.
+    first: bounded.Pattern  # The range of the first argument in which it was seen.
+    last: bounded.Pattern
+    evidence: str
 
 
 @dataclass
@@ -129,6 +161,7 @@ class Region:
     wrong_class: bounded.Count
     over_limit: bounded.Count
     max_ulp: bounded.Size | None  # From the screen, rounded up to three digits.
+    max_error: bounded.Size | None = None  # The same in the run's measure, if that is abs or rel.
 
 
 @dataclass
@@ -147,6 +180,7 @@ class LimitRecord:
     description: str  # As in "1 ULP" or "2 steps from the rounded value".
     source: str  # As in "the routine's claim" or "cuda".
     max_ulp: bounded.Size | None = None  # The line to draw, where one constant in true ULPs serves for all inputs.
+    line: bounded.Size | None = None  # The same in the run's measure, if that is abs or rel.
 
 
 @dataclass
@@ -172,6 +206,9 @@ class OutputFigures:
     worst: list[Case] = field(default_factory=list)
     largest: Case | None = None
     errors: Errors | None = None
+    worst_in_domain: list[SignedCase] | None = None
+    profile: list[ProfileCell] | None = None
+    diagnosis: list[Diagnosis] = field(default_factory=list)
     histogram: list[Bin] = field(default_factory=list)
     special_cases: list[SpecialOutcome] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -196,7 +233,11 @@ class Result:
     classes: Classes = field(default_factory=Classes)
     worst: list[Case]
     largest: Case | None = None  # The case of `max_ulp`, where a smaller error ranks first for being over its limit.
-    errors: Errors | None = None  # None if the first release did any of the work.
+    measure: Measure = "ulp"  # Of `profile` and `worst_in_domain`.
+    errors: Errors | None = None  # None if the first release did any of the work, and so are the next two.
+    worst_in_domain: list[SignedCase] | None = None  # Also None unless some input was outside a spec's domain.
+    profile: list[ProfileCell] | None = None  # Ascending in value.
+    diagnosis: list[Diagnosis] = field(default_factory=list)
     histogram: list[Bin]
     special_cases: list[SpecialOutcome]
     findings: list[Finding]
@@ -214,6 +255,7 @@ class Result:
     environment: dict[str, str] = field(default_factory=dict)
     timing: dict[str, bounded.Amount] = field(default_factory=dict)  # "seconds", "jobs" and others.
     partial: dict[str, Any] | None = None  # What `ulpcheck merge` needs of a shard.
+    as_html: ClassVar[Callable[[Result], str] | None] = None  # `api` sets it, as records cannot import reports.
 
     @property
     def passed(self) -> bool:
@@ -226,6 +268,52 @@ class Result:
         reasons = f": {'; '.join(self.reasons)}" if self.reasons else ""
         return (
             f"<Result {self.target} {self.verdict}, max_ulp={self.max_ulp} on {self.coverage.inputs:,} inputs{reasons}>"
+        )
+
+    def _repr_html_(self) -> str | None:
+        """For a notebook."""
+        return None if Result.as_html is None else Result.as_html(self)
+
+    @property
+    def has_limit(self) -> bool:
+        """Whether its error is held to anything: each result's, or their mean or RMS."""
+        return self.limit is not None or bool(self.options.keys() & {"max-bias", "max-rms"})
+
+    @property
+    def limit_line(self) -> float | None:
+        """The limit, if it is one constant in the run's measure."""
+        return None if self.limit is None else self.limit.max_ulp if self.measure == "ulp" else self.limit.line
+
+    def worst_by(self, measure: str) -> list[tuple[Case, float | None]]:
+        """The worst cases in a measure, each with the size of its error, or None if it is not scored."""
+        if measure == "ulp" or self.errors is None:
+            return [(case, case.ulp) for case in self.worst]
+        return [(case, abs(case.error)) for case in getattr(self.errors, measure).worst]
+
+    def max_by(self, measure: str) -> float | None:
+        return self.max_ulp if measure == "ulp" or self.errors is None else getattr(self.errors, measure).max
+
+    def values(self, patterns: Input) -> list[float]:
+        """Those of an input, or of its leading arguments."""
+        each = patterns_of(patterns)
+        return [format.decode(bits) for format, bits in zip(cycle(parse_formats(self.format)), each)]
+
+    def profile_array(self) -> NDArray[Any]:
+        """The profile as a structured array, with values in place of patterns."""
+        rows = [
+            (*self.values(cell.first), *self.values(cell.last), cell.count, cell.low, cell.mean, cell.high)
+            for cell in self.profile or ()
+        ]
+        return _structured(rows, ["first", "last", "count", "low", "mean", "high"])
+
+    def worst_array(self) -> NDArray[Any]:
+        """The worst cases in the run's measure, likewise. `error` is a size, in that measure."""
+        rows = []
+        for case, size in self.worst_by(self.measure):
+            results = (FORMATS[self.format_of(case)].decode(int(each, 16)) for each in (case.output, case.expected))
+            rows.append((*self.values(case.input), *results, case.ulp, size))
+        return _structured(
+            rows, [*ARGUMENT_NAMES[: len(rows[0]) - 4 if rows else 1], "output", "expected", "ulp", "error"]
         )
 
     def finding(self, kind: str) -> Finding | None:
@@ -253,12 +341,18 @@ class Result:
         return asdict(self)
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
+        return json.dumps(self, default=vars, indent=1, allow_nan=False) + "\n"
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> Result:
         """The inverse of `to_dict`."""
         return from_plain(data, Result)
+
+
+def _structured(rows: Sequence[tuple[Any, ...]], names: list[str]) -> NDArray[Any]:
+    import numpy as np
+
+    return np.array(rows, [(name, np.int64 if name == "count" else np.float64) for name in names])
 
 
 def from_plain(data: Any, kind: type[_Record]) -> _Record:

@@ -49,7 +49,7 @@ def as_suite(record: Result | Suite) -> Suite:
     """A single result is reported as a suite of one."""
     if isinstance(record, Suite):
         return record
-    status: Status = "measured" if record.passed and record.limit is None else record.verdict
+    status: Status = "measured" if record.passed and not record.has_limit else record.verdict
     check = Check(name=record.target, target=record.target, status=status, reasons=record.reasons, result=record)
     return Suite(title=record.target, verdict=record.verdict, checks=[check])
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ulpcheck.records.result import Finding, Result
+from ulpcheck.records.result import UNITS, Finding, Result
 
 _PHRASES = {
     "over-limit": "over the limit",
@@ -33,6 +33,33 @@ def _signal_reasons(result: Result, require: Sequence[str]) -> tuple[list[str], 
     return failures, gaps
 
 
+def average_errors(result: Result) -> dict[str, float]:
+    """The sizes that --max-bias and --max-rms limit."""
+    if result.errors is None or (figures := getattr(result.errors, result.measure)).rms is None:
+        return {}
+    return {"max-bias": max(abs(figures.mean), abs(figures.outward)), "max-rms": figures.rms}
+
+
+def _average_reasons(result: Result) -> tuple[list[str], list[str]]:
+    """The limits on averages that are broken, and those that could not be checked."""
+    failures, gaps, sizes = [], [], average_errors(result)
+    for option, name in (("max-bias", "bias"), ("max-rms", "RMS error")):
+        if (limit := result.options.get(option)) is not None:
+            if option not in sizes:
+                gaps.append(f"--{option} could not be checked: no result has an error to measure")
+            elif sizes[option] > limit:
+                unit = UNITS[result.measure]
+                failures.append(f"the {name} is {sizes[option]:.6g} {unit}, and at most {limit:g} may be")
+    return failures, gaps
+
+
+def _has_excused_infinity(result: Result) -> bool:
+    """Whether the first release did some of the work, and so may have passed an infinity under --max-abs or -rel."""
+    limits = result.options.keys() & {"max-ulp", "max-abs", "max-rel", "limits", "spec"}
+    unseen = result.errors is None and result.finding("early-overflow") and not result.finding("over-limit")
+    return bool(unseen and limits and limits <= {"max-abs", "max-rel"})
+
+
 def mark_failures(findings: Sequence[Finding], fatal: Mapping[str, int], options: Mapping[str, Any]) -> list[str]:
     """Marks the findings that fail the run, and words each. `fatal` is as for `apply_verdict`."""
     failures, required = [], ("over-limit", *options.get("require", []))
@@ -57,6 +84,8 @@ def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int
         failures.append(f"{_results(result.misrounded)} misrounded, and at most {ceiling:,} may be")
     if "proved" in require and not result.oracle.proved:
         failures.append(f"a proof is required, and this is not proved: {' '.join(result.oracle.unproved)}")
+    if _has_excused_infinity(result):
+        failures.append("an infinity, where a finite result is due, is over an absolute or relative limit")
     coverage, gaps = result.coverage, []
     if coverage.interrupted:
         gaps.append(f"interrupted after {coverage.inputs:,} of {coverage.planned:,} inputs")
@@ -67,7 +96,8 @@ def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int
     elif not promised_inputs:
         gaps.append("nothing was checked: the specification promises nothing for any of these inputs")
     wrong_signals, unobserved = _signal_reasons(result, require)
-    failures, gaps = failures + wrong_signals, gaps or unobserved
+    off_average, unmeasured = ([], []) if gaps else _average_reasons(result)  # A part's averages are not the whole's.
+    failures, gaps = failures + wrong_signals + off_average, gaps or unobserved + unmeasured
     result.reasons = failures + gaps
     result.verdict = "incomplete" if coverage.interrupted else "fail" if failures else "incomplete" if gaps else "pass"
 

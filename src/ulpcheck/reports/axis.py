@@ -1,6 +1,7 @@
-"""Lays a result's regions along the input axis, or over the plane of the first two arguments, for any kind of chart."""
+"""Lays a result's regions over the plane of the first two arguments, for any kind of chart."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, product
@@ -77,7 +78,7 @@ class Axis:
 class Cell(NamedTuple):
     """The figures of the regions that share one mark of a chart."""
 
-    max_ulp: float | None
+    largest: float | None  # In the run's measure.
     misrounded: int
     over_limit: int
     wrong_class: int
@@ -87,11 +88,15 @@ class Cell(NamedTuple):
         return bool(self.over_limit or self.wrong_class)
 
 
+def _size(region: Region) -> float | None:
+    return region.max_ulp if region.max_error is None else region.max_error
+
+
 def _cell(regions: list[Region]) -> Cell:
     largest, misrounded, over_limit, wrong_class = None, 0, 0, 0
     for region in regions:
-        if largest is None or (region.max_ulp or 0) > largest:
-            largest = region.max_ulp
+        if largest is None or (_size(region) or 0) > largest:
+            largest = _size(region)
         misrounded += region.misrounded
         over_limit += region.over_limit
         wrong_class += region.wrong_class
@@ -103,9 +108,17 @@ def condensed(result: Result) -> list[Region]:
     if result.format != "f64" or len(result.by_binade) <= 1024:
         return result.by_binade
     runs = (list(run) for _, run in groupby(result.by_binade, lambda region: int(arguments(region.first)[0], 16) >> 55))
-    return [
-        Region(run[0].first, run[-1].last, sum(region.inputs for region in run), **_cell(run)._asdict()) for run in runs
-    ]
+    return list(map(_joined, runs))
+
+
+def _joined(run: list[Region]) -> Region:
+    max_ulp, max_error = (
+        max((size for region in run if (size := getattr(region, name)) is not None), default=None)
+        for name in ("max_ulp", "max_error")
+    )
+    _, misrounded, over_limit, wrong_class = _cell(run)
+    inputs = sum(region.inputs for region in run)
+    return Region(run[0].first, run[-1].last, inputs, misrounded, wrong_class, over_limit, max_ulp, max_error)
 
 
 class ChartLayout:
@@ -159,6 +172,12 @@ class ChartLayout:
 _shared_layout = lru_cache(32)(ChartLayout)  # Most checks of a suite have the same regions.
 
 
+def is_map(result: Result) -> bool:
+    return bool(result.by_binade) and all(
+        isinstance(end, list) for each in result.by_binade for end in (each.first, each.last)
+    )
+
+
 def layout_of(result: Result) -> ChartLayout:
     corners = tuple((*arguments(region.first), *arguments(region.last)) for region in result.by_binade)
     return _shared_layout(result.format, corners, tuple(map(tuple, result.coverage.range)))
@@ -169,22 +188,27 @@ class Scale:
     """Maps errors to heights from 0 to 1: linear, or logarithmic where large ones would hide the rest."""
 
     top: float
+    unit: float = 0.5  # An error that is drawn as small.
 
     @property
     def logarithmic(self) -> bool:
-        return self.top > 16
+        return self.top > 32 * self.unit
 
-    def height(self, ulp: float) -> float:
+    def height(self, size: float) -> float:
         if not self.logarithmic:
-            return min(ulp / self.top, 1.0)
-        part, whole = (math.log2(0.5 + each) + 1 for each in (min(ulp, self.top), self.top))
+            return min(size / self.top, 1.0)
+        part, whole = (math.log2(1 + each / self.unit) for each in (min(size, self.top), self.top))
         # Twice over for the very largest, or an error of 2^1000 would flatten one of 1000.
-        return math.log1p(part) / math.log1p(whole) if self.top > 2**32 else part / whole
+        return math.log1p(part) / math.log1p(whole) if self.top > 2**33 * self.unit else part / whole
 
 
-def largest_error(result: Result) -> float:
-    """At least half an ULP, so that a correctly rounded routine is drawn as such."""
-    return max(0.5, result.max_ulp or 0, *[region.max_ulp or 0 for region in result.by_binade])
+def scale_of(result: Result) -> Scale:
+    """In ULPs it reaches at least 0.5, so that a correctly rounded routine is drawn as such."""
+    sizes = [size for region in result.by_binade if (size := _size(region))]
+    top = max([result.max_by(result.measure) or 0, *sizes])
+    if result.measure == "ulp":
+        return Scale(max(top, 0.5))
+    return Scale(top or 1.0, max(statistics.median(sizes or [1.0]), top * 2.0**-1000))
 
 
 def is_over_limit(bar: Bar, result: Result) -> bool:

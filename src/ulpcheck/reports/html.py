@@ -2,15 +2,17 @@
 
 import base64
 import hashlib
+from bisect import bisect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
+from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Suite
 from ulpcheck.reports import numbers, svg, wording
-from ulpcheck.reports.axis import Scale, largest_error
 from ulpcheck.reports.text import plain
 from ulpcheck.support.version import __version__
 
@@ -20,7 +22,8 @@ _PAGE = Path(__file__).with_name("page")
 class ListLengths(NamedTuple):
     """How much of each list a check gets."""
 
-    bands: int
+    columns: int  # Of a plot.
+    cells: int  # Of its profile, for zooming.
     bars: int
     worst: int
     intervals: int
@@ -28,10 +31,10 @@ class ListLengths(NamedTuple):
     quoted: int  # Characters of a message.
 
 
-_FULL = ListLengths(bands=128, bars=40, worst=20, intervals=16, specials=1000, quoted=20_000)
-_BRIEF = ListLengths(bands=32, bars=12, worst=5, intervals=8, specials=12, quoted=4000)
-_LEAST = ListLengths(bands=16, bars=8, worst=3, intervals=2, specials=3, quoted=2000)
-_MOST_IN_FULL = 20
+_FULL = ListLengths(columns=512, cells=2048, bars=40, worst=20, intervals=16, specials=1000, quoted=20_000)
+_BRIEF = ListLengths(columns=256, cells=96, bars=12, worst=5, intervals=8, specials=12, quoted=4000)
+_LEAST = ListLengths(columns=96, cells=24, bars=8, worst=3, intervals=2, specials=3, quoted=2000)
+_MOST_WITH_ALL_CELLS, _MOST_IN_FULL = 5, 20
 _BYTES_FOR_50_CHECKS = 950_000
 
 
@@ -43,26 +46,29 @@ def _asset(name: str) -> str:
     return (_PAGE / name).read_text(encoding="utf-8")
 
 
-def render(suite: Suite) -> str:
+def render(suite: Suite, earlier: Mapping[str, Result] | None = None) -> str:
     environment = jinja2.Environment(
         autoescape=True, finalize=_neutralised, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
     template = environment.from_string("\n".join(map(str.strip, _asset("report.html").splitlines())))
-    script = _asset("report.js")
+    script = _asset("report.js") + _asset("zoom.js")
     context = {
         "suite": suite,
         "checks": sorted(suite.checks, key=wording.urgency),
-        "style": Markup(_asset("report.css")),
+        "style": Markup(_asset("report.css") + _asset("chart.css")),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "version": __version__,
         "numbers": numbers,
         "wording": wording,
         "svg": svg,
-        "scale_of": lambda result: Scale(largest_error(result)),
+        "earlier": earlier or {},
+        "maximum_title": wording.maximum_title(*(check.result for check in suite.checks)),
     }
     budget = _BYTES_FOR_50_CHECKS * max(len(suite.checks) / 50, 1)
-    for detail in (_FULL, _BRIEF, _LEAST)[len(suite.checks) > _MOST_IN_FULL :]:
+    for detail in (_FULL, _FULL._replace(cells=384), _BRIEF, _LEAST)[
+        bisect([_MOST_WITH_ALL_CELLS, _MOST_IN_FULL], len(suite.checks) - 1) :
+    ]:
         page = template.render(context, detail=detail)
         if len(page) <= budget:
             break

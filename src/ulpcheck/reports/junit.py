@@ -42,7 +42,7 @@ def _test_case(check: Check, suite: Suite) -> ElementTree.Element:
     if tag := _TAGS.get(check.status):
         summary = "; ".join(reason.partition("\n")[0] for reason in check.reasons or check.notes) or check.status
         if check.status == "fail" and check.result is not None and check.result.worst:
-            worst = check.result.worst[0]
+            worst = wording.worst_cases(check.result)[0][0]
             summary += f"; the worst input is {numbers.bits(worst.input)}"
             summary += f", where {wording.outcome(worst, check.result)}" if worst.output_name else ""
         if wording.doubt(check.result) not in summary:

@@ -2,11 +2,12 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from math import ceil
+from urllib.parse import quote
 
-from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
+from ulpcheck.records.result import UNITS, Case, Finding, Result, SpecialOutcome
 from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.axis import bar_length
@@ -46,7 +47,8 @@ def _table(header: str, align: str, rows: Iterable[Iterable[str]]) -> str:
     return "\n".join([f"| {header} |", f"|{rule}|", *(f"| {' | '.join(row)} |" for row in rows)])
 
 
-def render(suite: Suite) -> str:
+def render(suite: Suite, pictures: Sequence[str] = ()) -> str:
+    """`pictures` are the paths of SVG reports, from the folder of this one."""
     checks = sorted(suite.checks, key=wording.urgency)
     verdict = wording.suite_verdict(suite)
     icon = _ICONS["measured" if verdict == wording.NO_LIMIT else verdict]
@@ -54,8 +56,11 @@ def render(suite: Suite) -> str:
     verdict = wording.qualified(verdict, *(check.result for check in checks))
     parts = [f"## {icon} {_prose(suite.title)}: {verdict}", f"{wording.totals(suite)}.{profile}"]
     parts += map(_prose, suite.notes)
-    rows = _within([_overview_row(check) for check in checks], MAX_LENGTH // 2)
-    parts.append(_table("| Check | Max ULP | Limit | Misrounded | Inputs", "<<><><", ([row] for row in rows)))
+    explains = len(checks) > 1 and any(check.reasons for check in checks)
+    rows = _within([_overview_row(check, explains) for check in checks], MAX_LENGTH // 2)
+    titles = f"| Check | {wording.maximum_title(*(check.result for check in checks))} | Limit | Misrounded | Inputs"
+    parts.append(_table(titles + " | Why" * explains, "<<><><" + "<" * explains, ([row] for row in rows)))
+    parts += [f"![Error by input]({quote(path, errors='replace')})" for path in pictures]
     detailed = [check for check in checks if _is_detailed(check, suite)]
     noted = [
         f"- {_code(check.name)}: {_prose(note)}"
@@ -80,7 +85,7 @@ def _within(pieces: list[str], room: int) -> list[str]:
     return [piece for piece, total in zip(pieces, totals, strict=True) if total <= room]
 
 
-def _overview_row(check: Check) -> str:
+def _overview_row(check: Check, explains: bool) -> str:
     result = check.result
     status = wording.qualified(wording.STATUSES[check.status], result)
     cells = [f"{_ICONS[check.status]} {status}", _code(check.name), "", "", "", ""]
@@ -88,7 +93,7 @@ def _overview_row(check: Check) -> str:
         limit = _prose(wording.whole_limit(result))
         inputs = f"{result.coverage.inputs:,}, {wording.coverage_kind(result)}"
         cells[2:] = wording.short_maximum(result), limit, f"{result.misrounded:,}", inputs
-    return " | ".join(cells)
+    return " | ".join(cells + [_prose(wording.why(check))] * explains)
 
 
 def _details(check: Check) -> Iterator[str]:
@@ -131,6 +136,9 @@ def _bullets(facts: Iterable[str]) -> str:
 def _error_facts(result: Result) -> Iterator[str]:
     if result.max_ulp is not None:
         yield f"Max error: {wording.maximum(result)}"
+    yield from (f"{label}: {_prose(text)}" for label, text in wording.signed_errors(result))
+    for what, evidence in (wording.diagnosis(found, result) for found in result.diagnosis):
+        yield f"**{_prose(what)}** {_prose(evidence)}"
     label = "Correct" if result.max_ulp is None else "Correctly rounded"
     yield f"{label}: {_prose(wording.correct_share(result))}; {wording.incorrect(result)}"
     if result.special_cases:
@@ -138,10 +146,10 @@ def _error_facts(result: Result) -> Iterator[str]:
 
 
 def _tables(result: Result) -> Iterator[str]:
-    if result.worst:
-        yield _table("Worst input | Output | Correct | ULP", "<<<>", (_case(c, result) for c in result.worst[:_ROWS]))
+    if worst := [[*_case(case, result), numbers.error(size, 4)] for case, size in wording.worst_cases(result)[:_ROWS]]:
+        yield _table(f"Worst input | Output | Correct | {UNITS[result.measure]}", "<<<>", worst)
     if wrong := list(filter(wording.is_remarkable, result.special_cases))[: 2 * _ROWS]:
-        rows = ([_prose(each.name), *_case(each, result)[:3], _prose(wording.special_remark(each))] for each in wrong)
+        rows = ([_prose(each.name), *_case(each, result), _prose(wording.special_remark(each))] for each in wrong)
         yield _table("Special case | Input | Output | Due | ", "<<<<<", rows)
     if result.findings:
         yield _findings(wording.ranked_findings(result), result)
@@ -157,8 +165,7 @@ def _tables(result: Result) -> Iterator[str]:
 
 def _case(case: Case | SpecialOutcome, result: Result) -> list[str]:
     values = ((case.input, result.format), (case.output, result.result_format), (case.expected, result.result_format))
-    cells = [f"`{numbers.bits(patterns)}` {numbers.decimals(patterns, format)}" for patterns, format in values]
-    return [*cells, numbers.error(case.ulp, 4) if isinstance(case, Case) else ""]
+    return [f"`{numbers.bits(patterns)}` {numbers.decimals(patterns, format)}" for patterns, format in values]
 
 
 def _findings(findings: list[Finding], result: Result) -> str:

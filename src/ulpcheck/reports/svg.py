@@ -1,20 +1,26 @@
-"""The charts of the HTML report.
+"""The charts of the HTML report and the SVG one.
 
 Text is placed by percentages and shapes are stretched inside a nested viewBox, so a chart takes any width while its
 lettering keeps its size.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from ulpcheck.records.result import Result
-from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, ChartLayout, Scale, bar_length, is_over_limit, largest_error, layout_of
+from ulpcheck.numbers.formats import FORMATS
+from ulpcheck.records.result import UNITS, Case, ProfileCell, Result, SignedCase
+from ulpcheck.reports import numbers, wording, zoom
+from ulpcheck.reports.axis import Cell, ChartLayout, bar_length, is_map, is_over_limit, layout_of, scale_of
+from ulpcheck.reports.plot import Plot
 
-_COLUMNS, _LEVELS = 512, 200
+Ticks = Sequence[tuple[float, str]]
+_LEVELS, _PROFILE_HEIGHT, _MAP_HEIGHT = 260, 260, 380
 _SHADES = 6
 _BAR_PITCH = 22
 
@@ -24,7 +30,7 @@ def _percent(fraction: float) -> str:
 
 
 def _svg(kind: str, label: str, parts: list[str], height: int) -> Markup:
-    return Markup(f'<svg class="{kind}" height="{height}" role="img" aria-label="{label}">{"".join(parts)}</svg>')
+    return Markup(f'<svg class="chart {kind}" height="{height}" role="img" aria-label="{label}">{"".join(parts)}</svg>')
 
 
 def _stretched(width: int, height: int, shapes: str, kind: str = "") -> str:
@@ -52,48 +58,86 @@ def histogram(result: Result, most_bars: int) -> Markup:
     return _svg("bars", "Histogram of the error", rows, len(bars) * _BAR_PITCH) if bars else Markup()
 
 
-def error_by_input(result: Result, bands: int) -> Markup:
-    """A profile for one argument, a heat map for more. `bands` is about how many parts give detail on hover."""
-    layout = layout_of(result)
-    if not layout.axes:
-        return Markup()
-    return (_profile if len(layout.axes) == 1 else _heat_map)(result, layout, bands)
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    picture: Markup
+    height: int
+    keys: dict[str, str]  # Of its legend, by their classes.
+    zoom: str = ""  # See `reports.zoom`.
 
 
-def _profile(result: Result, layout: ChartLayout, bands: int) -> Markup:
-    (axis,) = layout.axes
-    limit = result.limit.max_ulp if result.limit else None
-    scale = Scale(min(max(largest_error(result), limit or 0) * 1.15, 1e308))
-    grid = layout.cells(result.by_binade, (_COLUMNS,))
-    columns = [grid.get((index,)) for index in range(_COLUMNS)]
-    heights = [math.ceil(scale.height(cell.max_ulp or 0) * _LEVELS) if cell else 0 for cell in columns]
-    over = [height if cell and cell.over_limit else 0 for height, cell in zip(heights, columns, strict=True)]
-    wrong = _runs([bool(cell and cell.wrong_class) for cell in columns], 0, 5)
-    shapes = _path("area", _steps(heights)) + _path("over", _steps(over)) + _path("over", wrong)
-    parts = [*_error_ticks(scale), _stretched(_COLUMNS, _LEVELS, shapes), *_input_ticks(axis)]
-    if limit is not None:
-        y = _percent(1 - scale.height(limit))
-        parts.append(f'<line class="limit" x2="100%" y1="{y}" y2="{y}"/>')
-        parts.append(f'<text class="limit" x="4" y="{y}" dy="-5">limit {limit:g}</text>')
-    parts.append(_hover(result, layout, (bands,)))
-    if result.worst:
-        case = result.worst[0]
-        height = 1.0 if case.ulp is None else scale.height(case.ulp)
-        parts.append(_worst_mark(result, axis.fraction(numbers.arguments(case.input)[0]), height))
-    return _svg("plot", "Largest error against the input", parts, 220)
+def charts(result: Result, earlier: Result | None, output: str, columns: int, cells: int) -> Iterator[Chart]:
+    """For one output: a map if it has several arguments, and its profile. The script gets at most `cells` of that."""
+    if result.max_ulp is None and (not result.classes.wrong_class or numbers.is_integer(result.result_format)):
+        return
+    if is_map(result):
+        yield _heat_map(result, layout_of(result), cells)
+    earlier = None if earlier is None else dict(earlier.by_output()).get(output)
+    plot = Plot(result, earlier if earlier is not None and earlier.measure == result.measure else None)
+    if plot.cells or plot.faults:
+        yield _profile(plot, columns, cells)
 
 
-def _steps(heights: list[int]) -> str:
-    """The outline of columns of these heights, which stand on the bottom edge."""
-    moves, x, level = [], 0, 0
-    for height, run in groupby(heights):
-        width = len(list(run))
-        if height:
-            moves.append(f"{'' if level else f'M{x} {_LEVELS}'}v{level - height}h{width}")
-        elif level:
-            moves.append(f"v{level}z")
-        x, level = x + width, height
-    return "".join(moves) + (f"v{level}z" if level else "")
+def _profile(plot: Plot, columns: int, cells: int) -> Chart:
+    result, up, failing = plot.result, plot.up, plot.failing_columns(columns)
+    shapes = _envelope(plot, plot.earlier, columns, "old ") + _envelope(plot, plot.cells, columns, "")
+    shapes += _path("over", _runs(failing, _LEVELS - 5, 5))
+    parts = [_level("", at) + _label("y", at, text) for at, text in up.ticks(0.12) if plot.cells]
+    parts += [_stretched(columns, _LEVELS, shapes), *_input_ticks(plot.across.ticks())]
+    if plot.limit is not None:
+        parts += [_level("limit", up.height(each)) for each in (plot.limit, -plot.limit)[: 1 + plot.is_signed]]
+    for case, size in wording.worst_cases(result)[:1]:
+        height = 1.0 if size is None else up.height(math.copysign(size, _side(case, result) if plot.is_signed else 1))
+        parts.append(_worst_mark(result, plot.place_of(numbers.arguments(case.input)[0]), height))
+    keys = {
+        "area": ("band: lowest to highest", plot.cells and plot.is_signed),
+        "mean": ("line: mean", plot.cells and plot.is_signed),
+        "old": ("amber: before", plot.earlier),
+        "limit": (f"dashes: limit {plot.limit or 0:g}", plot.limit is not None),
+        "dot": ("ring: worst case", result.worst),
+        "bad": ("red: fails", any(failing)),
+    }
+    caption = f"signed {UNITS[result.measure]} error" if plot.is_signed else "largest ULP error in each binade"
+    return Chart(
+        f"Error by {'x' if is_map(result) else 'input'}",
+        caption + ", log scale" * bool(up.unit),
+        _svg("plot", "Error against the input", parts, _PROFILE_HEIGHT),
+        _PROFILE_HEIGHT,
+        {kind: text for kind, (text, applies) in keys.items() if applies},
+        zoom.of_plot(plot, cells) if cells and plot.cells else "",
+    )
+
+
+def _side(case: Case, result: Result) -> float:
+    """Has the sign of its error."""
+    if isinstance(case, SignedCase):
+        return case.error
+    with suppress(ArithmeticError):
+        return float(Decimal(FORMATS[result.format_of(case)].decode(int(case.output, 16))) - Decimal(case.exact))
+    return 1.0
+
+
+def _steps(levels: Sequence[int], direction: int) -> str:
+    """Draws on from the first level, one column for each."""
+    runs = [(level, len(list(run))) for level, run in groupby(levels)]
+    moves = (f"v{level - before}h{direction * width}" for (before, _), (level, width) in pairwise([runs[0], *runs]))
+    return "".join(moves).removeprefix("v0")
+
+
+def _envelope(plot: Plot, cells: Sequence[ProfileCell], columns: int, kind: str) -> str:
+    band, means, x = "", "", 0
+    for is_filled, group in groupby(plot.columns(cells, columns), bool):
+        run = list(group)
+        if is_filled:
+            errors = zip(*((cell.low, cell.mean, cell.high) for cell in run if cell), strict=True)
+            lows, middles, highs = (
+                [round((1 - plot.up.height(each)) * _LEVELS) for each in side if each == each] for side in errors
+            )
+            band += f"M{x} {highs[0]}{_steps(highs, 1)}V{lows[-1]}{_steps(lows[::-1], -1)}z"
+            means += f"M{x} {middles[0]}{_steps(middles, 1)}" if middles else ""
+        x += len(run)
+    return _path(f"{kind}area", band) + _path(f"{kind}mean", means)
 
 
 def _runs(filled: list[bool], top: int, height: int = 1) -> str:
@@ -105,78 +149,75 @@ def _runs(filled: list[bool], top: int, height: int = 1) -> str:
     return outline
 
 
-def _error_ticks(scale: Scale) -> Iterator[str]:
-    if scale.logarithmic:
-        powers = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 20, 30, 50, 100, 200, 300)
-        candidates = [0, 0.5, *(10.0**power for power in powers)]
-    else:
-        step = next(step for step in (0.25, 0.5, 1, 2, 4) if scale.top / step < 6)
-        candidates = [step * index for index in range(6)]
-    previous = -1.0
-    for ulp in candidates:
-        if ulp <= scale.top and scale.height(ulp) - previous > 0.09:
-            previous = scale.height(ulp)
-            y, label = _percent(1 - previous), f"{ulp:g}" if ulp < 1e4 else f"1e{round(math.log10(ulp))}"
-            yield f'<line x2="100%" y1="{y}" y2="{y}"/><text class="y" x="-6" y="{y}">{label}</text>'
+def _level(kind: str, height: float) -> str:
+    return f'<line class="{kind}" x2="100%" y1="{_percent(1 - height)}" y2="{_percent(1 - height)}"/>'
 
 
-def _spaced(axis: Axis, gap: float) -> list[tuple[float, str]]:
+def _label(kind: str, height: float, text: str) -> str:
+    return f'<text class="{kind}" x="-6" y="{_percent(1 - height)}">{text}</text>'
+
+
+def _spaced(ticks: Ticks, gap: float) -> list[tuple[float, str]]:
     chosen: list[tuple[float, str]] = []
-    for fraction, label in axis.ticks():
+    gap *= max(max(len(label) for _, label in ticks) / 7, 1)
+    for fraction, label in ticks:
         if all(abs(fraction - other) >= gap * (1.3 if other in (0, 1) else 1) for other, _ in chosen):
             chosen.append((fraction, label))
     return chosen
 
 
-def _input_ticks(axis: Axis) -> Iterator[str]:
-    always = _spaced(axis, 0.18)
-    for tick in dict.fromkeys(always + _spaced(axis, 0.09)):
+def _input_ticks(ticks: Ticks) -> Iterator[str]:
+    always = _spaced(ticks, 0.18)
+    for tick in _spaced([*always, *(tick for tick in ticks if tick not in always)], 0.07):
         kind = {0.0: " first", 1.0: " last"}.get(tick[0], "") + ("" if tick in always else " wide")
         yield f'<text class="x{kind}" x="{_percent(tick[0])}" y="100%" dy="17">{tick[1]}</text>'
 
 
 def _worst_mark(result: Result, x: float, height: float) -> str:
-    case = result.worst[0]
-    size = "wrong class" if case.ulp is None else f"{numbers.error(case.ulp)} ULP"
+    case, size = wording.worst_cases(result)[0]
+    spelled = "wrong class" if size is None else wording.in_measure(size, result)
     return (
         f'<circle class="worst" cx="{_percent(x)}" cy="{_percent(1 - height)}" r="5">'
-        f"<title>Worst: {size} at {numbers.both(case.input, result.format)}</title></circle>"
+        f"<title>Worst: {spelled} at {numbers.both(case.input, result.format)}</title></circle>"
     )
 
 
-def _hover(result: Result, layout: ChartLayout, sizes: tuple[int, ...]) -> str:
-    """Invisible bands, each titled with the figures of the regions in it."""
-    grid = layout.cells(result.by_binade, sizes)
-    rows = sizes[1] if len(sizes) > 1 else 1
-    bands = (
-        f'<path d="M{x} {rows - 1 - sum(y)}h1v1h-1">'
-        f"<title>{_summary(layout.caption(sizes, (x, *y)), cell)}</title></path>"
-        for (x, *y), cell in grid.items()
+def _hover(result: Result, layout: ChartLayout, side: int) -> str:
+    """Invisible squares, each titled with the figures of the regions in it."""
+    squares = (
+        f'<path d="M{x} {side - 1 - y}h1v1h-1">'
+        f"<title>{_summary(layout.caption((side, side), (x, y)), cell, result)}</title></path>"
+        for (x, y), cell in layout.cells(result.by_binade, (side, side)).items()
     )
-    return _stretched(sizes[0], rows, "".join(bands), "hover")
+    return _stretched(side, side, "".join(squares), "hover")
 
 
-def _summary(caption: str, cell: Cell) -> str:
+def _summary(caption: str, cell: Cell, result: Result) -> str:
     counts = {"misrounded": cell.misrounded, "over the limit": cell.over_limit, "wrong class": cell.wrong_class}
-    lines = [caption] if cell.max_ulp is None else [caption, f"max {numbers.error(cell.max_ulp, 4)} ULP"]
+    lines = [caption] if cell.largest is None else [caption, f"max {wording.in_measure(cell.largest, result, 4)}"]
     return "\n".join(lines + [f"{count:,} {name}" for name, count in counts.items() if count])
 
 
-def _heat_map(result: Result, layout: ChartLayout, bands: int) -> Markup:
+def _heat_map(result: Result, layout: ChartLayout, cells: int) -> Chart:
     across, up = layout.axes
-    scale, side = Scale(largest_error(result)), 64 if bands >= 64 else 20
-    grid = layout.cells(result.by_binade, (side, side))
+    scale, side = scale_of(result), 20 if 0 < cells < 256 else 64
     kinds = {
-        index: "over" if cell.fails else f"h{math.ceil(scale.height(cell.max_ulp or 0) * _SHADES)}"
-        for index, cell in grid.items()
+        index: "over" if cell.fails else f"h{math.ceil(scale.height(cell.largest or 0) * _SHADES)}"
+        for index, cell in layout.cells(result.by_binade, (side, side)).items()
     }
     shapes = "".join(
         _path(kind, "".join(_runs([kinds.get((x, y)) == kind for x in range(side)], side - 1 - y) for y in range(side)))
         for kind in sorted(set(kinds.values()))
     )
-    parts = [_stretched(side, side, shapes, "cells"), *_input_ticks(across)]
-    parts += [f'<text class="y" x="-6" y="{_percent(1 - at)}">{text}</text>' for at, text in _spaced(up, 0.09)]
-    parts.append(_hover(result, layout, (16, 16) if bands >= 64 else (4, 4)))
-    if result.worst and len(patterns := numbers.arguments(result.worst[0].input)) > 1:
-        parts.append(_worst_mark(result, across.fraction(patterns[0]), up.fraction(patterns[1])))
-    return _svg("plot map", "Largest error against x and y", parts, 380)
+    parts = [_stretched(side, side, shapes, "cells"), *_input_ticks(across.ticks())]
+    parts += [_label("y", at, text) for at, text in _spaced(up.ticks(), 0.09)]
+    parts += [_hover(result, layout, min(max(cells // 24, 4), 32))] if cells else []
+    keys = {"ramp": f"0 to {wording.in_measure(scale.top, result, 3)}" + ", log scale" * scale.logarithmic}
+    for case, _ in wording.worst_cases(result)[:1]:
+        if len(patterns := numbers.arguments(case.input)) > 1:
+            parts.append(_worst_mark(result, across.fraction(patterns[0]), up.fraction(patterns[1])))
+            keys["dot"] = "ring: worst case"
+    keys |= {"bad": "red: over the limit, or wrong class"} if "over" in kinds.values() else {}
+    caption = f"largest {UNITS[result.measure]} error; x across, y up"
+    picture = _svg("plot map", "Largest error against x and y", parts, _MAP_HEIGHT)
+    return Chart("Error by input", caption, picture, _MAP_HEIGHT, keys, zoom.of_map(result, layout) if cells else "")

@@ -4,12 +4,19 @@ import shlex
 from collections import Counter
 
 from ulpcheck.numbers.signature import ARGUMENT_NAMES, Input
-from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
+from ulpcheck.records.result import UNITS, Case, Diagnosis, Finding, Result, SignedCase, SpecialOutcome
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers
 
 NO_LIMIT = "measured, no limit set"
 NOT_PROVED = "not proved"
+_LONGEST_WHY = 120
+_DIAGNOSES = {
+    "bias": "A bias",
+    "growth": "An error that grows with the argument",
+    "jump": "A jump",
+    "cancellation": "Cancellation beside a zero",
+}
 _MEANINGS = {
     "over-limit": "the error is over the limit",
     "wrong-class": "not the number, infinity or NaN that is due",
@@ -29,7 +36,7 @@ _TARGET_OPTIONS = (
 
 
 def verdict(result: Result) -> str:
-    return NO_LIMIT if result.passed and result.limit is None else result.verdict
+    return NO_LIMIT if result.passed and not result.has_limit else result.verdict
 
 
 def doubt(*results: Result | None) -> str:
@@ -65,12 +72,15 @@ def further_terms(result: Result) -> str:
     """What a run was held to, or allowed, beside its limit on the error."""
     ceiling = result.options.get("max-misrounded")
     terms = [f"at most {ceiling:,} misrounded"] if isinstance(ceiling, int) else []
+    for option, name in (("max-bias", "bias"), ("max-rms", "RMS")):
+        if isinstance(size := result.options.get(option), int | float):
+            terms.append(f"{name} at most {size:g} {UNITS[result.measure]}")
     return ", ".join(terms + ["flushing allowed"] * (result.subnormals == "flush"))
 
 
 def whole_limit(result: Result, source: str = "") -> str:
     """As in "1 ULP or 0.001 absolute, flushing allowed"."""
-    text = result.limit.description + source if result.limit else "none"
+    text = result.limit.description + source if result.limit else "" if result.has_limit else "none"
     return ", ".join(filter(None, [text, further_terms(result)]))
 
 
@@ -107,7 +117,10 @@ def coverage(result: Result) -> str:
         "search": f"a search of {inputs} (seed {covered.seed}, {numbers.counted(covered.rounds or 0, 'round')})",
         "listed": f"{inputs} listed in a file, not exhaustive",
     }.get(kind, f"{kind}, only {covered.inputs:,} of {numbers.counted(covered.planned, 'input')}")
-    return f"{text}; {input_range(result)}" if covered.range else text
+    distribution = str(result.options.get("distribution", ""))
+    weighted = "with its repeats" if distribution == "listed" else distribution and f"drawn {distribution}"
+    skipped = ", ".join(covered.skipped)
+    return "; ".join(filter(None, [text, weighted, input_range(result), skipped and f"skipping {skipped}"]))
 
 
 def input_range(result: Result) -> str:
@@ -118,23 +131,56 @@ def input_range(result: Result) -> str:
     )
 
 
+def worst_cases(result: Result) -> list[tuple[Case, float | None]]:
+    """Those to list, with their sizes in the run's measure. Under a spec with a domain, they are from that."""
+    if result.worst_in_domain:
+        return [(case, abs(case.error)) for case in result.worst_in_domain]
+    return result.worst_by(result.measure)
+
+
+def headline(result: Result) -> float | None:
+    return worst_cases(result)[0][1] if result.worst_in_domain else result.max_by(result.measure)
+
+
+def in_measure(size: float | None, result: Result, places: int = 7) -> str:
+    return f"{numbers.error(size, places)} {UNITS[result.measure]}"
+
+
+def beyond_domain(result: Result) -> str:
+    whole = result.max_by(result.measure)
+    return f"within the domain; {in_measure(whole, result, 4)} over all inputs" if result.worst_in_domain else ""
+
+
 def maximum(result: Result) -> str:
-    if result.max_ulp is None:
+    if (size := headline(result)) is None:
         return "no result was scored in ULPs"
-    text = f"{numbers.error(result.max_ulp)} ULP"
+    text = f"{in_measure(size, result)} {beyond_domain(result)}".rstrip()
     return text if result.coverage.exhaustive else f"{text} (a lower bound: not every input was run)"
 
 
 def signed_errors(result: Result) -> list[tuple[str, str]]:
-    """Labelled lines on the signed error in ULPs, and on the largest error in the other measures."""
+    """Labelled lines on the signed error in the run's measure, and on the largest error in the others."""
     if result.errors is None or not result.max_ulp:
         return []
-    ulp, lines = result.errors.ulp, []
-    low, high, mean, outward = (f"{each:+.3g}" if each else "0" for each in (ulp.low, ulp.high, ulp.mean, ulp.outward))
-    for label, figures in (("Absolute", result.errors.abs), ("Relative", result.errors.rel)):
-        for case in figures.worst[:1]:
+    own = getattr(result.errors, result.measure)
+    low, high, mean, outward = (f"{each:+.3g}" if each else "0" for each in (own.low, own.high, own.mean, own.outward))
+    lines = [
+        ("Signed", f"{low} to {high} {UNITS[result.measure]}; mean {mean}, outward {outward}, RMS {own.rms or 0:.3g}")
+    ]
+    for measure, label in (("ulp", "In ULPs"), ("abs", "Absolute"), ("rel", "Relative")):
+        for case in getattr(result.errors, measure).worst[: measure != result.measure]:
             lines.append((label, f"up to {abs(case.error):.3g}, at {numbers.both(case.input, result.format)}"))
-    return [("Signed", f"{low} to {high} ULP; mean {mean}, outward {outward}, RMS {ulp.rms or 0:.3g}"), *lines]
+    return lines
+
+
+def diagnosis(found: Diagnosis, result: Result) -> tuple[str, str]:
+    """What it is and where, and the evidence."""
+    first, last = (numbers.decimals(end, result.format) for end in (found.first, found.last))
+    if found.first == found.last:
+        where = f"at x = {first} ({found.first})"
+    else:
+        where = f"between x = {first} and {last}" if found.kind == "jump" else f"for x from {first} to {last}"
+    return f"{_DIAGNOSES.get(found.kind, found.kind)}, {where}.", found.evidence
 
 
 def correct_share(result: Result) -> str:
@@ -152,7 +198,7 @@ def incorrect(result: Result) -> str:
 
 def output_rows(result: Result) -> list[list[str]]:
     """The table of a result's outputs, with its titles first. It has the limits only if they differ."""
-    rows = [["Output", "Format", "Max ULP", "Misrounded", "Correct", "Limit"]]
+    rows = [["Output", "Format", maximum_title(result), "Misrounded", "Correct", "Limit"]]
     for name, own in result.by_output():
         rows.append(
             [name, own.result_format, short_maximum(own), f"{own.misrounded:,}", correct_share(own), limit(own)]
@@ -197,6 +243,8 @@ def outcome(case: Case, result: Result) -> str:
     """As in "gives 0x00 (0), due 0x01 (0.00195312), 1 ULP", or "exponent gives 2, due 1"."""
     output, due = (value(pattern, case, result) for pattern in (case.output, case.expected))
     size = "" if case.ulp is None else f", {numbers.error(case.ulp, 4)} ULP"
+    if isinstance(case, SignedCase) and result.measure != "ulp":
+        size = f", {in_measure(abs(case.error), result, 4)} error"
     first = output if case.output == case.expected and case.ulp is None else f"{output}, due {due}{size}"
     return f"{case.output_name} gives {first}{f'; {case.note}' if case.note else ''}".lstrip()
 
@@ -301,7 +349,21 @@ def totals(suite: Suite) -> str:
 
 
 def short_maximum(result: Result | None) -> str:
-    return numbers.error(None if result is None else result.max_ulp, 4)
+    """With its measure, unless that is ULPs."""
+    if result is None or (size := headline(result)) is None:
+        return "-"
+    return numbers.error(size, 4) + ("" if result.measure == "ulp" else f" {result.measure}")
+
+
+def maximum_title(*results: Result | None) -> str:
+    return "Max ULP" if all(result is None or result.measure == "ulp" for result in results) else "Max error"
+
+
+def why(check: Check) -> str:
+    """Its first reason, short enough for an overview."""
+    first = check.reasons[0].strip().partition("\n")[0] if check.reasons else ""
+    more = f" (and {len(check.reasons) - 1} more)" if check.reasons[1:] else ""
+    return (first if len(first) <= _LONGEST_WHY else f"{first[: _LONGEST_WHY - 3]}...") + more
 
 
 def ranked_specials(result: Result) -> list[SpecialOutcome]:

@@ -57,6 +57,9 @@ class _FastF32:
     def _threshold(self, bound: Bound, size: Value, binade: Value) -> Value:
         """An `error` under which a result is within the bound, but for the slack."""
         match bound.measure:
+            case "abs" if bound.share:  # Either part alone will do.
+                relative = self._threshold(bound.relative_part, self.lane.share(bound), binade)
+                return ops.maximum(high_i32(size) - binade, relative)
             case "abs":
                 return high_i32(size) - binade
             case "rel":  # A normal y is at least 2^(p-1) ULPs; a smaller one is never plain under this measure.

@@ -61,7 +61,8 @@ def count_plain_lanes(lane: LaneCase, enclosure: Enclosure, set_aside: Value) ->
     plain &= (most < 0.5) | ((most < 1.25 * EDGES[-1]) & ((high_i32(most) ^ high_i32(least)) >> 18 == 0))
 
     def within(bound: Bound, size: Any) -> Value:
-        return most < _allowance(bound, lane.size(bound, size), per_ulp * unshift)
+        allowance = _allowance(bound, lane.size(bound, size), per_ulp * unshift)
+        return most < (ops.fma(lane.share(bound), 2.0**52, allowance) * (1 - 2.0**-50) if bound.share else allowance)
 
     plain &= boolean(rules.meets_limit(lane.arguments, within))
     if rules.domain:

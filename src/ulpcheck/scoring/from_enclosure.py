@@ -112,6 +112,7 @@ class _FromEnclosure:
             opposed = (self.tail != 0) & ~(ops.sign_set(self.tail) ^ ops.sign_set(self.rest))
             self.bound = ops.where(opposed, self.bound * (1 + GAP), self.bound)
         self.due, self.due_in_doubt = self._round()
+        self.overflows = (self.due > self._largest()) & (self.exponent == self.format.emax)
 
     def _scale(self, value: Value, exponent: Value) -> Value:
         return _scaled(value, exponent) if self.needs_clamping else value * power_of_two(exponent)
@@ -156,7 +157,8 @@ class _FromEnclosure:
     def _allowance(self, bound: Bound, size: Value) -> Value:
         """A bound's size in ULPs."""
         if bound.measure == "abs":
-            return self._scale(size, self.to_ulps)
+            fixed = self._scale(size, self.to_ulps)
+            return ops.fma(self.lane.share(bound), self.value, fixed) if bound.share else fixed
         if bound.measure == "rel":
             return size * self.value
         return ops.where(self.at_power, size * 0.5, size) if bound.measure in GAP_BELOW_MEASURES else size
@@ -185,9 +187,10 @@ class _FromEnclosure:
             return within & ~doubt, within | doubt
         allowance = self._allowance(bound, size)
         margin = self._margin(allowance)
-        if bound.measure == "rel":
-            # The value is on both sides, so its uncertainty counts (direction + size) times, and the product rounds.
-            spread = ops.fma(self.bound, abs(self.direction + size), allowance * 2.0**-51)
+        if bound.measure == "rel" or bound.share:
+            # The value is on both sides, so its uncertainty counts (direction + share) times, and the product rounds.
+            share = self.lane.share(bound) if bound.share else size
+            spread = ops.fma(self.bound, abs(self.direction + share), allowance * 2.0**-51)
             doubt = (abs(margin) <= spread) & (spread > 0)
         else:
             doubt = self._in_doubt(margin)
@@ -195,10 +198,12 @@ class _FromEnclosure:
             doubt |= (allowance > 0) & (allowance < self.bound) & self._in_doubt(margin, self.bound * GAP)
         if bound.measure == "abs" and self.needs_clamping:
             # Where both were clamped, y is nothing beside them, and they are compared as they came.
-            clamped = (allowance == _VAST) & (abs(self.result) == _VAST)
+            clamped = (allowance >= _VAST) & (abs(self.result) == _VAST)
             margin = ops.where(clamped, abs(self.returned) - size, margin)
             doubt |= clamped & ~(abs(margin) > 0)
         within = margin < 0 if bound.strict else margin <= 0
+        if bound.finite:
+            within, doubt = (each & (self.overflows | ~self.infinite) for each in (within, doubt))
         return within & ~doubt, within | doubt
 
     def _meets(self, test: Any) -> tuple[Value, Value]:
@@ -266,7 +271,7 @@ class _FromEnclosure:
         format, rules, output = self.format, self.rules, self.rules.real_output
         exact_infinity = abs(self.total) == math.inf
         in_top_binade = self.exponent == format.emax
-        overflows = ((self.due > self._largest()) & in_top_binade) | exact_infinity
+        overflows = self.overflows | exact_infinity
         beyond = ops.where(
             exact_infinity,
             self.lane.due_beyond(self.negative, f64, math.inf),

@@ -102,8 +102,14 @@ class _FromEstimate:
         perfect = boolean(False) if bound.strict else self.perfect
         if bound.measure in ("abs", "rel"):
             spread = 2 * self.bound if self.estimate.one_sided else self.bound
-            low, high = (1.0, 1.0) if bound.measure == "abs" else (self.magnitude - spread, self.magnitude + spread)
-            return (high_i32(most) < high_i32(size * low) - 1) | perfect, high_i32(least) - 1 <= high_i32(size * high)
+
+            def allowance(y: Value) -> Value:
+                if bound.share:
+                    return high_i32(ops.fma(self.lane.share(bound), y, size))
+                return high_i32(size if bound.measure == "abs" else size * y)
+
+            low, high = allowance(self.magnitude - spread), allowance(self.magnitude + spread)
+            return (high_i32(most) < low - 1) | perfect, high_i32(least) - 1 <= high
         surely = self._in_ulps(most) < high_i32(size)
         if bound.measure == "ulp-opencl" and self.estimate.may_be_exact:
             surely &= (self.most_y & 0xFFFFF != 0) | (self.bound != 0)

@@ -38,6 +38,9 @@ class LaneCase:
             self._sizes[bound] = self.program.parameter(size, f64)
         return self._sizes[bound]
 
+    def share(self, bound: Bound) -> Value:
+        return self.size(bound.relative_part, bound.share)
+
     def due_beyond(self, negative: Value, type: Type, magnitude: Fraction | float = Fraction(1 << 2000)) -> Value:
         """The result due for an exact value of this sign that is far too large, or infinite."""
         rules, format = self.rules, self.rules.result

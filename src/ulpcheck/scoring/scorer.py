@@ -114,17 +114,18 @@ class Scorer:
     def _order_kernel(self) -> Kernel:
         return kernel_of(order_program, self.rules)
 
-    def layout(self, batch: Batch, segment_size: int) -> Layout:
-        cuts = [even_cuts(batch, segment_size), self.regions.cuts(batch)]
+    def layout(self, batch: Batch, segment_size: int, *further_cuts: Indices) -> Layout:
+        cuts = [even_cuts(batch, segment_size), self.regions.cuts(batch), *further_cuts]
         return Layout.of(self.screen.partition(batch), len(batch), cuts)
 
     def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:
         """The kernels' summary, in which undecided lanes are only counted as such."""
         summary = np.empty((len(layout.segments), len(COLUMN)))
         for evaluator, chosen in layout.by_evaluator():
-            summary[chosen] = evaluated.summarise(
-                self._kernel(evaluator, layout), layout.segments[chosen], layout.partition.rows
-            )
+            own = evaluated.summarise(self._kernel(evaluator, layout), layout.segments[chosen], layout.partition.rows)
+            if len(own) == len(summary):
+                return own
+            summary[chosen] = own
         return summary
 
     def screen_order(self, evaluated: Evaluated, layout: Layout) -> Summary:

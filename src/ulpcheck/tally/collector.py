@@ -8,10 +8,11 @@ from ulpcheck.scoring.lanes import Evaluated, Layout, Summary
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS
 from ulpcheck.tally.bars import Bars
-from ulpcheck.tally.error_totals import ErrorTotals
+from ulpcheck.tally.error_totals import REGION_PEAKS, ErrorTotals
 from ulpcheck.tally.finding_cells import cells_of
 from ulpcheck.tally.finding_intervals import Cells, least_shift
 from ulpcheck.tally.keyed_totals import KeyedTotals
+from ulpcheck.tally.profile_cells import profile_cells
 from ulpcheck.tally.signed_extremes import SignedExtremes, largest_extreme
 from ulpcheck.tally.summarised import Summarised
 from ulpcheck.tally.tally import REGION_COUNTS, REGION_JOINS, Tally
@@ -26,10 +27,11 @@ class Collector:
     That leaves the merged tally as it would have been, provided that every batch it has seen is merged in the end.
     """
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, measure: str, cell_shift: int, has_repeats: bool = False) -> None:
+        self._measure, self._cell_shift, self._has_repeats = measure, cell_shift, has_repeats
         self._scorer, self._bars = scorer, Bars(scorer.scratch, scorer.rules.place)
         self._worst, self._largest = (WorstCases(scorer, ranking, self._bars) for ranking in (WORST, LARGEST))
-        self._extremes = SignedExtremes(scorer, self._bars)
+        self._extremes = SignedExtremes(scorer, self._bars, measure)
         self._seen: dict[str, Cells] = {}
 
     def finish_task(self, tally: Tally) -> None:
@@ -52,7 +54,7 @@ class Collector:
         tally.regions.add(KeyedTotals(REGION_JOINS, segments.regions.astype(np.uint64), by_segment))
         self._bars.refresh()
         for kind in filter(counts.__contains__, FINDING_FLAGS):
-            shift = least_shift(counts[kind], [self._seen.get(kind), tally.cells.get(kind)])
+            shift = 0 if self._has_repeats else least_shift(counts[kind], [self._seen.get(kind), tally.cells.get(kind)])
             merged = self._bars[kind]
             tally.add_cells(kind, cells_of(kind, segments, max(shift, int(-merged[0])) if merged else shift))
         if (peak := int(peaks.max())) >= 0:
@@ -60,4 +62,9 @@ class Collector:
                 each.new_leaders(segments, peak, "over-limit" in counts) for each in (self._worst, self._largest)
             )
             extremes = self._extremes.of_segments(segments) | largest_extreme(self._scorer, largest)
-            tally.add(Tally(worst=worst, largest=largest, errors=ErrorTotals.of(summary, totals, extremes)))
+            errors = ErrorTotals.of(summary, totals, extremes)
+            errors.cells = profile_cells(segments, self._cell_shift)
+            if self._measure != "ulp":
+                low, high = (summary[:, [COLUMN[f"{side} {self._measure}"]]] for side in ("low", "high"))
+                errors.regions = KeyedTotals(REGION_PEAKS, segments.regions.astype(np.uint64), np.maximum(-low, high))
+            tally.add(Tally(worst=worst, largest=largest, errors=errors))

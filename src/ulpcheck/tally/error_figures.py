@@ -1,12 +1,12 @@
 """Turns the totals of the signed error into the figures that a result stores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 
 from ulpcheck.judge.signed_error import MEASURES
 from ulpcheck.records.result import ErrorFigures, Errors, SignedCase
-from ulpcheck.tally.error_totals import FRACTION_BITS, ErrorTotals
+from ulpcheck.tally.error_totals import FRACTION_BITS, OF_ALL, ErrorTotals
 from ulpcheck.tally.worst_cases import LARGEST
 
 # Later digits would depend on the order of a kernel's additions, and so on the processor.
@@ -20,16 +20,20 @@ def _clamped(value: float, low: float, high: float) -> float:
 def _listed(cases: Sequence[SignedCase]) -> list[SignedCase]:
     """The first, and then the largest of the other sign."""
     opposite = [case for case in cases if case.error and (case.error < 0) != (cases[0].error < 0)]
-    return [cases[0], *sorted(opposite, key=lambda case: -abs(case.error))[:1]]
+    return [cases[0], *by_size(opposite, 1)]
 
 
-def _figures(totals: ErrorTotals, measure: str, scored: int, max_ulp: float | None) -> ErrorFigures:
+def by_size(cases: Iterable[SignedCase], kept: int | None = None) -> list[SignedCase]:
+    return sorted(cases, key=lambda case: -abs(case.error))[:kept]
+
+
+def _figures(totals: ErrorTotals, measure: str, scored: int, max_ulp: float | None, is_own: bool) -> ErrorFigures:
     names = [f"{side} {measure}" for side in ("high", "low")]
     if max_ulp is None:
         return ErrorFigures()
-    cases = sorted((totals.extremes[name].case for name in names), key=lambda case: -abs(case.error))
-    if measure == "ulp":
-        cases.insert(0, totals.extremes[LARGEST.name].case)
+    cases = by_size(totals.extremes[name][0].case for name in names)
+    listed = by_size(each.case for each in totals.extremes.get(OF_ALL, []) if is_own)
+    cases[:0] = [totals.extremes[LARGEST.name][0].case] if measure == "ulp" else listed[:1]
     # A case stands for all that rank alike, so another may exceed the largest by a step of the ranking.
     most = max_ulp if measure == "ulp" else abs(cases[0].error)
     errors = [math.copysign(most, cases[0].error) + 0.0, *(_clamped(case.error, -most, most) for case in cases[1:])]
@@ -43,7 +47,7 @@ def _figures(totals: ErrorTotals, measure: str, scored: int, max_ulp: float | No
     mean, outward = (float(_SHOWN.plus(mean_of(name))) for name in ("sum", "outward"))
     return ErrorFigures(
         max=most,
-        worst=_listed(cases),
+        worst=listed or _listed(cases),
         low=low,
         high=high,
         low_input=cases[errors.index(low)].input,
@@ -54,8 +58,10 @@ def _figures(totals: ErrorTotals, measure: str, scored: int, max_ulp: float | No
     )
 
 
-def errors_of(totals: ErrorTotals | None, scored: int, max_ulp: float | None) -> Errors | None:
-    return None if totals is None else Errors(*(_figures(totals, measure, scored, max_ulp) for measure in MEASURES))
+def errors_of(totals: ErrorTotals | None, scored: int, max_ulp: float | None, own_measure: str) -> Errors | None:
+    if totals is None:
+        return None
+    return Errors(*(_figures(totals, each, scored, max_ulp, each == own_measure) for each in MEASURES))
 
 
 def _worst_figures(outputs: Sequence[ErrorFigures]) -> ErrorFigures:
@@ -65,10 +71,9 @@ def _worst_figures(outputs: Sequence[ErrorFigures]) -> ErrorFigures:
     most, mean, outward, rms = (
         max((getattr(each, name) for each in scored), key=abs) for name in ("max", "mean", "outward", "rms")
     )
-    cases = sorted((case for each in scored for case in each.worst), key=lambda case: -abs(case.error))
-    return ErrorFigures(
-        most, _listed(cases), lowest.low, highest.high, lowest.low_input, highest.high_input, mean, outward, rms
-    )
+    cases, longest = by_size(case for each in scored for case in each.worst), max(len(each.worst) for each in scored)
+    cases = cases[:longest] if longest > 2 else _listed(cases)
+    return ErrorFigures(most, cases, lowest.low, highest.high, lowest.low_input, highest.high_input, mean, outward, rms)
 
 
 def worst_errors(outputs: Sequence[Errors | None], max_ulp: float | None) -> Errors | None:

@@ -1,7 +1,9 @@
 """The sums and the extremes of the signed error. The sums are integers, so they merge exactly in any order."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,13 @@ from ulpcheck.scoring.lanes import Summary
 from ulpcheck.scoring.signed_errors import RESCALING
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.tally.bars import Rank
+from ulpcheck.tally.keyed_totals import KeyedTotals
+from ulpcheck.tally.profile_cells import CELL_JOINS
 
+# The largest errors in the run's measure: of all results, and of those for which a specification promises anything.
+LISTED = OF_ALL, IN_DOMAIN = "size", "size in domain"
+_LISTED_CASES = 10
+REGION_PEAKS = (np.maximum,)
 FRACTION_BITS = 1074 + 2 * RESCALING  # Of a sum. Every column that goes into one is then a whole number.
 _HEADROOM = 32  # A segment's sum may be nearly 2^1024, so a batch's is taken this many bits lower if it overflows.
 _SOURCES = {"sum": ("sum", 0), "outward": ("outward", 0), "squares": ("squares", 0)}
@@ -30,18 +38,33 @@ class Extreme(NamedTuple):
     case: SignedCase
 
     @property
-    def precedence(self) -> tuple[Rank, bool, str]:
+    def precedence(self) -> tuple[Rank, bool, str, str]:
         """As in `Ranking.leaders`."""
-        return self.rank, self.case.batch is not None, self.case.output
+        return self.rank, self.case.batch is not None, self.case.output, str(self.case.input)
+
+
+def kept(name: str) -> int:
+    return _LISTED_CASES if name in LISTED else 1
+
+
+def leaders(name: str, extremes: Iterable[Extreme]) -> list[Extreme]:
+    """The worst few, each input once."""
+    by_input: dict[str, Extreme] = {}
+    for extreme in sorted(extremes, key=lambda each: each.precedence):
+        by_input.setdefault(str(extreme.case.input), extreme)
+    return list(by_input.values())[: kept(name)]
 
 
 @dataclass
 class ErrorTotals:
     sums: dict[str, int] = field(default_factory=dict)  # "sum", "outward" and "squares", as in "sum ulp".
-    extremes: dict[str, Extreme] = field(default_factory=dict)  # "low" and "high" likewise, and "largest" in ULPs.
+    # "low" and "high" likewise, "largest" in ULPs, and the two of `LISTED`. The worst of each comes first.
+    extremes: dict[str, list[Extreme]] = field(default_factory=dict)
+    cells: KeyedTotals = field(default_factory=partial(KeyedTotals, CELL_JOINS))  # Of the profile.
+    regions: KeyedTotals = field(default_factory=partial(KeyedTotals, REGION_PEAKS))  # In a measure other than ULPs.
 
     @staticmethod
-    def of(summary: Summary, totals: list[float], extremes: dict[str, Extreme]) -> "ErrorTotals":
+    def of(summary: Summary, totals: list[float], extremes: dict[str, list[Extreme]]) -> "ErrorTotals":
         """For a batch. `totals` has the sum of each column."""
         sums: dict[str, int] = {}
         for column, name, exponent in _SUMMED:
@@ -55,21 +78,31 @@ class ErrorTotals:
     def add(self, other: "ErrorTotals") -> None:
         for name, total in other.sums.items():
             self.sums[name] = self.sums.get(name, 0) + total
-        for name, extreme in other.extremes.items():
-            if name not in self.extremes or extreme.precedence < self.extremes[name].precedence:
-                self.extremes[name] = extreme
+        for name, extremes in other.extremes.items():
+            self.extremes[name] = leaders(name, self.extremes.get(name, []) + extremes)
+        self.cells.add(other.cells)
+        self.regions.add(other.regions)
+
+    def bars(self) -> dict[str, Rank]:
+        return {name: own[-1].rank for name, own in self.extremes.items() if len(own) == kept(name)}
 
     def to_dict(self) -> dict[str, Any]:
-        extremes = sorted(self.extremes.items())
         return {
             "sums": {name: hex(total) for name, total in sorted(self.sums.items()) if total},
-            "extremes": {name: [rank[0] + 0, list(rank[1]), asdict(case)] for name, (rank, case) in extremes},
+            "extremes": {
+                name: [[rank[0] + 0, list(rank[1]), asdict(case)] for rank, case in own]
+                for name, own in sorted(self.extremes.items())
+            },
+            "cells": self.cells.to_text(),
+            "regions": self.regions.to_text(),
         }
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "ErrorTotals":
         extremes = {
-            name: Extreme((score, tuple(patterns)), from_plain(case, SignedCase))
-            for name, (score, patterns, case) in data["extremes"].items()
+            name: [Extreme((score, tuple(patterns)), from_plain(case, SignedCase)) for score, patterns, case in own]
+            for name, own in data["extremes"].items()
         }
-        return ErrorTotals({name: int(total, 16) for name, total in data["sums"].items()}, extremes)
+        sums = {name: int(total, 16) for name, total in data["sums"].items()}
+        cells, regions = map(KeyedTotals.from_text, (CELL_JOINS, REGION_PEAKS), (data["cells"], data["regions"]))
+        return ErrorTotals(sums, extremes, cells, regions)

@@ -6,18 +6,22 @@ from itertools import pairwise
 
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.outcome import EDGES, error_at
-from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.formats import FORMATS, FloatFormat, Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.records.caveat import record_proof, texts
-from ulpcheck.records.result import FINDING_KINDS, Bin, Case, Classes, Errors, Finding, OutputFigures, Region, Result
+from ulpcheck.records.result import FINDING_KINDS, Bin, Case, Classes, Finding, OutputFigures, Region, Result
 from ulpcheck.records.verdict import apply_verdict, mark_failures
 from ulpcheck.scoring.summary import ABOVE
-from ulpcheck.tally.error_figures import errors_of, worst_errors
+from ulpcheck.tally.diagnosis import diagnose
+from ulpcheck.tally.error_figures import by_size, errors_of, worst_errors
+from ulpcheck.tally.error_totals import IN_DOMAIN, kept
 from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells
 from ulpcheck.tally.loaded_code import PROBE_RESULTS
+from ulpcheck.tally.profile import FineCells, profile_of
 from ulpcheck.tally.tally import EXAMPLES, RunTally, Tally
 from ulpcheck.tally.worst_cases import LARGEST
 
+_THREE_DIGITS = Context(3, ROUND_CEILING)
 _UNPROMISED = "are measured but held to nothing: the specification makes no promise there."
 _VALUELESS = (
     "are held to nothing: the reference has no value there, or a specification makes no promise. "
@@ -46,7 +50,7 @@ def _rounded_up(error_code: int) -> float | None:
     # A code exceeds its error by up to 2^-20 of it, which must not turn 0.5 into 0.501.
     if error_code < 0:
         return None
-    return float(Context(3, ROUND_CEILING).create_decimal(Decimal(float(error_at(max(error_code - 1, 0))))))
+    return float(_THREE_DIGITS.create_decimal(Decimal(float(error_at(max(error_code - 1, 0))))))
 
 
 def _classes(tally: Tally) -> Classes:
@@ -66,8 +70,36 @@ def _max_ulp(tally: Tally) -> tuple[float | None, Case | None]:
     return tally.worst[0].ulp if tally.worst else None, None
 
 
-def _errors(tally: Tally) -> Errors | None:
-    return errors_of(tally.errors, tally.counts["inputs"] - tally.counts["unscored"], _max_ulp(tally)[0])
+def _write_errors(record: Result | OutputFigures, tally: Tally, result: Result, format: Format) -> None:
+    """After the other figures of one output. `format` is that of the first argument."""
+    totals, scored = tally.errors, tally.counts["inputs"] - tally.counts["unscored"]
+    record.errors = errors_of(totals, scored, record.max_ulp, result.measure)
+    record.worst_in_domain, record.profile, record.diagnosis = None, None, []
+    if totals is None or record.errors is None:
+        return
+    if tally.counts["outside"] and IN_DOMAIN in totals.extremes:
+        record.worst_in_domain = by_size(each.case for each in totals.extremes[IN_DOMAIN])
+    cells, rounded_to = FineCells.of(totals.cells, format), FORMATS[record.result_format]
+    record.profile = []
+    if len(cells.count) and isinstance(rounded_to, FloatFormat):
+        record.profile = profile_of(cells, result.measure, getattr(record.errors, result.measure), rounded_to.precision)
+        if result.coverage.kind != "search":  # Its inputs crowd where the error is large.
+            record.diagnosis = diagnose(
+                cells, record.worst, result.rounding, has_others=len(result.values(record.worst[0].input)) > 1
+            )
+    peaks = dict(zip(*(each.ravel().tolist() for each in totals.regions.table()), strict=True))
+    for (key, *_), region in zip(tally.regions.rows(), record.by_binade, strict=True) if peaks else ():
+        region.max_error = None if peaks.get(key, -1) < 0 else float(_THREE_DIGITS.create_decimal(Decimal(peaks[key])))
+
+
+def _join_errors(result: Result) -> None:
+    """Of several outputs. The profile is that of the one with the largest error."""
+    outputs = [result.for_output(each) for each in result.outputs]
+    worst = max(outputs, key=lambda each: each.max_by(result.measure) or 0)
+    result.errors = worst_errors([each.errors for each in outputs], result.max_ulp)
+    result.profile, result.diagnosis = worst.profile, worst.diagnosis
+    in_domain = [case for each in outputs for case in each.worst_in_domain or ()]
+    result.worst_in_domain = by_size(in_domain, kept(IN_DOMAIN)) or None
 
 
 def _write_figures(record: Result | OutputFigures, tally: Tally, signature: Signature) -> None:
@@ -92,12 +124,16 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
     coverage.inputs, coverage.mixed_lane_inputs = counts["inputs"], counts["mixed"]
     coverage.exhaustive = coverage.kind == "exhaustive" and counts["inputs"] == coverage.planned
     _write_figures(result, tally, signature)
-    errors = list(map(_errors, found.outputs))
-    result.errors = worst_errors(errors, result.max_ulp)
-    for output, own, own_errors in zip(result.outputs, found.outputs, errors, strict=False):
+    if any(each.errors is None for each in found.outputs):
+        result.measure = "ulp"
+    for output, own in zip(result.outputs, found.outputs, strict=False):
         _write_figures(output, own, signature)
-        output.errors = own_errors
+        _write_errors(output, own, result, arguments[0])
         mark_failures(output.findings, _fatal(own), result.options)
+    if result.outputs:
+        _join_errors(result)
+    else:
+        _write_errors(result, found.outputs[0], result, arguments[0])
     if found.state_faults:
         note = "; ".join(sorted(found.state_faults))
         result.findings.append(Finding("fp-state", len(found.state_faults), None, [], note=note))
@@ -105,8 +141,8 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
     noted, lacks_values = texts(found.caveats, "untraced", "no-value"), bool(texts(found.caveats, "no-value"))
     outside = f"{counts['outside']:,} of the inputs {_VALUELESS if lacks_values else _UNPROMISED}"
     # A merged result starts as a copy of one shard's, which has these notes for its own share.
-    kept = [note for note in result.notes if not note.endswith((_UNPROMISED, _VALUELESS, _JOINT, *noted))]
-    result.notes = kept + noted + [outside] * bool(counts["outside"]) + [_JOINT] * found.has_joint_faults
+    own_notes = [note for note in result.notes if not note.endswith((_UNPROMISED, _VALUELESS, _JOINT, *noted))]
+    result.notes = own_notes + noted + [outside] * bool(counts["outside"]) + [_JOINT] * found.has_joint_faults
     result.target_details |= {name: value for name, value in found.code.details.items() if name != PROBE_RESULTS}
     result.oracle.judged, result.oracle.audited = counts["judged"], counts["audited"]
     record_proof(result.oracle, found.caveats)

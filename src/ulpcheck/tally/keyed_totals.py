@@ -1,11 +1,14 @@
 """Lines of totals, each under a key: those of a region, or of a cell of the error profile."""
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-Keys, Lines = NDArray[np.uint64], NDArray[np.float64]
+Keys = NDArray[np.uint64]
+Lines = NDArray[np.float64]
 _SLACK = 1 << 12  # Lines that may wait to be joined, beyond as many as have been.
 
 
@@ -13,7 +16,7 @@ class KeyedTotals:
     def __init__(self, joins: Sequence[np.ufunc], keys: Keys | None = None, lines: Lines | None = None) -> None:
         """`joins` has one for each column. The keys may repeat, in any order."""
         self._joins = joins
-        self._parts = [] if keys is None or lines is None else [self._joined(keys, lines)]
+        self._parts = [] if keys is None or lines is None or not len(keys) else [self._joined(keys, lines)]
         self._waiting = 0
 
     def _joined(self, keys: Keys, lines: Lines) -> tuple[Keys, Lines]:
@@ -46,6 +49,16 @@ class KeyedTotals:
         """Of whole numbers: each key with its line."""
         keys, lines = self.table()
         return [[key, *line] for key, line in zip(keys.tolist(), lines.astype(np.int64).tolist(), strict=True)]
+
+    def to_text(self) -> str:
+        keys, lines = self.table()
+        words = np.column_stack((keys, np.ascontiguousarray(lines).view(np.uint64))).astype("<u8")
+        return b64encode(zlib.compress(words.T.tobytes(), 1)).decode()
+
+    @staticmethod
+    def from_text(joins: Sequence[np.ufunc], text: str) -> "KeyedTotals":
+        keys, *columns = np.frombuffer(zlib.decompress(b64decode(text)), "<u8").reshape(1 + len(joins), -1)
+        return KeyedTotals(joins, keys, np.array(columns).view("<f8").T)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, KeyedTotals) and all(map(np.array_equal, self.table(), other.table()))

@@ -60,7 +60,7 @@ class Tally:
         for ranking, leaders in ((WORST, self.worst), (LARGEST, self.largest)):
             if len(leaders) == ranking.kept:
                 bars[ranking.name] = ranking.of_case(leaders[-1])
-        return bars | {name: each.rank for name, each in (self.errors.extremes.items() if self.errors else ())}
+        return bars | (self.errors.bars() if self.errors else {})
 
     def with_mixed(self, mixed: "Tally") -> "Tally":
         """Adds the mixed-lane pass, without counting again an input that may already be in a finding."""
@@ -123,6 +123,7 @@ class RunTally:
     has_joint_faults: bool = False
     seconds: dict[str, float] = field(default_factory=dict)  # Spent in the judge or on a GPU. Not reproducible.
     caveats: set[Caveat] = field(default_factory=set)
+    listed: list[tuple[Any, ...]] = field(default_factory=list)  # For --csv: a row for each result. Not stored.
 
     @staticmethod
     def empty(outputs: int) -> "RunTally":
@@ -141,6 +142,7 @@ class RunTally:
             own.add(theirs)
         self.state_faults |= other.state_faults
         self.caveats |= other.caveats
+        self.listed += other.listed
         self.code.add(other.code)
         self.has_joint_faults |= other.has_joint_faults
         for activity, seconds in other.seconds.items():

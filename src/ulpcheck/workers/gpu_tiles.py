@@ -20,14 +20,30 @@ from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.scoring.summary import merged
 from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
-from ulpcheck.screens.tiles.model import TILE_BITS
+from ulpcheck.screens.tiles.model import TILE, TILE_BITS
 from ulpcheck.targets.cuda.base import DeviceRunner
 from ulpcheck.workers.gpu_batches import DeviceLanes, DeviceSweep
 
 _ARRAY_BYTES = 8 * TABLE_SIZE + READ_AHEAD  # Has room for any type, in the largest batch.
 _ARRAYS_A_BUFFER = 64  # Each allocation takes long.
 _RESULT_BYTES = 4
+_BLOCKS_WANTED = 256  # Fewer leave the GPU waiting on each block's own length.
+_GAP_WORTH_A_LAUNCH = 1 << 24  # In inputs. A launch takes as long as its slowest thread, however few tiles it has.
 FIRST = {"first": "first"}
+
+
+def _bridged(passes: Sequence[Pass]) -> list[Pass]:
+    """Joins neighbouring passes of one kernel. What it finds between them is never read."""
+    joined: list[Pass] = []
+    for each in passes:
+        if (
+            joined
+            and joined[-1].kernel is each.kernel
+            and each.start - joined[-1].stop < _GAP_WORTH_A_LAUNCH // each.unit
+        ):
+            each = each._replace(start=joined.pop().start)
+        joined.append(each)
+    return joined
 
 
 class TileMemory:
@@ -107,10 +123,11 @@ class DeviceTiles:
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         self.within_tiles(())
         starts, stops, parts = segments.T
-        counts = -((starts - stops) // SEGMENT_SIZE)  # A block takes no more than that.
+        size = min(max(int((stops - starts).sum()) // _BLOCKS_WANTED & -TILE, TILE), SEGMENT_SIZE)  # A block's share.
+        counts = -((starts - stops) // size)
         firsts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
-        begins = starts[owners] + (np.arange(len(owners)) - firsts[owners]) * SEGMENT_SIZE
-        blocks = np.stack([begins, np.minimum(begins + SEGMENT_SIZE, stops[owners]), parts[owners]], axis=1)
+        begins = starts[owners] + (np.arange(len(owners)) - firsts[owners]) * size
+        blocks = np.stack([begins, np.minimum(begins + size, stops[owners]), parts[owners]], axis=1)
         summary = self.lanes.summarise(kernel, blocks, rows)
         return merged(summary, firsts) if len(blocks) > len(segments) else summary
 
@@ -127,7 +144,7 @@ class DeviceTiles:
         return kernels_on(self.run.device).summarise(kernel, segments, rows, arrays, FIRST, self.run.batch.first)
 
     def within_tiles(self, passes: Sequence[Pass]) -> None:
-        self.run.complete(passes, self.lanes.results)
+        self.run.complete(_bridged(passes), self.lanes.results)
 
     def fetch(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
         self.run.device.download(self.run.memory.address(name), fetched := np.empty(count, dtype))

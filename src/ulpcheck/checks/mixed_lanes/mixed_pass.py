@@ -71,7 +71,7 @@ class _Pass:
     """Calls each input of the pool alone, among copies of itself, and in shuffles, and scores every result seen."""
 
     def __init__(self, plan: Plan, caller: Caller) -> None:
-        self.caller, pool = caller, _pool(plan)
+        self.caller, self.measure, pool = caller, plan.measure, _pool(plan)
         self.size, self.values = len(pool[0]), joined(pool, fillers(plan.target.arguments))
         compiles = caller.runner.details().get("arrays") == "jax"
         mixed, shuffled = shuffles(self.size, len(self.values[0]) - self.size, plan.options.seed, compiles)
@@ -119,7 +119,9 @@ class _Pass:
         lanes = replace(every.take(seen), all_results=picked(self.results, seen))
         detail, order = scorer.detail_in_order(lanes, with_errors=True)
         lanes, seen, error_code, flags = detail.lanes, seen[order], detail.error_code, detail.flags
-        extremes = SignedExtremes(scorer, Bars(None, 0)).of_lanes(detail, lambda lane: case_in(int(seen[lane])))
+        extremes = SignedExtremes(scorer, Bars(None, 0), self.measure).of_lanes(
+            detail, lambda lane: case_in(int(seen[lane]))
+        )
         # By input, and for each its worst result first.
         order = np.lexsort((seen, -WORST.of_lanes(error_code, flags), flags & WRONG_CLASS == 0, *lanes.arguments[::-1]))
         seen, error_code, flags = seen[order], error_code[order], flags[order]

@@ -32,14 +32,17 @@ def _drawer(inputs: SearchInputs) -> Drawer:
     return Drawer(inputs.formats, boxes_of(inputs), inputs.seeds.inputs)
 
 
+def _steering(session: Session) -> str:
+    """A measure that a limit only implies does not count, so that a search of the first release keeps its inputs."""
+    return session.plan.options.measure or "ulp"
+
+
 def _batch(session: Session, tasks: Sequence[Task]) -> tuple[Listed, Indices, list[int], Indices]:
     """The batch; the start and zoom of each group of it that gives one candidate; and how many groups each task has."""
     inputs, processor = cast(SearchInputs, session.plan.inputs), session.caller.processor
     if draws := [draw for task in tasks for draw in task.draws]:
-        (columns, starts), groups = (
-            _drawer(inputs).inputs(draws, processor),
-            np.array([len(task.draws) for task in tasks]),
-        )
+        columns, starts = _drawer(inputs).inputs(draws, processor)
+        groups = np.array([len(task.draws) for task in tasks])
         batch = Listed(columns, processor, starts[edges_of(groups)[1:-1]])
         return batch, starts, [draw.box.zoom(draw.depth) for draw in draws], groups
     (listed,) = (task.listed for task in tasks)
@@ -64,7 +67,7 @@ def _draw(session: Session, tasks: Sequence[Task], found: RunTally) -> Iterator[
     owners = np.repeat(np.arange(len(tasks)), groups)[filled]
     for place, (output, screened, tally) in enumerate(zip(session.outputs, outputs, found.outputs, strict=True)):
         firsts = screened.layout.segments[:, 0].searchsorted(starts[filled])
-        worst = worst_lanes(output.scorer, screened, firsts)
+        worst = worst_lanes(output.scorer, screened, firsts, _steering(session))
         output.audit(screened.batch, _to_audit(tasks, owners, *worst), screened.layout, tally)
         for scores, lanes in (worst, wrong_lanes(screened, firsts)):
             seen = np.flatnonzero(scores)
@@ -86,7 +89,8 @@ def _breed(session: Session, tasks: Sequence[Task], found: RunTally) -> Iterator
         patterns, starts = population.pending(alive)
         batch = Listed((patterns,), processor, starts[firsts[1:]])
         outputs, starts = scored(session, batch, starts, groups, found, may_thin=True)
-        scores, lanes = parent_lanes(output.scorer, screened := outputs[place], starts, population.parent_count)
+        screened = outputs[place]
+        scores, lanes = parent_lanes(output.scorer, screened, starts, population.parent_count, _steering(session))
         if generation == GENERATIONS // 2:
             audited = _to_audit(tasks, owners, scores[:, -1], lanes[:, -1])
             output.audit(screened.batch, audited, screened.layout, found.outputs[place])

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck.checks.search.screening import SEGMENT_SIZES, Screened
 from ulpcheck.checks.search.strategy import OVER_LIMIT_SCORE, WRONG_CLASS_SCORE
-from ulpcheck.judge.outcome import OVER_LIMIT
+from ulpcheck.judge.outcome import OVER_LIMIT, UNSCORED
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.columns import Column, Processor, edges_of
 from ulpcheck.kernels.cpu.columns import CPU
@@ -15,6 +16,7 @@ from ulpcheck.kernels.graph import Value, u32, u64
 from ulpcheck.kernels.program import Program
 from ulpcheck.scoring.lanes import Indices, Layout
 from ulpcheck.scoring.scorer import Scorer
+from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.scoring.summary import COLUMN
 
 if TYPE_CHECKING:
@@ -39,9 +41,20 @@ def _rank(program: Program, row: Sequence[Value]) -> list[Value]:
     return [u64(score) << 32 | u64(program.index + to_batch ^ flip)]
 
 
-def _details(scorer: Scorer, screened: Screened, chosen: Indices) -> tuple[Processor, Column, Column, Indices]:
+def _codes(sizes: NDArray[np.float64]) -> NDArray[np.uint32]:
+    """Like error codes, for a measure other than ULPs."""
+    return (abs(np.maximum(sizes, 0.0)).view(np.uint64) >> 32).astype(np.uint32)
+
+
+def _details(
+    scorer: Scorer, screened: Screened, chosen: Indices, measure: str
+) -> tuple[Processor, Column, Column, Indices]:
     """The final error codes and flags of some segments' lanes, where those are, and where each segment's begin."""
     batch, evaluated, layout, _ = screened
+    if measure != "ulp":
+        detail = scorer.detail(evaluated, layout, chosen, with_errors=True)
+        sizes = np.where(detail.flags & UNSCORED, 0.0, abs(detail.errors[STORED.index(f"error {measure}")]))
+        return CPU, _codes(sizes), detail.flags, detail.layout.segments[:, 0]
     if batch.processor is CPU or scorer.rules.flush:
         detail = scorer.detail(evaluated, layout, chosen)
         return CPU, detail.error_code, detail.flags, detail.layout.segments[:, 0]
@@ -54,10 +67,10 @@ def _details(scorer: Scorer, screened: Screened, chosen: Indices) -> tuple[Proce
 
 
 def _highest(
-    scorer: Scorer, screened: Screened, chosen: Indices, groups: Indices, count: int, flip: int
+    scorer: Scorer, screened: Screened, chosen: Indices, groups: Indices, count: int, flip: int, measure: str
 ) -> tuple[Indices, Indices]:
     """For each group of the chosen segments, a line of scores and one of positions. A score of -1 stands for none."""
-    processor, error_code, flags, in_detail = _details(scorer, screened, chosen)
+    processor, error_code, flags, in_detail = _details(scorer, screened, chosen, measure)
     starts, stops, _ = screened.layout.segments[chosen].T
     edges = edges_of(stops - starts)
     row = in_detail - edges[:-1], starts - edges[:-1], flip
@@ -67,19 +80,24 @@ def _highest(
     return np.where(real, (lines >> 32).astype(np.int64), -1), (lines & _POSITIONS ^ flip).astype(np.int64) * real
 
 
-def parent_lanes(scorer: Scorer, screened: Screened, starts: Indices, count: int) -> tuple[Indices, Indices]:
+def parent_lanes(
+    scorer: Scorer, screened: Screened, starts: Indices, count: int, measure: str
+) -> tuple[Indices, Indices]:
     """The `count` worst lanes of each group that begins at one of `starts`, the last of equals first."""
     firsts = screened.layout.segments[:, 0]
-    return _highest(scorer, screened, np.arange(len(firsts)), firsts.searchsorted(starts), count, 0)
+    return _highest(scorer, screened, np.arange(len(firsts)), firsts.searchsorted(starts), count, 0, measure)
 
 
-def worst_lanes(scorer: Scorer, screened: Screened, groups: Indices) -> tuple[Indices, Indices]:
+def worst_lanes(scorer: Scorer, screened: Screened, groups: Indices, measure: str) -> tuple[Indices, Indices]:
     """The score and position of each group's worst lane. `groups` are the groups' first segments."""
     peak, peak_over, over = (
         screened.summary[:, COLUMN[name]].astype(np.int64) for name in ("peak", "peak over", "over-limit")
     )
+    if measure != "ulp":
+        low, high = (screened.summary[:, COLUMN[f"{side} {measure}"]] for side in ("low", "high"))
+        peak = peak_over = _codes(np.maximum(-low, high)).astype(np.int64)
     chosen = _best_of_each(np.where(over > 0, peak_over + OVER_LIMIT_SCORE, peak), groups)
-    scores, lanes = _highest(scorer, screened, chosen, np.arange(len(chosen)), 1, _POSITIONS)
+    scores, lanes = _highest(scorer, screened, chosen, np.arange(len(chosen)), 1, _POSITIONS, measure)
     return scores.ravel(), lanes.ravel()
 
 

@@ -4,7 +4,7 @@ import os
 import platform
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import llvmlite
 import mpmath
@@ -18,7 +18,7 @@ from ulpcheck.kernels.cpu.native import host
 from ulpcheck.limits.model import Limit
 from ulpcheck.numbers.formats import FloatFormat
 from ulpcheck.numbers.signature import spell_formats
-from ulpcheck.records.result import Coverage, LimitRecord, OracleRecord, OutputFigures, Result, SpecialOutcome
+from ulpcheck.records.result import Coverage, LimitRecord, Measure, OracleRecord, OutputFigures, Result, SpecialOutcome
 from ulpcheck.support.version import __version__
 
 ULP_DEFINITION = "|result - exact| / ulp(exact), where ulp(y) = 2^(clamp(floor(log2 |y|), emin, emax) - p + 1)"
@@ -47,7 +47,7 @@ def _words(name: str, value: Any) -> Iterator[str]:
             yield from (
                 "--limit",
                 *ends,
-                ",".join(f"{key[4:]}={size!r}" for key, size in limit.items() if key != "range"),
+                ",".join(f"{key.removeprefix('max-')}={size!r}" for key, size in limit.items() if key != "range"),
             )
     elif name == "include":
         yield from (f"--include={','.join(case)}" for case in value)
@@ -75,14 +75,19 @@ def record_options(result: Result, options: Options) -> None:
     result.options, result.command = _deciding(options), command_of(result.target, options)
 
 
-def _limit_record(limit: Limit | None) -> LimitRecord | None:
+def _limit_record(limit: Limit | None, measure: str) -> LimitRecord | None:
     if limit is None:
         return None
     bounds = [bound for clause in limit.clauses for bound in clause.bounds]
-    line = None
-    if len(bounds) == 1 and limit.clauses[0].domain is None and not isinstance(bounds[0].size, str):
-        line = {"ulp": bounds[0].size, "ulp-opencl": bounds[0].size, "correct": 0.5}.get(bounds[0].measure)
-    return LimitRecord(limit.description, limit.source, line)
+    lines: dict[str, float] = {}
+    if len(bounds) == 1 and limit.clauses[0].domain is None and not isinstance(size := bounds[0].size, str):
+        lines = {"ulp": 0.5} if bounds[0].measure == "correct" else {bounds[0].measure.removesuffix("-opencl"): size}
+    return LimitRecord(
+        limit.description,
+        limit.source,
+        lines.get("ulp"),
+        None if measure == "ulp" or bounds[0].share else lines.get(measure),
+    )
 
 
 def blank_result(plan: Plan) -> Result:
@@ -102,8 +107,19 @@ def blank_result(plan: Plan) -> Result:
         format=spell_formats(rules.arguments),
         result_format=rules.result_format.name,
         verdict="incomplete",
-        coverage=Coverage(False, 0, inputs.kind, inputs.size, ranges, inputs.seed, inputs.identity, shard),
-        limit=_limit_record(rules.limit),
+        coverage=Coverage(
+            False,
+            0,
+            inputs.kind,
+            inputs.size,
+            ranges,
+            inputs.seed,
+            inputs.identity,
+            shard,
+            skipped=sorted(options.skip),
+        ),
+        limit=_limit_record(rules.limit, plan.measure),
+        measure=cast(Measure, plan.measure),
         max_ulp=None,
         misrounded=0,
         worst=[],
@@ -120,7 +136,11 @@ def blank_result(plan: Plan) -> Result:
     )
     if len(plan.rules) > 1:
         result.outputs = [
-            OutputFigures(name=each.output.name, result_format=each.result_format.name, limit=_limit_record(each.limit))
+            OutputFigures(
+                name=each.output.name,
+                result_format=each.result_format.name,
+                limit=_limit_record(each.limit, plan.measure),
+            )
             for each in plan.rules
         ]
     record_options(result, options)

@@ -10,13 +10,15 @@ from ulpcheck.checks import dependencies
 from ulpcheck.checks.loop import Check, executor_for
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.shards import shard_of
-from ulpcheck.checks.sweep import budget
+from ulpcheck.checks.sweep import budget, listing
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
 from ulpcheck.inputs.base import DrawnInputs
 from ulpcheck.inputs.batch import SHARED_BATCH_SIZE
 from ulpcheck.numbers.signature import patterns_of
-from ulpcheck.records.result import Result
+from ulpcheck.records.result import CSV_FAILED, Result
+from ulpcheck.support.errors import UsageError
+from ulpcheck.support.files import require_writable
 from ulpcheck.tally.bars import Bars
 from ulpcheck.tally.figures import example_rows, fill_in
 from ulpcheck.tally.tally import RunTally
@@ -33,7 +35,10 @@ class Sweep(Check[RunTally, Result]):
         self.plan, self.result, self.mixed = plan, blank_result(plan), RunTally.empty(len(plan.rules))
         if dependencies.is_joined(plan.options):
             self.expected = dependencies.of_reference(plan)
-        self._done_before = self._judged_before = 0  # By an earlier process.
+        self._done_before: list[int] = []  # By an earlier process.
+        self._judged_before = 0
+        if plan.options.csv:
+            require_writable(plan.options.csv)
         self._bars: list[Bars] = []  # For each output.
 
     def setup(self, scratch: Path | None) -> Setup:
@@ -50,7 +55,7 @@ class Sweep(Check[RunTally, Result]):
         return RunTally.from_dict(stored, len(self.plan.rules))
 
     def rounds(self) -> Iterator[Iterable[Any]]:
-        self._done_before, self._judged_before = len(self.done), self.found.judged
+        self._done_before, self._judged_before = sorted(self.done), self.found.judged
         if self.plan.target.gpu is None or not isinstance(self.inputs, DrawnInputs):
             return super().rounds()
         tasks, step = self.own_tasks(), max(SHARED_BATCH_SIZE // self.inputs.task_size, 1)
@@ -67,7 +72,7 @@ class Sweep(Check[RunTally, Result]):
         self.found.add(part)
         self.done.update(task if isinstance(task, tuple) else [task])
         self._publish_bars()
-        share = (len(self.done) - self._done_before) / (self.task_count - self._done_before)
+        share = (len(self.done) - len(self._done_before)) / (self.task_count - len(self._done_before))
         budget.project(self.plan, self.found.seconds["judge"], self.found.judged - self._judged_before, share)
 
     def conclude(self, executor: Executor) -> None:
@@ -81,6 +86,10 @@ class Sweep(Check[RunTally, Result]):
                 tally.examples[kind] = executor.call(judge_cases, (place, unknown))
             if self.plan.target.takes_vectors:
                 tally.worst = executor.call(make_replayable, (place, tally.worst))
+        if listing.lists_inputs(self.plan):  # A checkpoint holds no rows.
+            self.found.listed += (
+                row for _, (part, _) in executor.map(do_task, self._done_before) for row in part.listed
+            )
 
     def record(self, timing: dict[str, float], notes: list[str], interrupted: bool) -> Result:
         result, seconds = self.result, self.found.seconds
@@ -89,6 +98,11 @@ class Sweep(Check[RunTally, Result]):
         result.partial = None if interrupted else shard_of(self, mixed=self.mixed.to_dict())
         fill_in(result, self.found.with_mixed(self.mixed), self.inputs.formats)
         result.notes += notes
+        if self.options.csv:
+            try:
+                listing.write_csv(self.plan, result, self.found.listed)
+            except UsageError as error:  # The result is worth more.
+                result.notes.append(f"{CSV_FAILED}{error}")
         return result
 
 

@@ -12,9 +12,10 @@ from ulpcheck.checks import dependencies
 from ulpcheck.checks.mixed_lanes.mixed_pass import mixed_lane_pass, replayable
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.special_cases import overflow_notes, special_outcomes
-from ulpcheck.checks.sweep import budget
+from ulpcheck.checks.sweep import budget, listing
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
+from ulpcheck.inputs import cells
 from ulpcheck.inputs.base import DrawnInputs, spread
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.judge.rules import Rules
@@ -43,8 +44,10 @@ class OutputSession:
     def __init__(self, plan: Plan, rules: Rules) -> None:
         self._plan, self.rules, self._surveyed = plan, rules, False
         self.scorer = Scorer(rules, plan.scratch, self._forecast, budget.needs_sampling(plan, rules))
-        self.collector, self._auditor = Collector(self.scorer), Auditor(rules)
-        self._tiles = TileScorer(self.scorer)
+        self.collector = Collector(
+            self.scorer, plan.measure, plan.inputs.cell_shift, plan.options.distribution != "binades"
+        )
+        self._auditor, self._tiles = Auditor(rules), TileScorer(self.scorer)
 
     def _forecast(self, undecided: Lanes, seconds_each: float) -> None:
         if not self._surveyed:
@@ -53,12 +56,15 @@ class OutputSession:
         budget.require(self._plan, undecided.arguments, len(undecided), len(undecided) * seconds_each)
 
     def screen(self, batch: Batch, evaluated: Evaluated) -> tuple[Layout, Summary]:
+        if not isinstance(self.rules.output, RealOutput):
+            layout = self.scorer.layout(batch, evaluated.longest_segment)
+            return layout, self.scorer.screen_batch(evaluated, layout)
+        cuts = cells.cuts(batch, self._plan.inputs.cell_shift)
         if isinstance(batch, Consecutive) and hasattr(evaluated, "within_tiles") and takes_tiles(self.rules, batch):
             tiled = cast(Tiled, evaluated)
-            layout = self.scorer.layout(batch, tiled.tiled_segment_size)
+            layout = self.scorer.layout(batch, tiled.tiled_segment_size, cuts)
             return layout, self._tiles.screen_batch(batch, tiled, layout)
-        is_real = isinstance(self.rules.output, RealOutput)
-        layout = self.scorer.layout(batch, evaluated.segment_size if is_real else evaluated.longest_segment)
+        layout = self.scorer.layout(batch, evaluated.segment_size, cuts)
         return layout, self.scorer.screen_batch(evaluated, layout)
 
     def audit(self, batch: Batch, positions: Indices, layout: Layout, tally: Tally) -> None:
@@ -108,6 +114,8 @@ class Session(Callers):
             layout, summary = output.screen(batch, evaluated)
             output.collector.collect_screened(batch, evaluated, layout, summary, tally)
             output.audit(batch, audited, layout, tally)
+            if listing.lists_inputs(self.plan):
+                found.listed += listing.rows_of(output.scorer, evaluated, layout)
 
     def with_target_state(self, found: RunTally) -> RunTally:
         """Adds what the worker knows beside the scores."""
@@ -151,10 +159,8 @@ def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
     """Draws some ascending tasks of a sample on the GPU, as one batch. It outruns mpmath, so not all are audited."""
     plan, found = session.plan, RunTally.empty(len(session.plan.rules))
     batch = cast(DrawnInputs, plan.inputs).batch_of(np.array(tasks), session.caller.processor)
-    spans, stride = (
-        zip(tasks, pairwise(batch.edges.tolist()), strict=True),
-        plan.inputs.task_count // _AUDITS_PER_RUN or 1,
-    )
+    spans = zip(tasks, pairwise(batch.edges.tolist()), strict=True)
+    stride = plan.inputs.task_count // _AUDITS_PER_RUN or 1
     audited = [start + _audited(plan, task, stop - start) for task, (start, stop) in spans if not task % stride]
     session.score(batch, found, np.concatenate([_NO_LANES, *audited]))
     return session.finish_task(found)

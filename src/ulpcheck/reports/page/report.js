@@ -29,14 +29,15 @@ if (location.hash) openCheck(location.hash);
 const tip = document.getElementById("tip");
 function showTip(event) {
   const mark = event.target.closest?.(".hover path, .worst, .bars g");
-  tip.hidden = !mark;
-  if (!mark) return;
-  const title = mark.querySelector("title");
+  const title = mark?.querySelector("title");
   if (title) {
     mark.dataset.tip = title.textContent;
     title.remove();
   }
-  tip.textContent = mark.dataset.tip;
+  const text = mark?.dataset.tip ?? event.target.closest?.("figure > svg")?.describe?.(event);
+  tip.hidden = !text;
+  if (!text) return;
+  tip.textContent = text;
   const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
   tip.style.left = `${Math.max(8, Math.min(event.clientX + 12, room))}px`;
   tip.style.top = `${Math.max(8, event.clientY - tip.offsetHeight - 12)}px`;

@@ -1,16 +1,19 @@
-"""The histogram, and the map of where the error lies, drawn in characters."""
+"""The histogram, the error profile and the map of two arguments, drawn in characters."""
 
 import math
+from collections.abc import Sequence
 
-from ulpcheck.records.result import Result
-from ulpcheck.reports import numbers
-from ulpcheck.reports.axis import Axis, Cell, ChartLayout, Scale, bar_length, is_over_limit, largest_error, layout_of
+from ulpcheck.records.result import UNITS, Result
+from ulpcheck.reports import numbers, wording
+from ulpcheck.reports.axis import Cell, Scale, bar_length, is_map, is_over_limit, layout_of, scale_of
+from ulpcheck.reports.plot import Plot
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText
 
-_COLUMN_TOPS = " ▁▂▃▄▅▆▇█"
+Ticks = Sequence[tuple[float, str]]
 _BAR_ENDS = " ▏▎▍▌▋▊▉"
+_MEANS = "▁━▔"  # By its height within a row.
 _SHADES = "·░▒▓█"
-_PROFILE_ROWS = 4
+_PROFILE_ROWS = 9
 _MAP_ROWS = 12
 _MARGIN = 11  # For the labels of the vertical axis.
 
@@ -35,67 +38,85 @@ def draw_histogram(out: StyledText, result: Result) -> None:
     out.table(rows, "><>>")
 
 
-def draw_regions(out: StyledText, result: Result) -> None:
-    if len(result.by_binade) < 2 or not any(each.max_ulp or each.wrong_class for each in result.by_binade):
-        return
-    layout, columns = layout_of(result), out.width - _MARGIN - 3
-    scale = Scale(largest_error(result))
-    if len(layout.axes) == 1:
-        _draw_profile(out, result, layout, columns, scale)
-    else:
-        _draw_map(out, result, layout, columns, scale)
-    out.line(" " * (_MARGIN + 1), (_tick_labels(layout.axes[0], columns), "dim"))
-
-
 def _frame(label: str) -> Styled:
     return f"{label:>{_MARGIN - 1}} {'┤' if label else '│'}", "dim"
 
 
-def _draw_profile(out: StyledText, result: Result, layout: ChartLayout, columns: int, scale: Scale) -> None:
-    grid = layout.cells(result.by_binade, (columns,))
-    scored = result.max_ulp is not None
-    legend = ["largest ULP error by input" if scored else "by input", *["log scale"] * scale.logarithmic]
-    legend += ["▲ worst"] * bool(result.worst)
-    out.heading("Where", ", ".join(legend + ["! fails"] * any(cell.fails for cell in grid.values())))
-    for row in reversed(range(_PROFILE_ROWS if scored else 0)):
-        label = numbers.error(scale.top, 3) if row == _PROFILE_ROWS - 1 else ""
-        out.line(_frame(label), *(_column(grid.get((column,)), row, scale) for column in range(columns)))
-    marks: list[Styled] = [("!", "red") if (c,) in grid and grid[c,].fails else ("─", "dim") for c in range(columns)]
-    if result.worst:
-        marks[layout.axes[0].cell(numbers.arguments(result.worst[0].input)[0], columns)] = ("▲", "bold")
-    out.line((f"{'0' if scored else '':>{_MARGIN - 1}} └", "dim"), *marks)
+def _add_input_axis(out: StyledText, marks: Sequence[Styled], ticks: Ticks) -> None:
+    out.line((" " * _MARGIN + "└", "dim"), *marks)
+    out.line(" " * (_MARGIN + 1), (_tick_labels(ticks, len(marks)), "dim"))
 
 
-def _column(cell: Cell | None, row: int, scale: Scale) -> Styled:
-    if cell is None or cell.max_ulp is None:
-        return " ", ""
-    eighths = math.ceil(scale.height(cell.max_ulp) * _PROFILE_ROWS * 8) - 8 * row
-    return _COLUMN_TOPS[min(max(eighths, 0), 8)], _colour(cell.max_ulp, cell.fails)
+def draw_profile(out: StyledText, result: Result) -> None:
+    plot, columns = Plot(result), out.width - _MARGIN - 3
+    if not plot.faults and (len(plot.cells) < 2 or not result.max_ulp):
+        return
+    failing, worst = plot.failing_columns(columns), wording.worst_cases(result)[:1]
+    what = f"signed {UNITS[result.measure]} error" if plot.is_signed else "largest ULP error"
+    legend = {
+        f"{what} by {'x' if is_map(result) else 'input'}" if plot.cells else "by input": True,
+        "log scale": plot.up.unit,
+        "━ mean": plot.cells and plot.is_signed,
+        "╌ limit": plot.cells and plot.limit is not None,
+        "▲ worst": worst,
+        "! fails": any(failing),
+    }
+    out.heading(
+        "Profile" if is_map(result) else "Where", ", ".join(text for text, applies in legend.items() if applies)
+    )
+    if plot.cells:
+        _draw_envelope(out, plot, failing)
+    marks: list[Styled] = [("!", "red") if fails else ("─", "dim") for fails in failing]
+    for case, _ in worst:
+        marks[min(int(plot.place_of(numbers.arguments(case.input)[0]) * columns), columns - 1)] = ("▲", "bold")
+    _add_input_axis(out, marks, plot.across.ticks())
 
 
-def _draw_map(out: StyledText, result: Result, layout: ChartLayout, columns: int, scale: Scale) -> None:
+def _draw_envelope(out: StyledText, plot: Plot, failing: list[bool]) -> None:
+    def level(error: float) -> float:
+        return plot.up.height(error) * _PROFILE_ROWS
+
+    grid: list[list[Styled]] = [[(" ", "")] * len(failing) for _ in range(_PROFILE_ROWS)]
+    limits = [] if plot.limit is None else [plot.limit, -plot.limit][: 1 + plot.is_signed]
+    for limit in limits:
+        grid[int(level(limit))] = [("╌", "red")] * len(failing)
+    for column, cell in enumerate(plot.columns(plot.cells, len(failing))):
+        if cell:
+            for row in range(int(level(cell.low)), int(level(cell.high)) + 1):
+                grid[row][column] = "░", "red" if failing[column] else "cyan"
+            if plot.is_signed:
+                grid[int(level(cell.mean))][column] = _MEANS[int(level(cell.mean) % 1 * 3)], "bold"
+    labels = {int(height * _PROFILE_ROWS): text for height, text in reversed(plot.up.ticks(1.6 / _PROFILE_ROWS))}
+    for row in reversed(range(_PROFILE_ROWS)):
+        out.line(_frame(labels.get(row, "")), *grid[row])
+
+
+def draw_map(out: StyledText, result: Result) -> None:
+    if len(result.by_binade) < 2 or not is_map(result) or not (result.max_ulp or result.classes.wrong_class):
+        return
+    layout, columns, scale = layout_of(result), out.width - _MARGIN - 3, scale_of(result)
     grid = layout.cells(result.by_binade, (columns, _MAP_ROWS))
-    out.heading("Where", f"x across, y up; {_SHADES} 0 to {numbers.error(scale.top, 3)} ULP, ▲ worst, ! fails")
+    out.heading("Where", f"x across, y up; {_SHADES} 0 to {wording.in_measure(scale.top, result, 3)}, ▲ worst, ! fails")
     marks = {index: _shade(cell, scale) for index, cell in grid.items()}
-    if result.worst:
-        places = zip(layout.axes, numbers.arguments(result.worst[0].input), (columns, _MAP_ROWS), strict=False)
+    for case, _ in wording.worst_cases(result)[:1]:
+        places = zip(layout.axes, numbers.arguments(case.input), (columns, _MAP_ROWS), strict=False)
         marks[tuple(axis.cell(pattern, size) for axis, pattern, size in places)] = ("▲", "bold")
     labels = {min(int(at * _MAP_ROWS), _MAP_ROWS - 1): text for at, text in reversed(layout.axes[1].ticks()[:5])}
     for row in reversed(range(_MAP_ROWS)):
         out.line(_frame(labels.get(row, "")[: _MARGIN - 1]), *(marks.get((c, row), " ") for c in range(columns)))
-    out.line((" " * _MARGIN + "└" + "─" * columns, "dim"))
+    _add_input_axis(out, [("─", "dim")] * columns, layout.axes[0].ticks())
 
 
 def _shade(cell: Cell, scale: Scale) -> Styled:
     if cell.fails:
         return "!", "bold red"
-    ulp = cell.max_ulp or 0
-    return _SHADES[math.ceil(scale.height(ulp) * (len(_SHADES) - 1))], _colour(ulp, False)
+    size = cell.largest or 0
+    return _SHADES[math.ceil(scale.height(size) * (len(_SHADES) - 1))], _colour(size * 0.5 / scale.unit, False)
 
 
-def _tick_labels(axis: Axis, columns: int) -> str:
+def _tick_labels(ticks: Ticks, columns: int) -> str:
     line = " " * columns
-    for fraction, label in axis.ticks():
+    for fraction, label in ticks:
         start = min(max(round(fraction * columns - len(label) / 2), 0), columns - len(label))
         if line[max(start - 3, 0) : start + len(label) + 3].isspace():
             line = line[:start] + label + line[start + len(label) :]

@@ -6,7 +6,7 @@ from typing import TextIO
 from ulpcheck.numbers.signature import ARGUMENT_NAMES, Input
 from ulpcheck.records.result import Case, Finding, Result, SpecialOutcome
 from ulpcheck.reports import numbers, wording
-from ulpcheck.reports.terminal.charts import draw_histogram, draw_regions
+from ulpcheck.reports.terminal.charts import draw_histogram, draw_map, draw_profile
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge
 
 _INTERVALS_SHOWN = 8
@@ -23,7 +23,9 @@ def add_result(out: StyledText, result: Result) -> None:
     add_summary(out, result)
     for own in each_output(out, result):
         draw_histogram(out, own)
-        draw_regions(out, own)
+        draw_map(out, own)
+        draw_profile(out, own)
+        add_diagnosis(out, own)
         add_special_cases(out, own)
         add_findings(out, own, wording.ranked_findings(own))
     if remarks := wording.remarks(result):
@@ -43,11 +45,21 @@ def each_output(out: StyledText, result: Result) -> Iterator[Result]:
         yield own
 
 
+def add_diagnosis(out: StyledText, result: Result) -> None:
+    if result.diagnosis:
+        out.heading("Diagnosis")
+    for found in result.diagnosis:
+        what, evidence = wording.diagnosis(found, result)
+        out.paragraph(what, style="yellow")
+        out.paragraph(evidence, "    ")
+
+
 def add_faults(out: StyledText, result: Result) -> None:
     """The special cases and findings that fail a run."""
     if not all(special.ok for special in result.special_cases):
         add_special_cases(out, result)
     add_findings(out, result, [finding for finding in result.findings if finding.fails])
+    add_diagnosis(out, result)
 
 
 def _add_field(out: StyledText, label: str, text: str, style: str = "") -> None:
@@ -101,16 +113,16 @@ def _add_errors(out: StyledText, result: Result) -> None:
     else:
         _add_field(out, "Correct", f"{share} correctly rounded; {wording.incorrect(result)}")
         _add_field(out, "Max error", wording.maximum(result), "bold")
-    if result.worst:
-        _add_worst(out, result.worst[0], result)
+    for case, size in wording.worst_cases(result)[:1]:
+        _add_worst(out, case, size, result)
     for label, text in wording.signed_errors(result):
         _add_field(out, label, text)
 
 
-def _add_worst(out: StyledText, case: Case, result: Result) -> None:
+def _add_worst(out: StyledText, case: Case, size: float | None, result: Result) -> None:
     # Cases over the limit rank first, so under a limit that varies the worst need not have the largest error.
-    if case.ulp is None or case.ulp < (result.max_ulp or 0) * (1 - 2**-18) - 2**-19:
-        _add_field(out, "Worst case", "" if case.ulp is None else f"{numbers.error(case.ulp)} ULP")
+    if size is None or size < (wording.headline(result) or 0) * (1 - 2**-18) - 2**-19:
+        _add_field(out, "Worst case", "" if size is None else wording.in_measure(size, result))
     inputs = numbers.spellings(case.input, result.format)
     values = list(zip(["input"] if len(inputs) == 1 else ARGUMENT_NAMES, inputs, strict=False))
     for name, pattern in (("output", case.output), ("correct", case.expected)):
@@ -186,7 +198,7 @@ def add_findings(out: StyledText, result: Result, findings: list[Finding]) -> No
         out.paragraph("; ".join(filter(None, (wording.meaning(finding, result), finding.note))), style="dim")
         _add_intervals(out, result, finding)
         replayed = next((case for case in finding.examples if case.batch), None)
-        if replayed and replayed not in result.worst[:1]:
+        if replayed and replayed not in [case for case, _ in wording.worst_cases(result)[:1]]:
             out.paragraph(wording.case_line(replayed, result))
             _add_batch(out, replayed, result)
 

@@ -10,8 +10,8 @@ from typing import TextIO
 from ulpcheck.reports.text import one_line, plain
 
 Styled = tuple[str, str]  # Text and its rich style.
-_GLYPHS = "█▇▆▅▄▃▂▁▏▎▍▌▋▊▉░▒▓·│┤└─▲"
-_ASCII = str.maketrans(_GLYPHS, "###==--_|||####-+*.||+-^")
+_GLYPHS = "█▇▆▅▄▃▂▁▏▎▍▌▋▊▉░▒▓·│┤└─▲━▔╌"
+_ASCII = str.maketrans(_GLYPHS, "###==--_|||####-+*.||+-^=~-")
 BADGES = {"pass": "bold white on green", "fail": "bold white on red"}
 
 

@@ -17,24 +17,25 @@ _MARKS: dict[Status, Styled] = {
     "error": ("ERROR", "bold red"),
 }
 _MARK_WIDTH = 6
-_FIGURES_WIDTH = 46  # With room for a short limit. A longer one gets a line of its own.
+_FIGURES_WIDTH = 36  # With room for a short limit. A longer one gets a line of its own.
 
 
 class SuitePrinter:
-    def __init__(self, names: list[str]) -> None:
-        self._count = len(names)
+    def __init__(self, names: list[str], in_ulps: bool = True) -> None:
+        self._count, self._title = len(names), "max ULP" if in_ulps else "max error"
+        self._room = 10 if in_ulps else 13
         self._longest = max(len(one_line(name)) for name in ("check", *names))
 
     def _name_width(self, out: StyledText) -> int:
-        return min(self._longest, out.width - _FIGURES_WIDTH - _MARK_WIDTH)
+        return min(self._longest, out.width - _FIGURES_WIDTH - self._room - _MARK_WIDTH)
 
     def _figures(self, maximum: str, misrounded: str, coverage: str) -> str:
-        return f" {maximum:>10} {misrounded:>13}  {coverage:<10}  "
+        return f" {maximum:>{self._room}} {misrounded:>13}  {coverage:<10}  "
 
     def begin(self, title: str, profile: str | None, file: TextIO) -> None:
         out = StyledText(file)
         out.line((title, "bold"), f"  {numbers.counted(self._count, 'check')}", f", profile {profile}" * bool(profile))
-        titles = self._figures("max ULP", "misrounded", "inputs")
+        titles = self._figures(self._title, "misrounded", "inputs")
         out.line((f"      {'check':<{self._name_width(out)}}{titles}limit", "dim"))
         out.show()
 
@@ -54,6 +55,8 @@ class SuitePrinter:
             out.line(*start, figures, limit if room >= 0 else "", " ", doubt)
             if room < 0:
                 out.paragraph(limit, (" " * _MARK_WIDTH + "  limit ", "dim"))
+        if why := wording.why(check):
+            out.paragraph(why, " " * (_MARK_WIDTH + 2), "red")
         out.show()
 
     def end(self, suite: Suite, file: TextIO) -> None:

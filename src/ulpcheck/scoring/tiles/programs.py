@@ -59,7 +59,7 @@ def _array_types(model: TileModel) -> dict[str, Type]:
 
 def _deviation(program: Program, model: TileModel, returned: Value) -> Deviation:
     types = _array_types(model)
-    table = program.shared("table", u32)
+    table = program.shared("table", u32) & TABLE_SIZE - TILE  # So a tile that was never expanded does no harm.
     return model.deviation(
         lambda name: program.shared(name, types[name]), lambda name: program.window(name, types[name], table), returned
     )

@@ -61,13 +61,21 @@ class Verdicts:
                 count = ops.floor(size)
                 padded = ops.where(count < _TWO_BINADES, count, count * (1 - _PAD if surely else 1 + _PAD))
                 return self.correct | self._steps(f32(padded), surely)
-        errors = self._deviation.errors
-        error = _extreme_size(errors.get(bound.measure, errors["ulp"]), surely)
-        if not bound.measure.startswith("ulp"):  # OpenCL's differs only at a power of two.
-            scale, spread = self._scales[bound.measure]
-            size = size / (scale * (1.0 + spread if surely else 1.0 - spread))
+        error, allowed = self._compared(bound.measure, size, surely)
+        if bound.share:  # Each part covers a share of the error.
+            relative, share = self._compared("rel", self._lane.share(bound), surely)
+            covered = allowed / error + share / relative
+            return covered > 1 + _PAD if surely else (covered >= 1 - _PAD) | (ops.minimum(error, relative) <= 0)
         # No error here is under 2^-100, so an allowance that underflows is as good as any other under that.
-        return error < f32(size) if surely else error <= f32(size)
+        return error < allowed if surely else error <= allowed
+
+    def _compared(self, measure: str, size: Value, surely: bool) -> tuple[Value, Value]:
+        """The error, and the size of a bound in the same unit."""
+        errors = self._deviation.errors
+        if not measure.startswith("ulp"):  # OpenCL's differs only at a power of two.
+            scale, spread = self._scales[measure]
+            size = size / (scale * (1.0 + spread if surely else 1.0 - spread))
+        return _extreme_size(errors.get(measure, errors["ulp"]), surely), f32(size)
 
     def meets_limit(self, surely: bool) -> Value:
         """Whether it surely does, or else whether it may."""
