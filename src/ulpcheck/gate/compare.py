@@ -44,8 +44,8 @@ def as_report(title: str, comparisons: list[CheckChanges]) -> tuple[Suite, dict[
     checks = []
     for each in comparisons:
         old, new = each.results or (None, None)
-        worse, better = ([f"{trend} in {c}" for c in each.changes if c.trend == trend] for trend in ("worse", "better"))
-        notes = [text.capitalize()[0] + text[1:] for text in better] + each.remarks
+        worse, better = ([f"{trend.title()}: {c}" for c in each.changes if c.trend == trend] for trend in ("worse", "better"))
+        notes = better + each.remarks
         if old is not None and new is not None and old.measure != new.measure:
             notes.append("The old profile is in another measure, and is not drawn. Give both runs one --measure.")
         target = "" if new is None else new.target

@@ -46,7 +46,8 @@ def render(suite: Suite, earlier: Mapping[str, Result] | None = None) -> str:
         parts.append(_line("", (top := top + 32) - 14, more))
     style = Path(__file__).with_name("page").joinpath("chart.css").read_text(encoding="utf-8")
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" class="picture" width="{_WIDTH}" viewBox="0 0 {_WIDTH} {top}">'
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="picture" width="{_WIDTH}" height="{top}" '
+        f'viewBox="0 0 {_WIDTH} {top}">'
         f'<style>{style}</style><rect class="paper" width="100%" height="100%" rx="8"/>{"".join(parts)}</svg>\n'
     )
 

@@ -15,7 +15,8 @@ from ulpcheck.records.variation import is_varying
 from ulpcheck.reports import numbers
 
 _LINEAR_RATIO = 64  # Of the ends of a range of "a few binades".
-_STILL_SHARE = 0.16  # Of the axis, for all the stretches where the error does not vary.
+_STILL_SHARE = 0.1  # Of the axis, for all the stretches where the error does not vary.
+_EMPHASIS = 3.0  # Errors larger than the usual get up to so many times as much room.
 _LOGARITHMIC_RATIO, _MOST_DECADES = 32, 6
 _LIMIT_IN_SIGHT = 8  # Times the largest error.
 
@@ -179,25 +180,28 @@ class Plot:
         if self.cells or self.faults:
             self.across, self.up = self._input_axis(), self._error_axis()
 
-    def _varying(self, cells: Sequence[ProfileCell]) -> list[bool]:
+    def _weights(self, cells: Sequence[ProfileCell]) -> list[float]:
+        """How much room each cell deserves for its length. 0 where the error does not vary."""
         rounded_to = FORMATS[self.result.result_format]
         if not cells or not self.is_signed or not isinstance(rounded_to, FloatFormat):
-            return [True] * len(cells)
+            return [1.0] * len(cells)
         low, mean, high = np.nan_to_num([(cell.low, cell.mean, cell.high) for cell in cells]).T
-        return list(is_varying(low, mean, high, self.result.measure, rounded_to.precision).tolist())
+        varies, peaks = is_varying(low, mean, high, self.result.measure, rounded_to.precision), np.maximum(-low, high)
+        usual = max(np.quantile(peaks[varies], 0.25) if varies.any() else 0.0, peaks.max() * 2.0**-1000, 1e-323)
+        return list((varies * np.minimum(np.maximum(peaks / usual, 1) ** 0.5, _EMPHASIS)).tolist())
 
-    def _stretches(self, cells: Sequence[ProfileCell], low: int, high: int) -> Iterator[tuple[int, bool]]:
-        """Where each begins, and whether the error varies in it. A long gap between cells is a stretch too."""
+    def _stretches(self, cells: Sequence[ProfileCell], low: int, high: int) -> Iterator[tuple[int, float]]:
+        """Where each begins, and its weight. A long gap between cells is a stretch too."""
         binade, reached = 1 << getattr(self.format, "mantissa_bits", 64), low
-        yield low, False
-        for cell, varies in zip(cells, self._varying(cells), strict=True):
+        yield low, 0.0
+        for cell, weight in zip(cells, self._weights(cells), strict=True):
             first = min(max(ordinal_of(self.format, cell.first), low), high)
             if first - reached > 2 * binade:
-                yield reached, False
-            yield first, varies
+                yield reached, 0.0
+            yield first, weight
             reached = min(max(ordinal_of(self.format, cell.last) + 1, low), high)
         if high - reached > 2 * binade:
-            yield reached, False
+            yield reached, 0.0
 
     def _input_axis(self) -> InputAxis:
         format, asked = self.format, self.result.coverage.range[0] if self.result.coverage.range else []
@@ -216,16 +220,12 @@ class Plot:
             widths = [later - earlier for earlier, later in pairwise(values)]
             widths[-1] += most - value_of(format, high - 1)
             return InputAxis(format, knots, [width / (most - least) for width in widths])
-        lengths = [float(stop - start) for start, stop in pairwise(knots)]
-        if not any(stretches.values()):
-            return InputAxis(format, knots, lengths)
-        still = sum(length for length, varies in zip(lengths, stretches.values(), strict=True) if not varies)
-        scale = min((sum(lengths) - still) * _STILL_SHARE / (1 - _STILL_SHARE) / max(still, 1), 1)
-        return InputAxis(
-            format,
-            knots,
-            [each * (1 if varies else scale) for each, varies in zip(lengths, stretches.values(), strict=True)],
+        lengths, weights = (
+            np.array([float(stop - start) for start, stop in pairwise(knots)]),
+            np.array([*stretches.values()]),
         )
+        still = min(lengths @ weights * _STILL_SHARE / (1 - _STILL_SHARE) / max(lengths @ (weights == 0), 1), 1) or 1
+        return InputAxis(format, knots, (lengths * np.where(weights, weights, still)).tolist())
 
     def _error_axis(self) -> ErrorAxis:
         cells, result = self.cells + self.earlier, self.result
@@ -235,7 +235,7 @@ class Plot:
             high, low = max(high, limit), min(low, -limit * self.is_signed)
         if in_ulps:  # So that a correctly rounded routine is drawn as such.
             low, high = min(low, -0.5 * self.is_signed), max(high, 0.5)
-        peaks = [max(-cell.low, cell.high) for cell, varies in zip(cells, self._varying(cells), strict=True) if varies]
+        peaks = [max(-cell.low, cell.high) for cell, weight in zip(cells, self._weights(cells), strict=True) if weight]
         unit = 0.5 if in_ulps else max(statistics.median(peaks or [top]), top * 10.0**-_MOST_DECADES)
         return ErrorAxis(low, high if high > low else 1.0, unit if top > _LOGARITHMIC_RATIO * unit > 0 else None)
 

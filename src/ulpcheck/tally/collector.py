@@ -50,7 +50,9 @@ class Collector:
         counts = {name: int(total) for name, total in zip(COUNTS, totals, strict=False) if total}
         tally.counts.update(counts, inputs=len(batch))
         peaks = np.where(summary[:, COLUMN["unscored"]] < segments.sizes, segments.column("peak"), -1)
-        by_segment = np.column_stack((segments.sizes, summary[:, _REGION_COLUMNS], peaks))
+        by_segment = np.column_stack((segments.sizes, summary[:, _REGION_COLUMNS], peaks)).astype(
+            np.float64, copy=False
+        )
         tally.regions.add(KeyedTotals(REGION_JOINS, segments.regions.astype(np.uint64), by_segment))
         self._bars.refresh()
         for kind in filter(counts.__contains__, FINDING_FLAGS):

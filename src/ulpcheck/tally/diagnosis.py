@@ -38,8 +38,8 @@ def _best_run(gains: Floats) -> tuple[slice, float]:
 
 
 class _Evidence:
-    def __init__(self, cells: FineCells, rounding: str) -> None:
-        self.cells = cells
+    def __init__(self, cells: FineCells, rounding: str, measure: str) -> None:
+        self.cells, self._is_absolute = cells, measure == "abs"
         low, self._mean, high = np.clip(cells.errors["ulp"], -_VAST, _VAST)
         self._peak, self._is_mixed = np.maximum(-low, high), high - low >= _MIXED
         self._absolute = np.maximum(cells.errors["abs"].peak, 1e-320)
@@ -74,7 +74,7 @@ class _Evidence:
     def cancellation(self) -> tuple[slice, Diagnosis] | None:
         """Around the worst cell, the error in ULPs rises just as the ULP shrinks, so the absolute error stays."""
         peak, top = self._peak, int(self._peak.argmax())
-        if peak[top] < _LEAST_CANCELLATION:
+        if peak[top] < _LEAST_CANCELLATION or self._is_absolute:  # It does no harm to an absolute error.
             return None
         calm = np.flatnonzero(np.convolve(peak > 2 * self._allowed, np.ones(5))[2:-2] == 0)
         around = slice(calm[calm < top].max(initial=0), calm[calm > top].min(initial=len(peak)))
@@ -100,7 +100,7 @@ class _Evidence:
         side = side[self._telling[side]]
         if len(side) < 8 or not (is_faulty := self.is_faulty[side]).any():
             return None
-        onset = int(is_faulty.argmax())
+        onset = _best_run(np.where(is_faulty, 1.0, -1.0))[0].start
         stages = [
             each
             for each in np.array_split(side[max(onset - (len(side) - onset) // 8, 0) :], _GROWTH_STAGES)
@@ -118,6 +118,8 @@ class _Evidence:
         if (rise < np.maximum.accumulate(rise) / 2.2).any() or np.median(heights[end:]) < rise[-1] / 2.5:
             return None
         if 1 / _GROWTH < absolute[end] / absolute[int(between.argmax())] < 1.2:  # The value shrinks, and no more.
+            return None
+        if self._is_absolute and absolute[end] < absolute.max() / 2:
             return None
         start, stop = stages[max(int((rise > 1.3 * foot).argmax()) - 1, 0)][0], stages[end][-1]
         return int(start), int(stop if end < len(stages) - 3 else side[-1]), float(foot), float(rise[-1])
@@ -181,12 +183,14 @@ class _Evidence:
             yield self._found("bias", run.start, run.stop - 1, evidence)
 
 
-def diagnose(cells: FineCells, worst: Sequence[Case], rounding: str, has_others: bool = False) -> list[Diagnosis]:
+def diagnose(
+    cells: FineCells, worst: Sequence[Case], rounding: str, measure: str, has_others: bool = False
+) -> list[Diagnosis]:
     """`has_others` says that there are further arguments. Then the first alone can show only a bias."""
-    if not (fine := _Evidence(cells, rounding)).is_faulty.any():
+    if not (fine := _Evidence(cells, rounding, measure)).is_faulty.any():
         return []
     cells = cells.joined(np.floor((np.cumsum(cells.count) - cells.count) / min(_INPUTS_A_CELL, cells.count.sum() / 8)))
-    coarse, unexplained, found = _Evidence(cells, rounding), np.ones(len(cells.count), bool), list[Diagnosis]()
+    coarse, unexplained, found = _Evidence(cells, rounding, measure), np.ones(len(cells.count), bool), list[Diagnosis]()
     if not has_others:
         found += fine.lone_input(worst)
         if not found and (cancelled := fine.cancellation()):

@@ -85,7 +85,11 @@ def _write_errors(record: Result | OutputFigures, tally: Tally, result: Result, 
         record.profile = profile_of(cells, result.measure, getattr(record.errors, result.measure), rounded_to.precision)
         if result.coverage.kind != "search":  # Its inputs crowd where the error is large.
             record.diagnosis = diagnose(
-                cells, record.worst, result.rounding, has_others=len(result.values(record.worst[0].input)) > 1
+                cells,
+                record.worst,
+                result.rounding,
+                result.measure,
+                has_others=len(result.values(record.worst[0].input)) > 1,
             )
     peaks = dict(zip(*(each.ravel().tolist() for each in totals.regions.table()), strict=True))
     for (key, *_), region in zip(tally.regions.rows(), record.by_binade, strict=True) if peaks else ():

@@ -3,7 +3,11 @@
 const [LEFT, RIGHT, FIRST, LAST, FROM, TO, COUNT, LOW, MEAN, HIGH] = Array(10).keys();
 const percent = fraction => `${100 * fraction}%`;
 const clamp = fraction => Math.min(Math.max(fraction, 0), 1);
-const shortened = (value, digits) => String(+(+value).toPrecision(digits)).replace("e+", "e").replace("Infinity", "inf");
+
+function shortened(value, digits) {
+  const number = +(+value).toPrecision(digits), isPlain = !number || Math.abs(Math.log10(Math.abs(number))) < 4;
+  return String(isPlain ? number : number.toExponential()).replace("e+", "e").replace("Infinity", "inf");
+}
 
 function add(parent, tag, attributes, text = "") {
   const element = document.createElementNS(parent.namespaceURI, tag);
@@ -23,7 +27,7 @@ function within(rows, [low, high]) {
 function digitsFor(rows) {
   const [low, high] = [+rows[0][FROM], +rows.at(-1)[TO]];
   const closeness = Math.max(Math.abs(low), Math.abs(high)) / (high - low);
-  return Math.min(4 + Math.max(Math.ceil(Math.log10(closeness)) || 0, 0), rows[0][FIRST].length > 10 ? 17 : 9);
+  return Math.min(3 + Math.max(Math.ceil(Math.log10(closeness)) || 0, 0), rows[0][FIRST].length > 10 ? 17 : 9);
 }
 
 function inputTicks(rows, [low, high], count) {
@@ -46,7 +50,8 @@ function drawInputTicks(svg, rows, view) {
 function drawProfile(svg, data, [view], [rows]) {
   const earlier = data.earlier.length ? within(data.earlier, view) : [], all = [...rows, ...earlier];
   let [low, high] = [Math.min(0, ...all.map(row => row[LOW])), Math.max(0, ...all.map(row => row[HIGH]))];
-  const top = Math.max(-low, high), limits = data.limit !== null && data.limit <= 8 * top ? [data.limit, -data.limit] : [];
+  const top = Math.max(-low, high), isNear = data.limit !== null && data.limit <= 8 * top;
+  const limits = isNear ? [high > 0 && data.limit, low < 0 && -data.limit].filter(Boolean) : [];
   [low, high] = [Math.min(low, ...limits), Math.max(high, ...limits) || +!low];
   const unit = data.linear && top > 32 * data.linear ? data.linear : 0, warp = error => unit ? Math.asinh(error / unit) : error;
   const y = error => 0.96 - 0.92 * (warp(error) - warp(low)) / (warp(high) - warp(low));
@@ -56,12 +61,11 @@ function drawProfile(svg, data, [view], [rows]) {
   const drawn = [];
   for (const step of [NaN, 0, 4, 1, 2, 3]) {
     const warped = warp(low) + (warp(high) - warp(low)) * step / 4;
-    const error = +shortened((unit ? Math.sinh(warped) * unit : warped) || 0, 2);
+    const error = +shortened((unit ? Math.sinh(warped) * unit : warped) || 0, unit ? 1 : 2);
     if (drawn.some(other => Math.abs(y(other) - y(error)) < 0.1) || y(error) !== clamp(y(error))) continue;
     drawn.push(error);
     level("", error);
-    const text = Math.abs(Math.log10(Math.abs(error || 1))) >= 4 ? error.toExponential().replace("e+", "e") : error;
-    add(svg, "text", { class: "y", x: -6, y: percent(y(error)) }, text);
+    add(svg, "text", { class: "y", x: -6, y: percent(y(error)) }, shortened(error, 2));
   }
   const shapes = add(svg, "svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
   for (const [kind, own] of [["old ", earlier], ["", rows]]) {
@@ -98,7 +102,7 @@ function sweepCommand(data, shown) {
 }
 
 function describeRow(row, data, name) {
-  const signed = error => (error > 0 ? "+" : "") + shortened(error, 4), digits = digitsFor([row]);
+  const signed = error => (error > 0 ? "+" : "") + shortened(error, 4), digits = digitsFor([row]) + 1;
   const where = row[FIRST] === row[LAST] ? `x ${row[FROM]} (${row[FIRST]})` :
     `x ${shortened(row[FROM], digits)} to ${shortened(row[TO], digits)}, ${row[COUNT].toLocaleString("en")} results`;
   const errors = row[MEAN] === null ? `max ${row[HIGH]}` : row[LOW] === row[HIGH] ? signed(row[LOW]) :
