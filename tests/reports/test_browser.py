@@ -1,11 +1,17 @@
 import importlib.util
 import os
+import re
+import shlex
 import shutil
 
 import made_up
+import numpy as np
 import pytest
+from faults import faulty
+from planted import on_values, run
 from support import need
 
+from ulpcheck.numbers.formats import F32
 from ulpcheck.records.suite import joined
 from ulpcheck.reports import write_report
 
@@ -71,3 +77,48 @@ def test_a_phone_in_the_dark(page):
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def drag(page, start, stop):
+    """Each is a pair of fractions of the first chart."""
+    figure = page.locator("figure").first
+    figure.scroll_into_view_if_needed()
+    box = figure.bounding_box()
+    for (x, y), act in ((start, page.mouse.down), (stop, page.mouse.up)):
+        page.mouse.move(box["x"] + 58 + x * (box["width"] - 60), box["y"] + 8 + y * (box["height"] - 30))
+        act()
+
+
+def zoomed_ranges(page):
+    words = shlex.split(page.locator(".zoomed .command").first.inner_text())
+    return words, [
+        [F32.decode(int(end, 16)) for end in words[at + 1 : at + 3]]
+        for at, word in enumerate(words)
+        if word == "--range"
+    ]
+
+
+def test_a_plot_zooms_and_tells_its_values(browser, tmp_path):
+    write_report(run(faulty("exp", lambda x: x - 64), range=[64, 88], samples=1e5, max_ulp=9), tmp_path / "a.html")
+    (page := browser.new_page()).goto((tmp_path / "a.html").as_uri())
+    drag(page, (0.25, 0.5), (0.5, 0.5))
+    words, (ends,) = zoomed_ranges(page)
+    assert ends == pytest.approx([70, 76], abs=0.1)
+    assert words[:5] + words[8:] == ["ulpcheck", "run", "planted", "--max-ulp", "9", "--exhaustive"]
+    assert float(page.locator("figure .x.first").text_content()) == pytest.approx(70, abs=0.1)
+    drag(page, (0.5, 0.5), (0.5, 0.5))
+    x, mean = re.search(r"x (\S+) to .*\n.* mean (\S+),", page.locator("#tip").inner_text()).groups()
+    assert (float(x), float(mean)) == pytest.approx((73, 9), abs=0.2)
+    page.get_by_role("button", name="show all").click()
+    assert page.locator("figure .x.first").text_content() == "64"
+    (plain := browser.new_page(java_script_enabled=False)).goto(page.url)
+    assert plain.locator("figure .mean").is_visible() and "grows with the argument" in plain.inner_text("main")
+
+
+def test_a_map_zooms(browser, tmp_path):
+    write_report(run(on_values("hypot", np.hypot), samples=1e5), tmp_path / "a.html")
+    (page := browser.new_page()).goto((tmp_path / "a.html").as_uri())
+    drag(page, (0.76, 0.76), (0.9, 0.9))
+    words, (x, y) = zoomed_ranges(page)
+    assert 1 < x[0] < x[1] and y[0] < y[1] < -1 and words[-2:] == ["--samples", "1e8"]
+    assert page.locator("figure .cells").evaluate("layer => layer.viewBox.baseVal.width") < 16

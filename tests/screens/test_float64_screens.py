@@ -45,6 +45,7 @@ def test_planted_errors_score_as_the_judge_says(name):
 RULES = [
     ("exp", "f64", "f64", {"rounding": "up", "max_ulp": 1}),
     ("exp", "f64", "f64", {"max_abs": 1e-10}),
+    pytest.param("exp", "f64", "f64", {"atol": 1e-16, "rtol": 2e-16}, marks=slow),
     pytest.param("exp", "f64", "f64", {"rounding": "zero", "max_ulp": 2}, marks=slow),
     pytest.param("exp", "f64", "f64", {"max_rel": 2e-16}, marks=slow),
     pytest.param("exp", "f64", "f64", {"spec": "opencl-full", "subnormals": "flush"}, marks=slow),

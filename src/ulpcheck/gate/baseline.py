@@ -70,7 +70,7 @@ def record_of(check: str, label: str, result: Result, included: list[str]) -> Re
         check=check,
         inputs=label,
         subject=subject_of(result),
-        exhaustive=covered.exhaustive and not covered.skipped,
+        exhaustive=covered.exhaustive and not result.skipped,
         range=covered.range,
         input_set=covered.input_set,
         rounds=covered.rounds,

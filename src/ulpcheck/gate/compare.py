@@ -44,7 +44,9 @@ def as_report(title: str, comparisons: list[CheckChanges]) -> tuple[Suite, dict[
     checks = []
     for each in comparisons:
         old, new = each.results or (None, None)
-        worse, better = ([f"{trend.title()}: {c}" for c in each.changes if c.trend == trend] for trend in ("worse", "better"))
+        worse, better = (
+            [f"{trend.title()}: {c}" for c in each.changes if c.trend == trend] for trend in ("worse", "better")
+        )
         notes = better + each.remarks
         if old is not None and new is not None and old.measure != new.measure:
             notes.append("The old profile is in another measure, and is not drawn. Give both runs one --measure.")
@@ -99,13 +101,12 @@ def _require_comparable(old: Result, new: Result) -> None:
         (
             each.exhaustive,
             each.range,
-            each.skipped,
             each.shard,
             each.inputs if each.exhaustive else each.input_set or each.inputs,
         )
         for each in (old.coverage, new.coverage)
     )
-    if before_set != after_set:
+    if before_set != after_set or old.skipped != new.skipped:
         raise UsageError(f"the results are of different inputs: {wording.coverage(old)}; and {wording.coverage(new)}")
 
 

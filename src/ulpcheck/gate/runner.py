@@ -20,8 +20,8 @@ from ulpcheck.gate.ranges import ArgumentRanges
 from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Check, Status, Suite, overall_verdict
 from ulpcheck.reports.axis import condensed
-from ulpcheck.reports.plot import fewer_cells
 from ulpcheck.reports.numbers import counted
+from ulpcheck.reports.plot import fewer_cells
 from ulpcheck.support.cache import digest
 from ulpcheck.support.errors import IncompleteError, Interrupted, UlpcheckError, UsageError
 from ulpcheck.support.files import locked, require_writable

@@ -42,7 +42,6 @@ class Coverage:
     interrupted: bool = False
     rounds: bounded.Natural | None = None  # Of a search; --rounds repeats it.
     mixed_lane_inputs: bounded.Count = 0  # Not counted in `inputs`.
-    skipped: list[str] = field(default_factory=list)  # The kinds of input that --skip left out.
 
 
 @dataclass
@@ -161,7 +160,6 @@ class Region:
     wrong_class: bounded.Count
     over_limit: bounded.Count
     max_ulp: bounded.Size | None  # From the screen, rounded up to three digits.
-    max_error: bounded.Size | None = None  # The same in the run's measure, if that is abs or rel.
 
 
 @dataclass
@@ -180,7 +178,6 @@ class LimitRecord:
     description: str  # As in "1 ULP" or "2 steps from the rounded value".
     source: str  # As in "the routine's claim" or "cuda".
     max_ulp: bounded.Size | None = None  # The line to draw, where one constant in true ULPs serves for all inputs.
-    line: bounded.Size | None = None  # The same in the run's measure, if that is abs or rel.
 
 
 @dataclass
@@ -213,6 +210,7 @@ class OutputFigures:
     special_cases: list[SpecialOutcome] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     by_binade: list[Region] = field(default_factory=list)
+    region_errors: list[bounded.Size | None] = field(default_factory=list)
 
 
 @dataclass(kw_only=True, repr=False)
@@ -234,6 +232,7 @@ class Result:
     worst: list[Case]
     largest: Case | None = None  # The case of `max_ulp`, where a smaller error ranks first for being over its limit.
     measure: Measure = "ulp"  # Of `profile` and `worst_in_domain`.
+    limit_in_measure: bounded.Size | None = None  # Where one constant of abs or rel error serves for all results.
     errors: Errors | None = None  # None if the first release did any of the work, and so are the next two.
     worst_in_domain: list[SignedCase] | None = None  # Also None unless some input was outside a spec's domain.
     profile: list[ProfileCell] | None = None  # Ascending in value.
@@ -242,6 +241,8 @@ class Result:
     special_cases: list[SpecialOutcome]
     findings: list[Finding]
     by_binade: list[Region] = field(default_factory=list)
+    # For several arguments and a measure of abs or rel: the largest error of each region of `by_binade`.
+    region_errors: list[bounded.Size | None] = field(default_factory=list)
     outputs: list[OutputFigures] = field(default_factory=list)  # For several results. Above is the worst of them.
     ulp_definition: str = ""
     rounding: str = "nearest"
@@ -282,7 +283,13 @@ class Result:
     @property
     def limit_line(self) -> float | None:
         """The limit, if it is one constant in the run's measure."""
-        return None if self.limit is None else self.limit.max_ulp if self.measure == "ulp" else self.limit.line
+        return self.limit.max_ulp if self.limit and self.measure == "ulp" else self.limit_in_measure
+
+    @property
+    def skipped(self) -> list[str]:
+        """The kinds of input that --skip left out."""
+        kinds = self.options.get("skip")
+        return sorted(map(str, kinds)) if isinstance(kinds, list) else []
 
     def worst_by(self, measure: str) -> list[tuple[Case, float | None]]:
         """The worst cases in a measure, each with the size of its error, or None if it is not scored."""

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class Axis:
 class Cell(NamedTuple):
     """The figures of the regions that share one mark of a chart."""
 
-    largest: float | None  # In the run's measure.
+    max_ulp: float | None
     misrounded: int
     over_limit: int
     wrong_class: int
@@ -88,15 +88,19 @@ class Cell(NamedTuple):
         return bool(self.over_limit or self.wrong_class)
 
 
-def _size(region: Region) -> float | None:
-    return region.max_ulp if region.max_error is None else region.max_error
+def regions_of(result: Result) -> list[Region]:
+    """With each one's largest error in the run's measure, in place of ULPs."""
+    sizes = result.region_errors
+    return [
+        replace(region, max_ulp=size) for region, size in zip(result.by_binade, sizes, strict=False)
+    ] or result.by_binade
 
 
 def _cell(regions: list[Region]) -> Cell:
     largest, misrounded, over_limit, wrong_class = None, 0, 0, 0
     for region in regions:
-        if largest is None or (_size(region) or 0) > largest:
-            largest = _size(region)
+        if largest is None or (region.max_ulp or 0) > largest:
+            largest = region.max_ulp
         misrounded += region.misrounded
         over_limit += region.over_limit
         wrong_class += region.wrong_class
@@ -108,17 +112,9 @@ def condensed(result: Result) -> list[Region]:
     if result.format != "f64" or len(result.by_binade) <= 1024:
         return result.by_binade
     runs = (list(run) for _, run in groupby(result.by_binade, lambda region: int(arguments(region.first)[0], 16) >> 55))
-    return list(map(_joined, runs))
-
-
-def _joined(run: list[Region]) -> Region:
-    max_ulp, max_error = (
-        max((size for region in run if (size := getattr(region, name)) is not None), default=None)
-        for name in ("max_ulp", "max_error")
-    )
-    _, misrounded, over_limit, wrong_class = _cell(run)
-    inputs = sum(region.inputs for region in run)
-    return Region(run[0].first, run[-1].last, inputs, misrounded, wrong_class, over_limit, max_ulp, max_error)
+    return [
+        Region(run[0].first, run[-1].last, sum(region.inputs for region in run), **_cell(run)._asdict()) for run in runs
+    ]
 
 
 class ChartLayout:
@@ -204,7 +200,7 @@ class Scale:
 
 def scale_of(result: Result) -> Scale:
     """In ULPs it reaches at least 0.5, so that a correctly rounded routine is drawn as such."""
-    sizes = [size for region in result.by_binade if (size := _size(region))]
+    sizes = [region.max_ulp for region in regions_of(result) if region.max_ulp]
     top = max([result.max_by(result.measure) or 0, *sizes])
     if result.measure == "ulp":
         return Scale(max(top, 0.5))

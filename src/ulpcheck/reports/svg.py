@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 from ulpcheck.numbers.formats import FORMATS
 from ulpcheck.records.result import UNITS, Case, ProfileCell, Result, SignedCase
 from ulpcheck.reports import numbers, wording, zoom
-from ulpcheck.reports.axis import Cell, ChartLayout, bar_length, is_map, is_over_limit, layout_of, scale_of
+from ulpcheck.reports.axis import Cell, ChartLayout, bar_length, is_map, is_over_limit, layout_of, regions_of, scale_of
 from ulpcheck.reports.plot import Plot
 
 Ticks = Sequence[tuple[float, str]]
@@ -187,14 +187,14 @@ def _hover(result: Result, layout: ChartLayout, side: int) -> str:
     squares = (
         f'<path d="M{x} {side - 1 - y}h1v1h-1">'
         f"<title>{_summary(layout.caption((side, side), (x, y)), cell, result)}</title></path>"
-        for (x, y), cell in layout.cells(result.by_binade, (side, side)).items()
+        for (x, y), cell in layout.cells(regions_of(result), (side, side)).items()
     )
     return _stretched(side, side, "".join(squares), "hover")
 
 
 def _summary(caption: str, cell: Cell, result: Result) -> str:
     counts = {"misrounded": cell.misrounded, "over the limit": cell.over_limit, "wrong class": cell.wrong_class}
-    lines = [caption] if cell.largest is None else [caption, f"max {wording.in_measure(cell.largest, result, 4)}"]
+    lines = [caption] if cell.max_ulp is None else [caption, f"max {wording.in_measure(cell.max_ulp, result, 4)}"]
     return "\n".join(lines + [f"{count:,} {name}" for name, count in counts.items() if count])
 
 
@@ -202,8 +202,8 @@ def _heat_map(result: Result, layout: ChartLayout, cells: int) -> Chart:
     across, up = layout.axes
     scale, side = scale_of(result), 20 if 0 < cells < 256 else 64
     kinds = {
-        index: "over" if cell.fails else f"h{math.ceil(scale.height(cell.largest or 0) * _SHADES)}"
-        for index, cell in layout.cells(result.by_binade, (side, side)).items()
+        index: "over" if cell.fails else f"h{math.ceil(scale.height(cell.max_ulp or 0) * _SHADES)}"
+        for index, cell in layout.cells(regions_of(result), (side, side)).items()
     }
     shapes = "".join(
         _path(kind, "".join(_runs([kinds.get((x, y)) == kind for x in range(side)], side - 1 - y) for y in range(side)))

@@ -119,7 +119,7 @@ def coverage(result: Result) -> str:
     }.get(kind, f"{kind}, only {covered.inputs:,} of {numbers.counted(covered.planned, 'input')}")
     distribution = str(result.options.get("distribution", ""))
     weighted = "with its repeats" if distribution == "listed" else distribution and f"drawn {distribution}"
-    skipped = ", ".join(covered.skipped)
+    skipped = ", ".join(result.skipped)
     return "; ".join(filter(None, [text, weighted, input_range(result), skipped and f"skipping {skipped}"]))
 
 

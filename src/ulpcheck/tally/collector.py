@@ -66,7 +66,7 @@ class Collector:
             extremes = self._extremes.of_segments(segments) | largest_extreme(self._scorer, largest)
             errors = ErrorTotals.of(summary, totals, extremes)
             errors.cells = profile_cells(segments, self._cell_shift)
-            if self._measure != "ulp":
+            if self._measure != "ulp" and len(self._scorer.rules.arguments) > 1:
                 low, high = (summary[:, [COLUMN[f"{side} {self._measure}"]]] for side in ("low", "high"))
                 errors.regions = KeyedTotals(REGION_PEAKS, segments.regions.astype(np.uint64), np.maximum(-low, high))
             tally.add(Tally(worst=worst, largest=largest, errors=errors))

@@ -61,7 +61,7 @@ class ErrorTotals:
     # "low" and "high" likewise, "largest" in ULPs, and the two of `LISTED`. The worst of each comes first.
     extremes: dict[str, list[Extreme]] = field(default_factory=dict)
     cells: KeyedTotals = field(default_factory=partial(KeyedTotals, CELL_JOINS))  # Of the profile.
-    regions: KeyedTotals = field(default_factory=partial(KeyedTotals, REGION_PEAKS))  # In a measure other than ULPs.
+    regions: KeyedTotals = field(default_factory=partial(KeyedTotals, REGION_PEAKS))  # See `region_errors`.
 
     @staticmethod
     def of(summary: Summary, totals: list[float], extremes: dict[str, list[Extreme]]) -> "ErrorTotals":

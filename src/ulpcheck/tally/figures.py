@@ -74,7 +74,7 @@ def _write_errors(record: Result | OutputFigures, tally: Tally, result: Result, 
     """After the other figures of one output. `format` is that of the first argument."""
     totals, scored = tally.errors, tally.counts["inputs"] - tally.counts["unscored"]
     record.errors = errors_of(totals, scored, record.max_ulp, result.measure)
-    record.worst_in_domain, record.profile, record.diagnosis = None, None, []
+    record.worst_in_domain, record.profile, record.diagnosis, record.region_errors = None, None, [], []
     if totals is None or record.errors is None:
         return
     if tally.counts["outside"] and IN_DOMAIN in totals.extremes:
@@ -91,9 +91,11 @@ def _write_errors(record: Result | OutputFigures, tally: Tally, result: Result, 
                 result.measure,
                 has_others=len(result.values(record.worst[0].input)) > 1,
             )
-    peaks = dict(zip(*(each.ravel().tolist() for each in totals.regions.table()), strict=True))
-    for (key, *_), region in zip(tally.regions.rows(), record.by_binade, strict=True) if peaks else ():
-        region.max_error = None if peaks.get(key, -1) < 0 else float(_THREE_DIGITS.create_decimal(Decimal(peaks[key])))
+    if peaks := dict(zip(*(each.ravel().tolist() for each in totals.regions.table()), strict=True)):
+        sizes = (peaks.get(key, -1.0) for key, *_ in tally.regions.rows())
+        record.region_errors = [
+            None if size < 0 else float(_THREE_DIGITS.create_decimal(Decimal(size))) for size in sizes
+        ]
 
 
 def _join_errors(result: Result) -> None:
@@ -101,7 +103,7 @@ def _join_errors(result: Result) -> None:
     outputs = [result.for_output(each) for each in result.outputs]
     worst = max(outputs, key=lambda each: each.max_by(result.measure) or 0)
     result.errors = worst_errors([each.errors for each in outputs], result.max_ulp)
-    result.profile, result.diagnosis = worst.profile, worst.diagnosis
+    result.profile, result.diagnosis, result.region_errors = worst.profile, worst.diagnosis, worst.region_errors
     in_domain = [case for each in outputs for case in each.worst_in_domain or ()]
     result.worst_in_domain = by_size(in_domain, kept(IN_DOMAIN)) or None
 
@@ -129,7 +131,7 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
     coverage.exhaustive = coverage.kind == "exhaustive" and counts["inputs"] == coverage.planned
     _write_figures(result, tally, signature)
     if any(each.errors is None for each in found.outputs):
-        result.measure = "ulp"
+        result.measure, result.limit_in_measure = "ulp", None
     for output, own in zip(result.outputs, found.outputs, strict=False):
         _write_figures(output, own, signature)
         _write_errors(output, own, result, arguments[0])

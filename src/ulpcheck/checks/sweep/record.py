@@ -75,19 +75,17 @@ def record_options(result: Result, options: Options) -> None:
     result.options, result.command = _deciding(options), command_of(result.target, options)
 
 
-def _limit_record(limit: Limit | None, measure: str) -> LimitRecord | None:
-    if limit is None:
+def _line(limit: Limit | None, measure: str) -> float | None:
+    """Its size, if it is one constant in this measure."""
+    bounds = [bound for clause in (limit.clauses if limit else ()) for bound in clause.bounds]
+    if not limit or len(bounds) != 1 or limit.clauses[0].domain or isinstance(bounds[0].size, str) or bounds[0].share:
         return None
-    bounds = [bound for clause in limit.clauses for bound in clause.bounds]
-    lines: dict[str, float] = {}
-    if len(bounds) == 1 and limit.clauses[0].domain is None and not isinstance(size := bounds[0].size, str):
-        lines = {"ulp": 0.5} if bounds[0].measure == "correct" else {bounds[0].measure.removesuffix("-opencl"): size}
-    return LimitRecord(
-        limit.description,
-        limit.source,
-        lines.get("ulp"),
-        None if measure == "ulp" or bounds[0].share else lines.get(measure),
-    )
+    kind, size = ("ulp", 0.5) if bounds[0].measure == "correct" else (bounds[0].measure, bounds[0].size)
+    return size if kind.removesuffix("-opencl") == measure else None
+
+
+def _limit_record(limit: Limit | None) -> LimitRecord | None:
+    return None if limit is None else LimitRecord(limit.description, limit.source, _line(limit, "ulp"))
 
 
 def blank_result(plan: Plan) -> Result:
@@ -95,7 +93,7 @@ def blank_result(plan: Plan) -> Result:
     limited = any(extent.ends for extent in inputs.extents)
     ranges = [list(map(each.format.hex, each.ends)) if each.ends else [] for each in inputs.extents if limited]
     shard = list(options.shard) if options.shard else None
-    assumptions = []
+    assumptions, lines = [], {_line(each.limit, plan.measure) for each in plan.rules}
     if isinstance(rules.output, RealOutput) and not rules.output.in_catalogue:
         assumptions.append(
             f"Where the reference cannot be told from zero or a tie at {top_precision(*rules.float_formats)} bits, "
@@ -116,10 +114,10 @@ def blank_result(plan: Plan) -> Result:
             inputs.seed,
             inputs.identity,
             shard,
-            skipped=sorted(options.skip),
         ),
-        limit=_limit_record(rules.limit, plan.measure),
+        limit=_limit_record(rules.limit),
         measure=cast(Measure, plan.measure),
+        limit_in_measure=lines.pop() if len(lines) == 1 and plan.measure != "ulp" else None,
         max_ulp=None,
         misrounded=0,
         worst=[],
@@ -139,7 +137,7 @@ def blank_result(plan: Plan) -> Result:
             OutputFigures(
                 name=each.output.name,
                 result_format=each.result_format.name,
-                limit=_limit_record(each.limit, plan.measure),
+                limit=_limit_record(each.limit),
             )
             for each in plan.rules
         ]

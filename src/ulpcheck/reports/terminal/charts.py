@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ulpcheck.records.result import UNITS, Result
 from ulpcheck.reports import numbers, wording
-from ulpcheck.reports.axis import Cell, Scale, bar_length, is_map, is_over_limit, layout_of, scale_of
+from ulpcheck.reports.axis import Cell, Scale, bar_length, is_map, is_over_limit, layout_of, regions_of, scale_of
 from ulpcheck.reports.plot import Plot
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText
 
@@ -95,7 +95,7 @@ def draw_map(out: StyledText, result: Result) -> None:
     if len(result.by_binade) < 2 or not is_map(result) or not (result.max_ulp or result.classes.wrong_class):
         return
     layout, columns, scale = layout_of(result), out.width - _MARGIN - 3, scale_of(result)
-    grid = layout.cells(result.by_binade, (columns, _MAP_ROWS))
+    grid = layout.cells(regions_of(result), (columns, _MAP_ROWS))
     out.heading("Where", f"x across, y up; {_SHADES} 0 to {wording.in_measure(scale.top, result, 3)}, ▲ worst, ! fails")
     marks = {index: _shade(cell, scale) for index, cell in grid.items()}
     for case, _ in wording.worst_cases(result)[:1]:
@@ -110,7 +110,7 @@ def draw_map(out: StyledText, result: Result) -> None:
 def _shade(cell: Cell, scale: Scale) -> Styled:
     if cell.fails:
         return "!", "bold red"
-    size = cell.largest or 0
+    size = cell.max_ulp or 0
     return _SHADES[math.ceil(scale.height(size) * (len(_SHADES) - 1))], _colour(size * 0.5 / scale.unit, False)
 
 

@@ -1,0 +1,82 @@
+"""Baselines, known failures and comparisons in a measure other than ULPs."""
+
+import json
+
+import pytest
+from gate_support import SQRT, run_gate, write_sqrt
+from support import ulpcheck
+
+GELU = 'baseline = "baseline.json"\n[[check]]\ntarget = "mine.py:gelu"\nfunction = "gelu"\nformat = "f32"\n'
+GELU += "samples = 1e5\nrange = [-8, 8]\njobs = 1\n"
+ROUGH, BETTER = 1.702, 1.773  # Their absolute errors are 0.020 and 0.014.
+
+
+def write_gelu(folder, slope):
+    (folder / "mine.py").write_text(f"import numpy as np\ndef gelu(x):\n    return x / (1 + np.exp(-{slope} * x))\n")
+
+
+def check_of(folder, slope, config, **request):
+    write_gelu(folder, slope)
+    (check,) = run_gate(folder, config, **request).checks
+    return check
+
+
+@pytest.mark.parametrize("setting", ["max-abs = 0.05", 'measure = "abs"', "atol = 0.05"])
+def test_a_baseline_accepts_the_improvement_and_rejects_its_reverse(tmp_path, setting):
+    check_of(tmp_path, ROUGH, GELU + setting, update=True)
+    assert check_of(tmp_path, ROUGH, GELU + setting).notes == []
+    improved = check_of(tmp_path, BETTER, GELU + setting)
+    assert improved.status == "pass" and "max error: 0.0203" in improved.notes[0]
+    check_of(tmp_path, BETTER, GELU + setting, update=True)
+    reverse = check_of(tmp_path, ROUGH, GELU + setting)
+    assert reverse.status == "fail" and "absolute -> 0.0203" in reverse.reasons[0]
+
+
+def test_a_baseline_in_ulps_keeps_its_meaning(tmp_path):
+    check_of(tmp_path, ROUGH, GELU + "max-ulp = 1e30", update=True)
+    assert "measure" not in (tmp_path / "baseline.json").read_text()
+    check = check_of(tmp_path, BETTER, GELU + "max-abs = 0.05")
+    assert check.status == "fail" and "misrounded" in " ".join(check.reasons)
+    assert check.notes == ["The baseline is of ULP error; --update-baseline would record absolute."]
+
+
+def test_a_baseline_holds_a_bias_that_is_limited(tmp_path):
+    config = f'baseline = "baseline.json"\n{SQRT}samples = 1e4\nrange = [1, 4]\nmax-bias = 9\nmeasure = "abs"\n'
+    write_sqrt(tmp_path, "np.where(x < 1.1, 20, 0)")
+    run_gate(tmp_path, config, update=True)
+    write_sqrt(tmp_path, "np.where(x < 1.1, 20, 1)")
+    ((reason,),) = [check.reasons for check in run_gate(tmp_path, config).checks]
+    assert reason.startswith("worse than the baseline in bias")
+
+
+def test_stored_inputs_that_are_skipped_are_not_run(tmp_path):
+    config = f'baseline = "baseline.json"\n{SQRT}samples = 1e4\nmax-ulp = 9\n[profile.normal]\nskip = "subnormal"\n'
+    write_sqrt(tmp_path, "np.where((x > 0) & (x < 1e-39), 5, 0)")
+    run_gate(tmp_path, config, update=True)
+    (check,) = run_gate(tmp_path, config, profile="normal").checks
+    assert check.status == "pass" and check.result.max_ulp < 1
+
+
+def test_a_known_failure_is_sized_in_any_measure(tmp_path):
+    config = (
+        GELU.partition("\n")[2] + 'max-abs = 0.01\nmax-rms = 1e-9\nknown-failure = { reason = "rough", max-rms = 1, '
+    )
+    assert check_of(tmp_path, BETTER, config + "max-abs = 0.015 }").status == "known-failure"
+    assert check_of(tmp_path, ROUGH, config + "max-abs = 0.015 }").reasons[0].startswith("the known failure has grown")
+
+
+def test_compare_is_in_ulps_unless_a_measure_is_asked_for(tmp_path):
+    def compared(*arguments):
+        return ulpcheck("compare", *arguments, cwd=tmp_path)
+
+    for name, slope in (("old", ROUGH), ("new", BETTER)):
+        result = check_of(tmp_path, slope, GELU.partition("\n")[2] + "max-abs = 0.05").result
+        (tmp_path / f"{name}.json").write_text(result.to_json())
+        result.options["measure"] = "abs"
+        (tmp_path / f"{name}-abs.json").write_text(json.dumps(result.to_dict()))
+    assert compared("old.json", "new.json").returncode == 1
+    assert compared("old-abs.json", "new-abs.json").returncode == 0
+    assert compared("new.json", "old.json", "--measure", "abs").returncode == 1
+    assert compared("old.json", "new.json", "--measure=abs", "--report=c.html", "--report=c.svg").returncode == 0
+    assert all('class="old mean"' in (tmp_path / name).read_text() for name in ("c.html", "c.svg"))
+    assert compared("old.json", "new.json", "--report", "old.json").returncode == 2
