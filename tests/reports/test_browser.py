@@ -66,7 +66,7 @@ def test_a_link_opens_its_check_and_the_plot_gives_detail(page):
     assert plot.locator("line.limit").count() == 1
     plot.locator(".worst").hover()
     assert page.locator("#tip").inner_text() == "Worst: 0.7500001 ULP at 0x40490fdb (3.1415927)"
-    plot.locator(".hover path").last.hover()
+    plot.hover(position={"x": plot.bounding_box()["width"] - 9, "y": 99})
     assert "max 0.5 ULP" in page.locator("#tip").inner_text()
 
 

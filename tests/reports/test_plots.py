@@ -20,7 +20,7 @@ def place(plot, value):
 
 
 def ramp(**options):
-    return run(faulty("exp", lambda x: x / 8), samples=200_000, **options)
+    return run(faulty("exp", lambda x: x / 8 * (abs(x) < 89)), samples=200_000, **options)
 
 
 def test_a_few_binades_get_a_linear_axis():
@@ -41,7 +41,7 @@ def test_labels_are_short():
         0,
         1,
         68,
-        -1e-10,
+        -1e-9,
     ]
     assert list(map(label, (80.0, 1e-8, 1.5e12, -0.25, 100000.0, -np.inf))) == [
         "80",

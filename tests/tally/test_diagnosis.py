@@ -74,7 +74,7 @@ def test_one_bad_input(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_cancellation(seed):
     random, function, (zero, *ends) = drawn(seed, ZEROS)
-    big = 2 ** random.uniform(-2, 2)
+    big = float(np.float32(2 ** random.uniform(-2, 2)))
     target = on_values(function, lambda x: (WIDE[function](x.astype(float)) + big).astype("f4") - np.float32(big))
     ((kind, first, last, _),) = found(target, ends)
     assert kind == "cancellation" and first < zero < last

@@ -59,7 +59,7 @@ def test_every_figure_is_plain_mpmaths(fault, measure, ends):
     assert Result.from_dict(json.loads(result.to_json())) == result
 
 
-@pytest.mark.parametrize(("function", "ends"), [("exp", (2, 4)), ("sin", (1024, 2048)), ("log", (0.75, 1.5))])
+@pytest.mark.parametrize(("function", "ends"), [("exp", (2, 4)), ("sin", (1024, 2048)), ("log", (1.001, 2))])
 def test_tiles_give_the_same_profile(function, ends):
     x, error = values_between(*ends), lambda x: 3 * np.sin(x * 40)
     y = getattr(np, function)(x.astype(np.float64))

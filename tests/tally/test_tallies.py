@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from ulpcheck.records.result import Case
 from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells, rows_of
-from ulpcheck.tally.tally import Tally
+from ulpcheck.tally.keyed_totals import KeyedTotals
+from ulpcheck.tally.tally import REGION_JOINS, Tally
 from ulpcheck.tally.worst_cases import LARGEST, WORST
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
@@ -23,7 +24,9 @@ def cells_of(numbers, arity):
 
 def tally_of(numbers, arity):
     cases = [Case(f"0x{n:08x}", "0x0", "0x0", n % 7 / 2, over_limit=n % 5 == 0) for n in numbers if n % 11 == 0]
-    regions = {0: [len(numbers), 0, 0, 0, max(numbers)]}
+    regions = KeyedTotals(
+        REGION_JOINS, np.zeros(1, np.uint64), np.array([[len(numbers), 0, 0, 0, max(numbers)]], float)
+    )
     cells = {"over-limit": cells_of(numbers, arity)}
     return Tally(Counter(inputs=len(numbers)), regions, cells, WORST.leaders(cases), LARGEST.leaders(cases))
 

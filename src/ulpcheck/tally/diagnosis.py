@@ -136,6 +136,14 @@ class _Evidence:
                 evidence += f"{lean[int(np.sign(np.sign(late).sum()))] if is_one_sided else ''}."
                 yield slice(side.min(), side.max() + 1), self._found("growth", start, end, evidence)
 
+    def _relative_steps(self) -> Floats:
+        """How far the relative error steps across each window of `jumps`, in ULPs."""
+        relative, length = self.cells.errors["rel"], 2 * _JUMP_WINDOW + 1
+        ratios = relative.peak / np.maximum(self._peak, 0.5)
+        means, units = (sliding_window_view(each, length) for each in (relative.mean, ratios))
+        steps: Floats = abs(np.median(means[:, -_JUMP_WINDOW:], axis=1) - np.median(means[:, :_JUMP_WINDOW], axis=1))
+        return steps / np.maximum(np.median(units, axis=1), 2.0**-60)
+
     def jumps(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:
         """The mean steps from one level to another, other than as it does when the ULP or the sign changes."""
         width = _JUMP_WINDOW
@@ -149,6 +157,7 @@ class _Evidence:
         noise, step = np.maximum(*(np.ptp(side, axis=1) for side in sides)), abs(after - before)
         found = (step >= np.where(mixed.all(axis=1), _LEAST_JUMP, 1.5)) & (step > 2 * noise)
         found &= (peaks.max(axis=1) > self._allowed + 0.4) & unexplained[width:-width]
+        found &= self._relative_steps() > step / 3
         for factor in (2, 0.5, -1):
             found &= abs(after - factor * before) > 0.2 * step + noise / 2
         ranked, named = sorted(np.flatnonzero(found).tolist(), key=lambda at: -step[at]), list[int]()
@@ -197,6 +206,7 @@ def diagnose(
             values = cells.values(cells.first)
             ends = fine.cells.values(fine.cells.first[cancelled[0]])
             unexplained &= (values < ends[0]) | (values > ends[-1])
+            unexplained &= cells.errors["ulp"].peak > _LEAST_CANCELLATION / 2  # Its extra roundings lean too.
             found.append(cancelled[1])
         for side, growth in coarse.growths():
             unexplained[side] = False
