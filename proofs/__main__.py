@@ -9,7 +9,7 @@ from proofs.claims import Claim
 from proofs.polynomials import Unproved
 
 MODULES = (
-    "circular", "bessel", "reflection", "evaluators",
+    "circular", "bessel", "reflection", "evaluators", "tiles",
     "arithmetic", "primitives", "turns", "enclosures", "elementary", "roots", "several_arguments", "powers", "higher",
     "piece",
 )  # fmt: skip

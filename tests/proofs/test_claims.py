@@ -20,6 +20,7 @@ from ulpcheck.screens.double_double import (
     turns,
 )
 from ulpcheck.screens.float32 import bessel_asymptotic, circular, evaluators, reflection
+from ulpcheck.screens.tiles import model, parabola, rotation
 
 CLAIMS = claims()
 
@@ -49,6 +50,9 @@ def assert_refuted(name):
         ("bessel.asymptotic", bessel_asymptotic, "_LAG_ERROR", 2.0**-51),
         ("bessel.asymptotic", bessel_asymptotic, "_RELATIVE_ERROR", 2.0**-50),
         ("circular.reduction", bessel_asymptotic, "_FIRST_EXPONENT", 4),
+        ("tiles.sine_rotation", rotation, "SINE_ERROR", 2.0**-47),
+        ("tiles.tangent_rotation", rotation, "ANGLE_ERROR", 2.0**-49),
+        ("tiles.parabola_in_lanes", model, "ROUNDING", 2.0**-24),
         ("reflection.gamma", reflection, "_SINE_ERROR", 2.0**-52),
         ("reflection.log_gamma", reflection, "_SINE_ERROR", 2.0**-52),
         ("reflection.logarithm", reflection, "_ATANH_SERIES", reflection._ATANH_SERIES[:8]),
@@ -80,6 +84,11 @@ def test_a_wrong_constant_is_refuted(patch, name, module, constant, wrong):
         ("circular.tangent_fraction", circular._tangent_of_quarter_turns, "-13860, 45", "-13860, 46"),
         ("circular.radians", circular.flip_if_odd, "_parity_sign(rounded)", "_parity_sign(rounded + 1)"),
         ("bessel.asymptotic", bessel_asymptotic._series, "slope[k] / (1 - 2 * k)", "slope[k] * (k != 5) / (1 - 2 * k)"),
+        ("tiles.polynomial_to_parabola", parabola.of_polynomial, "comb(power, 4)", "comb(power, 4) / 2"),
+        ("tiles.polynomial_to_parabola", parabola.of_polynomial, "2.0**-49", "2.0**-53"),
+        ("tiles.parabola_in_lanes", parabola.Parabolic.expand, "5.01", "3.01"),
+        ("tiles.parabola_in_its_binade", parabola.Parabolic.expand, "tilt * tilt, 1.02", "tilt * tilt, 0.9"),
+        ("tiles.sine_rotation", rotation.SineRotation.expand, "(cosine, -sine)", "(cosine, sine)"),
         ("reflection.log_gamma", reflection.ReflectedLogGamma.estimate, "+ abs(value)", "+ abs(value) * 0.5"),
         ("primitives.logarithm", primitives._log_reduced, "fma(low, inverse, product.low)", "low * inverse"),
         ("primitives.logarithm_beside_one", primitives.log1p, "choose(head.high == 0, x, rest)", "rest"),

@@ -21,18 +21,21 @@ def edit(path, diff):
 
 
 @pytest.mark.parametrize(
-    ("exhaustive", "statuses"), [(False, [1, 1, 0, 0]), pytest.param(True, [0], marks=pytest.mark.slow)]
+    ("exhaustive", "statuses"), [(False, [1, 1, 0, 0, 1, 0, 0]), pytest.param(True, [0], marks=pytest.mark.slow)]
 )
 def test_the_tutorial(tmp_path, exhaustive, statuses):
     need_compiler()
-    source, runs, done = Path(shutil.copy(ROOT / "examples/my_exp2.c", tmp_path)), [], None
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    source, runs, done = None, [], None
     for language, text in BLOCKS:
         if language == "diff":
             edit(source, text)
         elif language == "sh":
+            source = tmp_path / shlex.split(text)[2].partition(":")[0]
             done = ulpcheck(*shlex.split(text)[1:], cwd=tmp_path) if ("--exhaustive" in text) == exhaustive else None
             runs += [done.returncode] if done else []
         elif done:
             for line in text.splitlines():
-                assert line.strip() in done.stdout
+                # Within a row of a plot, the mean's height depends on the compiler's roundings.
+                assert re.sub("[▁━▔░]", "#", line.strip()) in re.sub("[▁━▔░]", "#", done.stdout)
     assert runs == statuses

@@ -14,7 +14,7 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.screens.float32.circular import Circular
 from ulpcheck.screens.tiles.model import FOOT, TOP, Deviation, Error, Named, Read, Scale
 
-SINE_ERROR = 2.0**-47  # Absolute. The three points and the roundings of their two products make 3.4 * 2^-49.
+SINE_ERROR = 5 * 2.0**-49  # Absolute. Each of four products is good to 3.25 * 2^-49, and their sizes sum to sqrt(2).
 ANGLE_ERROR = 2.0**-48  # Of the tangent. Each of the three makes 2^-50, and five roundings 2^-54 each.
 _NARROWED = 8.0  # In ULPs: more than the value's float32 form is from the exact value.
 _UNDER_ONE = 1 - 2.0**-24
