@@ -93,10 +93,11 @@ def test_a_change_to_the_source_is_never_met_with_old_bytes(tmp_path):
 
 def test_a_draft_is_optimised_once_it_has_run_and_then_scores_alike(tmp_path, monkeypatch):
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(kernel, "_kernels", {})
     results, stored = [], []
     for seconds in (1e9, -1, 1e9):
         monkeypatch.setattr(kernel, "_DRAFT_SECONDS", seconds)
+        monkeypatch.setattr(kernel, "_OLD_DRAFT_SECONDS", seconds)
+        monkeypatch.setattr(kernel, "_kernels", {})
         results.append(replace(ulpcheck.check("tanf", range=(1, 2), samples=5000, jobs=1), timing={}).to_json())
         stored.append(len(list((tmp_path / "kernels").iterdir())))
     assert len(set(results)) == 1

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import require_writable, write_atomically
 
 _KIND = "run checkpoint"
-_SECONDS_BETWEEN = 2.0
+_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 2.0, 0.02  # A long sweep's profile takes a while to save.
 
 
 def _content(path: Path) -> dict[str, Any] | None:
@@ -64,11 +65,12 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def save(self, progress: dict[str, Any]) -> None:
+    def save(self, gather: Callable[[], dict[str, Any]]) -> None:
         """A full disk must not cost the run that the checkpoint was to protect, so a failure is only noted."""
+        started, progress = time.thread_time(), gather()
         try:
             write_atomically(self.path, json.dumps(with_checksum(_KIND, {"owner": self._owner, "progress": progress})))
             self.failure = None
         except UsageError as error:
             self.failure = str(error)
-        self._due = time.monotonic() + _SECONDS_BETWEEN
+        self._due = time.monotonic() + max(_SECONDS_BETWEEN, (time.thread_time() - started) / _SHARE_OF_THE_TIME)

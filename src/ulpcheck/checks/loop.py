@@ -162,7 +162,7 @@ class _Loop(Generic[Part, Record]):
     def _save(self) -> None:
         if self._checkpoint:
             with uninterrupted():
-                self._checkpoint.save(self._check.saved())
+                self._checkpoint.save(self._check.saved)
 
     def _play(self, executor: Executor) -> None:
         check = self._check

@@ -181,7 +181,7 @@ def assess(rules: Rules, arguments: Sequence[float], y: Exact, result: int) -> J
             return False
         if not math.isfinite(size):
             return size > 0
-        allowed = Fraction(size) * _unit(format, bound, value) + (bound.share and Fraction(bound.share) * abs(value))
+        allowed = Fraction(size) * _unit(format, bound, value) + Fraction(bound.share) * abs(value)
         return distance < allowed if bound.strict else distance <= allowed
 
     flags = (0 if correct else MISROUNDED) | (0 if rules.meets_limit(arguments, within) else OVER_LIMIT)

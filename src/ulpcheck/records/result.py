@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Literal, TypeVar
 
@@ -348,12 +349,22 @@ class Result:
         return asdict(self)
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars, indent=1, allow_nan=False) + "\n"
+        return json.dumps(self, default=_fields_of, indent=1, allow_nan=False) + "\n"
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> Result:
         """The inverse of `to_dict`."""
         return from_plain(data, Result)
+
+
+@cache
+def _names(kind: type) -> list[str]:
+    return [each.name for each in fields(kind)]
+
+
+def _fields_of(record: Any) -> dict[str, Any]:
+    """One level of `asdict`, which takes far longer as it copies every value."""
+    return {name: getattr(record, name) for name in _names(type(record))}
 
 
 def _structured(rows: Sequence[tuple[Any, ...]], names: list[str]) -> NDArray[Any]:

@@ -140,7 +140,7 @@ class _Evidence:
         """How far the relative error steps across each window of `jumps`, in ULPs."""
         relative, length = self.cells.errors["rel"], 2 * _JUMP_WINDOW + 1
         ratios = relative.peak / np.maximum(self._peak, 0.5)
-        means, units = (sliding_window_view(each, length) for each in (relative.mean, ratios))
+        means, units = (sliding_window_view(each, length) for each in (np.clip(relative.mean, -_VAST, _VAST), ratios))
         steps: Floats = abs(np.median(means[:, -_JUMP_WINDOW:], axis=1) - np.median(means[:, :_JUMP_WINDOW], axis=1))
         return steps / np.maximum(np.median(units, axis=1), 2.0**-60)
 
