@@ -117,4 +117,12 @@ def findings_of(result):
     kept = {key: value for key, value in result.items() if key not in _INCIDENTAL}
     kept["coverage"] = {key: value for key, value in kept["coverage"].items() if "mixed" not in key}
     kept["special_cases"] = [[case[key] for key in ("name", "input", "output", "ok")] for case in kept["special_cases"]]
+    for own in (kept, *kept.get("outputs", ())):
+        own["profile"] = list(map(_roughly, own.get("profile") or ()))
     return kept
+
+
+def _roughly(cell):
+    """The order of a kernel's additions, and the width of its bounds, depend on the processor."""
+    slack = 1e-4 * max(-cell["low"], cell["high"], 1)
+    return cell | {name: pytest.approx(cell[name], abs=slack) for name in ("low", "mean", "high")}
