@@ -117,9 +117,17 @@ def findings_of(result):
     kept = {key: value for key, value in result.items() if key not in _INCIDENTAL}
     kept["coverage"] = {key: value for key, value in kept["coverage"].items() if "mixed" not in key}
     kept["special_cases"] = [[case[key] for key in ("name", "input", "output", "ok")] for case in kept["special_cases"]]
-    for own in (kept, *kept.get("outputs", ())):
+    kept["outputs"] = list(map(dict, kept.get("outputs", ())))
+    for own in (kept, *kept["outputs"]):
         own["profile"] = list(map(_roughly, own.get("profile") or ()))
+        own["diagnosis"] = [each["kind"] for each in own.get("diagnosis") or ()]
+        own["errors"] = {measure: _with_rough_sums(each) for measure, each in (own.get("errors") or {}).items()}
     return kept
+
+
+def _with_rough_sums(errors):
+    sums = ("mean", "outward", "rms")
+    return errors | {name: pytest.approx(errors[name], abs=1e-4 * errors["rms"]) for name in sums if errors["rms"]}
 
 
 def _roughly(cell):

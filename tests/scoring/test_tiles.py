@@ -77,3 +77,8 @@ def test_the_audit_stops_a_tile_kernel_that_miscounts(monkeypatch):
     monkeypatch.setattr(lanes, "_count_edges", lambda program, size, edges: count(program, size * 0.5, edges))
     with pytest.raises(InternalError, match="two scorers differ"):
         Tiling("exp", max_ulp=1).compare(first_of(0.3) & ~511, "noise")
+
+
+def test_a_step_function_has_rows_too_short_for_tiles():
+    result = run(planted("floor", via_float64(np.floor)), exhaustive=True, range=[1, 2], jobs=1)
+    assert (result.max_ulp, result.misrounded, result.coverage.inputs) == (0, 0, (1 << 23) + 1)

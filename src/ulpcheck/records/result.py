@@ -364,7 +364,8 @@ def _names(kind: type) -> list[str]:
 
 def _fields_of(record: Any) -> dict[str, Any]:
     """One level of `asdict`, which takes far longer as it copies every value."""
-    return {name: getattr(record, name) for name in _names(type(record))}
+    kind: type = type(record)
+    return {name: getattr(record, name) for name in _names(kind)}
 
 
 def _structured(rows: Sequence[tuple[Any, ...]], names: list[str]) -> NDArray[Any]:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-_SHARE = 1 / 64  # Of the most that it varies anywhere, or of `_AMPLE_ULPS` if that is less.
+# Of the most that it varies anywhere, or of `_AMPLE_ULPS` if that is less. Errors often sit just on a power of two.
+_SHARE = 1 / 61
 _AMPLE_ULPS = 4.0
 
 

@@ -16,7 +16,7 @@ from ulpcheck.tally.profile import FineCells
 
 _INPUTS_A_CELL = 32  # Cells are joined until rounding's share of their mean is small: 0.05 ULP.
 _BEYOND_ROUNDING = 0.2  # By so much an error must exceed what rounding allows, to be evidence.
-_VAST = 1e100  # Larger errors are held to this, so that their statistics do not overflow.
+_VAST = 1e100  # Larger errors are held to this, so that their statistics do not overflow, and are no evidence.
 _MIXED = 0.5  # Errors that span this much are of inputs whose roundings differ, as they do not beside exp's 1.
 _LEANING, _LEAST_BIAS = 0.15, 0.2
 _LEAST_JUMP, _JUMP_WINDOW, _JUMPS_NAMED = 0.45, 6, 2
@@ -27,6 +27,10 @@ _LEAST_CANCELLATION, _OCTAVES = 8.0, 3.0
 def _span(mask: NDArray[np.bool_]) -> slice:
     """From its first true element to its last."""
     return slice(int(mask.argmax()), len(mask) - int(mask[::-1].argmax()))
+
+
+def _level(ulps: float) -> str:
+    return f"{ulps:+.2f}" if abs(ulps) < 100 else f"{ulps:+.3g}"
 
 
 def _best_run(gains: Floats) -> tuple[slice, float]:
@@ -45,7 +49,7 @@ class _Evidence:
         self._absolute = np.maximum(cells.errors["abs"].peak, 1e-320)
         self._allowed = 0.5 if rounding == "nearest" else 1.0
         self.is_faulty = self._peak > self._allowed + _BEYOND_ROUNDING
-        self._telling = self._is_mixed | self.is_faulty
+        self._telling = (self._is_mixed | self.is_faulty) & (self._peak < _VAST)
 
     def _found(self, kind: str, one: int, other: int, evidence: str) -> Diagnosis:
         cells, (start, end) = self.cells, sorted((one, other))
@@ -74,7 +78,8 @@ class _Evidence:
     def cancellation(self) -> tuple[slice, Diagnosis] | None:
         """Around the worst cell, the error in ULPs rises just as the ULP shrinks, so the absolute error stays."""
         peak, top = self._peak, int(self._peak.argmax())
-        if peak[top] < _LEAST_CANCELLATION or self._is_absolute:  # It does no harm to an absolute error.
+        # Cancellation does no harm to an absolute error.
+        if not _LEAST_CANCELLATION <= peak[top] < _VAST or self._is_absolute:
             return None
         calm = np.flatnonzero(np.convolve(peak > 2 * self._allowed, np.ones(5))[2:-2] == 0)
         around = slice(calm[calm < top].max(initial=0), calm[calm > top].min(initial=len(peak)))
@@ -142,7 +147,8 @@ class _Evidence:
         ratios = relative.peak / np.maximum(self._peak, 0.5)
         means, units = (sliding_window_view(each, length) for each in (np.clip(relative.mean, -_VAST, _VAST), ratios))
         steps: Floats = abs(np.median(means[:, -_JUMP_WINDOW:], axis=1) - np.median(means[:, :_JUMP_WINDOW], axis=1))
-        return steps / np.maximum(np.median(units, axis=1), 2.0**-60)
+        steps /= np.maximum(np.median(units, axis=1), 2.0**-60)
+        return steps
 
     def jumps(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:
         """The mean steps from one level to another, other than as it does when the ULP or the sign changes."""
@@ -157,7 +163,7 @@ class _Evidence:
         noise, step = np.maximum(*(np.ptp(side, axis=1) for side in sides)), abs(after - before)
         found = (step >= np.where(mixed.all(axis=1), _LEAST_JUMP, 1.5)) & (step > 2 * noise)
         found &= (peaks.max(axis=1) > self._allowed + 0.4) & unexplained[width:-width]
-        found &= self._relative_steps() > step / 3
+        found &= (self._relative_steps() > step / 3) & (peaks.max(axis=1) < _VAST)
         for factor in (2, 0.5, -1):
             found &= abs(after - factor * before) > 0.2 * step + noise / 2
         ranked, named = sorted(np.flatnonzero(found).tolist(), key=lambda at: -step[at]), list[int]()
@@ -167,7 +173,7 @@ class _Evidence:
             levels = (abs(means[at] - level[at]) <= noise[at] + step[at] / 16 for level in (before, after))
             last_before = int(np.flatnonzero(next(levels))[-1])
             others = f" It also jumps at {len(named) - 1} other places." * (len(named) > _JUMPS_NAMED)
-            evidence = f"The mean error steps from {before[at]:+.2f} ULP to {after[at]:+.2f}.{others}"
+            evidence = f"The mean error steps from {_level(before[at])} ULP to {_level(after[at])}.{others}"
             yield self._found("jump", at + last_before, at + max(int(next(levels).argmax()), last_before), evidence)
 
     def bias(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:

@@ -119,6 +119,11 @@ class Caller:
         """Where its inputs are best drawn."""
         return self._on_device.processor if self._on_device else CPU
 
+    def note_every_input(self) -> None:
+        """From now on, even those that were drawn on a GPU."""
+        if self._on_device:
+            self._on_device.notes_all = True
+
     def take_gpu_seconds(self) -> float | None:
         """The time in kernels since this was last asked. None on a CPU."""
         return self.runner.device.take_seconds() if isinstance(self.runner, DeviceRunner) else None

@@ -39,6 +39,7 @@ class _Lost(Exception):
     def __init__(self, worker: Worker, hung: bool, fault: TargetFault | None = None) -> None:
         self.state, self.how, self.hung = worker.last_call.state, worker.process.end(), hung
         self.call = worker.last_call.noted_call() if self.state == CALLING else None
+        self.job = worker.pending[0][1] if worker.pending else b""
         if fault:
             self.how = str(fault)
 
@@ -60,6 +61,13 @@ def _probe(state: Any, job: tuple[Call, int]) -> None:
             caller.call(Consecutive(first + start, min(size, _length(call) - start), dtype).columns())
         else:
             caller.call(tuple(column[start : start + size] for column in call.arguments), call.offset, call.stride)
+
+
+def _noting_every_input(state: Any, message: bytes) -> None:
+    for caller in state.callers:
+        caller.note_every_input()
+    job, argument = pickle.loads(message)
+    job(state, argument)
 
 
 class _Jobs:
@@ -191,6 +199,14 @@ class Pool(Executor):
                     call = again.call or call
         return call
 
+    def _call_of_second_try(self, job: bytes) -> Call | None:
+        """The fatal call of a job whose inputs never left the GPU, if it is fatal again."""
+        try:
+            list(self._map(_noting_every_input, [job], self._timeout))
+        except _Lost as again:
+            return again.call
+        return None
+
     def _explain(self, lost: _Lost) -> str:
         self.close()
         names = " or ".join(dict.fromkeys(target.name for target in self._targets))
@@ -199,9 +215,13 @@ class Pool(Executor):
             return f"{names} {slow if lost.hung else f'{lost.how} while loading'}"
         if lost.call is None:
             return f"a worker {lost.how} between calls of {names}: it was killed, or the target overwrote memory"
-        call, target = self._narrow(lost.call, lost.hung), self._targets[lost.call.side]
-        cases = list(zip(*(column.tolist() for column in call.arguments), strict=True))
+        target = self._targets[lost.call.side]
         what = f"hung (no answer in {self._timeout:g} s; see --timeout)" if lost.hung else lost.how
+        call = lost.call if lost.call.arguments else self._call_of_second_try(lost.job)
+        if call is None:
+            return f"{target.name} {what} on inputs that were drawn on the GPU, but not when they were run again"
+        call = self._narrow(call, lost.hung)
+        cases = list(zip(*(column.tolist() for column in call.arguments), strict=True))
         if _length(call) == 1:
             return f"{target.name} {what} on input {target.signature.describe(cases[0])}"
         if len(cases) <= _PROBE_SIZES[0] and call.stride != CONSECUTIVE:

@@ -64,5 +64,5 @@ def test_a_fault_is_traced_to_an_input_that_was_drawn_on_the_device(machine):
     source = "__device__ float f(float x) { if (__float_as_uint(x) == 0x4012543f) __trap(); return 1; }"
     machine.write("trap.cu", source)
     done = machine.call("run", "trap.cu:f", "--function", "exp", "--samples", "1e5", "--range", "2", "4")
-    assert (done.returncode, "trap.cu:f faulted on the GPU" in done.stderr) == (3, True)
+    assert (done.returncode, "trap.cu:f faulted on the GPU" in done.stderr) == (3, True), done.stderr
     assert "on input 0x4012543f" in done.stderr

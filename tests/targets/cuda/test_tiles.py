@@ -44,10 +44,6 @@ def figures(result):
         own["special_cases"] = len(own["special_cases"])
         own["findings"] = [(each["kind"], each["count"], each["intervals"]) for each in own["findings"]]
         own["by_binade"] = [each | {"max_ulp": pytest.approx(each["max_ulp"], rel=0.01)} for each in own["by_binade"]]
-        for errors in (own.get("errors") or {}).values():
-            errors |= {
-                name: pytest.approx(errors[name], abs=1e-5 * errors["max"]) for name in ("mean", "outward", "rms")
-            }
     return found
 
 

@@ -30,8 +30,8 @@ def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.int64], Rows
 
     Also gives rows that say no more of such a piece's residual than holds throughout it.
     """
-    constant, varying = rows[:, evaluators.COEFFICIENTS], rows[:, evaluators.COEFFICIENTS + 1 : evaluators.SPARE]
     if isinstance(evaluator, evaluators.Overflowing):
+        constant, varying = rows[:, evaluators.COEFFICIENTS], rows[:, evaluators.COEFFICIENTS + 1 : evaluators.SPARE]
         return np.where((constant >= evaluators.SATURATED_EXPONENT) & ~varying.any(axis=1), 0, -1), rows
     if not isinstance(evaluator, evaluators.Anchored):
         return np.full(len(rows), -1), rows
