@@ -43,6 +43,7 @@ class Program:
     # Each total goes to the element `row` of an array of its own name and type, and there is no `summary`.
     totals_by_row: bool = False
     computed: dict[str, Callable[[], Value]] = field(default_factory=dict)  # While tracing: stand-ins for loads.
+    whole_vectors: bool = False  # Each segment's length is a multiple of 32. Code for a tail would cost registers.
     sum_lanes: int | None = None  # How many partial sums a float sum has, if it must be the same on every CPU.
 
     @property

@@ -33,7 +33,7 @@ def _walk(block: Block) -> Iterator[Value]:
 
 
 class _Writer:
-    """A condition is held as a mask of 32- or 64-bit lanes: AVX2 has no cheap way to carry a vector of single bits."""
+    """A condition is held as a mask as wide as what was compared: AVX2 cannot carry a vector of bits cheaply."""
 
     def __init__(self, program: Program, lanes: int, prefetch_bytes: int, register_bits: int) -> None:
         self.program, self.lanes = program, lanes
@@ -42,6 +42,7 @@ class _Writer:
         self.declarations: dict[str, str] = {}
         self.names: dict[int, str] = {}
         self.mask_bits: dict[int, int] = {}
+        self.compared: dict[tuple[int, str], str] = {}  # A mask's vector of bits, within the block that made it.
         self.merged: dict[int, list[str]] = {}
         self.loaded = list(dict.fromkeys(node.detail for node in _walk(program.body) if node.op == "load"))
         self.sources: dict[str, str] = {}
@@ -100,13 +101,17 @@ class _Writer:
         name = self.names[node.id]
         if node.op == "constant" or self.mask_bits[node.id] == bits:
             return self.literal(Type("i", bits), -node.detail) if node.op == "constant" else name
-        return self.word(name, 1) if bits == 32 else self.let(f"sext {self.vector(u32)} {name} to <{self.lanes} x i64>")
+        if (self.mask_bits[node.id], bits) == (64, 32):
+            return self.word(name, 1)
+        return self.let(f"sext {self.vector(boolean)} {self.predicate(node)} to {self.vector(Type('i', bits))}")
 
     def predicate(self, node: Value) -> str:
+        if made := self.compared.get((node.id, self.label)):
+            return made
         return self.let(f"icmp slt {self.vector(self.held_as(node))} {self.names[node.id]}, zeroinitializer")
 
     def widen(self, node: Value, predicate: str, bits: int) -> str:
-        self.mask_bits[node.id] = max(bits, 32)
+        self.mask_bits[node.id], self.compared[node.id, self.label] = bits, predicate
         return self.let(f"sext {self.vector(boolean)} {predicate} to {self.vector(self.held_as(node))}")
 
     def select(self, predicate: str, type: Type, chosen: str, otherwise: str) -> str:
@@ -141,6 +146,9 @@ class _Writer:
         """Points each loaded array at this vector's lanes: for a segment's last vector, at a padded copy of them."""
         arrays, slots = self.program.arrays, list(self.program.arrays)
         pointers = {name: self.address(name, arrays[name], "%at") for name in self.loaded}
+        if self.program.whole_vectors:
+            self.sources = pointers
+            return
         self.lines.append("  br i1 %partial, label %pad, label %lanes, !prof !0")
         self.start("pad")
         in_range = self.in_range()
@@ -153,7 +161,7 @@ class _Writer:
         self.lines.append(f"  store {self.vector(u32)} {active}, ptr %active\n  br label %lanes")
         self.start("lanes")
         for name, pointer in pointers.items():
-            self.sources[name] = self.let(f"phi ptr [{pointer}, %body], [%padded{slots.index(name)}, %pad]")
+            self.sources[name] = self.let(f"phi ptr [{pointer}, %vector], [%padded{slots.index(name)}, %pad]")
 
     def store(self, node: Value) -> str:
         vector, pointer = self.vector(node.type), self.address(node.detail, node.type, "%at")
@@ -306,8 +314,8 @@ class _Writer:
     def instruction(self, node: Value) -> str:
         type = node.args[0].type
         if type == boolean:
-            bits = min((self.mask_bits[arg.id] for arg in node.args if arg.op != "constant"), default=32)
-            self.mask_bits[node.id] = bits
+            widths = {self.mask_bits[arg.id] for arg in node.args if arg.op != "constant"}
+            self.mask_bits[node.id] = bits = widths.pop() if len(widths) == 1 else 32
             left, right = (self.mask(arg, bits) for arg in node.args)
             return self.let(f"{node.op} {self.vector(self.held_as(node))} {left}, {right}")
         left, right = (self.names[arg.id] for arg in node.args)
@@ -403,6 +411,7 @@ class _Writer:
             lines.append(f"  store {vector} {self.literal(total.type, total.neutral_bits)}, ptr %total{slot}")
         self.write(program.prelude)
         lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
+        self.start("vector")
         if self.prefetch_bytes:
             self.prefetch()
         self.find_sources()
@@ -433,7 +442,8 @@ _VECTOR_HEAD = """\
 body:
   %at = phi i64 [%start, %prelude], [%ahead, %advance]
   %left = sub i64 %stop, %at
-  %partial = icmp slt i64 %left, {lanes}"""
+  %partial = icmp slt i64 %left, {lanes}
+  br label %vector"""
 _VECTOR_FOOT = """\
   br label %advance
 advance:

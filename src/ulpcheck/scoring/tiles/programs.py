@@ -25,7 +25,7 @@ TABLE_SIZE = 512 * TILE  # A tile for each binade.
 
 def begin_tile_lanes(program: Program) -> None:
     """Makes it a program whose segments are tiles. Its arguments are worked out, and not loaded."""
-    program.totals_by_row, program.sum_lanes = True, 16
+    program.totals_by_row, program.whole_vectors, program.sum_lanes = True, True, 16
     program.computed["x0"] = lambda: program.scalar("first", u32) + program.index
     program.computed["previous x"] = lambda: program.computed["x0"]() - 1
 

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.judge.rules import Rules
-from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of, register_lanes
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout
 from ulpcheck.scoring.scorer import Scorer
@@ -23,6 +23,7 @@ from ulpcheck.support.errors import InternalError
 
 SMALLEST_BATCH = 1 << 16  # In a smaller run, tiles save less time than their kernels take to compile.
 _WORTH_A_PASS = 1 / 8  # The share of a segment. The tiers are quicker over fewer unusual tiles.
+_LANES_A_STEP = 32  # With fewer, a lane's long chain of operations leaves the processor waiting.
 _PEAK = COLUMN["peak"]
 _Kernels = Callable[..., Kernel]
 
@@ -188,7 +189,7 @@ class _TiledBatch:
 class TileScorer:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
-        self._kernel = cache(partial(kernel_of, registers=2))
+        self._kernel = cache(partial(kernel_of, registers=_LANES_A_STEP // register_lanes()))
 
     def screen_batch(self, batch: Consecutive, evaluated: Tiled, layout: Layout) -> Summary:
         """As `Scorer.screen_batch`."""
