@@ -15,7 +15,7 @@ from ulpcheck.scoring.tiles.scorer import SMALLEST_BATCH, TileScorer, _TiledBatc
 from ulpcheck.workers.caller import Caller
 
 WIDE = {name: getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log", "tanh", "cosh", "sqrt", "expm1")}
-WIDE |= {"recip": np.reciprocal, "atan": np.arctan, "silu": lambda x: x / (1 + np.exp(-x))}
+WIDE |= {"recip": np.reciprocal, "asin": np.arcsin, "atan": np.arctan, "silu": lambda x: x / (1 + np.exp(-x))}
 
 
 def rounded(function, bits, rounding="nearest"):
@@ -55,6 +55,8 @@ FAULTS = {
     "halved": lambda random, x, r: _scaled(r, 0.5),
     "negated": lambda random, x, r: r ^ np.uint32(1 << 31),
     "constant": lambda random, x, r: np.full_like(r, random.choice(_WILD)),
+    "numbers": lambda random, x, r: random.integers(0x3E000000, 0x41000000, len(r), np.uint32),
+    "payloads": lambda random, x, r: r | random.integers(0, 1 << 22, len(r), np.uint32),
     "identity": lambda random, x, r: x,
     "ramp": lambda random, x, r: r[0] + np.arange(len(r), dtype=np.uint32) * np.uint32(random.integers(-2, 3) % 2**32),
 }

@@ -82,3 +82,13 @@ def test_the_audit_stops_a_tile_kernel_that_miscounts(monkeypatch):
 def test_a_step_function_has_rows_too_short_for_tiles():
     result = run(planted("floor", via_float64(np.floor)), exhaustive=True, range=[1, 2], jobs=1)
     assert (result.max_ulp, result.misrounded, result.coverage.inputs) == (0, 0, (1 << 23) + 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "place"),
+    [("asin", {}, 3), ("sqrt", {"subnormals": "flush"}, -1e-39), ("sqrt", {"spec": "cuda"}, -1), ("sin", {}, np.nan)],
+)
+def test_range_order_and_flushing_still_count_where_nan_is_due(function, options, place):
+    tiling = Tiling(function, **options)
+    for fault in FAULTS:
+        tiling.compare(first_of(place), fault)

@@ -1,12 +1,13 @@
 """The first tier: for inputs at which the function all but equals a constant or x, and the result is exactly that.
 
-That is about half of all float32 inputs: the tiny ones, the tails, overflow, and NaN.
+That is about half of all float32 inputs: the tiny ones, the tails, overflow, and NaN. Where NaN is due, any other
+result is settled here too, since a fast approximation gives one for every input outside its domain.
 """
 
 import math
 from typing import Any
 
-from ulpcheck.judge.outcome import error_code_of
+from ulpcheck.judge.outcome import WRONG_CLASS, error_code_of
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, boolean, f32, f64, i32, u32
@@ -14,6 +15,7 @@ from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import MAGNITUDE
 from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.scoring.signed_errors import Errors, Signed, add_bounds, add_errors
+from ulpcheck.scoring.summary import locate
 from ulpcheck.screens.evaluator import TrivialResult
 
 _ERROR = 2.0**-21  # In ULPs: 2^-45 of a value.
@@ -66,7 +68,14 @@ def count_trivial_results(lane: LaneCase, trivial_result: TrivialResult, x: Valu
     compared = ops.where(either_zero, i32(MAGNITUDE), -1)
     scaled = returned * ops.where(follows_x, f32(trivial_result.factor), 1.0)
     same = (scaled.view(i32) & compared) == ops.where(follows_x, x, constant).view(i32)
-    trivial: Value = ops.where(ops.is_nan(constant), lane.is_acceptable_nan(), same) & usable & ~set_aside
+    trivial: Value = (ops.is_nan(constant) | same) & usable & ~set_aside
+    wrong_class = trivial & ops.is_nan(constant) & ~lane.is_acceptable_nan()
+
+    def count_wrong_class() -> list[Value]:
+        program.count("fatal-class", wrong_class)
+        return locate(program, WRONG_CLASS, wrong_class)
+
+    ops.when(wrong_class, count_wrong_class, rare=True)
     program.count("unscored", trivial & ~finite)
     program.greatest("peak", ops.where(trivial, ops.where(finite & ~exact, u32(error_code_of(_ERROR)), 0), 0))
     _add_errors(lane, trivial_result, trivial & finite)
