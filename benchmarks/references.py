@@ -94,8 +94,9 @@ def cold(folder: Path, against: str | None) -> None:
         output = function.outputs[0]
         if len(function.outputs) == 1 and isinstance(output, RealOutput) and output.arity == 1 and not output.converts:
             command = [*ULPCHECK, "run", f"{folder}/targets.py:nothing", "--function", name, "--format", "f32"]
-            first, second = (measure(command, folder / f"cache-{name}").seconds for _ in range(2))
-            row(f"{name}, cold", first, f"{first - second:+.2f} s")
+            # The second run optimises what the first only drafted, so the third is the first warm one.
+            first, *later = (measure(command, folder / f"cache-{name}").seconds for _ in range(3))
+            row(f"{name}, cold", first, f"{first - min(later):+.2f} s")
 
 
 SECTIONS = {"samples": samples, "pairs": pairs, "near-ties": near_ties, "cold": cold}

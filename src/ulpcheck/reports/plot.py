@@ -187,7 +187,8 @@ class Plot:
             return [1.0] * len(cells)
         low, mean, high = np.nan_to_num([(cell.low, cell.mean, cell.high) for cell in cells]).T
         varies, peaks = is_varying(low, mean, high, self.result.measure, rounded_to.precision), np.maximum(-low, high)
-        usual = max(np.quantile(peaks[varies], 0.25) if varies.any() else 0.0, peaks.max() * 2.0**-1000, 1e-323)
+        quartile = np.sort(peaks[varies])[varies.sum() // 4] if varies.any() else 0.0
+        usual = max(quartile, peaks.max() * 2.0**-1000, 1e-323)
         return list((varies * np.minimum(np.maximum(peaks / usual, 1) ** 0.5, _EMPHASIS)).tolist())
 
     def _stretches(self, cells: Sequence[ProfileCell], low: int, high: int) -> Iterator[tuple[int, float]]:

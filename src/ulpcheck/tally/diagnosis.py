@@ -4,6 +4,7 @@ Only errors that rounding cannot explain count as evidence. Sizes are in ULPs un
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,6 +28,12 @@ _LEAST_CANCELLATION, _OCTAVES = 8.0, 3.0
 def _span(mask: NDArray[np.bool_]) -> slice:
     """From its first true element to its last."""
     return slice(int(mask.argmax()), len(mask) - int(mask[::-1].argmax()))
+
+
+def _median(values: Floats) -> Any:
+    """Along the last axis. NumPy's own imports its masked arrays, which takes longer than the whole diagnosis."""
+    ordered, length = np.sort(values), values.shape[-1]
+    return (ordered[..., (length - 1) // 2] + ordered[..., length // 2]) / 2
 
 
 def _level(ulps: float) -> str:
@@ -96,7 +103,7 @@ class _Evidence:
         hot = _span(peak[around] >= _LEAST_CANCELLATION / 2)
         evidence = (
             f"The error reaches {peak[top]:.3g} ULP near {self._value(top)}. The absolute error stays near "
-            f"{2 ** np.median(absolute):.2g} while the exact value shrinks {2 ** min(np.ptp(units), 300):.2g} times."
+            f"{2 ** _median(absolute):.2g} while the exact value shrinks {2 ** min(np.ptp(units), 300):.2g} times."
         )
         return around, self._found("cancellation", around.start + hot.start, around.start + hot.stop - 1, evidence)
 
@@ -112,15 +119,15 @@ class _Evidence:
             if len(each)
         ]
         heights, absolute = (
-            np.array([np.median(each[stage]) for stage in stages]) for each in (self._peak, self._absolute)
+            np.array([_median(each[stage]) for stage in stages]) for each in (self._peak, self._absolute)
         )
         end = int((heights >= 0.7 * heights.max()).argmax())
         end += int(np.append(np.diff(heights[end:]) > 0, False).argmin())
         rise, foot = heights[: end + 1], max(heights[0], self._allowed)
         between = (rise > 1.3 * foot) & (rise < rise[-1] / 1.3)
-        if rise[-1] < _GROWTH * foot or len(np.unique(np.rint(4 * np.log2(rise[between])))) < 3:
+        if rise[-1] < _GROWTH * foot or len(set(np.rint(4 * np.log2(rise[between])))) < 3:
             return None
-        if (rise < np.maximum.accumulate(rise) / 2.2).any() or np.median(heights[end:]) < rise[-1] / 2.5:
+        if (rise < np.maximum.accumulate(rise) / 2.2).any() or _median(heights[end:]) < rise[-1] / 2.5:
             return None
         if 1 / _GROWTH < absolute[end] / absolute[int(between.argmax())] < 1.2:  # The value shrinks, and no more.
             return None
@@ -136,7 +143,7 @@ class _Evidence:
                 start, end, foot, top = rise
                 late = self._mean[side[side.tolist().index((start + end) // 2) : side.tolist().index(end) + 1]]
                 lean = {1: ", and the results are too high", -1: ", and the results are too low"}
-                is_one_sided = abs(np.sign(late).mean()) > 0.9 and np.median(abs(late)) > 0.5
+                is_one_sided = abs(np.sign(late).mean()) > 0.9 and _median(abs(late)) > 0.5
                 evidence = f"Its typical size rises from {foot:.2g} ULP to {top:.3g} as |x| grows"
                 evidence += f"{lean[int(np.sign(np.sign(late).sum()))] if is_one_sided else ''}."
                 yield slice(side.min(), side.max() + 1), self._found("growth", start, end, evidence)
@@ -146,8 +153,8 @@ class _Evidence:
         relative, length = self.cells.errors["rel"], 2 * _JUMP_WINDOW + 1
         ratios = relative.peak / np.maximum(self._peak, 0.5)
         means, units = (sliding_window_view(each, length) for each in (np.clip(relative.mean, -_VAST, _VAST), ratios))
-        steps: Floats = abs(np.median(means[:, -_JUMP_WINDOW:], axis=1) - np.median(means[:, :_JUMP_WINDOW], axis=1))
-        steps /= np.maximum(np.median(units, axis=1), 2.0**-60)
+        steps: Floats = abs(_median(means[:, -_JUMP_WINDOW:]) - _median(means[:, :_JUMP_WINDOW]))
+        steps /= np.maximum(_median(units), 2.0**-60)
         return steps
 
     def jumps(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:
@@ -159,7 +166,7 @@ class _Evidence:
             sliding_window_view(each, 2 * width + 1) for each in (self._mean, self._peak, self._is_mixed)
         )
         sides = means[:, :width], means[:, -width:]  # The cell between them may hold both levels.
-        before, after = (np.median(side, axis=1) for side in sides)
+        before, after = (_median(side) for side in sides)
         noise, step = np.maximum(*(np.ptp(side, axis=1) for side in sides)), abs(after - before)
         found = (step >= np.where(mixed.all(axis=1), _LEAST_JUMP, 1.5)) & (step > 2 * noise)
         found &= (peaks.max(axis=1) > self._allowed + 0.4) & unexplained[width:-width]
@@ -191,7 +198,7 @@ class _Evidence:
             or weights.sum() < 100
         ):
             return
-        if (mean := np.average(ways[way][run], weights=weights)) >= _LEAST_BIAS and mean < 8 * np.median(
+        if (mean := np.average(ways[way][run], weights=weights)) >= _LEAST_BIAS and mean < 8 * _median(
             ways[way][run][weights > 0]
         ):
             evidence = f"The results are {mean:.3g} ULP too {way} on average, over {weights.sum():,.0f} inputs."
