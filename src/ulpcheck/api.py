@@ -72,8 +72,12 @@ def claims_a_limit(target: TargetLike, options: Options) -> bool:
     return claim.max_ulp is not None or claim.spec is not None
 
 
-def runs_on_gpu(target: TargetLike, device: str | None) -> bool:
-    return registry.runs_on_gpu(target, device)
+def runs_on_gpu(target: TargetLike, device: str | None, emulate: str | None = None) -> bool:
+    return registry.runs_on_gpu(target, device, emulate)
+
+
+def own_options(target: str, device: str | None, emulate: str | None) -> set[str]:
+    return registry.own_options(target, device, emulate)
 
 
 def is_code(path: str) -> bool:

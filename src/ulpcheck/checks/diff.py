@@ -121,7 +121,7 @@ class Comparison(Check[Differences, Difference]):
             result_format=signature.results[0].name,
             exhaustive=inputs.kind == "exhaustive" and self.found.inputs == inputs.size,
             planned=inputs.size,
-            notes=[*inputs.notes, *notes],
+            notes=[*inputs.notes, *dict.fromkeys(note for each in self.targets for note in each.notes), *notes],
             shard=list(shard) if shard else None,
             partial=None if interrupted else shards.shard_of(self, exhaustive=inputs.kind == "exhaustive"),
         )

@@ -271,7 +271,8 @@ class Options:
     )
 
     emulate: str | None = _option(_text, "MODEL[,KNOB=VALUE...]", "The device model; see `ulpcheck list models`.")
-    device: str | None = _option(_device, "cpu|cuda[:N]", "The real hardware to run on.")
+    ftz: bool = _keyword(_switch, "", "Run a compiled target with subnormals flushed to zero.", False)
+    device: str | None = _option(_device, "cpu|cuda[:N]", "The real hardware to run on. CUDA on the CPU is emulated.")
     compiler: str | None = _option(_text, "COMMAND", "The compiler for a C or C++ file. Default: $CC or $CXX.")
     cflags: str | None = _option(_text, "FLAGS", "Flags for building a source file or a GPU kernel.")
     abi: str | None = _option(

@@ -11,6 +11,7 @@ from ulpcheck.support.errors import UsageError
 Command = TypeVar("Command", bound=Callable[..., Any])
 _SHAPES: dict[str, dict[str, Any]] = {
     "exhaustive": {"is_flag": True},
+    "ftz": {"is_flag": True},
     "range": {"nargs": 2, "multiple": True},
     "limits": {"nargs": 3, "multiple": True},
     "include": {"multiple": True},
@@ -20,7 +21,7 @@ _SHAPES: dict[str, dict[str, Any]] = {
 _FLAGS = {"limits": ("--limit",), "jobs": ("--jobs", "-j")}
 TARGET_OPTIONS = (
     "function", "format", "to", "rounding", "emulate", "device", "compiler", "cflags", "abi", "platform",
-    "width", "timeout",
+    "width", "ftz", "timeout",
 )  # fmt: skip
 
 

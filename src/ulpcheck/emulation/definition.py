@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck.emulation.h100.instructions import APPROXIMATIONS
 from ulpcheck.emulation.halves import narrow, widen
 from ulpcheck.emulation.models import Model
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Block, Operand, Type, Value, current, f32, i32, u32, unify, unsigned
+from ulpcheck.kernels.graph import Block, Operand, Type, Value, current, emit, f32, i32, u32, unify, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.formats import BF16, F16, F32, F64, Format, IntegerFormat, Rounding
 from ulpcheck.numbers.signature import ARGUMENT_NAMES, MAX_ARGUMENTS, Signature, parse_formats
-from ulpcheck.support.errors import UsageError
+from ulpcheck.support.errors import UsageError, unknown
 from ulpcheck.support.user_python.introspection import parameters_of
 from ulpcheck.support.user_python.tracebacks import place_of
 
@@ -43,10 +44,24 @@ class Device:
 
     def mad(self, a: Operand, b: Operand, c: Operand) -> Value:
         """a * b + c, rounded once or twice as the model says."""
+        if current().on_node:  # In a log, it is one operation under every model.
+            return emit("mad", ops.fma(a, b, c).type, *unify(a, b, c))
         if self.model.mad == "fused":
             return ops.fma(a, b, c)
         a, b, c = unify(a, b, c)
         return a * b + c
+
+    def approximate(self, name: str, x: Value) -> Value:
+        """The device's own instruction for rcp, rsqrt, sqrt, ex2, lg2, sin, cos or tanh of a float32."""
+        if name not in APPROXIMATIONS:
+            raise unknown("approximate instruction", str(name), APPROXIMATIONS)
+        if not isinstance(x, Value) or x.type != f32:
+            raise TypeError(f"{name}.approx takes a float32 lane value")
+        if self.model.approximations != "h100":
+            raise UsageError(f"the model does not know the bits of {name}.approx; --emulate nvidia has the H100's")
+        if self.rounding != "nearest":
+            raise UsageError(f"--rounding {self.rounding} cannot apply to {name}.approx, which has no rounding modes")
+        return emit("approximate", f32, x, detail=name)
 
     def set_status(self, status: Operand) -> None:
         """Reports an integer beside the result, for the special cases that prescribe one."""
@@ -97,11 +112,22 @@ class Routine:
         return self.body(device, *arguments)
 
     def trace(
-        self, model: Model, rounding: Rounding = "nearest", *, status: bool = False, tuned: bool = False
+        self,
+        model: Model,
+        rounding: Rounding = "nearest",
+        *,
+        status: bool = False,
+        tuned: bool = False,
+        on_node: Callable[[Value], None] | None = None,
     ) -> Program:
         """The routine in bare operations. It stores its results, or else its status if it has one."""
+
+        def body(program: Program) -> None:
+            current().on_node = on_node
+            self._record(program, Device(model, rounding, tuned), status)
+
         try:
-            program = trace(lambda program: self._record(program, Device(model, rounding, tuned), status))
+            program = trace(body)
             _check(program.body, {node.id for node in program.prelude.nodes})
         except (Exception, SystemExit) as error:
             raise UsageError(f"routine {self.name}{self._place(error)}: {_explain(error)}") from error

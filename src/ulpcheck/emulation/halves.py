@@ -1,4 +1,4 @@
-"""Conversions between float32 and the 16-bit floats, in integer operations and exact products."""
+"""Conversions between float32 and the narrower floats, in integer operations and exact products."""
 
 from ulpcheck.emulation.models import Model
 from ulpcheck.emulation.nans import default_nan, keeps_payload
@@ -10,15 +10,15 @@ _INFINITY = F32.max_bits + 1
 
 
 def widen(half: Value, format: FloatFormat, model: Model) -> Value:
-    word = u32(half)
-    magnitude, sign = word & format.magnitude_mask, (word & format.sign_bit) << 16
+    word, dropped = u32(half), F32.mantissa_bits - format.mantissa_bits
+    magnitude, sign = word & format.magnitude_mask, (word & format.sign_bit) << 32 - format.width
     if format == BF16:  # A shift on every device, so that even a signalling NaN passes.
         return (word << 16).view(f32)
-    subnormal = u32(0) if model.flush_f16 else (f32(i32(magnitude)) * 2.0**-24).view(u32)
-    wide = where(magnitude < 1 << 10, subnormal, (magnitude << 13) + ((F32.bias - F16.bias) << 23))
-    wide = where(magnitude > F16.max_bits, wide | _INFINITY, wide) | sign
+    subnormal = u32(0) if model.flush_f16 else (f32(i32(magnitude)) * format.decode(1)).view(u32)
+    wide = where(magnitude < 1 << format.mantissa_bits, subnormal, (magnitude << dropped) + (F32.bias - format.bias << 23))
+    wide = where(magnitude > format.max_bits, wide | _INFINITY, wide) | sign
     nan = wide | F32.quiet_bit if keeps_payload(model, F32) else default_nan(model, F32)
-    return where(magnitude > F16.max_bits + 1, nan, wide).view(f32)
+    return where(magnitude > format.max_bits + format.has_infinity, nan, wide).view(f32)
 
 
 def _shifted(value: Value, count: Value, away: Value | None) -> Value:
@@ -47,7 +47,7 @@ def narrow(value: Value, format: FloatFormat, model: Model, rounding: Rounding) 
         after = _shifted(magnitude, u32(dropped), away) << dropped
         half = where((after if model.tininess == "after" else magnitude) < lowest_field << 23, 0, half)
 
-    sign = (bits >> 16) & format.sign_bit
+    sign = (bits >> 32 - format.width) & format.sign_bit
     payload = sign | format.nan_bits | ((magnitude >> dropped) & format.magnitude_mask)
     nan = payload if keeps_payload(model, format) else default_nan(model, format)
     return u16(where(magnitude > _INFINITY, nan, half | sign))

@@ -6,13 +6,15 @@ leaves them out, and reports the segments in which they could have mattered.
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
+from collections.abc import Callable
 
 from ulpcheck.emulation.division import divide
 from ulpcheck.emulation.flushing import flushed, signed_zero, smallest_normal, was_tiny
+from ulpcheck.emulation.h100.instructions import approximate
 from ulpcheck.emulation.integers import count_zeros, shift, to_integer
 from ulpcheck.emulation.models import Model
 from ulpcheck.emulation.nans import bits_of, chosen_nan, converted_nan, format_of
-from ulpcheck.kernels.graph import Block, Type, Value, boolean, emit, f32, u32
+from ulpcheck.kernels.graph import Block, Type, Value, boolean, emit, f32, i32, u32
 from ulpcheck.kernels.ops import high_word, is_nan, lookup, minimum, when, where
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.numbers.formats import Rounding
@@ -22,7 +24,7 @@ _COMPARISONS = frozenset({"lt", "le", "eq", "ne"})
 _ON_BITS = frozenset({"constant", "view", "and", "or", "xor", "shr", "add", "sub", "min", "max"})
 _FITS_A_REGISTER = 8
 _NEVER_TINY = frozenset({"sqrt", "floor", "ceil", "trunc", "rint"})
-_EXACT_IF_TINY = frozenset({"add", "sub"})
+_EXACT_IF_TINY = frozenset({"add", "sub", "fmod"})
 
 
 def _is_normal_constant(value: Value) -> bool:
@@ -86,6 +88,8 @@ class _Rewriter(ABC):
                 return shift(self.model, op, *args)
             case "clz" | "ctz":
                 return count_zeros(self.model, op, args[0])
+            case "approximate":
+                return approximate(self.model, self.arithmetic, node.detail, args[0])
             case "div" if node.type == f32:
                 return divide(self.model, self.arithmetic, *args)
             case _ if on_floats and op in _ARITHMETIC:
@@ -105,7 +109,7 @@ class _Rewriter(ABC):
         if self.hidden_zero is None or value.type == boolean or value.op in _ARITHMETIC:  # Its operands are hidden.
             return value
         bits = bits_of(value)
-        return (bits ^ bits.type(self.hidden_zero)).view(value.type)
+        return (bits ^ bits.type(self.hidden_zero.view(i32))).view(value.type)
 
     def arithmetic(self, op: str, *args: Value) -> Value:
         operands = [self.opaque(self.read(arg)) for arg in args]
@@ -125,7 +129,7 @@ class _Rewriter(ABC):
         return converted
 
 
-class _Exact(_Rewriter):
+class Exact(_Rewriter):
     def __init__(self, source: Program, model: Model, rounding: Rounding, program: Program) -> None:
         super().__init__(source, model, rounding, program)
         self.already_flushed: set[int] = set()
@@ -140,17 +144,32 @@ class _Exact(_Rewriter):
         on_edge = abs(value) == smallest_normal(type)
 
         def repair() -> list[Value]:
-            nan = converted_nan(model, operands[0], type) if op == "convert" else chosen_nan(model, operands)
+            nan = converted_nan(model, operands[0], type) if op == "convert" else chosen_nan(model, op, operands)
             if not doubtful:
                 return [nan]
             tiny = was_tiny(op, operands, value, model.tininess)
             return [where(is_nan(value), nan, where(tiny, signed_zero(value), value))]
 
         unusual = is_nan(value) | on_edge if doubtful else is_nan(value)
-        (final,) = when(unusual, repair, [flushed(value) if flushes else value], rare=True)
+        final = self.repaired(unusual, repair, flushed(value) if flushes else value)
         if flushes:
             self.already_flushed.add(final.id)
         return final
+
+    def repaired(self, unusual: Value, repair: Callable[[], list[Value]], value: Value) -> Value:
+        return when(unusual, repair, [value], rare=True)[0]
+
+
+class Provisional(Exact):
+    """Has no branches. It flushes as the model does, and only notes a NaN or a result on the edge of being flushed."""
+
+    def __init__(self, source: Program, model: Model, rounding: Rounding, program: Program) -> None:
+        super().__init__(source, model, rounding, program)
+        self.doubt = boolean(False)
+
+    def repaired(self, unusual: Value, repair: Callable[[], list[Value]], value: Value) -> Value:
+        self.doubt |= unusual
+        return value
 
 
 class _Hopeful(_Rewriter):
@@ -211,7 +230,8 @@ class _Hopeful(_Rewriter):
             branch = node.args[0]
             sources = (branch.args[1 + node.detail], branch.detail[0].results[node.detail])
         converts = node.op == "convert" and node.args[0].type.kind == "f"
-        return converts or node.op in _ARITHMETIC or any(source.id in self.computed for source in sources)
+        computes = converts or node.op in _ARITHMETIC or node.op == "approximate"
+        return computes or any(source.id in self.computed for source in sources)
 
     def operand(self, value: Value) -> Value:
         watched = value.args[0] if value.op in ("neg", "abs") else value
@@ -229,7 +249,7 @@ class _Hopeful(_Rewriter):
 
 
 def exact_program(source: Program, model: Model, rounding: Rounding) -> Program:
-    return trace(lambda program: _Exact(source, model, rounding, program).run())
+    return trace(lambda program: Exact(source, model, rounding, program).run())
 
 
 def hopeful_program(source: Program, model: Model, rounding: Rounding) -> Program:

@@ -35,6 +35,9 @@ class Model:
     shift: str = _knob(("mask", "clamp"), "Whether a shift count is taken modulo the width, or limited to it.")
     clz_zero: str = _knob(("width", "-1"), "What the instructions that count zeros give for 0.")
     ctz: str = _knob(("builtin", "reverse"), "Trailing zeros by the host's builtin, or by clz of the bit reversal.")
+    approximations: str = _knob(
+        ("none", "h100", "unknown"), "The approximate instructions: there are none, they are the H100's, or not known."
+    )
 
     def flushes_inputs(self, bits: int) -> bool:
         return self.flush_inputs and (bits == 32 or self.flush_f64)
@@ -94,10 +97,10 @@ def _preset(summary: str, settings: str, hardware: str = "", manual: str = "", r
 
 _FLUSH = "flush-inputs flush-results"
 _X86 = f"{_FLUSH} flush-f64 tininess mad div div-steps nan default-nan to-int"
-_NVIDIA = "flush-f64=off nan=default-f32 default-nan=0x7fffffff to-int=ptx shift=clamp ctz=reverse"
-_H100 = f"{_FLUSH} mad div div-steps default-nan"
+_NVIDIA = "flush-f64=off nan=default-f32 default-nan=0x7fffffff to-int=ptx shift=clamp ctz=reverse approximations=h100"
+_H100 = f"{_FLUSH} mad div div-steps default-nan approximations"
 _PTX = "flush-f64 nan to-int shift clz-zero ctz"
-_AMD = "to-int=saturate clz-zero=-1 ctz=reverse"
+_AMD = "to-int=saturate clz-zero=-1 ctz=reverse approximations=unknown"
 _INSTINCT = "default-nan to-int shift clz-zero ctz"
 
 # The manuals: Intel's Software Developer's Manual, the Armv9.4-A specification, PTX ISA 9.1, AMD's Instinct ISA
@@ -121,7 +124,7 @@ MODELS = {
     "amd-cdna": _preset("AMD CDNA (Instinct)", f"{_AMD} flush-f64=off", manual=f"{_INSTINCT} flush-f64 mad"),
     "intel-xe": _preset(
         "Intel Xe",
-        "flush-f16=on div=reciprocal default-nan=0x7fc00000 to-int=saturate ctz=reverse",
+        "flush-f16=on div=reciprocal default-nan=0x7fc00000 to-int=saturate ctz=reverse approximations=unknown",
         manual="flush-f16 div to-int shift clz-zero",
     ),
 }

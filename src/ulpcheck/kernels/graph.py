@@ -140,6 +140,7 @@ class Graph:
     blocks: list[Block] = field(default_factory=lambda: [Block()])  # The body, then the blocks still open.
     tables: list[np.ndarray[Any, Any]] = field(default_factory=list)
     size: int = 0
+    on_node: Callable[[Value], None] | None = None
 
 
 _graph: ContextVar[Graph] = ContextVar("graph")
@@ -178,6 +179,8 @@ def emit(op: str, type: Type, *args: Value, detail: Any = None) -> Value:
             break
     node = Value(graph.size, op, type, args, detail, uniform)
     graph.size += 1
+    if graph.on_node:
+        graph.on_node(node)
     home = graph.prelude if uniform else graph.blocks[-1]
     home.nodes.append(node)
     home.known[key] = node

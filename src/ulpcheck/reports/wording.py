@@ -31,7 +31,7 @@ _MEANINGS = {
 # The options that say which routine runs and what it should compute.
 _TARGET_OPTIONS = (
     "function", "reference", "format", "to", "overflow", "rounding", "emulate", "device", "compiler", "cflags", "abi",
-    "platform", "width",
+    "platform", "width", "ftz",
 )  # fmt: skip
 
 

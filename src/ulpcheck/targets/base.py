@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.limits.claim import Claim
@@ -10,6 +11,9 @@ from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import Flag, Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.fork_server.preloading import Preload
+
+if TYPE_CHECKING:
+    from ulpcheck.emulation.operation_log import Operation
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class Runner(ABC):
         """Calls the target on one input, for its flags, errno and status."""
         return Observation()
 
+    def operations(self, arguments: tuple[int, ...]) -> "list[Operation]":
+        """Calls the target on one input. Only an emulated one that was asked to log its operations has any."""
+        return []
+
     def state_faults(self) -> list[str]:
         """How the target left the floating-point state since this was last asked; loading counts the first time."""
         return []
@@ -65,6 +73,7 @@ class Target(ABC):
     foreign: bool = True  # Runs only in worker processes.
     takes_vectors: bool = False  # Gets the mixed-lane pass.
     details: dict[str, str] = field(default_factory=dict)  # For the result: model, compiler, flags, ABI.
+    notes: tuple[str, ...] = ()  # For the result: what a reader should know of how it is run.
     fingerprint: str = ""  # Changes when the code does.
 
     @property

@@ -33,6 +33,10 @@ class TargetOptions(Protocol):
     @property
     def device(self) -> str | None: ...
     @property
+    def emulate(self) -> str | None: ...
+    @property
+    def ftz(self) -> bool: ...
+    @property
     def scheduler(self) -> str | None: ...
 
 
@@ -89,6 +93,24 @@ def _gpu_routine() -> Resolver:
     return resolve_routine
 
 
+def _emulated_source() -> Resolver:
+    from ulpcheck.targets.emulated.c_source import resolve_source
+
+    return resolve_source
+
+
+def _emulated_opencl() -> Resolver:
+    from ulpcheck.targets.emulated.opencl import resolve_opencl
+
+    return resolve_opencl
+
+
+def _emulated_cuda() -> Resolver:
+    from ulpcheck.targets.emulated.cuda import resolve_cuda
+
+    return resolve_cuda
+
+
 class Kind(NamedTuple):
     description: str  # For messages. {} stands for the target's name.
     resolver: Callable[[], Resolver]
@@ -98,6 +120,8 @@ class Kind(NamedTuple):
     names: str = ""  # The pattern of what may follow the colon.
     on_gpu: str | None = None  # The kind that takes its place under --device cuda.
     why_not_on_gpu: str = ""
+    emulated: str | None = None  # The kind that takes its place under --emulate.
+    is_compiled: bool = True
 
 
 _IDENTIFIER = r"[^\W\d]\w*"
@@ -111,18 +135,21 @@ KINDS = {
     ),
     "source": Kind(
         "a C or C++ source", _source, ("compiler", "cflags", "abi"), (), C_SUFFIXES + CXX_SUFFIXES, _QUALIFIED,
-        why_not_on_gpu="is built for the CPU; CUDA source is named .cu or .cuh",
+        why_not_on_gpu="is built for the CPU; CUDA source is named .cu or .cuh", emulated="emulated source",
     ),
     "opencl": Kind(
         "an OpenCL function", _opencl, ("cflags", "platform", "width", "device"), ("opencl",), (".cl",), _IDENTIFIER,
-        why_not_on_gpu="is OpenCL, whose device --platform chooses",
+        why_not_on_gpu="is OpenCL, whose device --platform chooses", emulated="emulated opencl",
     ),
     "cuda": Kind(
         "a CUDA function", _cuda, ("compiler", "cflags", "device"), ("cuda",), (".cu", ".cuh"), r"[\w ,.:<>-]+",
-        on_gpu="cuda",
+        on_gpu="cuda", emulated="emulated cuda",
     ),
-    "python": Kind("a Python function", _python, ("abi",), (), (".py",), _DOTTED, on_gpu="gpu python"),
-    "gpu python": Kind("a Python function", _gpu_python, ("abi", "device")),
+    "emulated source": Kind("an emulated source", _emulated_source, ("emulate", "compiler", "cflags", "abi")),
+    "emulated opencl": Kind("emulated OpenCL", _emulated_opencl, ("emulate", "compiler", "cflags", "width")),
+    "emulated cuda": Kind("emulated CUDA", _emulated_cuda, ("emulate", "compiler", "cflags")),
+    "python": Kind("a Python function", _python, ("abi",), (), (".py",), _DOTTED, on_gpu="gpu python", is_compiled=False),
+    "gpu python": Kind("a Python function", _gpu_python, ("abi", "device"), is_compiled=False),
     # A built-in's bare name, or a Python function that turns out to be written on the device primitives.
     "routine": Kind(_ROUTINE, _routine, ("emulate",), on_gpu="gpu routine"),
     "gpu routine": Kind(_ROUTINE, _gpu_routine, ("cflags", "device")),
@@ -159,11 +186,28 @@ def parse_spelling(text: str) -> Spelling | None:
     return Spelling(kind, place, name)
 
 
-def runs_on_gpu(target: object, device: str | None) -> bool:
-    """Whether `--device` says so, or the spelling implies it."""
+def runs_on_gpu(target: object, device: str | None, emulate: str | None = None) -> bool:
+    """Whether `--device` says so, or the spelling implies it and no emulation is asked for."""
     spelling = parse_spelling(target) if isinstance(target, str) else None
-    implied = spelling and (spelling.kind == "cuda" or re.match(r"cupyx?(\.(?!py$)|$)", spelling.place))
-    return bool(implied) or (device or "").startswith("cuda")
+    is_cuda = spelling and spelling.kind == "cuda" and device != "cpu" and emulate is None
+    is_cupy = spelling and re.match(r"cupyx?(\.(?!py$)|$)", spelling.place)
+    return bool(is_cuda or is_cupy) or (device or "").startswith("cuda")
+
+
+def _kinds(target: object, device: str | None, emulate: str | None) -> tuple[Kind, Kind]:
+    """The kind that it is unless it is a routine, and the kind that it is otherwise."""
+    spelling = parse_spelling(target) if isinstance(target, str) else None
+    kind, routine = KINDS[spelling.kind if spelling else "python"], KINDS["routine"]
+    if runs_on_gpu(target, device, emulate):
+        return _on_gpu(kind, target, device), _on_gpu(routine, target, device)
+    return KINDS[kind.emulated] if kind.emulated and (emulate is not None or kind is KINDS["cuda"]) else kind, routine
+
+
+def own_options(target: str, device: str | None, emulate: str | None) -> set[str]:
+    """Those that say how a target is built or run, and that may apply to this one."""
+    (kind, routine), spelling = _kinds(target, device, emulate), parse_spelling(target)
+    kinds = [routine] if spelling is None else [kind, routine] if spelling.place.endswith(".py") else [kind]
+    return {name for each in kinds for name in each.options}
 
 
 def _reference_shape(spelling: str) -> Function:
@@ -175,7 +219,7 @@ def _reference_shape(spelling: str) -> Function:
     return Function("a reference", tuple(outputs))
 
 
-def _request(options: TargetOptions) -> Request:
+def _request(options: TargetOptions, logs_operations: bool) -> Request:
     return Request(
         function=options.function,
         reference=_reference_shape(options.reference) if options.reference else None,
@@ -183,23 +227,25 @@ def _request(options: TargetOptions) -> Request:
         to=parse_formats(options.to) if options.to else (),
         rounding=options.rounding,
         remote=bool(options.scheduler),
+        ftz=options.ftz,
+        logs_operations=logs_operations,
     )
 
 
 def _refuse_foreign_options(kind: Kind, options: TargetOptions, target_name: str = "") -> None:
     for name in _OWN_OPTIONS:
         if getattr(options, name) is not None and name not in kind.options:
-            only = "; only routines written on the device primitives can be emulated" if name == "emulate" else ""
+            only = "; only source files and routines on the device primitives can be emulated" if name == "emulate" else ""
             raise UsageError(f"--{name} does not apply to {kind.description.format(target_name)}{only}")
+    if options.ftz and not kind.is_compiled:
+        raise UsageError(f"--ftz does not apply to {kind.description}; it is for compiled code")
 
 
-def _on_gpu(kind: Kind, target: object, options: TargetOptions) -> Kind:
-    if options.device == "cpu":
+def _on_gpu(kind: Kind, target: object, device: str | None) -> Kind:
+    if device == "cpu":
         raise UsageError(f"{target} runs on a GPU, so --device cpu cannot apply to it")
     if kind.on_gpu is None:
-        raise UsageError(f"--device {options.device} cannot apply to {target}, which {kind.why_not_on_gpu}")
-    if getattr(options, "emulate", None) is not None:
-        raise UsageError("--emulate does not apply on real hardware; there --cflags chooses flushing and division")
+        raise UsageError(f"--device {device} cannot apply to {target}, which {kind.why_not_on_gpu}")
     return KINDS[kind.on_gpu]
 
 
@@ -211,16 +257,16 @@ def _unknown_word(name: str, on_gpu: bool) -> UsageError:
     return UsageError(f"unknown target {name!r}. {suggestion(name, ROUTINES)}{hint}")
 
 
-def resolve(target: str | Callable[..., Any], options: TargetOptions) -> Target:
+def resolve(target: str | Callable[..., Any], options: TargetOptions, logs_operations: bool = False) -> Target:
     """Finds and builds the target that a spelling or a callable stands for."""
     target = os.fspath(target) if isinstance(target, os.PathLike) else target
     if not isinstance(target, str) and not callable(target):
         raise UsageError(f"a target is a spelling such as 'libm:tanf' or a callable, not {type(target).__name__}")
     spelling = parse_spelling(target) if isinstance(target, str) else None
-    kind, routine = KINDS[spelling.kind if spelling else "python"], KINDS["routine"]
-    if on_gpu := runs_on_gpu(target, options.device):
-        kind, routine = _on_gpu(kind, target, options), _on_gpu(routine, target, options)
-    request = _request(options)
+    kind, routine = _kinds(target, options.device, options.emulate)
+    if (on_gpu := runs_on_gpu(target, options.device, options.emulate)) and options.emulate is not None:
+        raise UsageError("--emulate does not apply on real hardware; there --cflags chooses flushing and division")
+    request = _request(options, logs_operations)
 
     def resolve_as(kind: Kind) -> Target | None:
         return kind.resolver()(spelling or target, request, **{name: getattr(options, name) for name in kind.options})

@@ -18,6 +18,11 @@ class Request:
     to: tuple[Format, ...] = ()  # --to: the same for the results.
     rounding: Rounding = "nearest"
     remote: bool = False  # It will run on other machines, so what this one lacks is no reason to refuse it.
+    ftz: bool = False
+    logs_operations: bool = False  # See `Runner.operations`.
+
+    def model_spelling(self, emulate: str) -> str:
+        return emulate + ",ftz=on" * self.ftz
 
     def function_name(self, named: str | None) -> str | None:
         """For `Target.function`. A target that only changes the format is a cast."""

@@ -9,7 +9,7 @@ from ulpcheck.functions import name_in_mode
 
 
 def plan_notes(plan: Plan) -> Iterator[str]:
-    yield from plan.inputs.notes
+    yield from (*plan.inputs.notes, *plan.target.notes)
     options, rules, inputs = plan.options, plan.rules[0], plan.inputs
     asked = options.function or plan.target.function
     if asked and isinstance(rules.definition, str) and rules.definition != name_in_mode(asked, "nearest"):

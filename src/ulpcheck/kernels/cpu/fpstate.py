@@ -51,6 +51,7 @@ class StateLayout(NamedTuple):
     mode_shifts: tuple[int, ...]
     flag_bits: tuple[int, ...]  # In the order of _FLAGS.
     flag_shifts: tuple[int, ...]
+    flushing: int  # The bits that flush both operands and results.
     controls: dict[int, str]  # What it means when the bits of a mask differ from the default.
 
     def with_rounding(self, word: int, rounding: Rounding) -> int:
@@ -85,6 +86,7 @@ X86 = StateLayout(
     mode_shifts=(13, 42),
     flag_bits=(0, 2, 3, 4, 5),
     flag_shifts=(0, 48),
+    flushing=1 << 15 | 1 << 6,
     controls={
         1 << 15: "flush-to-zero",
         1 << 6: "denormals-are-zero",
@@ -99,6 +101,7 @@ ARM = StateLayout(
     mode_shifts=(22,),
     flag_bits=(0, 1, 2, 3, 4),
     flag_shifts=(32,),
+    flushing=1 << 24,
     controls={
         1 << 24: "flush-to-zero",
         1 << 19: "half-precision flush-to-zero",
@@ -130,15 +133,18 @@ def _exchange() -> Callable[[int], int]:
 class TargetState:
     """The state of one target: `with state:` runs a call in it. Every call starts from the same state.
 
-    That state is the rounding mode asked for, plus whatever loading the target switched on.
+    That state is the rounding mode and the flushing asked for, plus whatever loading the target switched on.
     """
 
-    def __init__(self, rounding: Rounding = "nearest") -> None:
+    def __init__(self, rounding: Rounding = "nearest", flushes: bool = False) -> None:
         self._layout, self._exchange = layout(), _exchange()
-        self._rounding = rounding
+        self._rounding, self._flushing = rounding, self._layout.flushing * flushes
         self.mask = self._layout.control_mask
-        self.word = self._left = self._checker = self._layout.with_rounding(self._layout.default, rounding)
+        self.word = self._left = self._checker = self._as_asked(self._layout.default)
         self._faults: dict[str, None] = {}
+
+    def _as_asked(self, word: int) -> int:
+        return self._layout.with_rounding(word, self._rounding) | self._flushing
 
     @contextmanager
     def loading(self, identity: str) -> Iterator[None]:
@@ -150,7 +156,7 @@ class TargetState:
         finally:
             left = _loaded[identity] = self._exchange(checker) & self.mask | default & ~self.mask
         self._note("loading it", default, left)
-        self.word = self._layout.with_rounding(left, self._rounding)
+        self.word = self._as_asked(left)
 
     def __enter__(self) -> None:
         self._checker = self._exchange(self.word)

@@ -10,7 +10,7 @@ ENTRY = "kernel"  # void kernel(int64 segments[][3], int64 count, void *arrays[]
 _INSTRUCTIONS = {
     "add": ("fadd", "add", "add"), "sub": ("fsub", "sub", "sub"), "mul": ("fmul", "mul", "mul"),
     "div": ("fdiv", "", "udiv"), "and": ("", "and", "and"), "or": ("", "or", "or"), "xor": ("", "xor", "xor"),
-    "shl": ("", "shl", "shl"), "shr": ("", "ashr", "lshr"),
+    "fmod": ("frem", "", ""), "shl": ("", "shl", "shl"), "shr": ("", "ashr", "lshr"),
     "lt": ("fcmp olt", "icmp slt", "icmp ult"), "le": ("fcmp ole", "icmp sle", "icmp ule"),
     "eq": ("fcmp oeq", "icmp eq", "icmp eq"), "ne": ("fcmp une", "icmp ne", "icmp ne"),
 }  # fmt: skip
@@ -21,7 +21,7 @@ _INTRINSICS = {
 _CACHE_LINE = 64
 
 
-def _element(type: Type) -> str:
+def element_of(type: Type) -> str:
     return {32: "float", 64: "double"}[type.bits] if type.kind == "f" else f"i{type.bits}"
 
 
@@ -32,8 +32,10 @@ def _walk(block: Block) -> Iterator[Value]:
             yield from _walk(node.detail[0])
 
 
-class _Writer:
+class Writer:
     """A condition is held as a mask as wide as what was compared: AVX2 cannot carry a vector of bits cheaply."""
+
+    rarely = "!0"  # The weights of a branch that is seldom taken.
 
     def __init__(self, program: Program, lanes: int, prefetch_bytes: int, register_bits: int) -> None:
         self.program, self.lanes = program, lanes
@@ -50,7 +52,7 @@ class _Writer:
         self.serial = 0
 
     def vector(self, type: Type) -> str:
-        return f"<{self.lanes} x {_element(type)}>"
+        return f"<{self.lanes} x {element_of(type)}>"
 
     def fresh(self, stem: str) -> str:
         self.serial += 1
@@ -78,14 +80,14 @@ class _Writer:
 
     def scalar(self, type: Type, pattern: int) -> str:
         element = f"i{type.bits} {pattern}"
-        return f"{_element(type)} bitcast ({element} to {_element(type)})" if type.kind == "f" else element
+        return f"{element_of(type)} bitcast ({element} to {element_of(type)})" if type.kind == "f" else element
 
     def literal(self, type: Type, pattern: int) -> str:
         return f"splat ({self.scalar(type, pattern)})"
 
     def splat(self, type: Type, scalar: str) -> str:
         vector = self.vector(type)
-        first = self.let(f"insertelement {vector} poison, {_element(type)} {scalar}, i32 0")
+        first = self.let(f"insertelement {vector} poison, {element_of(type)} {scalar}, i32 0")
         return self.let(f"shufflevector {vector} {first}, {vector} poison, {self.vector(u32)} zeroinitializer")
 
     def held_as(self, node: Value) -> Type:
@@ -111,7 +113,9 @@ class _Writer:
         return self.let(f"icmp slt {self.vector(self.held_as(node))} {self.names[node.id]}, zeroinitializer")
 
     def widen(self, node: Value, predicate: str, bits: int) -> str:
-        self.mask_bits[node.id], self.compared[node.id, self.label] = bits, predicate
+        self.mask_bits[node.id] = max(bits, 16)
+        if bits < 32:  # LLVM does not see through so narrow a mask.
+            self.compared[node.id, self.label] = predicate
         return self.let(f"sext {self.vector(boolean)} {predicate} to {self.vector(self.held_as(node))}")
 
     def select(self, predicate: str, type: Type, chosen: str, otherwise: str) -> str:
@@ -120,7 +124,7 @@ class _Writer:
 
     def address(self, array: str, type: Type, index: str) -> str:
         slot = list(self.program.arrays).index(array)
-        return self.let(f"getelementptr {_element(type)}, ptr %array{slot}, i64 {index}")
+        return self.let(f"getelementptr {element_of(type)}, ptr %array{slot}, i64 {index}")
 
     def in_range(self) -> str:
         left = self.splat(u32, self.let("trunc i64 %left to i32"))
@@ -161,7 +165,7 @@ class _Writer:
         self.lines.append(f"  store {self.vector(u32)} {active}, ptr %active\n  br label %lanes")
         self.start("lanes")
         for name, pointer in pointers.items():
-            self.sources[name] = self.let(f"phi ptr [{pointer}, %vector], [%padded{slots.index(name)}, %pad]")
+            self.sources[name] = self.let(f"phi ptr [{pointer}, %body], [%padded{slots.index(name)}, %pad]")
 
     def store(self, node: Value) -> str:
         vector, pointer = self.vector(node.type), self.address(node.detail, node.type, "%at")
@@ -177,7 +181,7 @@ class _Writer:
         return ""
 
     def lookup(self, node: Value) -> str:
-        element, pointers = _element(node.type), f"<{self.lanes} x ptr>"
+        element, pointers = element_of(node.type), f"<{self.lanes} x ptr>"
         table = f"%array{len(self.program.arrays) + 1 + node.detail}"
         if self.program.tables[node.detail].shape == (8,) and node.type.bits == 32:
             return self.permute(node, self.let(f"load <8 x {element}>, ptr {table}, align 1"))
@@ -189,13 +193,13 @@ class _Writer:
     def gather(self, node: Value) -> str:
         array, vector = f"%array{list(self.program.arrays).index(node.detail)}", self.vector(node.type)
         indices = f"{self.vector(u32)} {self.names[node.args[0].id]}"
-        addresses = f"<{self.lanes} x ptr>", self.let(f"getelementptr {_element(node.type)}, ptr {array}, {indices}")
+        addresses = f"<{self.lanes} x ptr>", self.let(f"getelementptr {element_of(node.type)}, ptr {array}, {indices}")
         args = addresses, ("i32", "1"), (self.vector(boolean), self.in_range()), (vector, "zeroinitializer")
         return self.let(self.call(f"llvm.masked.gather.{self.suffix(node.type)}.v{self.lanes}p0", vector, *args))
 
     def permute(self, node: Value, table: str) -> str:
         """A lookup in a table that fits a register. LLVM makes one shuffle of each eight lanes."""
-        element, found = _element(node.type), "poison"
+        element, found = element_of(node.type), "poison"
         for lane in range(self.lanes):
             index = self.let(f"extractelement {self.vector(u32)} {self.names[node.args[0].id]}, i32 {lane}")
             entry = self.let(f"extractelement <8 x {element}> {table}, i32 {index}")
@@ -227,7 +231,7 @@ class _Writer:
         lanes_set = self.let(f"bitcast {self.vector(boolean)} {self.predicate(condition)} to i{self.lanes}")
         needed = self.let(f"icmp ne i{self.lanes} {lanes_set}, 0")
         inside, after, before = self.fresh("when"), self.fresh("after"), self.label
-        self.lines.append(f"  br i1 {needed}, label %{inside}, label %{after}{', !prof !0' if rare else ''}")
+        self.lines.append(f"  br i1 {needed}, label %{inside}, label %{after}{f', !prof {self.rarely}' if rare else ''}")
         self.start(inside)
         self.write(block)
         chosen = []
@@ -254,7 +258,7 @@ class _Writer:
         return min(self.register_bits // total.type.bits, self.lanes)
 
     def joined(self, total: Total, lanes: int, left: str, right: str) -> str:
-        vector, real = f"<{lanes} x {_element(total.type)}>", total.type.kind == "f"
+        vector, real = f"<{lanes} x {element_of(total.type)}>", total.type.kind == "f"
         if total.kind == "sum":
             return self.let(f"{'fadd' if real else 'add'} {vector} {left}, {right}")
         if not real:
@@ -265,7 +269,7 @@ class _Writer:
 
     def parts(self, type: Type, value: str, lanes: int, wanted: int) -> list[str]:
         """A vector, cut into shorter ones."""
-        vector = f"<{lanes} x {_element(type)}>"
+        vector = f"<{lanes} x {element_of(type)}>"
         picks = (", ".join(f"i32 {first + lane}" for lane in range(wanted)) for first in range(0, lanes, wanted))
         return [
             self.let(f"shufflevector {vector} {value}, {vector} poison, <{wanted} x i32> <{each}>") for each in picks
@@ -280,7 +284,7 @@ class _Writer:
     def total(self, node: Value) -> str:
         total, slot = self.program.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
         lanes = self.total_lanes(total)
-        vector = f"<{lanes} x {_element(total.type)}>"
+        vector = f"<{lanes} x {element_of(total.type)}>"
         new = self.let(f"load {vector}, ptr {slot}")
         if node.op == "count":
             new = self.let(f"sub {vector} {new}, {self.folded(total, self.mask(node.args[0], 32), self.lanes, lanes)}")
@@ -309,7 +313,7 @@ class _Writer:
             pointer = self.address("rows", node.type, self.let(f"add i64 %row_start, {node.detail}"))
         else:
             pointer = self.address(node.detail, node.type, "%row" if node.op == "shared" else "0")
-        return self.splat(node.type, self.let(f"load {_element(node.type)}, ptr {pointer}"))
+        return self.splat(node.type, self.let(f"load {element_of(node.type)}, ptr {pointer}"))
 
     def instruction(self, node: Value) -> str:
         type = node.args[0].type
@@ -354,6 +358,8 @@ class _Writer:
                 if type == boolean:
                     self.mask_bits[node.id] = self.mask_bits[node.args[0].args[1 + node.detail].id]
                 return self.merged[node.args[0].id][int(node.detail)]
+            case "approximate":  # Only in the text that stands for a routine. A device model gives it a meaning.
+                return self.intrinsic(f"{op}.{node.detail}", type, *args)
             case "select":
                 return self.select(self.predicate(node.args[0]), type, args[1], args[2])
             case "view":
@@ -381,7 +387,7 @@ class _Writer:
         program = self.program
         used = {node.detail for node in _walk(program.body) if node.op in TOTALS}
         for slot, (name, total) in enumerate(program.totals.items()):
-            element, lanes = _element(total.type), self.total_lanes(total)
+            element, lanes = element_of(total.type), self.total_lanes(total)
             value = self.scalar(total.type, total.neutral_bits)
             if name in used:
                 one = self.folded(total, self.let(f"load <{lanes} x {element}>, ptr %total{slot}"), lanes, 1)
@@ -392,7 +398,7 @@ class _Writer:
             type = program.summary_type
             if type != total.type:
                 op = "fpext" if total.type.kind == "f" else "uitofp" if type.kind == "f" else "zext"
-                value = f"{_element(type)} " + self.let(f"{op} {value} to {_element(type)}")
+                value = f"{element_of(type)} " + self.let(f"{op} {value} to {element_of(type)}")
             cell = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(program.totals)}')}, {slot}")
             self.lines.append(f"  store {value}, ptr {self.address('summary', type, cell)}")
 
@@ -401,7 +407,7 @@ class _Writer:
         lines.append(f"define void @{ENTRY}(ptr %segments, i64 %count, ptr %arrays) nounwind {{\nentry:")
         for slot in range(len(program.arrays) + 1 + len(program.tables)):
             lines.append(f"  %array{slot} = load ptr, ptr {self.let(f'getelementptr ptr, ptr %arrays, i64 {slot}')}")
-        totals = [(f"<{self.total_lanes(each)} x {_element(each.type)}>", each) for each in program.totals.values()]
+        totals = [(f"<{self.total_lanes(each)} x {element_of(each.type)}>", each) for each in program.totals.values()]
         lines += [f"  %total{slot} = alloca {vector}" for slot, (vector, _) in enumerate(totals)]
         lines += [f"  %padded{slot} = alloca {self.vector(type)}" for slot, type in enumerate(program.arrays.values())]
         lines.append(f"  %active = alloca {words}")
@@ -411,7 +417,7 @@ class _Writer:
             lines.append(f"  store {vector} {self.literal(total.type, total.neutral_bits)}, ptr %total{slot}")
         self.write(program.prelude)
         lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
-        self.start("vector")
+        self.label = "body"
         if self.prefetch_bytes:
             self.prefetch()
         self.find_sources()
@@ -442,8 +448,7 @@ _VECTOR_HEAD = """\
 body:
   %at = phi i64 [%start, %prelude], [%ahead, %advance]
   %left = sub i64 %stop, %at
-  %partial = icmp slt i64 %left, {lanes}
-  br label %vector"""
+  %partial = icmp slt i64 %left, {lanes}"""
 _VECTOR_FOOT = """\
   br label %advance
 advance:
@@ -461,4 +466,4 @@ exit:
 
 
 def to_llvm(program: Program, lanes: int, prefetch_bytes: int = 0, register_bits: int = 256) -> str:
-    return _Writer(program, max(program.sum_lanes or 0, lanes), prefetch_bytes, register_bits).module()
+    return Writer(program, max(program.sum_lanes or 0, lanes), prefetch_bytes, register_bits).module()

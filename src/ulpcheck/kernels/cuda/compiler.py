@@ -61,6 +61,12 @@ def _joined(flags: Sequence[str]) -> list[str]:
     return joined
 
 
+def switch_of(flags: Sequence[str], name: str) -> bool | None:
+    """What the flags say of a switch such as ftz. None if they do not name it."""
+    pairs = (flag.lstrip("-").partition("=")[::2] for flag in _joined(flags))
+    return next((value in ("true", "1") for key, value in reversed(list(pairs)) if key == name), None)
+
+
 def _with_architecture(flags: Sequence[str], architecture: str) -> list[str]:
     kept = [flag for flag in _joined(flags) if flag.partition("=")[2] != "native"]
     return kept if any(map(_ARCHITECTURE.fullmatch, kept)) else [f"-arch={architecture}", *kept]

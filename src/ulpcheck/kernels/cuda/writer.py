@@ -195,6 +195,8 @@ class Writer:
 
 
 class _FunctionWriter(Writer):
+    flushes = False  # The compiler's flags do not reach inline assembly.
+
     def integer(self, node: Value, args: list[str]) -> str | None:
         """C++ leaves a shift past the width undefined. Here it is to mean what the instruction does."""
         if node.op not in ("shl", "shr") or node.type.bits < 32:
@@ -207,15 +209,19 @@ class _FunctionWriter(Writer):
     def access(self, node: Value, args: list[str]) -> str | None:
         if node.op == "load":
             return str(node.detail)
+        if node.op == "approximate":
+            name = f"{node.detail}.approx{'.ftz' * (self.flushes and node.detail != 'tanh')}.f32"
+            return f'[](float x) {{ float y; asm("{name} %0, %1;" : "=f"(y) : "f"(x)); return y; }}({args[0]})'
         if node.op != "store":
             return super().access(node, args)
         self.lines.append(f"{node.detail} = {args[0]};")
         return None
 
 
-def to_cuda_function(program: Program, namespace: str, parameters: Sequence[str], rounding: Rounding) -> str:
+def to_cuda_function(program: Program, namespace: str, parameters: Sequence[str], rounding: Rounding, flushes: bool = False) -> str:
     """`namespace::lane`, whose declared `parameters` are named after the arrays that the program loads and stores."""
     writer = _FunctionWriter(program, rounding)
+    writer.flushes = flushes
     return (
         f"namespace {namespace} {{\n{HELPERS}{writer.tables()}"
         f"static __device__ __forceinline__ void lane({', '.join(parameters)}) {{\n"

@@ -12,12 +12,13 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.kernels.recipe import Recipe
 from ulpcheck.numbers.arrays import columns_of
 from ulpcheck.numbers.formats import Format
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.cache import digest
 from ulpcheck.targets.base import Observation
 from ulpcheck.targets.cuda.base import DeviceRunner, DeviceTarget, Surrounding
 from ulpcheck.targets.native.compiler import build_error
 
-ENTRY = "ulpcheck_kernel"
+ENTRY, ITEM_ENTRY = "ulpcheck_kernel", "ulpcheck_item"
 _THREADS, _STEPS = 256, 16
 
 # Every thread of a block calls the target, past the end with the last input, since it may vote or shuffle in its warp.
@@ -82,6 +83,14 @@ def calling_kernel(arguments: Sequence[Format], results: Sequence[Format], call:
         call=call,
         stores=" ".join(f"to{place}[at + lane] = ulpcheck_r{place}[lane];" for place, _ in outputs),
     )
+
+
+def item_kernel(signature: Signature, lanes: int) -> str:
+    """Goes after a calling kernel, and makes just its first call."""
+    arrays = {f"array{place}": bits_type(format) for place, format in enumerate(signature.formats)}
+    parameters = ", ".join(f"{type} *{name}" for name, type in arrays.items())
+    call = f"__builtin_assume(array0); ulpcheck_step<false>({lanes}, 0, {', '.join(arrays)}, 0);"
+    return f'extern "C" __global__ void {ITEM_ENTRY}({parameters}) {{ {call} }}\n'
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 
 from ulpcheck.emulation.definition import STATUS, argument_name, result_name
-from ulpcheck.kernels.cuda.compiler import Nvrtc
+from ulpcheck.kernels.cuda.compiler import Nvrtc, switch_of
 from ulpcheck.kernels.cuda.writer import to_cuda_function
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import I32, Format
@@ -18,28 +18,30 @@ from ulpcheck.targets.native.compiler import split_flags
 from ulpcheck.targets.request import Request
 
 
-def _source(routine: EmulatedTarget, program: Program, results: dict[str, Format]) -> str:
+def _source(routine: EmulatedTarget, program: Program, results: dict[str, Format], flags: list[str]) -> str:
     parameters = [f"{bits_type(format)} {argument_name(place)}" for place, format in enumerate(routine.arguments)]
     parameters += [f"{bits_type(format)} &{name}" for name, format in results.items()]
     passed = [f"ulpcheck_x{place}[0]" for place in range(len(routine.arguments))]
     passed += [f"ulpcheck_r{place}[0]" for place in range(len(results))]
-    function = to_cuda_function(program, "routine", parameters, routine.rounding)
+    flushes = switch_of(flags, "ftz")
+    flushes = any("use_fast_math" in flag for flag in flags) if flushes is None else flushes
+    function = to_cuda_function(program, "routine", parameters, routine.rounding, flushes)
     return function + calling_kernel(routine.arguments, list(results.values()), f"routine::lane({', '.join(passed)});")
 
 
 def resolve_routine(target: object, request: Request, cflags: str | None, device: str | None) -> KernelTarget | None:
     """None for a target that is not a routine."""
-    routine = resolve_emulated(target, request, emulate="nvidia", tuned=False)
+    routine = resolve_emulated(target, replace(request, ftz=False), emulate="nvidia", tuned=False)
     if routine is None:
         return None
-    flags = split_flags(cflags or "", "cflags")
+    flags = ["--ftz=true"] * request.ftz + split_flags(cflags or "", "cflags")
     if any(flag.lstrip("-").startswith("include") for flag in flags):
         raise UsageError(f"cflags: {routine.name} is written on the device primitives, and includes no file")
     # The routine itself says which products are fused.
-    if not any(flag.lstrip("-").startswith("fmad") for flag in flags):
+    if switch_of(flags, "fmad") is None:
         flags.append("--fmad=false")
     results = {result_name(place): format for place, format in enumerate(routine.results)}
-    source = _source(routine, routine.native, results)
+    source = _source(routine, routine.native, results, flags)
     built = KernelTarget(
         name=routine.name,
         function=routine.function,
@@ -53,5 +55,5 @@ def resolve_routine(target: object, request: Request, cflags: str | None, device
     )
     if STATUS not in routine.native_status.arrays:
         return built
-    status = _source(routine, routine.native_status, {STATUS: I32})
+    status = _source(routine, routine.native_status, {STATUS: I32}, flags)
     return replace(built, status=replace(built, signature=Signature(built.arguments, (I32,)), source=status))

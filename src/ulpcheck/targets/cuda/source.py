@@ -39,7 +39,7 @@ class _Unit:
 
     def __init__(self, spelling: Spelling, request: Request, compiler: str | None, cflags: str | None) -> None:
         self.spelling, self.request, self.name, self._command = spelling, request, spelling.name, compiler
-        self.flags = tuple(split_flags(cflags or "", "cflags"))
+        self.flags = (*["--ftz=true"] * request.ftz, *split_flags(cflags or "", "cflags"))
         self.in_library = spelling.place == "cuda"
         self.own_files = not self.in_library or any("include" in flag or flag[:2] == "-I" for flag in self.flags)
         self.search: tuple[str, ...] = ()

@@ -5,17 +5,19 @@ import threading
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ulpcheck.emulation.definition import STATUS, Routine, argument_name, result_name
+from ulpcheck.emulation.division import require_divider
 from ulpcheck.emulation.emulator import Emulator
 from ulpcheck.emulation.models import Model, parse_model
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.program import Program
-from ulpcheck.numbers.arrays import Columns, bits_dtype
+from ulpcheck.numbers.arrays import Columns, bits_dtype, columns_of
 from ulpcheck.numbers.formats import Rounding
 from ulpcheck.numbers.signature import Signature, spell_formats
 from ulpcheck.routines import ROUTINES
@@ -26,6 +28,9 @@ from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.naming import own_name
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
+
+if TYPE_CHECKING:
+    from ulpcheck.emulation.operation_log import Operation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,7 @@ class EmulatedTarget(Target):
     # result0, ..., of unsigned bit patterns. The model has decided only mad, the ctz path and 16-bit conversions.
     native: Program
     native_status: Program  # Stores the i32 array `status`, if the routine has one.
+    logged: tuple[Program, dict[int, str]] | None = None  # For `routine_operations`.
 
     def open(self) -> Runner:
         return _EmulatedRunner(self)
@@ -80,6 +86,13 @@ class _EmulatedRunner(Runner):
         self._status.run(1, arrays)
         return Observation(status=int(arrays[STATUS][0]))
 
+    def operations(self, arguments: tuple[int, ...]) -> "list[Operation]":
+        from ulpcheck.emulation.operation_log import routine_operations
+
+        target = self._target
+        columns = dict(zip(self._names, columns_of([arguments], target.arguments), strict=False))
+        return routine_operations(*target.logged, target.model, target.rounding, columns) if target.logged else []
+
 
 def _reject_contradictions(routine: Routine, name: str, request: Request) -> None:
     if routine.function is not None and request.function not in (None, routine.function):
@@ -111,7 +124,7 @@ def resolve_emulated(
     target: object, request: Request, emulate: str | None = None, tuned: bool = True
 ) -> EmulatedTarget | None:
     """The target for a built-in's name, a routine, or the spelling of one in a Python file. None for anything else."""
-    trace = partial(_traced, request=request, emulate="ieee" if emulate is None else emulate, tuned=tuned)
+    trace = partial(_traced, request=request, emulate=request.model_spelling("ieee" if emulate is None else emulate), tuned=tuned)
     if isinstance(target, Spelling):
         from ulpcheck.emulation.source_file import with_routine_in_file
 
@@ -119,6 +132,13 @@ def resolve_emulated(
     if isinstance(target, str):
         return trace(ROUTINES[target], target) if target in ROUTINES else None
     return trace(target, target.name) if isinstance(target, Routine) else None
+
+
+def _logged(routine: Routine, model: Model, rounding: Rounding) -> tuple[Program, dict[int, str]]:
+    from ulpcheck.emulation.operation_log import place_in_routine
+
+    places: dict[int, str] = {}
+    return routine.trace(model, rounding, on_node=lambda node: places.update({node.id: place_in_routine()})), places
 
 
 def _traced(routine: Routine, name: str, request: Request, emulate: str, tuned: bool) -> EmulatedTarget:
@@ -131,8 +151,9 @@ def _traced(routine: Routine, name: str, request: Request, emulate: str, tuned: 
             reset_environment()
             native = routine.trace(model, rounding, tuned=built_in and tuned)
         status = routine.trace(model, rounding, status=True)
-    if rounding != "nearest" and model.div == "h100" and _divides(native.prelude, native.body):
-        raise UsageError(f"--rounding {rounding} needs another div knob: the H100's divider has no rounding modes")
+        logged = _logged(routine, model, rounding) if request.logs_operations else None
+    if _divides(native.prelude, native.body):
+        require_divider(model, rounding)
     return EmulatedTarget(
         name=name,
         function=routine.function or own_name(routine.name).function,
@@ -146,4 +167,5 @@ def _traced(routine: Routine, name: str, request: Request, emulate: str, tuned: 
         rounding=rounding,
         native=native,
         native_status=status,
+        logged=logged,
     )

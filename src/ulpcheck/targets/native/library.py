@@ -27,12 +27,13 @@ class LibraryTarget(Target):
     symbol: str
     abi: Abi
     rounding: Rounding
+    ftz: bool = False
     file: str | None  # None: a system library, which the dynamic loader finds.
     content: bytes = field(repr=False)
 
     def open(self) -> Runner:
         require_features(self.name, self.abi.features)
-        state = TargetState(self.rounding)
+        state = TargetState(self.rounding, self.ftz)
         with state.loading(digest(self.content or self.place)):
             if self.file is None:
                 library = loader.load(loader.system_name(self.place), self.place)
@@ -120,11 +121,12 @@ def resolve_library(spelling: Spelling, request: Request, abi: str | None) -> Ta
         signature=signature,
         takes_vectors=calling.takes_vectors,
         details=calling.details(),
-        fingerprint=digest(content or place, name, calling.identity),
+        fingerprint=digest(content or place, name, calling.identity + " ftz" * request.ftz),
         place=place,
         symbol=name,
         abi=calling,
         rounding=request.rounding,
+        ftz=request.ftz,
         file=os.path.abspath(path) if own else None,
         content=content,
     )

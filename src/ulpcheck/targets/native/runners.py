@@ -50,11 +50,17 @@ class CompiledRunner(Runner):
 class LoopRunner(CompiledRunner):
     """A function of scalars, or of SIMD vectors by value."""
 
+    def __init__(
+        self, target: Target, abi: Abi, address: int, state: TargetState, details: dict[str, str], loop: int = 0
+    ) -> None:
+        """`loop` is the address of code that stands in for both the loop and the function."""
+        self._loop_address = loop or address_of(loop_source(abi, target.arguments, target.results), "loop")
+        super().__init__(target, abi, address, state, details)
+
     def _prepare(self) -> None:
         arguments, results = self._target.arguments, self._target.results
         arrays = [ctypes.c_void_p] * (len(arguments) + len(results))
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, *arrays, use_errno=True)
-        self._loop_address = address_of(loop_source(self._abi, arguments, results), "loop")
         self._loop = signature(self._loop_address)
         self._fillers = list(map(unwritten, results))
         pairs = zip(results, self._abi.results, strict=True)

@@ -5,7 +5,9 @@ import os
 import platform
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.formats import F32, IntegerFormat, Rounding
@@ -43,6 +45,7 @@ _FEATURE_MACROS = {f"__{name.upper().replace('.', '_')}__": name for name in _FE
 class SourceTarget(Target):
     abi: Abi
     rounding: Rounding
+    ftz: bool = False
     machine: str
     library: bytes = field(repr=False)
 
@@ -50,7 +53,7 @@ class SourceTarget(Target):
         if self.machine != _machine():
             raise IncompleteError(f"{self.name} was built for {self.machine}, and this worker is {_machine()}")
         require_features(self.name, self.abi.features)
-        state = TargetState(self.rounding)
+        state = TargetState(self.rounding, self.ftz)
         with state.loading(digest(self.library)):
             library = loader.load_content(self.library, self.name)
             address = ctypes.CFUNCTYPE(ctypes.c_void_p)((ENTRY, library))()
@@ -66,16 +69,17 @@ def _machine() -> str:
     return f"{platform.system()} {platform.machine()}"
 
 
-class _Build:
+class Build:
     """One function of one file, and what the preprocessor says of it."""
 
-    def __init__(self, spelling: Spelling, request: Request, compiler: str | None, cflags: str | None) -> None:
+    def __init__(self, spelling: Spelling, request: Request, compiler: Callable[[str, bool], Compiler]) -> None:
+        """`compiler` takes the file's path, and whether it is C++."""
         path = os.path.expanduser(spelling.place)
         self._text = read_text(path, "source file", MAX_SOURCE_BYTES)
         self._spelling, self._request, self._cxx = spelling, request, path.endswith(CXX_SUFFIXES)
         if not self._cxx and not spelling.name.isidentifier():
             raise UsageError(f"{spelling.name} is a C++ name, but {spelling.place} is built as C")
-        self.compiler = Compiler(path, self._cxx, compiler, cflags)
+        self.compiler = compiler(path, self._cxx)
         definition = request.definition(own_name(spelling.name).function)
         self._usual, self._has_wrapper = definition.usual if definition else None, False
         word = spelling.name.partition("<")[0].rpartition("::")[2]
@@ -195,7 +199,7 @@ class _Build:
 def resolve_source(
     spelling: Spelling, request: Request, compiler: str | None, cflags: str | None, abi: str | None
 ) -> Target:
-    build = _Build(spelling, request, compiler, cflags)
+    build = Build(spelling, request, partial(Compiler, command=compiler, cflags=cflags))
     library = build.library()
     function, signature, calling = read_signature(
         spelling.name, read_prototype(library), list(build.parameters()), request, abi
@@ -214,9 +218,10 @@ def resolve_source(
         signature=signature,
         takes_vectors=calling.takes_vectors,
         details=details | calling.details(),
-        fingerprint=digest(library, calling.identity),
+        fingerprint=digest(library, calling.identity + " ftz" * request.ftz),
         abi=calling,
         rounding=request.rounding,
+        ftz=request.ftz,
         machine=_machine(),
         library=library,
     )

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,10 @@ import numpy as np
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.numbers.arrays import Columns, bits_dtype
 from ulpcheck.support.cache import digest
-from ulpcheck.support.errors import IncompleteError, UlpcheckError, UsageError, unknown
+from ulpcheck.support.errors import IncompleteError
 from ulpcheck.targets.base import Runner, Target
-from ulpcheck.targets.native.compiler import build_error, split_flags
-from ulpcheck.targets.opencl.includes import read_with_includes
-from ulpcheck.targets.opencl.library import library_program
-from ulpcheck.targets.opencl.source import MISMATCH, WIDTHS, KernelSource
-from ulpcheck.targets.opencl.user_file import file_program
+from ulpcheck.targets.opencl.program import build_failure, program_for
+from ulpcheck.targets.opencl.source import KernelSource
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 from ulpcheck.targets.unwritten import call_exposing_gaps
@@ -29,7 +25,6 @@ from ulpcheck.targets.unwritten import call_exposing_gaps
 _MISSING_EXTRA = 'OpenCL targets need PyOpenCL; in a clone of ulpcheck, run: pip install ".[opencl]"'
 _GROUP = 64  # One size for every launch, because some drivers compile again for each.
 _MAX_ITEMS = 1 << 15  # In one launch. PoCL also compiles again for a grid above 65,535.
-_NO_FUNCTION = "(?:undeclared identifier|implicit declaration of function|no matching function for call to) '{}'"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,21 +117,8 @@ class _OpenclRunner(Runner):
                 warnings.simplefilter("ignore")
                 return program.build(list(map(_quoted, self._target.flags)), cache_dir=False)
         except self._cl.Error as error:
-            raise self._build_failure(str(error)) from None
-
-    def _build_failure(self, message: str) -> UlpcheckError:
-        place, _, name = self._target.name.rpartition(":")
-        log = re.sub(r"\A.*?Build on <[^\n]*>:\n|\n\(options: .*\Z", "", message, flags=re.DOTALL)
-        errors = [line for line in log.splitlines() if "error" in line]
-        if errors and re.search(r"\bulpcheck:\d", errors[0]):  # The file itself is sound.
-            takes = ", ".join(format.name for format in self._target.arguments)
-            if re.search(_NO_FUNCTION.format(name), log):
-                return UsageError(f"{'OpenCL' if place == 'opencl' else place} has no function {name}({takes})")
-            if MISMATCH in log:
-                return UsageError(
-                    f"{name} does not return {self._target.results[0].name}; see --format, --to and --width"
-                )
-        return build_error(self._target.name, log)
+            log = re.sub(r"\A.*?Build on <[^\n]*>:\n|\n\(options: .*\Z", "", str(error), flags=re.DOTALL)
+            raise build_failure(self._target.name, self._target.signature, log) from None
 
     def run(self, arguments: Columns, results: Columns) -> None:
         call_exposing_gaps(self._run, arguments, results, self._target)
@@ -185,11 +167,6 @@ class _OpenclRunner(Runner):
         return {key: " ".join(value.split()) for key, value in found.items()}
 
 
-def _include_folders(flags: list[str]) -> list[Path]:
-    pairs = zip(flags, [*flags[1:], ""], strict=False)
-    return [Path(flag[2:] or following) for flag, following in pairs if flag.startswith("-I")]
-
-
 def resolve_opencl(
     spelling: Spelling,
     request: Request,
@@ -198,17 +175,7 @@ def resolve_opencl(
     width: int | None,
     device: str | None,
 ) -> Target:
-    if width not in (None, *WIDTHS):
-        raise unknown("width", str(width), map(str, WIDTHS))
-    flags = split_flags(cflags or "", "cflags")
-    if spelling.place == "opencl":
-        program = library_program(spelling.name, request, width)
-    else:
-        source = read_with_includes(Path(spelling.place).expanduser(), _include_folders(flags))
-        program = file_program(spelling.place, spelling.name, source, request, width)
-    if request.rounding != program.rounding:
-        mode = f"use --rounding {program.rounding}" if program.rounding != "nearest" else "it rounds to nearest"
-        raise UsageError(f"--rounding {request.rounding} cannot apply to {spelling}, since OpenCL has no modes; {mode}")
+    program, flags = program_for(spelling, request, cflags, width)
     if not request.remote and importlib.util.find_spec("pyopencl") is None:
         raise IncompleteError(_MISSING_EXTRA)
     return OpenclTarget(

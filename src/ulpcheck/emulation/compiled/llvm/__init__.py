@@ -1,0 +1,1 @@
+"""Rewrites the LLVM IR that clang makes of C, C++ and OpenCL C."""

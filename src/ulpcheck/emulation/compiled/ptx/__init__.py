@@ -1,0 +1,1 @@
+"""Translates the PTX that NVRTC makes of CUDA."""

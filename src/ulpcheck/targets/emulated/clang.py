@@ -1,0 +1,70 @@
+"""Has clang write LLVM IR in which nothing has been folded, fused or optimised."""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from ulpcheck.emulation.compiled.optimise import normalised
+from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.targets.native.compiler import Compiler
+
+# What C leaves undefined is to have one meaning, and a loop that never ends is to stay.
+_BEFORE_USERS = [
+    "-ffp-contract=on", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-finite-loops", "-fno-exceptions",
+    "-fno-threadsafe-statics", "-ftrivial-auto-var-init=pattern", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
+]  # fmt: skip
+_AFTER_USERS = ["-O2", "-Xclang", "-disable-llvm-passes", "-g0", "-gline-tables-only", "-fno-lto", "-w"]
+_NATIVE_HALVES = "-mavx512fp16"  # Without it, clang for x86 computes _Float16 in float32, or not at all.
+_MISSING = (
+    "--emulate needs clang to read {}. Install it, as with `apt install clang`, `dnf install clang` or "
+    "`conda install -c conda-forge clang`, or name one with --compiler"
+)
+
+
+def _installed(path: str) -> str:
+    names = ["clang", *(f"clang-{version}" for version in range(30, 12, -1))]
+    if found := next(filter(shutil.which, names), None):
+        return found
+    raise IncompleteError(_MISSING.format(path))
+
+
+class Clang(Compiler):
+    module = ""  # The IR of the last build.
+
+    def __init__(self, path: str, cxx: bool, command: str | None, cflags: str | None) -> None:
+        super().__init__(path, cxx, command or _installed(path), cflags)
+        if not self.is_clang:
+            raise UsageError(f"--emulate needs clang, and {self.command[0]} is another compiler")
+        self.details = {"compiler": self.version, "flags": shlex.join(self.command[1:] + shlex.split(cflags or ""))}
+        self.flags = _BEFORE_USERS + self.flags
+
+    def _macros(self, *flags: str) -> set[str]:
+        return set(re.findall(r"#define (\w+)", self._compile("", ["-E", "-dM"], list(flags), os.devnull)[1]))
+
+    def preprocess(self, probe: str) -> str:
+        text = super().preprocess(probe)
+        if "_Float16" in text and platform.machine() == "x86_64":  # The source is not to see the features it brings.
+            added = sorted(self._macros(_NATIVE_HALVES) - self._macros())
+            self.flags += [_NATIVE_HALVES, *(f"-U{name}" for name in added if "FLT16" not in name)]
+        return text
+
+    def to_llvm(self, source: str, language: str | None = None) -> tuple[bool, str]:
+        """Whether it worked, and the IR or the errors."""
+        self._language = language or self._language
+        worked, output = self._compile(source, ["-S", "-emit-llvm"], [*_AFTER_USERS, "-o", "-"])
+        return worked, normalised(output) if worked else output
+
+    def build(self, probe: str) -> bytes | str:
+        """An object file, from which the probe can be read. It is never loaded."""
+        source = self._including(probe)
+        worked, self.module = self.to_llvm(source)
+        if not worked:
+            return self.module
+        with tempfile.TemporaryDirectory(prefix="ulpcheck-") as directory:
+            path = Path(directory, "target.o")
+            worked, output = self._compile(source, ["-c"], ["-O0", "-w", "-fno-lto", "-o", str(path)])
+            return path.read_bytes() if worked else output
