@@ -133,6 +133,7 @@ class Exact(_Rewriter):
     def __init__(self, source: Program, model: Model, rounding: Rounding, program: Program) -> None:
         super().__init__(source, model, rounding, program)
         self.already_flushed: set[int] = set()
+        self.checks_nan = True
 
     def operand(self, value: Value) -> Value:
         return value if value.id in self.already_flushed else flushed(value)
@@ -150,7 +151,7 @@ class Exact(_Rewriter):
             tiny = was_tiny(op, operands, value, model.tininess)
             return [where(is_nan(value), nan, where(tiny, signed_zero(value), value))]
 
-        unusual = is_nan(value) | on_edge if doubtful else is_nan(value)
+        unusual = (is_nan(value) & self.checks_nan) | (on_edge & doubtful)
         final = self.repaired(unusual, repair, flushed(value) if flushes else value)
         if flushes:
             self.already_flushed.add(final.id)

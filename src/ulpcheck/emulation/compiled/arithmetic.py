@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ulpcheck.emulation.compiled.primitive import FLOATS, Primitive, width_of
+from ulpcheck.emulation.flushing import flushed
 from ulpcheck.emulation.halves import narrow, widen
 from ulpcheck.emulation.integers import to_integer
 from ulpcheck.emulation.lowering import Exact, Provisional
@@ -11,7 +12,7 @@ from ulpcheck.emulation.rounding import Unrounded, unrounded
 from ulpcheck.kernels.graph import Type, Value, boolean, f32, f64, i32, u32, unsigned
 from ulpcheck.kernels.ops import clamp, is_nan, sign_set, where
 from ulpcheck.kernels.program import Program
-from ulpcheck.numbers.formats import Rounding
+from ulpcheck.numbers.formats import F32, Rounding
 
 _SUMS_AND_PRODUCTS = ("add", "sub", "mul", "fma")
 TO_WHOLE = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
@@ -116,15 +117,13 @@ class Arithmetic:
             return self._to_integer(value, type)
         if result == "tf32":
             return self._to_tf32(value)
-        if value.type.kind == "f" and (self.primitive.operands == (result,) or self._flushes_first(value)):
+        if self.primitive.operands == (result,):
             value = self("mul", value, value.type(1))
+        elif "ftz" in self.modifiers and value.type == f32:  # The H100 flushes by a product, which keeps no NaN.
+            value = where(is_nan(value), u32(F32.magnitude_mask).view(f32), value if self._is_narrow else flushed(value))
         if value.type == type:
             return value
         return self._to_narrow(value) if self._is_narrow else self.rules.convert(value, type)
-
-    def _flushes_first(self, value: Value) -> bool:
-        """The H100 flushes a float32 that it is to widen by multiplying it, which does not keep a NaN."""
-        return "ftz" in self.modifiers and value.type == f32 and not self._is_narrow
 
 
 def _is_narrow(type: str) -> bool:

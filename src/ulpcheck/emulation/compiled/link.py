@@ -13,10 +13,11 @@ import numpy as np
 
 from ulpcheck.emulation.compiled.code import ITEM, PRIMITIVE, primitives_in
 from ulpcheck.emulation.compiled.meaning import SINK, Setting, definition
-from ulpcheck.emulation.compiled.optimise import head_of, optimised
+from ulpcheck.emulation.compiled.optimise import gathering_machine, head_of, optimised
 from ulpcheck.emulation.compiled.primitive import Primitive, width_of
+from ulpcheck.emulation.compiled.repeated_checks import without_repeated_checks
 from ulpcheck.emulation.models import Model
-from ulpcheck.kernels.cpu.compiler import engine_with, target_machine
+from ulpcheck.kernels.cpu.compiler import engine_with
 from ulpcheck.kernels.cpu.native import host, toolchain
 from ulpcheck.kernels.cpu.scalar import HIDDEN_ZERO
 from ulpcheck.numbers.formats import Rounding
@@ -34,6 +35,7 @@ class Shape(NamedTuple):
     arguments: tuple[int, ...]  # The bits of an element.
     results: tuple[int, ...]
     lanes: int
+    writes_all: bool  # If not, a result that is in doubt must keep what it held.
 
 
 def _loop(name: str, body: Sequence[str], step: int = 1) -> list[str]:
@@ -69,7 +71,7 @@ class _Driver:
     def exact(self) -> list[str]:
         stores = (f"  store {self._types[at]} %got{at}, ptr %element{at}, align 1" for at in self._results)
         body = [
-            "  %flag = getelementptr i8, ptr %doubts, i64 %at\n  %doubt = load i8, ptr %flag\n  %is_due = icmp ne i8 %doubt, 0",
+            "  %flag = getelementptr i32, ptr %doubts, i64 %at\n  %doubt = load i32, ptr %flag\n  %is_due = icmp ne i32 %doubt, 0",
             "  br i1 %is_due, label %run, label %next\nrun:",
             *self._call(f"@{ITEM}"),
             *stores,
@@ -80,15 +82,16 @@ class _Driver:
 
     def provisional(self, runs: bool) -> list[str]:
         """Returns whether any item left a doubt. Unless it `runs`, all do."""
-        body = ["  %before = phi i8 [0, %entry], [%any, %next]", f"  store i8 {int(not runs)}, ptr %own"]
+        body = ["  %before = phi i32 [0, %entry], [%any, %next]", f"  store i32 {int(not runs)}, ptr %own"]
         body += self._call(_PROVISIONAL, "ptr %own") if runs else []
-        body += ["  %doubt = load i8, ptr %own\n  %is_sure = icmp eq i8 %doubt, 0\n  %any = or i8 %before, %doubt"]
-        body += ["  %flag = getelementptr inbounds i8, ptr %doubts, i64 %at\n  store i8 %doubt, ptr %flag"]
+        body += ["  %doubt = load i32, ptr %own\n  %is_sure = icmp eq i32 %doubt, 0\n  %any = or i32 %before, %doubt"]
+        body += ["  %flag = getelementptr inbounds i32, ptr %doubts, i64 %at\n  store i32 %doubt, ptr %flag"]
         for at in self._results if runs else ():
-            body.append(f"  %kept{at} = select i1 %is_sure, {self._types[at]} %got{at}, {self._types[at]} %given{at}")
+            is_kept = "true" if self._shape.writes_all else "%is_sure"
+            body.append(f"  %kept{at} = select i1 {is_kept}, {self._types[at]} %got{at}, {self._types[at]} %given{at}")
             body.append(f"  store {self._types[at]} %kept{at}, ptr %element{at}, align 1")
-        head = f"define internal i8 @ulpcheck.first(i64 %count, ptr noalias %doubts, {self._arrays}) noinline {{\nentry:"
-        return [head, "  %own = alloca i8", *self._scratch, *_loop("item", [*body, "  br label %next"]), "  ret i8 %any\n}"]
+        head = f"define internal i32 @ulpcheck.first(i64 %count, ptr noalias %doubts, {self._arrays}) noinline {{\nentry:"
+        return [head, "  %own = alloca i32", *self._scratch, *_loop("item", [*body, "  br label %next"]), "  ret i32 %any\n}"]
 
     def loop(self) -> list[str]:
         passed = ", ".join(("i64 %size", "ptr %doubts", *(f"ptr %element{at}" for at in self._places)))
@@ -96,11 +99,11 @@ class _Driver:
             f"  %left = sub i64 %count, %at\n  %is_last = icmp ult i64 %left, {_BLOCK}",
             f"  %size = select i1 %is_last, i64 %left, i64 {_BLOCK}",
             *self._elements(),
-            f"  %any = call i8 @ulpcheck.first({passed})\n  %has_doubt = icmp ne i8 %any, 0",
+            f"  %any = call i32 @ulpcheck.first({passed})\n  %has_doubt = icmp ne i32 %any, 0",
             f"  br i1 %has_doubt, label %again, label %next\nagain:\n  call void @ulpcheck.exact({passed})\n  br label %next",
         ]
         head = f"define void @{LOOP}(ptr %unused, i64 %elements, {self._arrays}) {{\nentry:"
-        start = f"  %doubts = alloca [{_BLOCK} x i8]\n  %count = udiv i64 %elements, {self._shape.lanes}"
+        start = f"  %doubts = alloca [{_BLOCK} x i32]\n  %count = udiv i64 %elements, {self._shape.lanes}"
         return [head, start, *_loop("block", body, _BLOCK), "  ret void\n}"]
 
 
@@ -119,13 +122,14 @@ def _logging(primitive: Primitive, number: int, log: str, lines: int) -> str:
     return "\n".join([f"define internal {head_of(f'{PRIMITIVE}{number}', primitive)} {{", *body, f"  ret {values[1]}\n}}"])
 
 
-def _provisional_item(text: str) -> str | None:
-    """None for code that keeps state, or whose calls could not all be inlined."""
+def _provisional_item(text: str, primitives: Sequence[Primitive], model: Model) -> tuple[str, list[Primitive]]:
+    """Also the primitives that it numbers. None of either for code that keeps state, or that was not all inlined."""
     item = re.search(rf"^define [^\n]*@{ITEM}\(.*?^}}", text, re.MULTILINE | re.DOTALL)
     if not item or len(re.findall("^define ", text, re.MULTILINE)) > 1 or re.search(r"^@\S+ = [\w ]*\bglobal ", text, re.MULTILINE):
-        return None
-    own = re.sub(rf"{PRIMITIVE}(\d+)\(", rf"{_PROVISIONAL}\1(ptr %doubt, ", item[0])
-    return own.replace(f"@{ITEM}(", f"{_PROVISIONAL}(ptr %doubt, ", 1)
+        return "", []
+    own, spared = without_repeated_checks(item[0], primitives, model)
+    own = re.sub(rf"{PRIMITIVE}(\d+)\(", rf"{_PROVISIONAL}\1(ptr %doubt, ", own)
+    return own.replace(f"@{ITEM}(", f"{_PROVISIONAL}(ptr %doubt, ", 1), spared
 
 
 class Linked:
@@ -146,16 +150,17 @@ class Linked:
         constructors = re.findall(r"ptr (@[^,]+), ptr", "".join(re.findall(r"^@llvm.global_ctors.*", text, re.MULTILINE)))
         # What LLVM concluded of memory while the primitives were pure no longer holds.
         text = re.sub(rf"(?m)^(declare [^\n]*{PRIMITIVE}|@llvm.global_ctors|attributes ).*|(?<=[)\w]) #\d+(?=,| \{{|$)", "", text)
-        provisional = _provisional_item(text) if shape and rounding == "nearest" and log is None else None
+        is_plain = shape and rounding == "nearest" and log is None
+        provisional, spared = _provisional_item(text, primitives, model) if is_plain else ("", [])
         parts: dict[str, str] = {}
         for number, primitive in ((number, primitives[number]) for number in used):
             symbol = f"{PRIMITIVE}{number}" if log is None else f"@ulpcheck.logged{number}"
             parts |= definition(head_of(symbol, primitive), primitive, setting)
             if log is not None:
                 parts[symbol] = _logging(primitive, number, "@ulpcheck.log", len(log))
-            if provisional:
-                parts |= definition(head_of(f"{_PROVISIONAL}{number}", primitive, "ptr %doubt"), primitive, setting, True)
-        lines = [text, provisional or "", *(part for name, part in parts.items() if name[:5] != "llvm." or f"@{name}(" not in text)]
+        for number, primitive in enumerate(spared):
+            parts |= definition(head_of(f"{_PROVISIONAL}{number}", primitive, "ptr %doubt"), primitive, setting, True)
+        lines = [text, provisional, *(part for name, part in parts.items() if name[:5] != "llvm." or f"@{name}(" not in text)]
         if shape:
             driver = _Driver(shape)
             lines += driver.exact() + driver.provisional(bool(provisional)) + driver.loop()
@@ -173,7 +178,7 @@ class Linked:
 
     def _load(self, source: str, kept: tuple[str, ...]) -> None:
         def build() -> bytes:
-            return bytes(target_machine(host()).emit_object(optimised(source, kept, vectorise=True)))
+            return bytes(gathering_machine().emit_object(optimised(source, kept, vectorise=True)))
 
         code = cached("code", digest(source, toolchain(), "emulated"), build)
         for name, table in self._tables.items():

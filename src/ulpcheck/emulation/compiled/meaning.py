@@ -11,7 +11,7 @@ from ulpcheck.emulation.integers import count_zeros, shift
 from ulpcheck.emulation.lowering import Provisional
 from ulpcheck.emulation.models import Model
 from ulpcheck.kernels.cpu.scalar import TableSymbol, to_scalar
-from ulpcheck.kernels.graph import Value, u8, unsigned
+from ulpcheck.kernels.graph import Value, u32, unsigned
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.numbers.formats import Rounding
 
@@ -60,7 +60,8 @@ def _result(do: Arithmetic, patterns: list[Value]) -> Value:
     assert function
     if function in PATTERN_FUNCTIONS.values():
         return function(do, *patterns)
-    values = map(do.unpacked, patterns, primitive.operands)
+    values = list(map(do.unpacked, patterns, primitive.operands))
+    do.rules.already_flushed.update(values[place].id for place in primitive.flushed)
     context = [do] if _is_on_floats(primitive) else [do.model] if follows_model(primitive) else []
     return do.packed(function(*context, *values))
 
@@ -68,17 +69,18 @@ def _result(do: Arithmetic, patterns: list[Value]) -> Value:
 def definition(head: str, primitive: Primitive, setting: Setting, provisional: bool = False) -> dict[str, str]:
     """By name, the function and the declarations that it needs. Its parameters in `head` are x0, x1 and so on.
 
-    A provisional one also has the pointer `doubt`, to a byte that it sets where its result may be wrong.
+    A provisional one also has the pointer `doubt`, to a word that it sets where its result may be wrong.
     """
     modes = [setting.rounding]
 
     def body(program: Program) -> None:
         do = Arithmetic(primitive, setting.model, setting.rounding, program, provisional)
+        do.rules.checks_nan = not primitive.passes_nan
         patterns = [program.load(f"x{at}", unsigned(width_of(type))) for at, type in enumerate(primitive.operands)]
         program.store("result", _result(do, patterns))
         modes.append(do.host_rounding)
         if isinstance(do.rules, Provisional):
-            program.store("doubt", u8(do.rules.doubt))
+            program.store("doubt", u32(do.rules.doubt))
 
     lines, stored, declarations = to_scalar(trace(body), setting.table_symbol)
     result = f"i{width_of(primitive.result)} {stored['result']}"
@@ -87,6 +89,6 @@ def definition(head: str, primitive: Primitive, setting: Setting, provisional: b
         leave, enter = (f"call void @llvm.set.rounding(i32 {_MODES[mode]})" for mode in modes)
         lines = [enter, *lines, f"store volatile {result}, ptr {SINK}", leave]
     if provisional:
-        lines += ["%before = load i8, ptr %doubt", f"%now = or i8 %before, {stored['doubt']}"]
-        lines.append("store i8 %now, ptr %doubt")
+        lines += ["%before = load i32, ptr %doubt", f"%now = or i32 %before, {stored['doubt']}"]
+        lines.append("store i32 %now, ptr %doubt")
     return declarations | {head: "\n".join([f"define internal {head} alwaysinline {{\nentry:", *lines, f"ret {result}\n}}"])}

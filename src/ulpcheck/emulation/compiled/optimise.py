@@ -10,7 +10,7 @@ from ulpcheck.emulation.compiled.llvm.rewrite import HOST_FUNCTIONS
 from ulpcheck.emulation.compiled.meaning import Setting, definition, follows_model
 from ulpcheck.emulation.compiled.primitive import Primitive, width_of
 from ulpcheck.kernels.cpu.compiler import parse, target_machine
-from ulpcheck.kernels.cpu.native import host, toolchain
+from ulpcheck.kernels.cpu.native import has_feature, host, toolchain
 from ulpcheck.support.cache import cached, digest
 from ulpcheck.support.errors import IncompleteError, UsageError
 
@@ -31,9 +31,15 @@ def normalised(module: str) -> str:
         raise IncompleteError(f"LLVM {version} cannot read what this clang writes; use an older one: {error}") from None
 
 
+def gathering_machine() -> Any:
+    """Where LLVM takes gathers to be slow, it leaves all that leads to a table's index unvectorised."""
+    triple, cpu, features = host()
+    return target_machine((triple, cpu, features + ",+fast-gather" * has_feature("avx2")))
+
+
 def optimised(text: str, kept: tuple[str, ...], vectorise: bool = False) -> Any:
     """Only the functions that are `kept` can be called from outside."""
-    machine, module = target_machine(host()), parse(text, host()[0])
+    machine, module = gathering_machine(), parse(text, host()[0])
     module.data_layout = str(machine.target_data)
     for each in (*module.functions, *module.global_variables):
         if not each.is_declaration and each.name not in kept and not each.name.startswith("llvm."):

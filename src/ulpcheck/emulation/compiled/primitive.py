@@ -24,6 +24,8 @@ class Primitive(NamedTuple):
     operands: tuple[str, ...]
     modifiers: tuple[str, ...] = ()
     rounding: Rounding | None = None  # If it does not follow the mode in force.
+    flushed: tuple[int, ...] = ()  # The places of the operands that are known not to be subnormal.
+    passes_nan: bool = False  # A NaN that it returns makes a later result NaN too.
 
     @property
     def is_approximate(self) -> bool:

@@ -50,7 +50,7 @@ class _CompiledRunner(Runner):
         self._target, abi, state = target, target.abi, TargetState(target.rounding)
         self._log = np.zeros((_LOGGED_OPERATIONS, LOG_WIDTH), np.uint64) if target.sites else None
         arguments, results = (tuple(each.storage_bits for each in side) for side in (target.arguments, target.results))
-        shape = None if abi.batch else Shape(arguments, results, abi.lanes)
+        shape = None if abi.batch else Shape(arguments, results, abi.lanes, "reference" not in abi.results)
         self._linked = Linked(target.code, target.primitives, target.model, target.rounding, shape, self._log)
         with state:
             ctypes.CFUNCTYPE(None)(self._linked.address(SET_UP))()

@@ -34,7 +34,7 @@ _INSTRUCTION = re.compile(
     rf"  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?(\w+) ?((?:{_LICENCES})*)(?:(?:nuw|nsw|exact|nneg) )*(.*)"
 )
 _CALL = re.compile(rf"(.*?) (?:\([^@%]*\) )?(?:@({NAME})|asm [a-z ]*\"([^\"]*)\", \"[^\"]*\")\((.*)\)")
-_METADATA = re.compile(r"(?:,? ![\w.]+ !\d+| #\d+)+(?= \{$|$)| #\d+")
+_METADATA = re.compile(r"(?:,? ![\w.]+ !\d+| #\d+)+(?= \{$|$)| #\d+|(?<=^declare) !dbg !\d+")
 _DEVICE_ONLY = re.compile(r" addrspace\(\d+\)| spir_(?:func|kernel)|(?<=[ (])comdat(?:\([^)]*\))?(?=,| \{|$| align)")
 _INTRINSIC_ON_BITS = re.compile(r"llvm\.(?:is\.fpclass|masked\.|arithmetic\.fence)")
 _FLOAT_TYPE = re.compile(r"\b(?:half|bfloat|float|double|x86_fp80|fp128)\b")
