@@ -3,6 +3,7 @@
 import csv
 import math
 
+import mpmath
 import numpy as np
 import pytest
 from faults import faulty, faulty_values
@@ -220,3 +221,18 @@ def test_csv_overwrites_nothing_that_the_run_needs(tmp_path):
     (tmp_path / "x.csv").write_text("1\n")
     done = command("run", "expf", "--inputs", tmp_path / "x.csv", "--csv", tmp_path / "x.csv")
     assert (done.returncode, (tmp_path / "x.csv").read_text()) == (2, "1\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "exact", "zero"),
+    [("logf", mpmath.log, 1), ("lgammaf", mpmath.loggamma, 2), ("j0f", mpmath.j0, 2.4048255)],
+)
+def test_errors_keep_their_tolerance_beside_a_zero(name, exact, zero, tmp_path):
+    ends, path = [F32.hex(F32.encode(zero) + step) for step in (-6, -1)], tmp_path / "errors.csv"
+    result = ulpcheck.check(f"libm:{name}", range=ends, csv=path, jobs=1)
+    rows = list(csv.DictReader(path.read_text().splitlines()))
+    with mpmath.workprec(100):
+        pairs = [(float(row["result"]), exact(float(row["x"]))) for row in rows]
+        errors = np.array([float(mpmath.ldexp(r - y, 24 - mpmath.frexp(y)[1])) for r, y in pairs])
+    reported = [result.errors.ulp.mean, result.errors.ulp.rms, *(float(row["ulp"]) for row in rows)]
+    assert reported == pytest.approx([errors.mean(), np.sqrt((errors**2).mean()), *errors], rel=1e-4, abs=1e-5)

@@ -15,7 +15,7 @@ from ulpcheck.kernels.graph import Operand, Value, boolean, f64, i32, u32, u64
 from ulpcheck.limits.model import Bound
 from ulpcheck.numbers.formats import F64
 from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
-from ulpcheck.scoring.signed_errors import ROUNDINGS, Errors, Signed, relative, resolved
+from ulpcheck.scoring.signed_errors import ROUNDINGS, SHARE_BITS, ULP_BITS, Errors, Signed, relative, resolved
 from ulpcheck.screens.evaluator import GAP, Enclosure
 from ulpcheck.screens.float32.evaluators import power_of_two
 
@@ -300,7 +300,8 @@ class _FromEnclosure:
         counts_steps = any(bound.measure == "steps" for bound in rules.bounds)
         far_past = self.value - self.bound > 2 * self._largest() + 2
         doubt = (self.due_in_doubt & (near | counts_steps) & ~far_past) | self.sign_in_doubt
-        scored_doubt = bin_in_doubt | (may_be_within & ~within) | self.binade_in_doubt
+        vague = self.bound > ops.maximum(self.error * 2.0**-SHARE_BITS, 2.0**-ULP_BITS)  # For the signed error.
+        scored_doubt = bin_in_doubt | (may_be_within & ~within) | self.binade_in_doubt | vague
 
         sign_flags = ZERO_SIGN | flag(exact_zero & output.signs_prescribed, FATAL)
         unscored = on_value & wrong_zero

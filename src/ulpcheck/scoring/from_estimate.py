@@ -21,6 +21,7 @@ from ulpcheck.kernels.graph import Value, boolean, f64, u32
 from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import EXPONENT, MAGNITUDE, high_i32, high_i32_rounded_up
 from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
+from ulpcheck.scoring.signed_errors import SHARE_BITS, ULP_BITS
 from ulpcheck.screens.evaluator import Estimate
 
 _HALF, _ONE = error_code_of(0.5), error_code_of(1.0)
@@ -127,13 +128,20 @@ class _FromEstimate:
         surely, possibly = meets(0), meets(1)
         return ~possibly, possibly & ~surely
 
+    def _is_vague(self) -> Value:
+        """Whether the bound is too wide for the signed error, as it may be beside a zero of the function."""
+        if self.estimate.bound is None or self.estimate.tight:
+            return boolean(False)
+        spread = self._in_ulps(self.bound)
+        return (spread >= error_code_of(2.0**-ULP_BITS)) & (spread >= self.upper - (SHARE_BITS << 20))
+
     def score(self) -> tuple[Score, Value]:
         format, returned = self.format, self.lane.returned
         over, limit_in_doubt = self._limit()
         error_code = ops.where(self.perfect, 0, ops.maximum(self.upper, 0) + 1).view(u32)
         flags = flag(self.misrounded, MISROUNDED) | flag(over, OVER_LIMIT)
         at_edge = _differ_above(self.upper, self.lower, 18) & (self.upper >= _HALF) & (self.lower < _PAST_EDGES)
-        unsure = at_edge | self.straddles | self.side_in_doubt | limit_in_doubt
+        unsure = at_edge | self.straddles | self.side_in_doubt | limit_in_doubt | self._is_vague()
         if not format.has_zero:
             unsure |= self.most_y < self.binade
         # The largest value's high word is rounded down, so that every y that could overflow is counted in.

@@ -15,6 +15,8 @@ from ulpcheck.screens.evaluator import Estimate
 # The square of an error within 2^+-400 is safe to sum. Any other error is first scaled by 2^-+RESCALING.
 _SAFE, RESCALING = 2.0**400, 600
 ROUNDINGS = 2.0**-49  # Of an error: covers the few roundings in working it out.
+# A guess at an error needs a bound under 2^-ULP_BITS ULP, which `resolved` may double, or 2^-SHARE_BITS of it.
+ULP_BITS, SHARE_BITS = 18, 14
 _BINADE = 0x7FF << 52
 
 
