@@ -236,3 +236,9 @@ def test_errors_keep_their_tolerance_beside_a_zero(name, exact, zero, tmp_path):
         errors = np.array([float(mpmath.ldexp(r - y, 24 - mpmath.frexp(y)[1])) for r, y in pairs])
     reported = [result.errors.ulp.mean, result.errors.ulp.rms, *(float(row["ulp"]) for row in rows)]
     assert reported == pytest.approx([errors.mean(), np.sqrt((errors**2).mean()), *errors], rel=1e-4, abs=1e-5)
+
+
+def test_the_mixed_lane_pass_keeps_to_the_distribution():
+    result = ulpcheck.check(np.exp, distribution="normal:0,1", samples=10**4, max_abs=1e-3, jobs=1)
+    assert result.passed and result.coverage.mixed_lane_inputs
+    assert all(abs(result.values(case.input)[0]) < 9 for case in result.worst)

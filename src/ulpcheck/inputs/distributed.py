@@ -107,6 +107,7 @@ class Distributed(InputSet):
 
     kind = "sample"
     seed: int
+    takes_hard_inputs = False
 
     def __init__(self, extents: Sequence[Extent], distribution: str, count: int, seed: int, extra: Columns) -> None:
         super().__init__(extents)

@@ -59,7 +59,10 @@ def replayable(caller: Caller, place: int, case: Case) -> Case:
 
 def _pool(plan: Plan) -> Columns:
     """Some of the run's own inputs: ordinary ones, hard ones, and all the special ones."""
-    hard, formats = hard_cases(plan.rules), plan.inputs.formats
+    formats = plan.inputs.formats
+    if not plan.inputs.takes_hard_inputs:
+        return distinct(plan.inputs.probes(_PROBES + _HARD), Regions(formats))
+    hard = hard_cases(plan.rules)
     hard = picked(hard, plan.inputs.admits(hard))
     hard = picked(hard, spread(_HARD, len(hard[0]))) if len(hard[0]) else hard
     special = joined(plan.special_inputs, fillers(formats))
