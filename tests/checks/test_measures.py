@@ -242,3 +242,14 @@ def test_the_mixed_lane_pass_keeps_to_the_distribution():
     result = ulpcheck.check(np.exp, distribution="normal:0,1", samples=10**4, max_abs=1e-3, jobs=1)
     assert result.passed and result.coverage.mixed_lane_inputs
     assert all(abs(result.values(case.input)[0]) < 9 for case in result.worst)
+
+
+@pytest.mark.parametrize("limit", [{"max_rms": 0.016, "measure": "rel"}, {"max_bias": 1000, "measure": "abs"}])
+def test_infinity_fails_a_limit_on_an_average(limit):
+    def exp_up_to(largest):
+        return on_values(
+            "exp", lambda x: np.where((y := np.exp(x.astype(float))) > largest, np.inf, y).astype("f2"), F16
+        )
+
+    assert run(exp_up_to(60000), range=[1, 12], **limit).reasons == ["11 results infinite where a finite one is due"]
+    assert run(exp_up_to(65520), range=[1, 12], **limit).passed

@@ -279,7 +279,11 @@ class Result:
     @property
     def has_limit(self) -> bool:
         """Whether its error is held to anything: each result's, or their mean or RMS."""
-        return self.limit is not None or bool(self.options.keys() & {"max-bias", "max-rms"})
+        return self.limit is not None or self.limits_averages
+
+    @property
+    def limits_averages(self) -> bool:
+        return bool(self.options.keys() & {"max-bias", "max-rms"})
 
     @property
     def limit_line(self) -> float | None:

@@ -1,7 +1,6 @@
 """Applies a run's requirements to what it found."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ulpcheck.records.result import UNITS, Finding, Result
 
@@ -60,9 +59,11 @@ def _has_excused_infinity(result: Result) -> bool:
     return bool(unseen and limits and limits <= {"max-abs", "max-rel"})
 
 
-def mark_failures(findings: Sequence[Finding], fatal: Mapping[str, int], options: Mapping[str, Any]) -> list[str]:
+def mark_failures(findings: Sequence[Finding], fatal: Mapping[str, int], result: Result) -> list[str]:
     """Marks the findings that fail the run, and words each. `fatal` is as for `apply_verdict`."""
-    failures, required = [], ("over-limit", *options.get("require", []))
+    failures, required = [], ["over-limit", *result.options.get("require", [])]
+    if result.limits_averages and result.measure != "ulp":  # A finite number stands in for an infinity in a mean.
+        required.append("early-overflow")
     for finding in findings:
         count = finding.count if finding.kind in required else fatal.get(finding.kind, 0)
         finding.fails = count > 0
@@ -77,7 +78,7 @@ def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int
     `lacks_values` says that some inputs are held to nothing because the reference has no value there.
     """
     require, ceiling = result.options.get("require", []), result.options.get("max-misrounded")
-    failures = mark_failures(result.findings, fatal, result.options)
+    failures = mark_failures(result.findings, fatal, result)
     if wrong := [case.name for case in result.special_cases if not case.ok]:
         failures.append(f"special case{'' if len(wrong) == 1 else 's'} failed: {', '.join(wrong)}")
     if ceiling is not None and result.misrounded > ceiling:

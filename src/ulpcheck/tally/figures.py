@@ -135,7 +135,7 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
     for output, own in zip(result.outputs, found.outputs, strict=False):
         _write_figures(output, own, signature)
         _write_errors(output, own, result, arguments[0])
-        mark_failures(output.findings, _fatal(own), result.options)
+        mark_failures(output.findings, _fatal(own), result)
     if result.outputs:
         _join_errors(result)
     else:
