@@ -253,3 +253,7 @@ def test_infinity_fails_a_limit_on_an_average(limit):
 
     assert run(exp_up_to(60000), range=[1, 12], **limit).reasons == ["11 results infinite where a finite one is due"]
     assert run(exp_up_to(65520), range=[1, 12], **limit).passed
+
+
+def test_an_exact_function_meets_a_limit_on_an_average():
+    assert ulpcheck.check("libm:frexpf", samples=1000, max_rms=0.1, measure="abs", jobs=1).passed

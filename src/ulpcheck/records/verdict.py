@@ -39,9 +39,9 @@ def average_errors(result: Result) -> dict[str, float]:
     return {"max-bias": max(abs(figures.mean), abs(figures.outward)), "max-rms": figures.rms}
 
 
-def _average_reasons(result: Result) -> tuple[list[str], list[str]]:
+def _average_reasons(result: Result, is_exact: bool) -> tuple[list[str], list[str]]:
     """The limits on averages that are broken, and those that could not be checked."""
-    failures, gaps, sizes = [], [], average_errors(result)
+    failures, gaps, sizes = [], [], {"max-bias": 0.0, "max-rms": 0.0} if is_exact else average_errors(result)
     for option, name in (("max-bias", "bias"), ("max-rms", "RMS error")):
         if (limit := result.options.get(option)) is not None:
             if option not in sizes:
@@ -72,10 +72,13 @@ def mark_failures(findings: Sequence[Finding], fatal: Mapping[str, int], result:
     return failures
 
 
-def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int, lacks_values: bool = False) -> None:
+def apply_verdict(
+    result: Result, fatal: Mapping[str, int], promised_inputs: int, lacks_values: bool = False, is_exact: bool = False
+) -> None:
     """`fatal` counts, by kind, the wrong classes and zero signs that break a promise.
 
-    `lacks_values` says that some inputs are held to nothing because the reference has no value there.
+    `lacks_values` says that some inputs are held to nothing because the reference has no value there. `is_exact`
+    says that every output is right or wrong, and so has no error.
     """
     require, ceiling = result.options.get("require", []), result.options.get("max-misrounded")
     failures = mark_failures(result.findings, fatal, result)
@@ -97,7 +100,8 @@ def apply_verdict(result: Result, fatal: Mapping[str, int], promised_inputs: int
     elif not promised_inputs:
         gaps.append("nothing was checked: the specification promises nothing for any of these inputs")
     wrong_signals, unobserved = _signal_reasons(result, require)
-    off_average, unmeasured = ([], []) if gaps else _average_reasons(result)  # A part's averages are not the whole's.
+    # A part's averages are not the whole's.
+    off_average, unmeasured = ([], []) if gaps else _average_reasons(result, is_exact)
     failures, gaps = failures + wrong_signals + off_average, gaps or unobserved + unmeasured
     result.reasons = failures + gaps
     result.verdict = "incomplete" if coverage.interrupted else "fail" if failures else "incomplete" if gaps else "pass"

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context, Decimal
 from itertools import pairwise
 
+from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions.output import ExactOutput
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.judge.outcome import EDGES, error_at
 from ulpcheck.numbers.formats import FORMATS, FloatFormat, Format
@@ -123,6 +125,11 @@ def _write_figures(record: Result | OutputFigures, tally: Tally, signature: Sign
     record.findings = [_finding(kind, tally, signature) for kind in FINDING_KINDS if kind in tally.cells]
 
 
+def _is_exact(result: Result) -> bool:
+    function = None if "reference" in result.options else FUNCTIONS.get(result.function)
+    return function is not None and all(isinstance(output, ExactOutput) for output in function.outputs)
+
+
 def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> None:
     """The result must already list its outputs, if it has several."""
     tally, signature = Tally.worst_of(found.outputs), Signature(tuple(arguments), ())
@@ -152,4 +159,4 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
     result.target_details |= {name: value for name, value in found.code.details.items() if name != PROBE_RESULTS}
     result.oracle.judged, result.oracle.audited = counts["judged"], counts["audited"]
     record_proof(result.oracle, found.caveats)
-    apply_verdict(result, _fatal(tally), counts["inputs"] - counts["outside"], lacks_values)
+    apply_verdict(result, _fatal(tally), counts["inputs"] - counts["outside"], lacks_values, _is_exact(result))
