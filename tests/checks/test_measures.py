@@ -187,6 +187,7 @@ def test_repeats_weigh_on_the_mean_and_not_on_the_split(tmp_path):
         ({"skip": "inf", "include": ["inf"]}, "outside --skip inf"),
         ({"measure": "norm"}, "unknown value"),
         ({"rtol": -1}, "cannot be negative"),
+        ({"csv": "-"}, "cannot write to standard output"),
     ],
 )
 def test_what_cannot_be_done_is_refused(options, message):

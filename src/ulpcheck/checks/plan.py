@@ -169,6 +169,8 @@ def special_inputs(target: Target, rules: Sequence[Rules]) -> Columns:
 
 
 def make_plan(target: Target, options: Options) -> Plan:
+    if options.csv == "-":
+        raise UsageError("--csv cannot write to standard output; name a file")
     rules, definition = make_rules(target, options)
     special = special_inputs(target, rules)
     inputs = choose_inputs(options, rules, special, on_gpu=target.gpu is not None)
