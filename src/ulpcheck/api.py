@@ -87,9 +87,9 @@ def is_code(path: str) -> bool:
 
 def run_plan(plan: Plan, progress: Progress | None = None, may_shrink: bool = True) -> Result:
     if plan.inputs.kind == "search":
-        from ulpcheck.checks.search.run import Search
+        from ulpcheck.checks.search.run import search
 
-        return carry_out(Search(plan), progress)
+        return search(plan, progress)
     if may_shrink and can_shrink(plan.options):
         return sweep_within_budget(plan, progress)
     return carry_out(Sweep(plan), progress)

@@ -258,3 +258,12 @@ def test_infinity_fails_a_limit_on_an_average(limit):
 
 def test_an_exact_function_meets_a_limit_on_an_average():
     assert ulpcheck.check("libm:frexpf", samples=1000, max_rms=0.1, measure="abs", jobs=1).passed
+
+
+def test_a_search_is_held_to_the_averages_of_a_sample():
+    target, options = faulty("exp", lambda x: 40.0 * (abs(x - 1.3) < 0.01)), {"range": [1, 2], "jobs": 1}
+    sampled, steered = run(target, samples=2**18, **options), run(target, rounds=20, **options)
+    assert steered.errors.ulp.mean > 2 and sampled.errors.ulp.mean == pytest.approx(0.8, abs=0.01)
+    held = run(target, rounds=20, max_bias=1, **options)
+    assert held.passed and held.errors.ulp.rms == sampled.errors.ulp.rms and held.histogram == steered.histogram
+    assert run(target, rounds=1, max_bias=0.7, **options).reasons[0].startswith("the bias is 0.")

@@ -177,10 +177,11 @@ def _may_count_as(kind: str, ulp: float | None, old: Figures) -> bool:
     return ulp is None if kind == "wrong-class" else kind in old.counts
 
 
-def regressions(whole: Figures, part: Figures, counted_once: bool) -> list[Change]:
+def regressions(whole: Figures, part: Figures, counted_once: bool, with_averages: bool = False) -> list[Change]:
     """What a run of other inputs shows to be worse, if `whole` is taken to hold the worst there is.
 
     A count can be compared only if the inputs are distinct and among those of `whole`; else only a new kind is news.
+    Two searches can be compared `with_averages`, as those come from one sample.
     """
     known = whole.by_output()
 
@@ -191,7 +192,7 @@ def regressions(whole: Figures, part: Figures, counted_once: bool) -> list[Chang
     return [
         change
         for change in changes(whole, part)
-        if change.figure not in _AVERAGES and change.trend == "worse" and not is_loose(change)
+        if (with_averages or change.figure not in _AVERAGES) and change.trend == "worse" and not is_loose(change)
     ]
 
 

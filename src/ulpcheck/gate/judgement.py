@@ -140,7 +140,7 @@ def _changes_from(record: Record, now: Record, job: PlannedCheck, result: Result
     """None if the record sets no bound on the whole of this run."""
     if record.inputs == job.label and is_search(job.options):
         # Where a search goes depends on what it finds, so its counts mean nothing.
-        return regressions(record.figures, now.figures, counted_once=False)
+        return regressions(record.figures, now.figures, counted_once=False, with_averages=True)
     if record.has_same_inputs(now) or (record.inputs == job.label and record.input_set == now.input_set):
         added = {key: job.stored[key] for key in now.included if key not in record.included and key in job.stored}
         return changes(record.figures, now.figures, added)

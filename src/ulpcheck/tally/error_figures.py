@@ -64,6 +64,12 @@ def errors_of(totals: ErrorTotals | None, scored: int, max_ulp: float | None, ow
     return Errors(*(_figures(totals, each, scored, max_ulp, each == own_measure) for each in MEASURES))
 
 
+def take_averages(errors: Errors | None, source: Errors | None) -> None:
+    for measure in MEASURES if errors and source else ():
+        own, other = getattr(errors, measure), getattr(source, measure)
+        own.mean, own.outward, own.rms = other.mean, other.outward, other.rms
+
+
 def _worst_figures(outputs: Sequence[ErrorFigures]) -> ErrorFigures:
     if not (scored := [each for each in outputs if each.worst]):
         return ErrorFigures()

@@ -11,11 +11,11 @@ from ulpcheck.judge.outcome import EDGES, error_at
 from ulpcheck.numbers.formats import FORMATS, FloatFormat, Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.records.caveat import record_proof, texts
-from ulpcheck.records.result import FINDING_KINDS, Bin, Case, Classes, Finding, OutputFigures, Region, Result
+from ulpcheck.records.result import FINDING_KINDS, Bin, Case, Classes, Errors, Finding, OutputFigures, Region, Result
 from ulpcheck.records.verdict import apply_verdict, mark_failures
 from ulpcheck.scoring.summary import ABOVE
 from ulpcheck.tally.diagnosis import diagnose
-from ulpcheck.tally.error_figures import by_size, errors_of, worst_errors
+from ulpcheck.tally.error_figures import by_size, errors_of, take_averages, worst_errors
 from ulpcheck.tally.error_totals import IN_DOMAIN, kept
 from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells
 from ulpcheck.tally.loaded_code import PROBE_RESULTS
@@ -125,13 +125,17 @@ def _write_figures(record: Result | OutputFigures, tally: Tally, signature: Sign
     record.findings = [_finding(kind, tally, signature) for kind in FINDING_KINDS if kind in tally.cells]
 
 
+def _all_errors(result: Result) -> list[Errors | None]:
+    return [result.errors, *(each.errors for each in result.outputs)]
+
+
 def _is_exact(result: Result) -> bool:
     function = None if "reference" in result.options else FUNCTIONS.get(result.function)
     return function is not None and all(isinstance(output, ExactOutput) for output in function.outputs)
 
 
-def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> None:
-    """The result must already list its outputs, if it has several."""
+def fill_in(result: Result, found: RunTally, arguments: Sequence[Format], sample: Result | None = None) -> None:
+    """The result must already list its outputs, if it has several. `sample` gives a search its means."""
     tally, signature = Tally.worst_of(found.outputs), Signature(tuple(arguments), ())
     counts, coverage = tally.counts, result.coverage
     coverage.inputs, coverage.mixed_lane_inputs = counts["inputs"], counts["mixed"]
@@ -147,6 +151,9 @@ def fill_in(result: Result, found: RunTally, arguments: Sequence[Format]) -> Non
         _join_errors(result)
     else:
         _write_errors(result, found.outputs[0], result, arguments[0])
+    if sample is not None:
+        for own_errors, source in zip(_all_errors(result), _all_errors(sample), strict=True):
+            take_averages(own_errors, source)
     if found.state_faults:
         note = "; ".join(sorted(found.state_faults))
         result.findings.append(Finding("fp-state", len(found.state_faults), None, [], note=note))

@@ -9,7 +9,8 @@ from typing import Any, cast
 import numpy as np
 
 from ulpcheck.checks.choose_inputs import hard_cases
-from ulpcheck.checks.plan import Plan
+from ulpcheck.checks.loop import Progress, carry_out
+from ulpcheck.checks.plan import Plan, make_plan
 from ulpcheck.checks.search.rounds import Rounds, Task, round_size, shared_batches
 from ulpcheck.checks.search.search_worker import search_task, warm_up
 from ulpcheck.checks.search.strategy import Candidate
@@ -19,7 +20,7 @@ from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.search_seeds import SearchInputs
 from ulpcheck.numbers.arrays import picked
 from ulpcheck.records.result import Result
-from ulpcheck.support.errors import UsageError
+from ulpcheck.support.errors import Interrupted, UsageError
 from ulpcheck.support.signals import uninterrupted
 from ulpcheck.tally.tally import RunTally
 from ulpcheck.workers.executor import Executor, Job
@@ -28,6 +29,7 @@ from ulpcheck.workers.executor import Executor, Job
 _SHARE_THAT_MUST_FIT = 0.75
 _ROUNDS_FORESEEN = 1 << 9
 _WARMING_SEEDS, _WARMING_TASKS = 1 << 15, 16  # Enough seeds to enter every binade of float64.
+_AVERAGED_SAMPLES = 1 << 18
 _ZOOM_BITS = 8  # In a checkpoint, a candidate's output is stored above its zoom.
 
 
@@ -48,7 +50,7 @@ class Search(Sweep):
 
     job: Job[Any, tuple[RunTally, Any]] = search_task
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, sample: Result | None = None) -> None:
         self._options, self._spent = plan.options, 0.0  # The seconds of earlier processes.
         self._set_up_from = monotonic()
         self._started: float | None = None  # When the set-up ended, and the clock started.
@@ -61,7 +63,7 @@ class Search(Sweep):
         if plan.target.takes_vectors:
             inputs = inputs.for_mixed_lanes(hard_cases(plan.rules))
         super().__init__(replace(plan, options=options, inputs=inputs))
-        self.result = blank_result(plan)
+        self.result, self.sample = blank_result(plan), sample
         self._rounds = Rounds(inputs)
         self._inputs_before = 0  # Of the whole rounds.
 
@@ -153,6 +155,26 @@ class Search(Sweep):
         self.result.command = command_of(self.result.target, repeat)
         if self._options.search and self._started is not None:
             timing = timing | {"setup_seconds": self._started - self._set_up_from}
+        if self.sample is not None:
+            size = self.sample.coverage.inputs
+            notes = [
+                *notes,
+                f"The means and the RMS error are those of {size:,} inputs that the search did not choose.",
+            ]
         result = super().record(timing, notes, interrupted)
         coverage.exhaustive = inputs == self.plan.inputs.size
         return result
+
+
+def search(plan: Plan, progress: Progress | None) -> Result:
+    """Its inputs crowd where the error is large, so a limit on an average is judged on a sample that runs first."""
+    options, sample = plan.options, None
+    if (options.max_bias, options.max_rms) != (None, None):
+        options = replace(
+            options, search=None, rounds=None, inputs=None, include=(), limits=(), checkpoint=None, csv=None
+        )
+        try:
+            sample = carry_out(Sweep(make_plan(plan.target, replace(options, samples=_AVERAGED_SAMPLES))), None)
+        except Interrupted:
+            raise Interrupted from None  # What the sample found is no part of the search.
+    return carry_out(Search(plan, sample), progress)

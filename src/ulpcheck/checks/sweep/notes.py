@@ -16,8 +16,6 @@ def plan_notes(plan: Plan) -> Iterator[str]:
         by_mode = rules.definition == name_in_mode(asked, rules.rounding)
         cause = f"--rounding {rules.rounding}" if by_mode else options.spec or plan.target.claim.spec
         yield f"Under {cause}, {asked} is {rules.definition}, and was judged as that."
-    if inputs.kind == "search" and (options.max_bias, options.max_rms) != (None, None):
-        yield "A search's inputs crowd where the error is large, and so weigh on its bias and RMS error."
     for limit in options.limits:
         entered, subject = is_entered(limit, rules, inputs), f"the limit on {spell_range(limit)}"
         if entered is None:

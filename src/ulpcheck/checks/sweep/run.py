@@ -29,6 +29,7 @@ class Sweep(Check[RunTally, Result]):
     """The mixed-lane pass is kept apart from what was found, since every shard and every resumption has its own."""
 
     job: Job[Any, tuple[RunTally, Any]] = do_task
+    sample: Result | None = None  # Where the means come from, if not from its own inputs.
 
     def __init__(self, plan: Plan) -> None:
         super().__init__([plan.target], plan.inputs, plan.options, plan.identity, RunTally.empty(len(plan.rules)))
@@ -96,7 +97,7 @@ class Sweep(Check[RunTally, Result]):
         result.timing = timing | ({"gpu_seconds": seconds["gpu"]} if "gpu" in seconds else {})
         result.coverage.interrupted = interrupted
         result.partial = None if interrupted else shard_of(self, mixed=self.mixed.to_dict())
-        fill_in(result, self.found.with_mixed(self.mixed), self.inputs.formats)
+        fill_in(result, self.found.with_mixed(self.mixed), self.inputs.formats, self.sample)
         result.notes += notes
         if self.options.csv:
             try:
