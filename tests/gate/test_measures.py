@@ -80,3 +80,12 @@ def test_compare_is_in_ulps_unless_a_measure_is_asked_for(tmp_path):
     assert compared("old.json", "new.json", "--measure=abs", "--report=c.html", "--report=c.svg").returncode == 0
     assert all('class="old mean"' in (tmp_path / name).read_text() for name in ("c.html", "c.svg"))
     assert compared("old.json", "new.json", "--report", "old.json").returncode == 2
+
+
+def test_an_outlier_does_not_hide_a_larger_bias(tmp_path):
+    config = f'baseline = "baseline.json"\n{SQRT}exhaustive = true\nrange = [1, 1.01]\nmax-bias = 9\nmeasure = "abs"\n'
+    write_sqrt(tmp_path, "np.where(x < 1.000002, 50000, 0)")
+    run_gate(tmp_path, config, update=True)
+    write_sqrt(tmp_path, "np.where(x < 1.000002, 50000, 1)")
+    ((reason,),) = [check.reasons for check in run_gate(tmp_path, config).checks]
+    assert reason.startswith("worse than the baseline in bias")

@@ -94,7 +94,7 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def _without_unused(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    unused = [("outputs", {}), ("measure", "ulp"), ("max_error", None), ("averages", {})]
+    unused = [("outputs", {}), ("measure", "ulp"), ("max_error", None), ("averages", {}), ("rms", None)]
     return dict(item for item in items if item not in unused)
 
 

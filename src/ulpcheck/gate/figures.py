@@ -22,7 +22,7 @@ _OF_ONE_INPUT = ("wrong-class", "zero-sign", "early-overflow", "flushed", "out-o
 # Someone who measures absolute or relative error has no stake in rounding, nor in the other findings.
 _IN_ANY_MEASURE = ("wrong-class", "early-overflow", "fp-state")
 _AVERAGES = ("bias", "rms")  # Those of other inputs cannot be compared.
-_OF_AN_AVERAGE = 1e-4  # Its tolerance, as a share of the RMS error, or else of the largest.
+_OF_AN_AVERAGE = 1e-4  # Its tolerance, as a share of the RMS error.
 
 
 def key_of(patterns: Input) -> str:
@@ -40,6 +40,7 @@ class Figures:
     measure: Measure = "ulp"  # Of `worst` and all that follows.
     max_error: bounded.Size | None = None  # Where the measure is not ULPs.
     averages: dict[str, bounded.Size] = field(default_factory=dict)  # The bias and the RMS, if the check limits them.
+    rms: bounded.Size | None = None  # With any of those, for their tolerance.
 
     @property
     def maximum(self) -> float | None:
@@ -93,7 +94,8 @@ def figures_of(result: Result, measure: Measure = "ulp") -> Figures:
     sizes = average_errors(result) if measure == result.measure else {}
     averages = {option.removeprefix("max-"): size for option, size in sizes.items() if option in result.options}
     max_error = None if measure == "ulp" else result.max_by(measure)
-    return Figures(result.max_ulp, counts, wrong, worst, outputs, measure, max_error, averages)
+    rms = sizes["max-rms"] if averages else None
+    return Figures(result.max_ulp, counts, wrong, worst, outputs, measure, max_error, averages, rms)
 
 
 def _inputs_with(finding: Finding, result: Result) -> int:
@@ -150,7 +152,7 @@ def _output_changes(old: Figures, new: Figures, added: dict[str, float | None]) 
     ceiling = max([old.maximum or 0, *(ulp or 0 for ulp in added.values())])
     trend = _trend(ceiling, new.maximum or 0, old.slack(ceiling))
     maximum = Change("max error", old.spell(ceiling if added else old.maximum, "-"), new.spell(new.maximum, "-"), trend)
-    tolerance = _OF_AN_AVERAGE * old.averages.get("rms", ceiling)
+    tolerance = _OF_AN_AVERAGE * (old.rms or 0)
     averages = [
         Change(name, old.spell(size), new.spell(new.averages[name]), _trend(size, new.averages[name], tolerance))
         for name, size in old.averages.items()
