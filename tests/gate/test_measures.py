@@ -89,3 +89,22 @@ def test_an_outlier_does_not_hide_a_larger_bias(tmp_path):
     write_sqrt(tmp_path, "np.where(x < 1.000002, 50000, 1)")
     ((reason,),) = [check.reasons for check in run_gate(tmp_path, config).checks]
     assert reason.startswith("worse than the baseline in bias")
+
+
+PROFILES = 'baseline = "baseline.json"\n[profile.quick]\nsamples = 500\n[profile.full]\nsamples = 1e5\n'
+PROFILES += f'{SQRT}range = [1, 4]\ndistribution = "uniform"\nmax-rms = 4e-6\nmeasure = "abs"\n'
+RARE = "(abs(x - 2.001) < 2e-4)"  # Only the full profile meets these.
+
+
+def test_another_profile_s_worst_inputs_are_tried_but_not_averaged(tmp_path):
+    def quick(steps):
+        write_sqrt(tmp_path, steps)
+        return run_gate(tmp_path, PROFILES, profile="quick").checks[0]
+
+    write_sqrt(tmp_path, steps := f"1000 * {RARE} + 20 * (abs(x - 1.1) < 0.05)")
+    for profile in ("quick", "full"):
+        assert run_gate(tmp_path, PROFILES, profile=profile, update=True).verdict == "pass"
+    unchanged = quick(steps)
+    assert (unchanged.status, unchanged.notes, unchanged.result.coverage.inputs) == ("pass", [], 500)
+    assert quick(f"{steps} + (x > 2.5)").reasons[0].startswith("worse than the baseline in rms")
+    assert "error at 0x4000" in quick(f"{steps} + {RARE}").reasons[0]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from ulpcheck.gate.figures import Change, Trend, changes, figures_of, key_of, newcomers, paired
+from ulpcheck.gate.figures import AVERAGES, Change, Trend, changes, figures_of, key_of, newcomers, paired
 from ulpcheck.records.result import UNITS, Measure, Region, Result
 from ulpcheck.records.suite import Check, Suite, overall_verdict
 from ulpcheck.reports import numbers, wording
@@ -121,14 +121,17 @@ def _compare_results(name: str, old: Result, new: Result, asked: Measure | None)
         key: {output: each.worst.get(key, 0.0) for output, each in after.by_output().items()}
         for key in _included(new) - _included(old)
     }
-    found = changes(before, after, added)
+    found, remarks = changes(before, after, added), []
+    if _included(new) != _included(old) and any(change.figure in AVERAGES for change in found):
+        found = [change for change in found if change.figure not in AVERAGES]
+        remarks.append("The bias and the RMS error are not compared, as the runs include different inputs.")
     if new.coverage.kind == "search":
         found = [change for change in found if change.figure not in before.by_output()[change.output].counts]
     olds, news = (dict(each.by_output()) | {"": each} for each in (old, new))
     sides = [(output, olds[output], news[output]) for output, _, _ in paired(before, after)]
     found += [change for side in sides for change in _limit_changes(*side, len(added))]
     order = {output: place for place, output in enumerate(news)}
-    comparison = CheckChanges(name, sorted(found, key=lambda change: order[change.output]), results=(old, new))
+    comparison = CheckChanges(name, sorted(found, key=lambda change: order[change.output]), remarks, (old, new))
     if old.measure == new.measure != measure and not asked:
         sizes = " to ".join(numbers.error(each.max_by(new.measure), 4) for each in (old, new))
         comparison.remarks.append(

@@ -21,7 +21,7 @@ _EXACT_EDGES_UP_TO = 1024  # Counts at other edges of the histogram may come fro
 _OF_ONE_INPUT = ("wrong-class", "zero-sign", "early-overflow", "flushed", "out-of-range")
 # Someone who measures absolute or relative error has no stake in rounding, nor in the other findings.
 _IN_ANY_MEASURE = ("wrong-class", "early-overflow", "fp-state")
-_AVERAGES = ("bias", "rms")  # Those of other inputs cannot be compared.
+AVERAGES = ("bias", "rms")  # Those of other inputs cannot be compared.
 _OF_AN_AVERAGE = 1e-4  # Its tolerance, as a share of the RMS error.
 
 
@@ -156,7 +156,7 @@ def _output_changes(old: Figures, new: Figures, added: dict[str, float | None]) 
     averages = [
         Change(name, old.spell(size), new.spell(new.averages[name]), _trend(size, new.averages[name], tolerance))
         for name, size in old.averages.items()
-        if name in new.averages and not added
+        if name in new.averages
     ]
     counts = [
         _count_change(kind, old, new, sum(_may_count_as(kind, ulp, old) for ulp in added.values()))
@@ -194,7 +194,7 @@ def regressions(whole: Figures, part: Figures, counted_once: bool, with_averages
     return [
         change
         for change in changes(whole, part)
-        if (with_averages or change.figure not in _AVERAGES) and change.trend == "worse" and not is_loose(change)
+        if (with_averages or change.figure not in AVERAGES) and change.trend == "worse" and not is_loose(change)
     ]
 
 

@@ -16,7 +16,7 @@ from ulpcheck.gate.figures import (
     worse_inputs,
 )
 from ulpcheck.gate.known import objections
-from ulpcheck.gate.plan import PlannedCheck, has_limit, is_search
+from ulpcheck.gate.plan import PlannedCheck, has_limit, is_averaged, is_search
 from ulpcheck.gate.ranges import ArgumentRanges
 from ulpcheck.inputs.files.read import read_inputs
 from ulpcheck.numbers.arrays import columns_of, joined
@@ -36,8 +36,8 @@ def judge(job: PlannedCheck, result: Result, run_stored: Retry, update: bool) ->
     if result.verdict == "incomplete":
         check.reasons = list(result.reasons)
         return check, None
-    # Inside a search, the stored inputs would steer it off the path that the baseline took.
-    retry = run_stored() if is_search(job.options) else None
+    # The stored inputs would steer a search off the path that the baseline took, and would weigh on a mean.
+    retry = run_stored() if is_search(job.options) or is_averaged(job.entry) else None
     _apply_limit(check, job, retry if retry is not None and result.passed and retry.verdict == "fail" else result)
     if job.records is None:
         return check, None
@@ -45,9 +45,9 @@ def judge(job: PlannedCheck, result: Result, run_stored: Retry, update: bool) ->
 
     def measured_in(measure: Measure) -> Record:
         figures = figures_of(result, measure)
-        return replace(
-            record, figures=figures if retry is None else _with_worst_of(figures, figures_of(retry, measure))
-        )
+        if retry is not None and is_search(job.options):
+            figures = _with_worst_of(figures, figures_of(retry, measure))
+        return replace(record, figures=figures)
 
     record = measured_in(result.measure)
     _apply_baseline(check, job, result, measured_in, run_stored if retry is None else lambda: retry, update)
@@ -117,13 +117,14 @@ def _apply_baseline(
         elif not (update and now.exhaustive):
             stored = [] if update else worse_inputs(record.figures, now.figures)
             _report(check, record, now, stored or _changes_in_overlap(record, result), update)
-    if compared or update:
+    if update or (compared and not is_averaged(job.entry)):
         return
-    message = f"the baseline has no record of these inputs ({job.label}); record them with --update-baseline"
-    if not has_limit(job.entry) or job.own_record is not None:
-        _fail(check, message)
-        return
-    check.notes.append(f"Only the worst inputs were compared: {message}.")
+    if not compared:
+        message = f"the baseline has no record of these inputs ({job.label}); record them with --update-baseline"
+        if not has_limit(job.entry) or job.own_record is not None:
+            _fail(check, message)
+            return
+        check.notes.append(f"Only the worst inputs were compared: {message}.")
     # A result lists just its own worst inputs. Where much has got worse, the stored ones are not among them.
     if check.status != "fail" and (retry := run_stored()) is not None:
         for record in records:

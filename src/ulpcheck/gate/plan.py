@@ -88,6 +88,14 @@ def is_search(options: Options) -> bool:
     return bool(options.search or options.rounds)
 
 
+def is_averaged(entry: Entry) -> bool:
+    """Whether the means of a sample or a list matter, so that no stored input may join it."""
+    options, declared = entry.options, entry.known.sizes if entry.known else {}
+    limits = (options.max_bias, options.max_rms, declared.get("max-bias"), declared.get("max-rms"))
+    matter = options.distribution != "binades" or any(each is not None for each in limits)
+    return matter and not (options.exhaustive or is_search(options))
+
+
 def _job(entry: Entry, request: GateRequest, baseline: Baseline | None) -> PlannedCheck:
     options, label = entry.options, inputs_label(entry.options)
     records = baseline.of(entry.name) if baseline and entry.uses_baseline else None
@@ -100,7 +108,7 @@ def _job(entry: Entry, request: GateRequest, baseline: Baseline | None) -> Plann
         for record in ordered
         for key in record.figures.worst_inputs()
     }
-    included = [] if options.exhaustive or is_search(options) else _inputs_to_add(stored, own)
+    included = [] if options.exhaustive or is_search(options) or is_averaged(entry) else _inputs_to_add(stored, own)
     declared = entry.known.include if entry.known and not options.exhaustive else ()
     asked = tuple(dict.fromkeys([*options.include, *declared, *(tuple(key.split(",")) for key in included)]))
     outside = _outside_range(entry, (*asked, *(tuple(key.split(",")) for key in stored)))
