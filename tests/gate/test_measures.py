@@ -6,6 +6,9 @@ import pytest
 from gate_support import SQRT, run_gate, write_sqrt
 from support import ulpcheck
 
+from ulpcheck.gate.compare import compare
+from ulpcheck.support.errors import UsageError
+
 GELU = 'baseline = "baseline.json"\n[[check]]\ntarget = "mine.py:gelu"\nfunction = "gelu"\nformat = "f32"\n'
 GELU += "samples = 1e5\nrange = [-8, 8]\njobs = 1\n"
 ROUGH, BETTER = 1.702, 1.773  # Their absolute errors are 0.020 and 0.014.
@@ -108,3 +111,19 @@ def test_another_profile_s_worst_inputs_are_tried_but_not_averaged(tmp_path):
     assert (unchanged.status, unchanged.notes, unchanged.result.coverage.inputs) == ("pass", [], 500)
     assert quick(f"{steps} + (x > 2.5)").reasons[0].startswith("worse than the baseline in rms")
     assert "error at 0x4000" in quick(f"{steps} + {RARE}").reasons[0]
+
+
+def test_errors_outside_a_domain_do_not_hide_a_regression_within_it(tmp_path):
+    def check_with(offset, setting="", **request):
+        body = f"(np.cos(x.astype(float)) + np.where(abs(x) > 3.2, 0.5, {offset})).astype(x.dtype)"
+        (tmp_path / "mine.py").write_text(f"import numpy as np\ndef cos(x):\n    return {body}\n")
+        config = 'baseline = "baseline.json"\n[[check]]\ntarget = "mine.py:cos"\nfunction = "cos"\nformat = "f32"\n'
+        config += f'spec = "vulkan"\nrange = [-10, 10]\nsamples = 1e4\njobs = 1\n{setting}'
+        return run_gate(tmp_path, config, **request).checks[0]
+
+    old, new, in_ulps = check_with(0, update=True), check_with(4e-4), check_with(4e-4, 'measure = "ulp"')
+    assert new.result.passed and new.reasons[0].startswith("worse than the baseline in max error")
+    assert in_ulps.status == "fail" and "within the domain" in " ".join(in_ulps.notes)
+    assert compare(old.result, new.result, "abs")[0].trend == "worse"
+    with pytest.raises(UsageError, match="run it again with --measure abs"):
+        compare(old.result, in_ulps.result, "abs")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from ulpcheck.gate.figures import AVERAGES, Change, Trend, changes, figures_of, key_of, newcomers, paired
+from ulpcheck.gate.figures import AVERAGES, Change, Trend, changes, figures_of, is_measured, key_of, newcomers, paired
 from ulpcheck.records.result import UNITS, Measure, Region, Result
 from ulpcheck.records.suite import Check, Suite, overall_verdict
 from ulpcheck.reports import numbers, wording
@@ -115,6 +115,11 @@ def _compare_results(name: str, old: Result, new: Result, asked: Measure | None)
     measure = asked or next((each.measure for each in (new, old) if "measure" in each.options), "ulp")
     if measure != "ulp" and None in (old.errors, new.errors):
         raise UsageError("a result of the first release has errors only in ULPs; run it again, or give --measure ulp")
+    if not (is_measured(old, measure) and is_measured(new, measure)):
+        raise UsageError(
+            f"a result has no {UNITS[measure]} error for within its specification's domain; "
+            f"run it again with --measure {measure}, or give --measure ulp"
+        )
     before, after = figures_of(old, measure), figures_of(new, measure)
     # A gate adds its baseline's worst inputs to a sample, and the baseline may have changed between the two.
     added = {
@@ -133,7 +138,7 @@ def _compare_results(name: str, old: Result, new: Result, asked: Measure | None)
     order = {output: place for place, output in enumerate(news)}
     comparison = CheckChanges(name, sorted(found, key=lambda change: order[change.output]), remarks, (old, new))
     if old.measure == new.measure != measure and not asked:
-        sizes = " to ".join(numbers.error(each.max_by(new.measure), 4) for each in (old, new))
+        sizes = " to ".join(numbers.error(wording.headline(each), 4) for each in (old, new))
         comparison.remarks.append(
             f"The largest {UNITS[new.measure]} error went from {sizes}; --measure {new.measure} compares by that."
         )

@@ -71,6 +71,18 @@ class Figures:
         return min(errors) + self.slack(min(errors)) if errors else self.maximum or 0.0
 
 
+def is_measured(result: Result, measure: Measure) -> bool:
+    """A run keeps its largest errors within a specification's domain only in its own measure."""
+    return measure in ("ulp", result.measure) or not result.worst_in_domain
+
+
+def _worst_by(result: Result, measure: Measure) -> list[tuple[Case, float | None]]:
+    """Without the counts that ULPs have, the errors outside a specification's domain would hide all within it."""
+    if measure == result.measure != "ulp" and result.worst_in_domain:
+        return [(case, abs(case.error)) for case in result.worst_in_domain]
+    return result.worst_by(measure)
+
+
 def figures_of(result: Result, measure: Measure = "ulp") -> Figures:
     """No figure depends on the size of a limit, so that changing one is not taken for a change in accuracy."""
     counts = {"misrounded": result.misrounded}
@@ -89,11 +101,12 @@ def figures_of(result: Result, measure: Measure = "ulp") -> Figures:
         if ok is False
     ]
     counts = {kind: count for kind, count in counts.items() if count}
-    worst = {key_of(case.input): size for case, size in result.worst_by(measure)}
+    cases = _worst_by(result, measure)
+    worst = {key_of(case.input): size for case, size in cases}
     outputs = {each.name: figures_of(result.for_output(each), measure) for each in result.outputs}
     sizes = average_errors(result) if measure == result.measure else {}
     averages = {option.removeprefix("max-"): size for option, size in sizes.items() if option in result.options}
-    max_error = None if measure == "ulp" else result.max_by(measure)
+    max_error = None if measure == "ulp" else max((size or 0.0 for _, size in cases), default=None)
     rms = sizes["max-rms"] if averages else None
     return Figures(result.max_ulp, counts, wrong, worst, outputs, measure, max_error, averages, rms)
 
@@ -204,7 +217,7 @@ def beyond(whole: Figures, result: Result, measured: Callable[[Input], bool]) ->
         figures = whole.outputs.get(name, whole)
         ceiling, in_ulps = figures.maximum or 0, whole.measure == "ulp"
         largest = [(own.largest, own.largest.ulp)] if own.largest and in_ulps else []
-        for case, size in [*own.worst_by(whole.measure), *largest]:
+        for case, size in [*_worst_by(own, whole.measure), *largest]:
             if size is not None and size > ceiling + whole.slack(ceiling) and measured(case.input):
                 old = f"at most {whole.spell(ceiling)}"
                 yield Change(f"error at {key_of(case.input)}", old, whole.spell(size), "worse", name)
@@ -243,6 +256,6 @@ def newcomers(old: Figures, result: Result) -> Iterator[Case]:
     for name, own in result.by_output():
         known = old.outputs.get(name, old).worst
         least = min((ulp for ulp in known.values() if ulp is not None), default=0.0)
-        for case, size in own.worst_by(old.measure):
+        for case, size in _worst_by(own, old.measure):
             if key_of(case.input) not in known and _size(size) > least + old.slack(least):
                 yield case

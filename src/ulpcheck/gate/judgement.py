@@ -11,6 +11,7 @@ from ulpcheck.gate.figures import (
     beyond,
     changes,
     figures_of,
+    is_measured,
     newcomers,
     regressions,
     worse_inputs,
@@ -108,6 +109,12 @@ def _apply_baseline(
             )
         if measure != "ulp" and result.errors is None:
             _fail(check, "the first release did some of this work, and measured only ULPs; delete the checkpoint")
+            continue
+        if not is_measured(result, measure):
+            check.notes.append(
+                f"The baseline of {record.inputs} is of {UNITS[measure]} error within the domain, "
+                f'and was not compared: that takes measure = "{measure}".'
+            )
             continue
         found = _changes_from(record, now, job, result)
         if found is not None:
