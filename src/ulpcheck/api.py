@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ulpcheck.checks.loop import Progress, carry_out
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.placement import with_target
-from ulpcheck.checks.plan import Plan, make_plan
+from ulpcheck.checks.plan import Plan, make_plan, make_rules, measure_of
 from ulpcheck.checks.python_options import plain_options
 from ulpcheck.checks.sweep.run import Sweep, dependencies_of
 from ulpcheck.checks.sweep.shrink import can_shrink, sweep_within_budget
@@ -78,6 +78,11 @@ def runs_on_gpu(target: TargetLike, device: str | None, emulate: str | None = No
 
 def own_options(target: str, device: str | None, emulate: str | None) -> set[str]:
     return registry.own_options(target, device, emulate)
+
+
+def run_measure(target: TargetLike, options: Options) -> str:
+    """A specification or a claim may imply it."""
+    return with_target(target, options, lambda found, _: measure_of(options, make_rules(found, options)[0]))
 
 
 def is_code(path: str) -> bool:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from gate_support import SQRT, run_gate, write_sqrt
+from gate_support import SQRT, make_gate, run_gate, write_sqrt
 from support import ulpcheck
 
 from ulpcheck.gate.compare import compare
@@ -127,3 +127,9 @@ def test_errors_outside_a_domain_do_not_hide_a_regression_within_it(tmp_path):
     assert compare(old.result, new.result, "abs")[0].trend == "worse"
     with pytest.raises(UsageError, match="run it again with --measure abs"):
         compare(old.result, in_ulps.result, "abs")
+
+
+@pytest.mark.parametrize(("spec", "in_ulps"), [("vulkan", False), ("opencl-full", True)])
+def test_a_gate_knows_the_measure_that_a_spec_implies(tmp_path, spec, in_ulps):
+    (job,) = make_gate(tmp_path, f'[[check]]\ntarget = "libm:cosf"\nspec = "{spec}"\n').jobs
+    assert job.is_in_ulps == in_ulps

@@ -71,9 +71,13 @@ class Plan:
 
     @property
     def measure(self) -> str:
-        """The one asked for, or else the only one that the limit bounds, or else ULPs."""
-        bounded = {measure for each in self.rules if each.limit for measure in each.limit.measures}
-        return self.options.measure or (bounded.pop() if len(bounded) == 1 else "ulp")
+        return measure_of(self.options, self.rules)
+
+
+def measure_of(options: Options, rules: Sequence[Rules]) -> str:
+    """The one asked for, or else the only one that the limit bounds, or else ULPs."""
+    bounded = {measure for each in rules if each.limit for measure in each.limit.measures}
+    return options.measure or (bounded.pop() if len(bounded) == 1 else "ulp")
 
 
 def _clauses(rules: Rules) -> list[list[Any]] | None:

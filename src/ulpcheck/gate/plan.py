@@ -28,11 +28,7 @@ class PlannedCheck:
     included: list[str]  # The stored inputs that are added to the sample, as far as they are in its range.
     asked: Cases  # `options.include`, before those outside the range were left out.
     notes: tuple[str, ...]
-
-    @property
-    def is_in_ulps(self) -> bool:
-        """As far as its own options tell."""
-        return self.options.measure in (None, "ulp") and all(size is None for size in self.options.limit[2:])
+    is_in_ulps: bool
 
     @property
     def own_record(self) -> Record | None:
@@ -126,7 +122,13 @@ def _job(entry: Entry, request: GateRequest, baseline: Baseline | None) -> Plann
     if options.search and own and own.rounds and not request.update:
         # A search by the clock would now and then get further than the baseline's did, and fail for no change.
         options = replace(options, search=None, rounds=own.rounds)
-    return PlannedCheck(entry, options, label, records, stored, included, asked, notes)
+    return PlannedCheck(entry, options, label, records, stored, included, asked, notes, _is_in_ulps(entry))
+
+
+def _is_in_ulps(entry: Entry) -> bool:
+    with contextlib.suppress(IncompleteError):
+        return api.run_measure(entry.target, entry.options) == "ulp"
+    return True  # It does not build, and will have no figure.
 
 
 def _outside_range(entry: Entry, cases: Cases) -> set[tuple[str, ...]]:
