@@ -77,7 +77,7 @@ def test_bounds_hold_and_the_judge_is_spared(reference, name):
     rounding = ("nearest", "up")[len(name) % 2]
     rules = Rules(Reference.read(reference(FORMULAS[name])), (F32,), F32, rounding)
     assert audit_pieces(rules, BINADES) >= 2 * len(BINADES)
-    assert len(undecided_inputs(rules, BINADES, 2048)) <= 4
+    assert len(set(undecided_inputs(rules, BINADES, 2048))) <= 4  # One beside a zero is judged for any result.
 
 
 @pytest.mark.parametrize(

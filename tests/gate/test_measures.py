@@ -96,7 +96,7 @@ def test_an_outlier_does_not_hide_a_larger_bias(tmp_path):
 
 PROFILES = 'baseline = "baseline.json"\n[profile.quick]\nsamples = 500\n[profile.full]\nsamples = 1e5\n'
 PROFILES += f'{SQRT}range = [1, 4]\ndistribution = "uniform"\nmax-rms = 4e-6\nmeasure = "abs"\n'
-RARE = "(abs(x - 2.001) < 2e-4)"  # Only the full profile meets these.
+RARE = "(abs(x - 2.3) < 2e-4)"  # Only the full profile meets these.
 
 
 def test_another_profile_s_worst_inputs_are_tried_but_not_averaged(tmp_path):
@@ -110,7 +110,7 @@ def test_another_profile_s_worst_inputs_are_tried_but_not_averaged(tmp_path):
     unchanged = quick(steps)
     assert (unchanged.status, unchanged.notes, unchanged.result.coverage.inputs) == ("pass", [], 500)
     assert quick(f"{steps} + (x > 2.5)").reasons[0].startswith("worse than the baseline in rms")
-    assert "error at 0x4000" in quick(f"{steps} + {RARE}").reasons[0]
+    assert "error at 0x4013" in quick(f"{steps} + {RARE}").reasons[0]
 
 
 def test_errors_outside_a_domain_do_not_hide_a_regression_within_it(tmp_path):
