@@ -24,6 +24,7 @@ from ulpcheck.targets.registry import resolve
 
 if TYPE_CHECKING:
     from ulpcheck.checks.explain import Explanation, Replay
+    from ulpcheck.checks.parting import Parting
 
 TargetLike = str | Callable[..., Any]
 
@@ -140,6 +141,18 @@ def explain(target: TargetLike, options: Options, numerals: Sequence[str], repla
     from ulpcheck.checks.explain import explain
 
     return with_target(target, options, lambda found, _: explain(found, options, numerals, replay))
+
+
+def explain_parting(target: TargetLike, sides: Sequence[Options], numerals: Sequence[str]) -> "Parting":
+    """Explains one input under two device models."""
+    from ulpcheck.checks.parting import parting, run_logged
+
+    def run_side(options: Options) -> Any:
+        with checker_state():
+            logging = resolve(target, options, logs_operations=True)
+        return with_target(logging, options, lambda found, _: run_logged(found, options, numerals))
+
+    return parting(list(map(run_side, sides)))
 
 
 def diff(

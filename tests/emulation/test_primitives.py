@@ -21,7 +21,7 @@ from ulpcheck.emulation import (
     u32,
     when,
 )
-from ulpcheck.emulation.division import _h100_steps
+from ulpcheck.emulation.h100.tables import reciprocal_steps
 from ulpcheck.kernels.cpu import fpstate
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.numbers.formats import BF16, F16, F32
@@ -127,7 +127,7 @@ def test_the_h100_divides_by_its_measured_reciprocal():
     rng = np.random.default_rng(0)
     a, b = (rng.uniform(-1, 1, 5000).astype(np.float32) * np.float32(scale) for scale in (1e9, 1e-9))
     mantissa = b.view(np.uint32) & 0x7FFFFF
-    steps = (_h100_steps()[mantissa >> 4] >> 2 * (mantissa & 15)) & 3
+    steps = (reciprocal_steps()[mantissa >> 4] >> 2 * (mantissa & 15)) & 3
     assert set(steps.tolist()) == {0, 1, 2}
     due = a * ((1 / b).view(np.uint32) + steps - 1).view(np.float32)
     assert apply("nvidia-fast", operator.truediv, f32, bits(*a), bits(*b)) == bits(*due)

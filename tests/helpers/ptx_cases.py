@@ -48,7 +48,7 @@ def _comparisons():
         yield f"setp.{how}.{type}", "pred", *[type.removeprefix("ftz.")] * 2
     for how, type in product(("finite", "infinite", "number", "notanumber", "normal", "subnormal"), ("f32", "f64")):
         yield f"testp.{how}.{type}", "pred", type
-    for to, type in (("u32", "f32"), ("f32", "f32"), ("f16", "f16"), ("f16x2", "f16x2"), ("u32", "f16x2")):
+    for to, type in (("u32", "f32"), ("f16x2", "f16x2"), ("u32", "f16x2")):
         yield f"set.ltu.{to}.{type}", to, type, type
     yield "set.ge.bf16x2.bf16x2", *["bf16x2"] * 3
     for how, type in [*product(ORDERED, ("s32", "u64")), *product(("lo", "ls", "hi", "hs"), ("u16",))]:
@@ -75,7 +75,9 @@ def _conversions():
 
 def _integers():
     types = [f".{type}" for type in INTEGERS]
-    yield from _each(2, ("add", "sub", "mul.lo", "mul.hi", "min", "max"), types) + _each(3, "mad", (".lo", ".hi"), types)
+    yield from _each(2, ("add", "sub", "mul.lo", "mul.hi", "min", "max"), types) + _each(
+        3, "mad", (".lo", ".hi"), types
+    )
     yield from _each(2, ("and", "or", "xor"), (".b16", ".b64")) + _each(1, ("not", "cnot", "brev"), (".b32", ".b64"))
     yield from _each(1, ("abs", "neg"), (".s16", ".s32", ".s64")) + _each(2, ("add", "sub"), ".sat.s32")
     yield from _each(2, "mul24", (".lo", ".hi"), (".s32", ".u32")) + _each(3, "sad", (".s32", ".u32"))
@@ -89,7 +91,12 @@ def _integers():
         yield from ((f"bfe.{sign}{bits}", f"u{bits}", f"u{bits}", "u32", "u32") for sign in "su")
 
 
-CASES = [*_arithmetic(), *_comparisons(), *_conversions(), *_integers()]  # A name, and the types of result and operands.
+CASES = [
+    *_arithmetic(),
+    *_comparisons(),
+    *_conversions(),
+    *_integers(),
+]  # A name, and the types of result and operands.
 _SEQUENCES = {
     "carry": "add.cc.u32 t, %1, %2; addc.cc.u32 t, t, %3; addc.u32 %0, t, %1;",
     "borrow": "sub.cc.u32 t, %1, %2; subc.cc.u32 t, t, %3; subc.u32 %0, t, %1;",
@@ -115,6 +122,7 @@ _FUSIONS = {
     "product before a division": "mul.f32 t, %1, %2; div.rn.f32 u, %3, %2; add.f32 %0, t, u;",
     "quotient added": "div.full.f32 t, %1, %2; add.f32 %0, t, %3;",
     "quotient by a constant": "div.approx.ftz.f32 %0, %1, 0f3f870a3d;",
+    "set of a float": "set.ltu.f32.f32 t, %1, %2; add.rn.f32 %0, t, %3;",
     "sign selected": "neg.f32 t, %1; setp.gt.f32 p, %2, %3; selp.f32 %0, t, %2, p;",
 }
 CASES += [(name, "f32", "f32", "f32", "f32") for name in _FUSIONS]
@@ -162,7 +170,34 @@ def _operand(type, salt):
         return np.where(_noise(salt + 3) % np.uint64(3), anything, edges)
     exponent_bits, bits = FIELDS[type]
     bias, ones = (1 << exponent_bits - 1) - 1, (1 << bits) - 1
-    steps = (-150, -149, -127, -126, -64, -63, -25, -24, -15, -14, -9, -7, -2, -1, -1, 0, 0, 0, 1, 2, 3, 7, 8, 15, 31, 63)
+    steps = (
+        -150,
+        -149,
+        -127,
+        -126,
+        -64,
+        -63,
+        -25,
+        -24,
+        -15,
+        -14,
+        -9,
+        -7,
+        -2,
+        -1,
+        -1,
+        0,
+        0,
+        0,
+        1,
+        2,
+        3,
+        7,
+        8,
+        15,
+        31,
+        63,
+    )
     fields = [0, 0, 1, 2, 2 * bias - 1, 2 * bias, 2 * bias + 1, *(min(max(bias + n, 0), 2 * bias + 1) for n in steps)]
     short = _noise(salt + 1) & np.uint64(ones) & ~_one_of([0, 0, ones >> 11, ones >> 8, ones >> 4], salt + 2)
     mantissa = np.where(_noise(salt + 3) % np.uint64(3), short, _one_of([0, 0, 0, 1, ones, ones - 1], salt + 4))
@@ -172,5 +207,7 @@ def _operand(type, salt):
 
 def arguments(cases):
     """The four columns for `one`, with `COUNT` lines for each case."""
-    operands = [[_operand(type, 10 * place) for place, type in enumerate([*case[2:], "u32", "u32"][:3])] for case in cases]
+    operands = [
+        [_operand(type, 10 * place) for place, type in enumerate([*case[2:], "u32", "u32"][:3])] for case in cases
+    ]
     return np.repeat(np.arange(len(cases), dtype=np.uint64), COUNT), *np.concatenate(operands, axis=1)

@@ -99,6 +99,7 @@ def check_totals(rules, cases, tier, **columns):
             continue
         due = assess(rules, case.arguments, case.exact, case.result)
         names = [name for name, flag in FLAGS.items() if due.flags & flag]
+        names += ["fatal-class"] * ("wrong-class" in names and bool(due.flags & outcome.FATAL))
         assert counted == Counter(names + edges_under(due.error or 0)), (case, due)
         assert due.key <= outcome.key_of(line[COLUMN["peak"]]), (case, due)
         assert not due.flags & outcome.OVER_LIMIT or due.key <= outcome.key_of(line[COLUMN["peak over"]]), (case, due)

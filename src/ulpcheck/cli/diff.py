@@ -35,17 +35,25 @@ def _for_side(values: dict[str, Any], side: int) -> dict[str, Any]:
     return chosen
 
 
-def _share_between_devices(targets: tuple[str, str], sides: list[dict[str, Any]]) -> None:
-    """With a GPU against an emulation, a model can only be meant for the one, and common flags for the other."""
-    from ulpcheck.api import runs_on_gpu
+def _share_out(targets: tuple[str, str], sides: list[dict[str, Any]]) -> None:
+    """An option that both sides were given, and that only one can take, is meant for that one."""
+    from ulpcheck.api import own_options, runs_on_gpu
 
     on_gpu = [runs_on_gpu(target, side["device"]) for target, side in zip(targets, sides, strict=True)]
     if on_gpu[0] != on_gpu[1]:
         gpu, cpu = sides if on_gpu[0] else sides[::-1]
         if gpu["emulate"] == cpu["emulate"]:
             gpu["emulate"] = None
-        if gpu["cflags"] == cpu["cflags"] and (cpu["emulate"] or ":" not in targets[on_gpu[0]]):
+        is_cuda = runs_on_gpu(targets[on_gpu[0]], None)
+        if gpu["cflags"] == cpu["cflags"] and cpu["emulate"] and not is_cuda:  # No other compiler takes CUDA's.
             cpu["cflags"] = None
+    for name in ("emulate", "compiler", "cflags", "abi", "platform", "width"):
+        takes = [
+            name in own_options(each, side["device"], side["emulate"])
+            for each, side in zip(targets, sides, strict=True)
+        ]
+        if sides[0][name] == sides[1][name] and takes[0] != takes[1]:
+            sides[takes[0]][name] = None
 
 
 @click.command("diff", short_help="Show where two targets differ in bits.")
@@ -55,13 +63,13 @@ def _share_between_devices(targets: tuple[str, str], sides: list[dict[str, Any]]
 def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> None:
     """Show where two targets differ in bits, and exit 1 if they do.
 
-    An option that says how a target is built or run, such as --emulate, --device or --cflags, applies to both sides
-    if given once, and to one side each if given twice. An empty value leaves it out for that side.
+    An option that says how a target is built or run, such as --emulate, --device or --cflags, applies to each side
+    that can take it if given once, and to one side each if given twice. An empty value leaves it out for that side.
     """
     from ulpcheck.api import diff
 
     sides = [_for_side(values, side) for side in (0, 1)]
-    _share_between_devices(targets, sides)
+    _share_out(targets, sides)
     options = list(map(options_from, sides))
     check_destinations(
         json_path,
@@ -70,7 +78,7 @@ def command(targets: tuple[str, str], json_path: str | None, **values: Any) -> N
         [("the checkpoint", options[0].checkpoint)],
     )
     labels = [
-        " ".join([target, *(f"--{name} {side[name]}" for name in _PER_SIDE if side[name])])
+        " ".join([target, *(f"--{name} {side[name]}" for name in _PER_SIDE if side[name]), *["--ftz"] * side["ftz"]])
         for target, side in zip(targets, sides, strict=True)
     ]
     try:

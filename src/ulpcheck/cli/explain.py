@@ -9,9 +9,12 @@ import click
 from ulpcheck.cli.destinations import check_destinations, files_read
 from ulpcheck.cli.flags import TARGET_OPTIONS, options_from, with_options
 from ulpcheck.cli.outputs import Outputs
+from ulpcheck.support.errors import UsageError
 
 if TYPE_CHECKING:
     from ulpcheck.checks.explain import Explanation
+    from ulpcheck.checks.parting import Parting
+    from ulpcheck.emulation.operation_log import Operand
     from ulpcheck.reports.terminal.styled_text import StyledText
 
 _JUDGING = ("reference", "overflow", "max-ulp", "max-abs", "max-rel", "atol", "rtol", "limits", "spec", "subnormals")
@@ -27,7 +30,7 @@ class _TakesNegativeNumbers(click.Command):
 @click.command("explain", cls=_TakesNegativeNumbers, short_help="Show one input in full.")
 @click.argument("target")
 @click.argument("arguments", metavar="X [Y...]", nargs=-1, required=True)
-@with_options(TARGET_OPTIONS + _JUDGING)
+@with_options(TARGET_OPTIONS + _JUDGING, ["emulate"])
 @click.option("--batch", metavar="'X X ...'", help="Make the call with all these lanes, to replay a mixed vector.")
 @click.option("--lane", metavar="N", type=click.IntRange(0), default=0, help="Which lane of the batch holds X.")
 @click.option(
@@ -45,29 +48,66 @@ def command(
     json_path: str | None,
     **values: Any,
 ) -> None:
-    """Show one input: its bits, the exact value, both neighbours, the result and its error."""
-    from ulpcheck.api import explain
-    from ulpcheck.checks.explain import Replay
+    """Show one input: its bits, the exact value, both neighbours, the result and its error.
 
-    options = options_from(values)
-    check_destinations(json_path, (), files_read(target, options.reference, None))
+    With --emulate given twice, also the first operation at which the two models part.
+    """
+    from ulpcheck.api import explain, explain_parting
+    from ulpcheck.checks.explain import Replay
+    from ulpcheck.checks.parting import Parting
+
+    sides = [options_from(values | {"emulate": model}) for model in values["emulate"] or [None]]
+    if len(sides) > 2 or (len(sides) > 1 and (batch or lane or offset or stride != 1)):
+        raise UsageError("--emulate may be given once, or twice for one input that is run alone")
+    check_destinations(json_path, (), files_read(target, sides[0].reference, None))
     spellings = [each.strip() for each in arguments]
     replay = Replay(batch.split() if batch else [",".join(spellings)], lane, offset, stride)
-    explanation = explain(target, options, spellings, replay)
+    found = explain_parting(target, sides, spellings) if sides[1:] else explain(target, sides[0], spellings, replay)
     with Outputs(json_path) as outputs:
         if json_path != "-":
-            outputs.show(lambda file: _show(explanation, file))
-        outputs.write_json(lambda: json.dumps(asdict(explanation), indent=1) + "\n")
+            outputs.show(lambda file: _show_parting(found, file) if isinstance(found, Parting) else _show(found, file))
+        outputs.write_json(lambda: json.dumps(asdict(found), indent=1) + "\n")
 
 
-def _show(explanation: "Explanation", file: TextIO) -> None:
+def _operand(operand: "Operand") -> tuple[str, str, str]:
+    from ulpcheck.numbers.formats import FORMATS
+    from ulpcheck.reports import numbers
+
+    format = FORMATS.get(operand.type.replace("s", "i"))
+    return numbers.spell(format.hex(operand.bits), format.name) if format else (hex(operand.bits), "", "")
+
+
+def _show_parting(parting: "Parting", file: TextIO) -> None:
+    from ulpcheck.reports.terminal.styled_text import StyledText
+
+    out = StyledText(file)
+    for side in parting.sides:
+        _show(side.explanation, file, f", emulating {side.model}")
+        out.line()
+        out.show()
+    if not (steps := [(side.model, side.operation) for side in parting.sides if side.operation]):
+        only = "The models part only in converting an argument or a result."
+        out.line(only if parting.results_differ else "The models agree at every operation that they share.")
+    else:
+        same = "" if parting.results_differ else " The results are the same."
+        out.line(("The models part", "bold"), f" at {steps[0][1].place}." if steps[0][1].place else ".", same)
+    for model, operation in steps:
+        out.heading(model, f"{operation.name}  {operation.place}")
+        rows = [*(("operand", each) for each in operation.operands), ("result", operation.result)]
+        out.table([((name, "dim"), *_operand(each)) for name, each in rows])
+    out.show()
+
+
+def _show(explanation: "Explanation", file: TextIO, remark: str = "") -> None:
     from ulpcheck.numbers.signature import ARGUMENT_NAMES
     from ulpcheck.reports import numbers
     from ulpcheck.reports.terminal.styled_text import StyledText
 
     case, out = explanation.case, StyledText(file)
     out.line(
-        (explanation.target, "bold"), f" as {explanation.function}({numbers.decimals(case.input, explanation.format)})"
+        (explanation.target, "bold"),
+        f" as {explanation.function}({numbers.decimals(case.input, explanation.format)})",
+        remark,
     )
     out.line()
     inputs = numbers.spellings(case.input, explanation.format)

@@ -15,7 +15,9 @@ def widen(half: Value, format: FloatFormat, model: Model) -> Value:
     if format == BF16:  # A shift on every device, so that even a signalling NaN passes.
         return (word << 16).view(f32)
     subnormal = u32(0) if model.flush_f16 else (f32(i32(magnitude)) * format.decode(1)).view(u32)
-    wide = where(magnitude < 1 << format.mantissa_bits, subnormal, (magnitude << dropped) + (F32.bias - format.bias << 23))
+    wide = where(
+        magnitude < 1 << format.mantissa_bits, subnormal, (magnitude << dropped) + (F32.bias - format.bias << 23)
+    )
     wide = where(magnitude > format.max_bits, wide | _INFINITY, wide) | sign
     nan = wide | F32.quiet_bit if keeps_payload(model, F32) else default_nan(model, F32)
     return where(magnitude > format.max_bits + format.has_infinity, nan, wide).view(f32)

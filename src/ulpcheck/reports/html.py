@@ -13,6 +13,7 @@ from markupsafe import Markup
 from ulpcheck.records.result import Result
 from ulpcheck.records.suite import Suite
 from ulpcheck.reports import numbers, svg, wording
+from ulpcheck.reports.portability import caption, portability
 from ulpcheck.reports.text import plain
 from ulpcheck.support.version import __version__
 
@@ -54,7 +55,8 @@ def render(suite: Suite, earlier: Mapping[str, Result] | None = None) -> str:
     script = _asset("report.js") + _asset("zoom.js")
     context = {
         "suite": suite,
-        "checks": sorted(suite.checks, key=wording.urgency),
+        "checks": (checks := sorted(suite.checks, key=wording.urgency)),
+        "positions": {check.name: position for position, check in enumerate(checks, 1)},
         "style": Markup(_asset("report.css") + _asset("chart.css")),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -62,6 +64,8 @@ def render(suite: Suite, earlier: Mapping[str, Result] | None = None) -> str:
         "numbers": numbers,
         "wording": wording,
         "svg": svg,
+        "portability": portability(suite),
+        "portability_caption": caption(suite),
         "earlier": earlier or {},
         "maximum_title": wording.maximum_title(*(check.result for check in suite.checks)),
     }

@@ -11,6 +11,7 @@ from ulpcheck.records.result import UNITS, Case, Finding, Result, SpecialOutcome
 from ulpcheck.records.suite import Check, Suite
 from ulpcheck.reports import numbers, wording
 from ulpcheck.reports.axis import bar_length
+from ulpcheck.reports.portability import caption, portability
 from ulpcheck.reports.text import one_line, plain
 
 MAX_LENGTH = 60_000  # GitHub refuses a comment of more than 65,536 characters.
@@ -56,6 +57,7 @@ def render(suite: Suite, pictures: Sequence[str] = ()) -> str:
     verdict = wording.qualified(verdict, *(check.result for check in checks))
     parts = [f"## {icon} {_prose(suite.title)}: {verdict}", f"{wording.totals(suite)}.{profile}"]
     parts += map(_prose, suite.notes)
+    parts += _portability(suite)
     explains = len(checks) > 1 and any(check.reasons for check in checks)
     rows = _within([_overview_row(check, explains) for check in checks], MAX_LENGTH // 2)
     titles = f"| Check | {wording.maximum_title(*(check.result for check in checks))} | Limit | Misrounded | Inputs"
@@ -73,6 +75,17 @@ def render(suite: Suite, pictures: Sequence[str] = ()) -> str:
     if len(rows) < len(checks) or len(shown) < len(sections):
         shown.append("Some checks are left out to fit a comment. The HTML report has them all.")
     return "\n\n".join(parts + shown) + "\n"
+
+
+def _portability(suite: Suite) -> list[str]:
+    def cell(check: Check | None) -> str:
+        return f"{wording.short_maximum(check.result)} {_ICONS[check.status]}" if check else ""
+
+    if not (table := portability(suite)):
+        return []
+    rows = _within([" | ".join([_code(row), *map(cell, own)]) for row, own in table.rows.items()], MAX_LENGTH // 4)
+    titles = " | ".join([caption(suite), *map(_code, table.models)])
+    return [_table(titles, "<" + ">" * len(table.models), ([row] for row in rows))]
 
 
 def _is_detailed(check: Check, suite: Suite) -> bool:

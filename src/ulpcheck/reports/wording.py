@@ -31,7 +31,7 @@ _MEANINGS = {
 # The options that say which routine runs and what it should compute.
 _TARGET_OPTIONS = (
     "function", "reference", "format", "to", "overflow", "rounding", "emulate", "device", "compiler", "cflags", "abi",
-    "platform", "width", "ftz",
+    "platform", "width",
 )  # fmt: skip
 
 
@@ -289,6 +289,7 @@ def explain_command(case: Case, result: Result) -> str:
     """The command that shows one case, in its batch if it needs one."""
     words = ["ulpcheck", "explain", result.target, *numbers.arguments(case.input)]
     words += [f"--{name}={result.options[name]}" for name in _TARGET_OPTIONS if name in result.options]
+    words += ["--ftz"] * ("ftz" in result.options)
     if batch := case.batch:
         words += ["--lane", str(batch.lane), "--offset", str(batch.offset), "--stride", str(batch.stride), "--batch"]
         words.append(" ".join(",".join(numbers.arguments(each)) for each in batch.inputs))

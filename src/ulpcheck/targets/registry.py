@@ -148,7 +148,9 @@ KINDS = {
     "emulated source": Kind("an emulated source", _emulated_source, ("emulate", "compiler", "cflags", "abi")),
     "emulated opencl": Kind("emulated OpenCL", _emulated_opencl, ("emulate", "compiler", "cflags", "width")),
     "emulated cuda": Kind("emulated CUDA", _emulated_cuda, ("emulate", "compiler", "cflags")),
-    "python": Kind("a Python function", _python, ("abi",), (), (".py",), _DOTTED, on_gpu="gpu python", is_compiled=False),
+    "python": Kind(
+        "a Python function", _python, ("abi",), (), (".py",), _DOTTED, on_gpu="gpu python", is_compiled=False,
+    ),
     "gpu python": Kind("a Python function", _gpu_python, ("abi", "device"), is_compiled=False),
     # A built-in's bare name, or a Python function that turns out to be written on the device primitives.
     "routine": Kind(_ROUTINE, _routine, ("emulate",), on_gpu="gpu routine"),
@@ -235,7 +237,9 @@ def _request(options: TargetOptions, logs_operations: bool) -> Request:
 def _refuse_foreign_options(kind: Kind, options: TargetOptions, target_name: str = "") -> None:
     for name in _OWN_OPTIONS:
         if getattr(options, name) is not None and name not in kind.options:
-            only = "; only source files and routines on the device primitives can be emulated" if name == "emulate" else ""
+            only = (
+                "; only source files and routines on the device primitives can be emulated" if name == "emulate" else ""
+            )
             raise UsageError(f"--{name} does not apply to {kind.description.format(target_name)}{only}")
     if options.ftz and not kind.is_compiled:
         raise UsageError(f"--ftz does not apply to {kind.description}; it is for compiled code")

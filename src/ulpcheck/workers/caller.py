@@ -20,6 +20,7 @@ from ulpcheck.workers.buffers import aligned
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, LOADING, Call, LastCall
 
 if TYPE_CHECKING:
+    from ulpcheck.emulation.operation_log import Operation
     from ulpcheck.workers.consecutive import HostSweep
     from ulpcheck.workers.gpu_batches import DeviceSweep
     from ulpcheck.workers.gpu_tiles import TiledSweep
@@ -79,6 +80,11 @@ class Caller:
         runner = self.runner
         with self.recorded(CALLING, Call(self._side, columns_of([arguments], self.target.arguments), 0, 1)):
             return runner.observe(arguments)
+
+    def operations(self, arguments: tuple[int, ...]) -> "list[Operation]":
+        runner = self.runner
+        with self.recorded(CALLING, Call(self._side, columns_of([arguments], self.target.arguments), 0, 1)):
+            return runner.operations(arguments)
 
     def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
         """Runs a batch, and returns each output's lanes. The next batch overwrites them."""

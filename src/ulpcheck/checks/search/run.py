@@ -177,4 +177,8 @@ def search(plan: Plan, progress: Progress | None) -> Result:
             sample = carry_out(Sweep(make_plan(plan.target, replace(options, samples=_AVERAGED_SAMPLES))), None)
         except Interrupted:
             raise Interrupted from None  # What the sample found is no part of the search.
-    return carry_out(Search(plan, sample), progress)
+    found = carry_out(Search(plan, sample), progress)
+    if sample is None or not found.passed or sample.passed:
+        return found
+    sample.notes.append("The search found no fault. This is the sample that ran before it, which did.")
+    return sample

@@ -120,7 +120,9 @@ class Arithmetic:
         if self.primitive.operands == (result,):
             value = self("mul", value, value.type(1))
         elif "ftz" in self.modifiers and value.type == f32:  # The H100 flushes by a product, which keeps no NaN.
-            value = where(is_nan(value), u32(F32.magnitude_mask).view(f32), value if self._is_narrow else flushed(value))
+            value = where(
+                is_nan(value), u32(F32.magnitude_mask).view(f32), value if self._is_narrow else flushed(value)
+            )
         if value.type == type:
             return value
         return self._to_narrow(value) if self._is_narrow else self.rules.convert(value, type)

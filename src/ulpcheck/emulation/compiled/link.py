@@ -57,22 +57,28 @@ class _Driver:
         self._scratch = [f"  %own{place} = alloca {_SCRATCH}" for place in self._places]
 
     def _elements(self) -> list[str]:
-        return [f"  %element{at} = getelementptr inbounds {type}, ptr %array{at}, i64 %at" for at, type in enumerate(self._types)]
+        return [
+            f"  %element{at} = getelementptr inbounds {type}, ptr %array{at}, i64 %at"
+            for at, type in enumerate(self._types)
+        ]
 
     def _call(self, function: str, *first: str) -> list[str]:
         """It works on copies, so that it can neither change an argument nor reach another item."""
         lines = self._elements()
         for at, type in enumerate(self._types):
             lines.append(f"  store [16 x i64] zeroinitializer, ptr %own{at}")
-            lines += [f"  %given{at} = load {type}, ptr %element{at}, align 1", f"  store {type} %given{at}, ptr %own{at}"]
+            lines += [
+                f"  %given{at} = load {type}, ptr %element{at}, align 1",
+                f"  store {type} %given{at}, ptr %own{at}",
+            ]
         lines.append(f"  call void {function}({', '.join((*first, *(f'ptr %own{at}' for at in self._places)))})")
         return lines + [f"  %got{at} = load {self._types[at]}, ptr %own{at}" for at in self._results]
 
     def exact(self) -> list[str]:
         stores = (f"  store {self._types[at]} %got{at}, ptr %element{at}, align 1" for at in self._results)
         body = [
-            "  %flag = getelementptr i32, ptr %doubts, i64 %at\n  %doubt = load i32, ptr %flag\n  %is_due = icmp ne i32 %doubt, 0",
-            "  br i1 %is_due, label %run, label %next\nrun:",
+            "  %flag = getelementptr i32, ptr %doubts, i64 %at\n  %doubt = load i32, ptr %flag",
+            "  %is_due = icmp ne i32 %doubt, 0\n  br i1 %is_due, label %run, label %next\nrun:",
             *self._call(f"@{ITEM}"),
             *stores,
             "  br label %next",
@@ -90,8 +96,16 @@ class _Driver:
             is_kept = "true" if self._shape.writes_all else "%is_sure"
             body.append(f"  %kept{at} = select i1 {is_kept}, {self._types[at]} %got{at}, {self._types[at]} %given{at}")
             body.append(f"  store {self._types[at]} %kept{at}, ptr %element{at}, align 1")
-        head = f"define internal i32 @ulpcheck.first(i64 %count, ptr noalias %doubts, {self._arrays}) noinline {{\nentry:"
-        return [head, "  %own = alloca i32", *self._scratch, *_loop("item", [*body, "  br label %next"]), "  ret i32 %any\n}"]
+        head = (
+            f"define internal i32 @ulpcheck.first(i64 %count, ptr noalias %doubts, {self._arrays}) noinline {{\nentry:"
+        )
+        return [
+            head,
+            "  %own = alloca i32",
+            *self._scratch,
+            *_loop("item", [*body, "  br label %next"]),
+            "  ret i32 %any\n}",
+        ]
 
     def loop(self) -> list[str]:
         passed = ", ".join(("i64 %size", "ptr %doubts", *(f"ptr %element{at}" for at in self._places)))
@@ -100,7 +114,8 @@ class _Driver:
             f"  %size = select i1 %is_last, i64 %left, i64 {_BLOCK}",
             *self._elements(),
             f"  %any = call i32 @ulpcheck.first({passed})\n  %has_doubt = icmp ne i32 %any, 0",
-            f"  br i1 %has_doubt, label %again, label %next\nagain:\n  call void @ulpcheck.exact({passed})\n  br label %next",
+            f"  br i1 %has_doubt, label %again, label %next",
+            f"again:\n  call void @ulpcheck.exact({passed})\n  br label %next",
         ]
         head = f"define void @{LOOP}(ptr %unused, i64 %elements, {self._arrays}) {{\nentry:"
         start = f"  %doubts = alloca [{_BLOCK} x i32]\n  %count = udiv i64 %elements, {self._shape.lanes}"
@@ -119,13 +134,19 @@ def _logging(primitive: Primitive, number: int, log: str, lines: int) -> str:
     for at, value in enumerate(values):
         body.append(f"  %cell{at} = getelementptr [{LOG_WIDTH} x i64], ptr {log}, i64 %line, i64 {at}")
         body.append(f"  store {value}, ptr %cell{at}" if not value.startswith("i128") else "")
-    return "\n".join([f"define internal {head_of(f'{PRIMITIVE}{number}', primitive)} {{", *body, f"  ret {values[1]}\n}}"])
+    return "\n".join(
+        [f"define internal {head_of(f'{PRIMITIVE}{number}', primitive)} {{", *body, f"  ret {values[1]}\n}}"]
+    )
 
 
 def _provisional_item(text: str, primitives: Sequence[Primitive], model: Model) -> tuple[str, list[Primitive]]:
     """Also the primitives that it numbers. None of either for code that keeps state, or that was not all inlined."""
     item = re.search(rf"^define [^\n]*@{ITEM}\(.*?^}}", text, re.MULTILINE | re.DOTALL)
-    if not item or len(re.findall("^define ", text, re.MULTILINE)) > 1 or re.search(r"^@\S+ = [\w ]*\bglobal ", text, re.MULTILINE):
+    if (
+        not item
+        or len(re.findall("^define ", text, re.MULTILINE)) > 1
+        or re.search(r"^@\S+ = [\w ]*\bglobal ", text, re.MULTILINE)
+    ):
         return "", []
     own, spared = without_repeated_checks(item[0], primitives, model)
     own = re.sub(rf"{PRIMITIVE}(\d+)\(", rf"{_PROVISIONAL}\1(ptr %doubt, ", own)
@@ -147,9 +168,13 @@ class Linked:
         """Without a shape, `ITEM` itself can be called. A log gets a line for each primitive that is run."""
         self._tables: dict[str, np.ndarray[Any, Any]] = {} if log is None else {"ulpcheck.log": log}
         setting, used = Setting(model, rounding, self._symbol), primitives_in(text)
-        constructors = re.findall(r"ptr (@[^,]+), ptr", "".join(re.findall(r"^@llvm.global_ctors.*", text, re.MULTILINE)))
+        constructors = re.findall(
+            r"ptr (@[^,]+), ptr", "".join(re.findall(r"^@llvm.global_ctors.*", text, re.MULTILINE))
+        )
         # What LLVM concluded of memory while the primitives were pure no longer holds.
-        text = re.sub(rf"(?m)^(declare [^\n]*{PRIMITIVE}|@llvm.global_ctors|attributes ).*|(?<=[)\w]) #\d+(?=,| \{{|$)", "", text)
+        text = re.sub(
+            rf"(?m)^(declare [^\n]*{PRIMITIVE}|@llvm.global_ctors|attributes ).*|(?<=[)\w]) #\d+(?=,| \{{|$)", "", text
+        )
         is_plain = shape and rounding == "nearest" and log is None
         provisional, spared = _provisional_item(text, primitives, model) if is_plain else ("", [])
         parts: dict[str, str] = {}
@@ -160,7 +185,11 @@ class Linked:
                 parts[symbol] = _logging(primitive, number, "@ulpcheck.log", len(log))
         for number, primitive in enumerate(spared):
             parts |= definition(head_of(f"{_PROVISIONAL}{number}", primitive, "ptr %doubt"), primitive, setting, True)
-        lines = [text, provisional, *(part for name, part in parts.items() if name[:5] != "llvm." or f"@{name}(" not in text)]
+        lines = [
+            text,
+            provisional,
+            *(part for name, part in parts.items() if name[:5] != "llvm." or f"@{name}(" not in text),
+        ]
         if shape:
             driver = _Driver(shape)
             lines += driver.exact() + driver.provisional(bool(provisional)) + driver.loop()
@@ -168,7 +197,9 @@ class Linked:
         lines += [f"define void @{SET_UP}() {{", *(f"  call void {each}()" for each in constructors), "  ret void\n}"]
         lines += [f"{HIDDEN_ZERO} = global i32 0", f"{SINK} = global i64 0"]
         for name, table in self._tables.items():
-            lines.append(f"@{name} = external {'global' if table is log else 'constant'} [{table.nbytes} x i8], align 4")
+            lines.append(
+                f"@{name} = external {'global' if table is log else 'constant'} [{table.nbytes} x i8], align 4"
+            )
         self._load("\n".join(lines), (SET_UP, LOOP if shape else ITEM))
 
     def _symbol(self, table: np.ndarray[Any, Any]) -> str:

@@ -19,8 +19,8 @@ SINK = "@ulpcheck.sink"  # The module defines it. A volatile store there holds a
 _MODES = {"zero": 0, "nearest": 1, "up": 2, "down": 3}  # As llvm.set.rounding numbers them.
 # The integer operations that the C language leaves to the device.
 _DEVICE_FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "<<": lambda model, *operands: shift(model, "shl", *operands),
-    ">>": lambda model, *operands: shift(model, "shr", *operands),
+    "<<": lambda model, value, count: shift(model, "shl", value, count),
+    ">>": lambda model, value, count: shift(model, "shr", value, count),
     "leading_zeros": lambda model, value: count_zeros(model, "clz", value),
     "trailing_zeros": lambda model, value: count_zeros(model, "ctz", value),
 }
@@ -91,4 +91,6 @@ def definition(head: str, primitive: Primitive, setting: Setting, provisional: b
     if provisional:
         lines += ["%before = load i32, ptr %doubt", f"%now = or i32 %before, {stored['doubt']}"]
         lines.append("store i32 %now, ptr %doubt")
-    return declarations | {head: "\n".join([f"define internal {head} alwaysinline {{\nentry:", *lines, f"ret {result}\n}}"])}
+    return declarations | {
+        head: "\n".join([f"define internal {head} alwaysinline {{\nentry:", *lines, f"ret {result}\n}}"])
+    }

@@ -60,19 +60,19 @@ def _text(code: Code) -> str:
         else:
             parts |= definition(head, primitive, Setting(code.model, "nearest", lambda table: ""))
     refusals = (f"declare void {UNKNOWN}{number}()" for number in range(len(code.refusals)))
-    inlined = (re.sub(r"( align \d+)? \{$", r" alwaysinline\1 {", line) if line[:7] == "define " else line for line in code.lines)
+    inlined = (
+        re.sub(r"( align \d+)? \{$", r" alwaysinline\1 {", line) if line[:7] == "define " else line
+        for line in code.lines
+    )
     text = "\n".join(inlined)
     own = (part for name, part in parts.items() if not name.startswith("llvm.") or f"@{name}(" not in text)
     return "\n".join([text, *own, *refusals])
 
 
 def with_opaque_primitives(code: Code, keeps_sites: bool = False) -> str:
-    """Unless it keeps their sites, equal calls can be merged."""
+    """If it keeps their sites, each call stays where it is written. Otherwise equal ones can be merged."""
     text = _text(code)
-    if keeps_sites:  # Each call stays where it is written.
-        text = text.replace(_PURE, "")
-    else:
-        text = re.sub(rf"({PRIMITIVE}\d+\(i32) \d+", r"\1 0", text)
+    text = text.replace(_PURE, "") if keeps_sites else re.sub(rf"({PRIMITIVE}\d+\(i32) \d+", r"\1 0", text)
     text = cached("emulated", digest(text, toolchain()), lambda: str(optimised(text, (ITEM,))).encode()).decode()
     if reached := sorted(set(map(int, re.findall(rf"^declare void {UNKNOWN}(\d+)", text, re.MULTILINE)))):
         raise UsageError("\n".join(list(dict.fromkeys(code.refusals[number] for number in reached))[:10]))

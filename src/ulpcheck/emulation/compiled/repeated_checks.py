@@ -19,7 +19,9 @@ def _is_plain(primitive: Primitive) -> bool:
     return is_arithmetic and set(primitive.modifiers) <= {"ftz"}
 
 
-def without_repeated_checks(function: str, primitives: Sequence[Primitive], model: Model) -> tuple[str, list[Primitive]]:
+def without_repeated_checks(
+    function: str, primitives: Sequence[Primitive], model: Model
+) -> tuple[str, list[Primitive]]:
     """The function with its primitives numbered anew, and those."""
     negated, numbers = dict(_NEGATION.findall(function)), dict[Primitive, int]()
     flushed = {

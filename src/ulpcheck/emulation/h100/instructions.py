@@ -1,4 +1,4 @@
-"""What NVIDIA's assembler puts around the special function unit, so that subnormals count where they are not flushed."""
+"""What NVIDIA's assembler puts around the special function unit, for the subnormals that are not flushed."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ def _by_unit(name: str, x: Value) -> Value:
 def quotient_factors(
     model: Model, arithmetic: Arithmetic, a: Value, b: Value, is_full: bool = True, is_folded: bool = False
 ) -> tuple[Value, Value]:
-    """Their product is div.full, or else div.approx. The assembler folds a constant's reciprocal, and rounds it well."""
+    """Their product is div.full or div.approx. A constant's reciprocal is folded, and then correctly rounded."""
     huge = abs(b) > 2.0**126 if is_full else boolean(False)
     scaled = huge if model.flush_inputs else huge | (abs(b) < _LEAST_NORMAL)  # Keeps it and its reciprocal normal.
     scale = where(scaled, where(huge, f32(0.25), 2.0**24), 1)

@@ -2,7 +2,7 @@
 
 import lzma
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,21 +11,25 @@ Table = NDArray[np.uint32]
 _ESCAPE = -128
 
 
-def packed(table: Table) -> bytes:
+def as_steps(table: Table) -> bytes:
     """The length, a byte for each step from one result to the next, and then in full the steps that need more."""
     steps = np.diff(table, prepend=np.uint32(0)).view(np.int32)
     is_large = (steps <= _ESCAPE) | (steps > 127)
     small, large = np.where(is_large, _ESCAPE, steps).astype(np.int8), steps[is_large].astype("<i4")
-    return lzma.compress(len(table).to_bytes(4, "little") + small.tobytes() + large.tobytes())
+    return len(table).to_bytes(4, "little") + small.tobytes() + large.tobytes()
 
 
-def _content(name: str) -> bytes:
-    return lzma.decompress(files(__package__).joinpath(f"{name}.xz").read_bytes())
+def store(name: str, content: bytes) -> None:
+    Path(__file__).with_name(f"{name}.xz").write_bytes(lzma.compress(content))
+
+
+def stored(name: str) -> bytes:
+    return lzma.decompress(Path(__file__).with_name(f"{name}.xz").read_bytes())
 
 
 @cache
 def results(name: str) -> Table:
-    content = _content(name)
+    content = stored(name)
     small = np.frombuffer(content, np.int8, int.from_bytes(content[:4], "little"), 4)
     steps = small.astype(np.int32)
     steps[small == _ESCAPE] = np.frombuffer(content, "<i4", offset=4 + len(small))
@@ -38,6 +42,6 @@ def reciprocal_steps() -> Table:
 
     The file has a signed byte for each. Here they take two bits, so that the table stays in cache.
     """
-    fours = (np.frombuffer(_content("rcp"), np.int8) + 1).view("<u4")
+    fours = (np.frombuffer(stored("rcp"), np.int8) + 1).view("<u4")
     steps: Table = (fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).view("<u4")
     return steps

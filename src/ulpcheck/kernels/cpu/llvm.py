@@ -231,7 +231,9 @@ class Writer:
         lanes_set = self.let(f"bitcast {self.vector(boolean)} {self.predicate(condition)} to i{self.lanes}")
         needed = self.let(f"icmp ne i{self.lanes} {lanes_set}, 0")
         inside, after, before = self.fresh("when"), self.fresh("after"), self.label
-        self.lines.append(f"  br i1 {needed}, label %{inside}, label %{after}{f', !prof {self.rarely}' if rare else ''}")
+        self.lines.append(
+            f"  br i1 {needed}, label %{inside}, label %{after}{f', !prof {self.rarely}' if rare else ''}"
+        )
         self.start(inside)
         self.write(block)
         chosen = []

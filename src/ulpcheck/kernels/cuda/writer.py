@@ -218,7 +218,9 @@ class _FunctionWriter(Writer):
         return None
 
 
-def to_cuda_function(program: Program, namespace: str, parameters: Sequence[str], rounding: Rounding, flushes: bool = False) -> str:
+def to_cuda_function(
+    program: Program, namespace: str, parameters: Sequence[str], rounding: Rounding, flushes: bool = False
+) -> str:
     """`namespace::lane`, whose declared `parameters` are named after the arrays that the program loads and stores."""
     writer = _FunctionWriter(program, rounding)
     writer.flushes = flushes

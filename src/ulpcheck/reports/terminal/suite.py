@@ -4,6 +4,7 @@ from typing import TextIO
 
 from ulpcheck.records.suite import Check, Status, Suite
 from ulpcheck.reports import numbers, wording
+from ulpcheck.reports.portability import caption, portability
 from ulpcheck.reports.terminal.result import add_faults, add_measurements, doubt_mark, each_output
 from ulpcheck.reports.terminal.styled_text import Styled, StyledText, badge
 from ulpcheck.reports.text import one_line
@@ -66,11 +67,25 @@ class SuitePrinter:
             if wording.needs_attention(check) and (check.result is not None or check.status != "incomplete"):
                 out.line()
                 add_check(out, check)
+        _add_portability(out, suite)
         out.line()
         for note in suite.notes:
             out.paragraph(note, "")
         out.line(badge(suite.verdict, suite.verdict.upper()), " ", wording.totals(suite))
         out.show()
+
+
+def _add_portability(out: StyledText, suite: Suite) -> None:
+    def cell(check: Check | None) -> Styled:
+        mark, style = _MARKS[check.status] if check else ("", "")
+        figure = wording.short_maximum(check.result) if check and check.result else ""
+        return f"{figure} {mark}".strip() if style != "green" else figure, style
+
+    if table := portability(suite):
+        out.heading("Portability", caption(suite))
+        rows: list[list[Styled | str]] = [["", *((model, "dim") for model in table.models)]]
+        rows += [[row, *map(cell, own)] for row, own in table.rows.items()]
+        out.table(rows, "<" + ">" * len(table.models))
 
 
 def _add_notes(out: StyledText, checks: list[Check]) -> None:

@@ -20,16 +20,26 @@ from ulpcheck.targets.native.source import Build
 from ulpcheck.targets.request import Request
 from ulpcheck.targets.spelling import Spelling
 
-_KEYWORDS = re.compile(r"\b(?:internal|private|linkonce_odr|weak_odr|weak|available_externally|dso_local|hidden|protected) ")
+_KEYWORDS = re.compile(
+    r"\b(?:internal|private|linkonce_odr|weak_odr|weak|available_externally|dso_local|hidden|protected) "
+)
 
 
 def _callee(module: str, spelling: Spelling) -> tuple[str, str, list[str]]:
     """The function whose address the probe gives: the type of its result, its symbol, and its parameters' types."""
     entry = str(optimised(module, (ENTRY,)).get_function(ENTRY))
     symbol = match[1] if (match := re.search(rf"ret ptr (@{NAME})", entry)) else "@"
-    if not (head := re.search(rf"^define ([^@\n]*) {re.escape(symbol)}\((.*)\) [^)\n]*(?:comdat\(.*\).*)?{{$", module, re.MULTILINE)):
+    if not (
+        head := re.search(
+            rf"^define ([^@\n]*) {re.escape(symbol)}\((.*)\) [^)\n]*(?:comdat\(.*\).*)?{{$", module, re.MULTILINE
+        )
+    ):
         raise UsageError(f"{spelling.place} does not define {spelling.name}, so there is nothing to emulate")
-    return without_attributes(_KEYWORDS.sub("", head[1] + " ")).strip(), symbol, [each.rpartition(" ")[0] for each in split(head[2])]
+    return (
+        without_attributes(_KEYWORDS.sub("", head[1] + " ")).strip(),
+        symbol,
+        [each.rpartition(" ")[0] for each in split(head[2])],
+    )
 
 
 def _add_item(code: Code, abi: Abi, result: str, symbol: str, parameters: list[str]) -> None:
@@ -42,10 +52,10 @@ def _add_item(code: Code, abi: Abi, result: str, symbol: str, parameters: list[s
     returned = None if abi.results[0] in STORED else pointers.pop(len(abi.arguments))
     if returned and len(parameters) > len(pointers):  # A wide vector is returned through a first parameter.
         pointers, returned = [returned, *pointers], None
-    values = [
-        f"{type} {pointer if type.startswith('ptr') else code.let(f'load {without_attributes(type + chr(32))}, ptr {pointer}')}"
-        for type, pointer in zip(parameters, pointers, strict=True)
-    ]
+    values = []
+    for type, pointer in zip(parameters, pointers, strict=True):
+        load = f"load {without_attributes(f'{type} ')}, ptr {pointer}"
+        values.append(f"{type} {pointer if type.startswith('ptr') else code.let(load)}")
     call = f"call {result} {symbol}({', '.join(values)})"
     code.lines += [f"  store {result} {code.let(call)}, ptr {returned}" if returned else f"  {call}", "  ret void", "}"]
 

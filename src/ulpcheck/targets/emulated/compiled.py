@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -71,11 +71,15 @@ class _CompiledRunner(Runner):
             return []
         log.fill(0)
         self.run(columns_of([arguments], target.arguments), columns_of([(0,) * len(target.results)], target.results))
-        operations = []
+        operations: list[Operation] = []
         for number, result, *operands in log[1 : min(int(log[0, 0]) + 1, len(log) - 1)].tolist():
             place, name, primitive = target.sites[number]
             given = list(map(Operand, primitive.operands, operands))
-            operations.append(Operation(name, place, given, Operand(primitive.result, result)))
+            operation = Operation(name, place, given, Operand(primitive.result, result))
+            if primitive.name == "mul" and len(operations) > 1 and operations[-1].name.endswith("'s reciprocal"):
+                name, given = operations[-1].name.partition("'")[0], operations[-1].operands
+                operations[-2:], operation = [], replace(operation, name=name, operands=given)  # One quotient.
+            operations.append(operation)
         return operations
 
 
@@ -96,7 +100,8 @@ def compiled_target(
     """`abi` gives only the lanes of a call, or the parameters of a batch."""
     text = with_opaque_primitives(code, keeps_sites=request.logs_operations)
     if not abi.batch:
-        abi = abi._replace(arguments=("float",) * signature.arity, results=_passing(text, signature, abi.lanes))
+        by_value: tuple[Passing, ...] = ("float",)
+        abi = abi._replace(arguments=by_value * signature.arity, results=_passing(text, signature, abi.lanes))
     return CompiledTarget(
         signature=signature,
         takes_vectors=abi.takes_vectors,

@@ -26,7 +26,9 @@ def _as_flags(model: Model, given: list[str]) -> tuple[list[str], Model]:
     """A knob that CUDA has a flag for becomes that flag, unless the user gives it. Returns also the knobs left."""
     flushes, divides = model.flush_inputs and model.flush_results, model.div == "h100"
     wanted = {"ftz": (flushes, "true"), "prec-div": (divides, "false"), "fmad": (model.mad == "unfused", "false")}
-    flags = [f"--{name}={value}" for name, (is_set, value) in wanted.items() if is_set and switch_of(given, name) is None]
+    flags = [
+        f"--{name}={value}" for name, (is_set, value) in wanted.items() if is_set and switch_of(given, name) is None
+    ]
     if flushes and not model.flush_f64:
         model = replace(model, flush_inputs=False, flush_results=False)
     return flags + given, replace(model, div="exact") if divides else model

@@ -32,7 +32,10 @@ def resolve_opencl(
     arrays = [f"ptr %array{place}" for place in range(len(program.signature.formats))]
     left = {"in": arrays[: program.signature.arity], "out": arrays[program.signature.arity :]}
     operands = (left[role].pop(0) if role in left else f"i{role.removeprefix('uint')} 1" for role in program.parameters)
-    code.lines += [f"define void @{ITEM}({', '.join(arrays)}) {{", f"  call void @{program.kernel}({', '.join(operands)})"]
+    code.lines += [
+        f"define void @{ITEM}({', '.join(arrays)}) {{",
+        f"  call void @{program.kernel}({', '.join(operands)})",
+    ]
     code.lines += ["  ret void", "}"]
     return compiled_target(
         code,

@@ -124,7 +124,9 @@ def resolve_emulated(
     target: object, request: Request, emulate: str | None = None, tuned: bool = True
 ) -> EmulatedTarget | None:
     """The target for a built-in's name, a routine, or the spelling of one in a Python file. None for anything else."""
-    trace = partial(_traced, request=request, emulate=request.model_spelling("ieee" if emulate is None else emulate), tuned=tuned)
+    trace = partial(
+        _traced, request=request, emulate=request.model_spelling("ieee" if emulate is None else emulate), tuned=tuned
+    )
     if isinstance(target, Spelling):
         from ulpcheck.emulation.source_file import with_routine_in_file
 

@@ -10,12 +10,12 @@ from ulpcheck.numbers.formats import Rounding
 
 _ROUNDINGS: dict[str, Rounding] = {"rte": "nearest", "rtz": "zero", "rtp": "up", "rtn": "down"}
 _TO_WHOLE = {"rte": "rni", "rtz": "rzi", "rtp": "rpi", "rtn": "rmi"}
+_NAMED_ALIKE = (
+    "fma", "mad", "sqrt", "floor", "ceil", "trunc", "rint", "round", "lrint", "lround", "fdim", "fmod", "remainder",
+    "ldexp", "logb", "ilogb", "nextafter", "min", "max", "minmag", "maxmag", "clamp", "step", "sign",
+)  # fmt: skip
 # Each with the primitive that it is, and that's modifiers.
-_ON_FLOATS = {
-    name: name
-    for name in "fma mad sqrt floor ceil trunc rint round lrint lround fdim fmod remainder ldexp logb ilogb nextafter "
-    "min max minmag maxmag clamp step sign".split()
-} | {
+_ON_FLOATS = {name: name for name in _NAMED_ALIKE} | {
     "fmuladd": "mad", "fmin": "min", "fmax": "max", "minnum": "min", "maxnum": "max", "minimum": "min.NaN",
     "maximum": "max.NaN", "nearbyint": "rint", "scalbn": "ldexp", "scalbln": "ldexp", "llrint": "lrint",
     "llround": "lround", "roundeven": "cvt.rni",
@@ -27,8 +27,8 @@ _TESTS = {
     "isnormal": "testp.nonzero normal", "signbit": "signbit",
 }  # fmt: skip
 _ON_INTEGERS = {
-    name: name for name in "abs abs_diff hadd rhadd min max clamp clz ctz rotate upsample".split()
-} | {
+    **{name: name for name in ("abs", "abs_diff", "hadd", "rhadd", "min", "max", "clamp", "clz", "ctz", "rotate")},
+    "upsample": "upsample",
     "add_sat": "add.sat", "sub_sat": "sub.sat", "mad_sat": "mad.sat", "mul_hi": "mul.hi", "mad_hi": "mad.hi",
     "mul24": "mul24.lo", "mad24": "mad24.lo", "popcount": "popc",
 }  # fmt: skip
@@ -53,7 +53,9 @@ class LibraryCall:
     def _apply(self, spelling: str, result: str = "", operands: list[Typed] | None = None) -> Typed:
         name, *modifiers = spelling.split(".")
         operands, signs = operands or self._operands, self._sign * 2
-        return lanewise(self._code, name, result or self._result, operands, modifiers, signs, None, name in _ON_PATTERNS)
+        return lanewise(
+            self._code, name, result or self._result, operands, modifiers, signs, None, name in _ON_PATTERNS
+        )
 
     def _with_two_results(self, first: str, second: str) -> Typed:
         code, is_struct = self._code, self._result[0] == "{"
@@ -76,7 +78,10 @@ class LibraryCall:
 
     def _test(self, name: str) -> Typed:
         """True is 1 for a scalar, and all ones in a vector."""
-        found, extension = self._apply(_TESTS[name], self._operands[0].of("i1")), "sext" if self._result[0] == "<" else "zext"
+        found, extension = (
+            self._apply(_TESTS[name], self._operands[0].of("i1")),
+            "sext" if self._result[0] == "<" else "zext",
+        )
         return Typed(self._result, self._code.let(f"{extension} {found} to {self._result}"))
 
     def _any_or_all(self, name: str) -> Typed:

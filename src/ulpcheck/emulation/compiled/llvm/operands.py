@@ -91,5 +91,7 @@ def lanewise(
             value = code.let(f"extractelement {each}, i32 {lane}") if each.lanes else each.value
             patterns.append(code.let(f"bitcast {each.element} {value} to i{width_of(type)}"))
         value = code.let(f"bitcast i{width_of(primitive.result)} {code.apply(primitive, patterns)} to {element}")
-        whole = Typed(result, code.let(f"insertelement {whole}, {element} {value}, i32 {lane}") if whole.lanes else value)
+        whole = Typed(
+            result, code.let(f"insertelement {whole}, {element} {value}, i32 {lane}") if whole.lanes else value
+        )
     return whole

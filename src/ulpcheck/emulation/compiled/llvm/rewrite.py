@@ -124,7 +124,11 @@ class _Rewriter:
         if callee is None:
             return f"the inline assembly {assembly!r}", result, _refuse
         shown = mangled[2][: int(mangled[1])] if (mangled := _MANGLED.fullmatch(callee)) else callee
-        return shown.removeprefix("llvm."), result, lambda: self._external(callee, result, list(map(typed, split(listed))))
+        return (
+            shown.removeprefix("llvm."),
+            result,
+            lambda: self._external(callee, result, list(map(typed, split(listed)))),
+        )
 
     def _instruction(self, line: str) -> None:
         code, match = self.code, _INSTRUCTION.fullmatch(line)

@@ -87,7 +87,9 @@ class _Assembler:
             value = float(_FOLDED[instruction.name](*values))
         if not all(2.0**-126 <= abs(each or 0) < F32.max_value for each in (value, *values)):
             return instruction
-        return instruction._replace(name="mov", modifiers=("f32",), operands=(instruction.operands[0], f"0f{F32.encode(value):08x}"))
+        return instruction._replace(
+            name="mov", modifiers=("f32",), operands=(instruction.operands[0], f"0f{F32.encode(value):08x}")
+        )
 
     def expanded(self, instruction: Instruction) -> Iterator[Instruction]:
         """An approximate quotient ends in a product, which can be fused like any other."""
@@ -160,7 +162,12 @@ class _Assembler:
                 self._readers[name].append(at)
         ends, products = [at for at, each in enumerate(body) if _ends_block(each)] + [len(body)], {}
         for at, each in enumerate(body):
-            if each.name == "mul" and _is_free(each) and "sat" not in each.modifiers and self._writes[each.operands[0]] == 1:
+            if (
+                each.name == "mul"
+                and _is_free(each)
+                and "sat" not in each.modifiers
+                and self._writes[each.operands[0]] == 1
+            ):
                 products[at] = range(at, next(end for end in ends if end > at))
         factors = {at: tuple(self._new(body[at].modifiers[-1]) for _ in range(2)) for at in products}
 
@@ -172,10 +179,16 @@ class _Assembler:
                 self._fuse_sum(factors[at], *sum)
                 self._absorbed.add(at)
         for at, block in products.items():
-            is_plain = at not in self._absorbed and len(self._body[at].operands) == 3 and body[at].modifiers[-1] == "f32"
+            is_plain = (
+                at not in self._absorbed and len(self._body[at].operands) == 3 and body[at].modifiers[-1] == "f32"
+            )
             if is_plain and self._fuse_scale(body[at], factors[at], block):
                 self._absorbed.add(at)
-        return [part for at, each in enumerate(self._body) for part in self._kept(each, factors[at] if at in self._absorbed else ())]
+        return [
+            part
+            for at, each in enumerate(self._body)
+            for part in self._kept(each, factors[at] if at in self._absorbed else ())
+        ]
 
     @staticmethod
     def _kept(instruction: Instruction, factors: tuple[str, ...]) -> list[Instruction]:
@@ -196,6 +209,8 @@ def assemble(function: Function, may_fuse: bool) -> bool:
     if not may_fuse:
         return False
     free = {each.operands[0] for each in function.body if each.name == "mul" and _is_free(each)}
-    meets_sum = any(each.name in ("add", "sub") and _is_free(each) and free & set(each.operands[1:]) for each in function.body)
+    meets_sum = any(
+        each.name in ("add", "sub") and _is_free(each) and free & set(each.operands[1:]) for each in function.body
+    )
     function.body = assembler.fused(function.body)
     return meets_sum or assembler.was_free

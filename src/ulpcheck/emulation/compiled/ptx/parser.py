@@ -15,8 +15,8 @@ _STATEMENT = re.compile(
     rf"|(?P<label>{_NAME}):(?!:)|(?P<head>[.\w\s]*\.(?:entry|func)\b[^{{;]*)|(?P<other>[^;]*);)"
 )
 _VARIABLE = re.compile(
-    rf"(?P<external>\.extern )?[.\w\s]*?\.(?P<space>reg|local|param|global|const|shared)\s*(?:\.align \d+\s*)?"
-    rf"(?:\.v(?P<lanes>\d)\s*)?\.(?P<type>\w+)\s+(?P<names>[^=]*)(?:=(?P<values>.*))?",
+    r"(?P<external>\.extern )?[.\w\s]*?\.(?P<space>reg|local|param|global|const|shared)\s*(?:\.align \d+\s*)?"
+    r"(?:\.v(?P<lanes>\d)\s*)?\.(?P<type>\w+)\s+(?P<names>[^=]*)(?:=(?P<values>.*))?",
     re.DOTALL,
 )
 _TOOLKIT = re.compile(r"(.*/)?(cuda_\w+\.(h|hpp)|crt/.*|(sm|device)_\w+\.hpp|__nv_nvrtc\w*\.h|cuda/std/.*)")
@@ -36,7 +36,7 @@ class Instruction(NamedTuple):
 class Variable(NamedTuple):
     space: str
     type: str
-    count: int
+    length: int
     values: tuple[str, ...] = ()
 
 
@@ -53,7 +53,7 @@ class Module(NamedTuple):
 
 
 def _declared(match: re.Match[str]) -> dict[str, Variable]:
-    found, values = {}, tuple(re.findall(r"[^\s,{}]+", match["values"] or ""))
+    found, values = dict[str, Variable](), tuple(re.findall(r"[^\s,{}]+", match["values"] or ""))
     for name, numbered, count in re.findall(rf"({_NAME})(?:<(\d+)>)?(?:\[(\d*)\])?", match["names"]):
         space = "extern" if match["external"] else match["space"]
         variable = Variable(space, match["type"], int(count or 1) * int(match["lanes"] or 1), values)
@@ -62,7 +62,7 @@ def _declared(match: re.Match[str]) -> dict[str, Variable]:
 
 
 def size_of(variable: Variable) -> int:
-    return max(width_of(variable.type) // 8, 1) * variable.count
+    return max(width_of(variable.type) // 8, 1) * variable.length
 
 
 class _Parser:
@@ -110,8 +110,12 @@ class _Parser:
                 (self._function if is_local else self.module).variables[self._unique(name)] = variable
         elif match := re.fullmatch(rf"(?:@(!?{_NAME})\s*)?([a-z][\w.:]*)\s*(.*)", text, re.DOTALL):
             name, *modifiers = match[2].split(".")
-            operands = tuple(re.sub(r"\s", "", each) for each in re.findall(r"(?:\{.*?\}|\(.*?\)|[^,])+", match[3], re.DOTALL))
-            self._pending.append((Instruction(name, tuple(modifiers), operands, self._place, match[1] or ""), self._names))
+            operands = tuple(
+                re.sub(r"\s", "", each) for each in re.findall(r"(?:\{.*?\}|\(.*?\)|[^,])+", match[3], re.DOTALL)
+            )
+            self._pending.append(
+                (Instruction(name, tuple(modifiers), operands, self._place, match[1] or ""), self._names)
+            )
 
     def read(self, match: re.Match[str]) -> None:
         if match["brace"]:

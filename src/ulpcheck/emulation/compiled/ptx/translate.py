@@ -39,7 +39,9 @@ class _FunctionWriter:
     def __init__(self, code: Code, module: Module, function: Function, is_entry: bool) -> None:
         self._code, self._let, self._module, self._function, self._is_entry = code, code.let, module, function, is_entry
         function.variables[_CARRY] = Variable("reg", "pred", 1)
-        self._registers = {name: width_of(each.type) for name, each in function.variables.items() if each.space == "reg"}
+        self._registers = {
+            name: width_of(each.type) for name, each in function.variables.items() if each.space == "reg"
+        }
         self._writers: dict[str, list[Instruction]] = defaultdict(list)
         for each in function.body:
             for name in written(each):
@@ -61,12 +63,16 @@ class _FunctionWriter:
         for each in () if name in seen else self._writers[name]:
             sources = [names_in(operand)[:1] or [""] for operand in each.operands[1:3]]
             follows = each.name in ("mov", "cvta", "selp", "add") or (self._is_entry and each.modifiers[0] == "param")
-            own = {origin for (source,) in sources for origin in self._origins(source, seen | {name})} if follows else {None}
+            own = (
+                {origin for (source,) in sources for origin in self._origins(source, seen | {name})}
+                if follows
+                else {None}
+            )
             found |= own - {None} if each.name == "add" and own != {None} else own
         return found
 
     def _address(self, operand: str) -> str:
-        """An address is derived from its variable where that is known, so that LLVM can keep the variable in registers."""
+        """Derived from its variable where that is known, so that LLVM can keep the variable in registers."""
         match = _ADDRESS.fullmatch(operand)
         assert match, operand
         name, let = match[1], self._let
@@ -96,7 +102,10 @@ class _FunctionWriter:
 
     def _joined(self, parts: list[str], bits: int) -> str:
         size = bits // len(parts)
-        moved = (self._let(f"shl i{bits} {self._code.resized(part, size, bits)}, {size * at}") for at, part in enumerate(parts))
+        moved = (
+            self._let(f"shl i{bits} {self._code.resized(part, size, bits)}, {size * at}")
+            for at, part in enumerate(parts)
+        )
         return reduce(lambda low, high: self._let(f"or i{bits} {low}, {high}"), moved)
 
     def _parts(self, value: str, bits: int, count: int) -> list[str]:
@@ -136,9 +145,13 @@ class _FunctionWriter:
         if callee == "__assertfail":
             self._code.lines.append("  call void @llvm.trap()")
         elif callee not in self._module.functions or any(name in self._registers for name in passed):
-            raise _Unknown("a call through a pointer" if callee in self._registers else callee, "its source is not at hand")
+            raise _Unknown(
+                "a call through a pointer" if callee in self._registers else callee, "its source is not at hand"
+            )
         else:
-            self._code.lines.append(f'  call void @"{callee}"({", ".join(f"ptr {self._pointer(name)}" for name in passed)})')
+            self._code.lines.append(
+                f'  call void @"{callee}"({", ".join(f"ptr {self._pointer(name)}" for name in passed)})'
+            )
 
     def _with_carry(self, instruction: Instruction) -> None:
         """Whatever a subtraction leaves in the flag is a borrow."""
@@ -148,7 +161,9 @@ class _FunctionWriter:
         if name.startswith("mad"):
             values[:2] = [self._code.apply(Primitive("mul", type, (type, type), modifiers[:1]), values[:2])]
         carry = self._read(_CARRY, "pred") if name.endswith("c") else "0"
-        primitive = Primitive("sub" if name.startswith("sub") else "add", f"u{2 * bits}", (type, type, "pred"), ("carry",))
+        primitive = Primitive(
+            "sub" if name.startswith("sub") else "add", f"u{2 * bits}", (type, type, "pred"), ("carry",)
+        )
         total, carried = self._parts(self._code.apply(primitive, [*values, carry]), 2 * bits, 2)
         self._write(result, total, type)
         if "cc" in modifiers:
@@ -175,7 +190,9 @@ class _FunctionWriter:
         types = [type.removesuffix("x2") for type in types[: len(lanes[0])]]
         if not (primitive := primitive_of(instruction, result.removesuffix("x2"), types)):
             raise _Unknown(str(instruction))
-        shown = str(instruction) if instruction.name not in ("dividend", "reciprocal") else f"div.{instruction.modifiers[-2]}"
+        shown = str(instruction)
+        if instruction.name in ("dividend", "reciprocal"):
+            shown = f"div.{shown.partition('.')[2].removeprefix('folded.')}'s {instruction.name}"
         return [self._code.apply(primitive, lane, shown) for lane in lanes]
 
     def _compare(self, instruction: Instruction, result: str, types: list[str]) -> None:
@@ -187,7 +204,9 @@ class _FunctionWriter:
         if instruction.name == "set":
             bits = width_of(result) // len(found)
             true = FLOATS[result.removesuffix("x2")].encode(1.0) if is_float(result) else -1
-            found = [self._joined([let(f"select i1 {each}, i{bits} {true}, i{bits} 0") for each in found], width_of(result))]
+            found = [
+                self._joined([let(f"select i1 {each}, i{bits} {true}, i{bits} 0") for each in found], width_of(result))
+            ]
         for name, value in zip(names, found, strict=True):
             self._write(name, value, result)
 
@@ -200,7 +219,9 @@ class _FunctionWriter:
         if instruction.name in ("setp", "set"):
             self._compare(instruction, result, types)
         else:
-            self._write(instruction.operands[0], self._joined(self._lanes(instruction, result, types), width_of(result)), result)
+            self._write(
+                instruction.operands[0], self._joined(self._lanes(instruction, result, types), width_of(result)), result
+            )
 
     def _jump(self, ending: str, label: str = "") -> None:
         self._code.lines += [f"  {ending}", f'"{label or f"after {len(self._code.lines)}"}":']
@@ -229,9 +250,16 @@ class _FunctionWriter:
         code, function = self._code, self._function
         parameters = ", ".join(f'ptr %"{each}"' for each in function.parameters)
         code.lines.append(f'define void @"{name}"({parameters}) {{')
-        used = {_CARRY, *(name for each in function.body for text in (each.guard, *each.operands) for name in names_in(text))}
+        used = {
+            _CARRY,
+            *(name for each in function.body for text in (each.guard, *each.operands) for name in names_in(text)),
+        }
         for each in sorted(used & function.variables.keys()):
-            type = f"i{self._registers[each]}" if each in self._registers else f"[{size_of(function.variables[each])} x i8]"
+            type = (
+                f"i{self._registers[each]}"
+                if each in self._registers
+                else f"[{size_of(function.variables[each])} x i8]"
+            )
             code.lines += [f'  %"{each}" = alloca {type}, align 16', f'  store {type} zeroinitializer, ptr %"{each}"']
         for number, instruction in enumerate(function.body):
             code.place, skipped = instruction.place, f"skipped {number}"
@@ -254,14 +282,16 @@ def _variable(name: str, variable: Variable) -> str:
     except _Unknown:
         return f'@"{name}" = external global i8'
     type, kind = f"i{width_of(variable.type)}", "constant" if variable.space == "const" else "global"
-    listed = ", ".join(f"{type} {each}" for each in patterns + [0] * (variable.count - len(patterns)))
-    return f'@"{name}" = {kind} [{variable.count} x {type}] [{listed}], align 16'
+    listed = ", ".join(f"{type} {each}" for each in patterns + [0] * (variable.length - len(patterns)))
+    return f'@"{name}" = {kind} [{variable.length} x {type}] [{listed}], align 16'
 
 
 def translated(ptx: str, entry: str, model: Model, may_fuse: bool) -> tuple[Code, bool]:
     """The entry becomes `ITEM`. Also whether the bits depend on what the assembler fuses."""
     module, code, depends = parse(ptx), Code(model), False
-    code.lines += [_variable(name, each) for name, each in module.variables.items() if each.space in ("global", "const")]
+    code.lines += [
+        _variable(name, each) for name, each in module.variables.items() if each.space in ("global", "const")
+    ]
     reached = [entry]
     for name in reached:
         function = module.functions[name]
