@@ -114,7 +114,7 @@ class _Driver:
             f"  %size = select i1 %is_last, i64 %left, i64 {_BLOCK}",
             *self._elements(),
             f"  %any = call i32 @ulpcheck.first({passed})\n  %has_doubt = icmp ne i32 %any, 0",
-            f"  br i1 %has_doubt, label %again, label %next",
+            "  br i1 %has_doubt, label %again, label %next",
             f"again:\n  call void @ulpcheck.exact({passed})\n  br label %next",
         ]
         head = f"define void @{LOOP}(ptr %unused, i64 %elements, {self._arrays}) {{\nentry:"
