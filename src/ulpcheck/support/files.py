@@ -30,7 +30,8 @@ def decode_text(data: bytes) -> str:
     from bs4 import UnicodeDammit
 
     # These are tried in order, where a statistical detector would misread short files. Latin-1 never fails.
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or "" if data else ""  # It warns of no bytes.
 
 
 def read_text(path: PathLike, kind: str, max_bytes: int) -> str:

@@ -94,19 +94,19 @@ def _gpu_routine() -> Resolver:
 
 
 def _emulated_source() -> Resolver:
-    from ulpcheck.targets.emulated.c_source import resolve_source
+    from ulpcheck.targets.emulated_source.c_source import resolve_source
 
     return resolve_source
 
 
 def _emulated_opencl() -> Resolver:
-    from ulpcheck.targets.emulated.opencl import resolve_opencl
+    from ulpcheck.targets.emulated_source.opencl import resolve_opencl
 
     return resolve_opencl
 
 
 def _emulated_cuda() -> Resolver:
-    from ulpcheck.targets.emulated.cuda import resolve_cuda
+    from ulpcheck.targets.emulated_source.cuda import resolve_cuda
 
     return resolve_cuda
 

@@ -17,7 +17,6 @@ from ulpcheck.emulation.compiled.optimise import gathering_machine, head_of, opt
 from ulpcheck.emulation.compiled.primitive import Primitive, width_of
 from ulpcheck.emulation.compiled.repeated_checks import without_repeated_checks
 from ulpcheck.emulation.models import Model
-from ulpcheck.kernels.cpu.compiler import engine_with
 from ulpcheck.kernels.cpu.native import host, toolchain
 from ulpcheck.kernels.cpu.scalar import HIDDEN_ZERO
 from ulpcheck.numbers.formats import Rounding
@@ -212,9 +211,13 @@ class Linked:
             return bytes(gathering_machine().emit_object(optimised(source, kept, vectorise=True)))
 
         code = cached("code", digest(source, toolchain(), "emulated"), build)
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name, table in self._tables.items():
-            llvm.add_symbol(name, table.ctypes.data)
-        self._engine = engine_with(code, host())
+            library.import_symbol(name, table.ctypes.data)
+        for name in kept:
+            library.export_symbol(name)
+        self._linker = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+        self._library = library.link(self._linker, "emulated")
 
     def address(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
+        return int(self._library[name])

@@ -8,8 +8,8 @@ from ulpcheck.emulation.compiled.llvm.rewrite import Language, rewritten
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.emulated.clang import Clang
-from ulpcheck.targets.emulated.compiled import compiled_target
+from ulpcheck.targets.emulated_source.clang import Clang
+from ulpcheck.targets.emulated_source.compiled import compiled_target
 from ulpcheck.targets.native.abi import Abi
 from ulpcheck.targets.opencl.program import FLUSHING, build_failure, program_for
 from ulpcheck.targets.request import Request

@@ -11,8 +11,8 @@ from ulpcheck.emulation.division import require_divider
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.emulated.clang import Clang
-from ulpcheck.targets.emulated.compiled import compiled_target
+from ulpcheck.targets.emulated_source.clang import Clang
+from ulpcheck.targets.emulated_source.compiled import compiled_target
 from ulpcheck.targets.native.abi import STORED, Abi
 from ulpcheck.targets.native.parameters import read_signature
 from ulpcheck.targets.native.prototype import ENTRY, read_prototype

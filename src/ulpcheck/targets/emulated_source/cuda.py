@@ -9,7 +9,7 @@ from ulpcheck.kernels.cuda.compiler import switch_of
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.cuda.kernel import ITEM_ENTRY, item_kernel
 from ulpcheck.targets.cuda.source import resolve_device_function
-from ulpcheck.targets.emulated.compiled import compiled_target
+from ulpcheck.targets.emulated_source.compiled import compiled_target
 from ulpcheck.targets.native.abi import Abi
 from ulpcheck.targets.native.compiler import split_flags
 from ulpcheck.targets.request import Request
