@@ -145,14 +145,14 @@ def explain(target: TargetLike, options: Options, numerals: Sequence[str], repla
 
 def explain_parting(target: TargetLike, sides: Sequence[Options], numerals: Sequence[str]) -> "Parting":
     """Explains one input under two device models."""
-    from ulpcheck.checks.parting import parting, run_logged
+    from ulpcheck.checks.parting import Side, logged_operations, parting
 
-    def run_side(options: Options) -> Any:
+    runs = []
+    for options in sides:
+        side = Side(options.emulate or "", explain(target, options, numerals, None))
         with checker_state():
-            logging = resolve(target, options, logs_operations=True)
-        return with_target(logging, options, lambda found, _: run_logged(found, options, numerals))
-
-    return parting(list(map(run_side, sides)))
+            runs.append((side, logged_operations(resolve(target, options, logs_operations=True), options, numerals)))
+    return parting(runs)
 
 
 def diff(

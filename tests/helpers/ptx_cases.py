@@ -4,6 +4,8 @@ from itertools import product
 
 import numpy as np
 
+from ulpcheck import evaluate
+
 MODES, WHOLE, FTZ = (".rn", ".rz", ".rm", ".rp"), (".rni", ".rzi", ".rmi", ".rpi"), ("", ".ftz")
 ORDERED = ("eq", "ne", "lt", "le", "gt", "ge")
 COMPARISONS = (*ORDERED, *(f"{each}u" for each in ORDERED), "num", "nan")
@@ -160,9 +162,9 @@ def _one_of(values, salt):
     return np.array(values, np.uint64)[_noise(salt) % np.uint64(len(values))]
 
 
-def _operand(type, salt):
+def operand(type, salt):
     if type[-2:] == "x2" and type[:-2] in FIELDS:
-        return _operand(type[:-2], salt) | _operand(type[:-2], salt + 50) << np.uint64(16)
+        return operand(type[:-2], salt) | operand(type[:-2], salt + 50) << np.uint64(16)
     if type not in FIELDS:
         top = 1 << _width(type) - 1
         edges = _one_of([0, 1, 7, 8, 16, 31, 32, 33, 63, 64, 256, top - 1, top, top + 1, 2 * top - 1], salt)
@@ -208,6 +210,15 @@ def _operand(type, salt):
 def arguments(cases):
     """The four columns for `one`, with `COUNT` lines for each case."""
     operands = [
-        [_operand(type, 10 * place) for place, type in enumerate([*case[2:], "u32", "u32"][:3])] for case in cases
+        [operand(type, 10 * place) for place, type in enumerate([*case[2:], "u32", "u32"][:3])] for case in cases
     ]
     return np.repeat(np.arange(len(cases), dtype=np.uint64), COUNT), *np.concatenate(operands, axis=1)
+
+
+def results(folder, cases, **options):
+    """A line for each case."""
+    (folder / "cases.cu").write_text(source(cases))
+    (folder / "shape.py").write_text("def four(number, a, b, c): return a")
+    columns = (each.view(np.float64) for each in arguments(cases))
+    found = evaluate(f"{folder}/cases.cu:one", *columns, format="f64", reference=f"{folder}/shape.py:four", **options)
+    return found.view(np.uint64).reshape(len(cases), COUNT)

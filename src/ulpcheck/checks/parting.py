@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from ulpcheck.checks.evaluate import lone_executor
-from ulpcheck.checks.explain import Explanation, explain
+from ulpcheck.checks.explain import Explanation
 from ulpcheck.checks.options import Options
 from ulpcheck.emulation.operation_log import Operation
 from ulpcheck.numbers.signature import Patterns
@@ -34,10 +34,9 @@ def _operations(state: Callers, arguments: Patterns) -> list[Operation]:
     return state.callers[0].operations(arguments)
 
 
-def run_logged(target: Target, options: Options, spellings: Sequence[str]) -> tuple[Side, list[Operation]]:
-    explanation = explain(target, options, spellings)
+def logged_operations(target: Target, options: Options, spellings: Sequence[str]) -> list[Operation]:
     with lone_executor(target, options) as executor:
-        return Side(options.emulate or "", explanation), executor.call(_operations, target.signature.parse(spellings))
+        return executor.call(_operations, target.signature.parse(spellings))
 
 
 def _task(operation: Operation) -> tuple[object, ...]:

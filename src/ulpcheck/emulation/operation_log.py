@@ -18,7 +18,7 @@ from ulpcheck.numbers.arrays import Bits
 from ulpcheck.numbers.formats import Rounding
 
 _PACKAGE = Path(__file__).parent.parent
-_MACHINERY = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("emulation", "kernels"))
+_MACHINERY = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("emulation", "kernels", "targets"))
 _ON_INTEGERS = ("shl", "shr", "clz", "ctz")
 _ON_BITS = ("load", "store", "constant", "view", "select", "lookup", "neg", "abs", "copysign", "when", "result")
 _LANES = 64  # All hold the one input, so that no branch is taken for another's sake.

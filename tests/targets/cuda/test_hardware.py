@@ -1,12 +1,17 @@
 """What only a real GPU can show. Each test skips, with the reason, where there is none."""
 
 import importlib.util
+import re
+from pathlib import Path
 
+import ptx_cases
 import pytest
 from gpu_support import Machine, findings_of
 
 pytestmark = pytest.mark.gpu
 FAST = "--ftz=true --prec-div=false"
+KERNELS = Path(__file__).parents[2] / "data/sources/kernels.cu"
+KERNEL_HEADS = re.findall(r"^__device__ (\w+) (\w+)\((.*?)\)", KERNELS.read_text(), re.MULTILINE)
 
 
 @pytest.fixture
@@ -71,6 +76,32 @@ def test_the_hardware_matches_its_emulation_on_every_input(gpu, name, flags, mod
 def test_every_kind_of_built_in_matches_its_emulation(gpu, name):
     found = gpu.json("diff", name, name, "--device", "cuda", "--device", "cpu", "--emulate", "nvidia")
     assert found["differing"] == 0, found["examples"]
+
+
+@pytest.mark.parametrize("part", range(6))
+def test_each_instruction_matches_its_emulation(gpu, part):
+    cases = ptx_cases.CASES[part::6]
+    real, emulated = (ptx_cases.results(gpu.folder, cases, device=device) for device in ("cuda", "cpu"))
+    assert [case[0] for case, *sides in zip(cases, real, emulated, strict=True) if (sides[0] != sides[1]).any()] == []
+
+
+@pytest.mark.parametrize("size", ["sample", pytest.param("whole", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("flags", ["--fmad=false", "--use_fast_math --fmad=false", "", "--use_fast_math"])
+@pytest.mark.parametrize(("type", "name", "parameters"), KERNEL_HEADS, ids=[name for _, name, _ in KERNEL_HEADS])
+def test_a_kernel_matches_its_emulation(gpu, type, name, parameters, flags, size):
+    arity, target = parameters.count(",") + 1, f"{KERNELS}:{name}"
+    inputs = ["--samples=1e6"] if size == "sample" else ["--exhaustive"] if arity == 1 else ["--samples=1e9"]
+    options = "--function", ("tanh", "hypot", "fma")[arity - 1], f"--cflags={flags}", *inputs
+    found = gpu.json("diff", target, target, "--device", "cuda", "--device", "cpu", *options)
+    assert found["differing"] == 0, found["examples"]
+
+
+@pytest.mark.parametrize("flags", ["", "--ftz=true"])
+def test_a_routines_approximate_instructions_run_on_the_hardware(gpu, flags):
+    names = " + ".join(f"device.approximate('{name}', x)" for name in ("rcp", "rsqrt", "ex2", "lg2", "sin", "tanh"))
+    gpu.write("own.py", f"from ulpcheck.emulation import routine\n@routine('exp')\ndef f(device, x): return {names}")
+    sides = "--device", "cuda", "--device", "cpu", "--emulate", "nvidia-fast" if flags else "nvidia"
+    assert gpu.json("diff", "own.py:f", "own.py:f", *sides, f"--cflags={flags}")["differing"] == 0
 
 
 @pytest.mark.parametrize("rounding", ["zero", "up", "down"])

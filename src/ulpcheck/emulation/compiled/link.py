@@ -13,11 +13,11 @@ import numpy as np
 
 from ulpcheck.emulation.compiled.code import ITEM, PRIMITIVE, primitives_in
 from ulpcheck.emulation.compiled.meaning import SINK, Setting, definition
-from ulpcheck.emulation.compiled.optimise import gathering_machine, head_of, optimised
+from ulpcheck.emulation.compiled.optimise import always_inlined, gathering_machine, head_of, optimised
 from ulpcheck.emulation.compiled.primitive import Primitive, width_of
 from ulpcheck.emulation.compiled.repeated_checks import without_repeated_checks
 from ulpcheck.emulation.models import Model
-from ulpcheck.kernels.cpu.native import host, toolchain
+from ulpcheck.kernels.cpu.native import toolchain
 from ulpcheck.kernels.cpu.scalar import HIDDEN_ZERO
 from ulpcheck.numbers.formats import Rounding
 from ulpcheck.support.cache import cached, digest
@@ -192,7 +192,7 @@ class Linked:
         if shape:
             driver = _Driver(shape)
             lines += driver.exact() + driver.provisional(bool(provisional)) + driver.loop()
-            lines[:2] = (re.sub(r"(?m)^(define .*) \{$", r"\1 alwaysinline {", each) for each in lines[:2])
+            lines[:2] = map(always_inlined, lines[:2])
         lines += [f"define void @{SET_UP}() {{", *(f"  call void {each}()" for each in constructors), "  ret void\n}"]
         lines += [f"{HIDDEN_ZERO} = global i32 0", f"{SINK} = global i64 0"]
         for name, table in self._tables.items():

@@ -22,6 +22,10 @@ def head_of(symbol: str, primitive: Primitive, *first: str) -> str:
     return f"i{width_of(primitive.result)} {symbol}({', '.join((*first, 'i32 %site', *operands))})"
 
 
+def always_inlined(text: str) -> str:
+    return re.sub(r'(?m)^(define .*?)((?: section "[^"]*")?(?: align \d+)? \{)$', r"\1 alwaysinline\2", text)
+
+
 def normalised(module: str) -> str:
     """As this LLVM prints it, whichever version wrote it."""
     try:
@@ -60,11 +64,7 @@ def _text(code: Code) -> str:
         else:
             parts |= definition(head, primitive, Setting(code.model, "nearest", lambda table: ""))
     refusals = (f"declare void {UNKNOWN}{number}()" for number in range(len(code.refusals)))
-    inlined = (
-        re.sub(r"( align \d+)? \{$", r" alwaysinline\1 {", line) if line[:7] == "define " else line
-        for line in code.lines
-    )
-    text = "\n".join(inlined)
+    text = always_inlined("\n".join(code.lines))
     own = (part for name, part in parts.items() if not name.startswith("llvm.") or f"@{name}(" not in text)
     return "\n".join([text, *own, *refusals])
 

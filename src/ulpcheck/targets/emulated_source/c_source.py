@@ -11,7 +11,7 @@ from ulpcheck.emulation.division import require_divider
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.emulated_source.clang import Clang
+from ulpcheck.targets.emulated_source.clang import Clang, marks_sums_of_products
 from ulpcheck.targets.emulated_source.compiled import compiled_target
 from ulpcheck.targets.native.abi import STORED, Abi
 from ulpcheck.targets.native.parameters import read_signature
@@ -64,7 +64,8 @@ def resolve_source(
     spelling: Spelling, request: Request, emulate: str, compiler: str | None, cflags: str | None, abi: str | None
 ) -> Target:
     model = parse_model(emulate := request.model_spelling(emulate))
-    build = Build(spelling, request, partial(Clang, command=compiler, cflags=cflags))
+    contracts = marks_sums_of_products(model, request)
+    build = Build(spelling, request, partial(Clang, command=compiler, cflags=cflags, contracts=contracts))
     prototype, clang = read_prototype(build.library()), build.compiler
     assert isinstance(clang, Clang)
     function, signature, calling = read_signature(spelling.name, prototype, list(build.parameters()), request, abi)

@@ -9,12 +9,14 @@ import tempfile
 from pathlib import Path
 
 from ulpcheck.emulation.compiled.optimise import normalised
+from ulpcheck.emulation.models import Model
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.targets.native.compiler import Compiler
+from ulpcheck.targets.request import Request
 
 # What C leaves undefined is to have one meaning, and a loop that never ends is to stay.
 _BEFORE_USERS = [
-    "-ffp-contract=on", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-finite-loops", "-fno-exceptions",
+    "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-finite-loops", "-fno-exceptions",
     "-fno-threadsafe-statics", "-ftrivial-auto-var-init=pattern", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
 ]  # fmt: skip
 _AFTER_USERS = ["-O2", "-Xclang", "-disable-llvm-passes", "-g0", "-gline-tables-only", "-fno-lto", "-w"]
@@ -32,15 +34,20 @@ def _installed(path: str) -> str:
     raise IncompleteError(_MISSING.format(path))
 
 
+def marks_sums_of_products(model: Model, request: Request) -> bool:
+    """Where nothing is fused, `c - a * b` must not become `-a * b + c`. But a log needs like steps under all models."""
+    return model.mad == "fused" or request.logs_operations
+
+
 class Clang(Compiler):
     module = ""  # The IR of the last build.
 
-    def __init__(self, path: str, cxx: bool, command: str | None, cflags: str | None) -> None:
+    def __init__(self, path: str, cxx: bool, command: str | None, cflags: str | None, contracts: bool) -> None:
         super().__init__(path, cxx, command or _installed(path), cflags)
         if not self.is_clang:
             raise UsageError(f"--emulate needs clang, and {self.command[0]} is another compiler")
         self.details = {"compiler": self.version, "flags": shlex.join(self.command[1:] + shlex.split(cflags or ""))}
-        self.flags = _BEFORE_USERS + self.flags
+        self.flags = [f"-ffp-contract={'on' if contracts else 'off'}", *_BEFORE_USERS, *self.flags]
 
     def _macros(self, *flags: str) -> set[str]:
         return set(re.findall(r"#define (\w+)", self._compile("", ["-E", "-dM"], list(flags), os.devnull)[1]))

@@ -8,7 +8,7 @@ from ulpcheck.emulation.compiled.llvm.rewrite import Language, rewritten
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Target
-from ulpcheck.targets.emulated_source.clang import Clang
+from ulpcheck.targets.emulated_source.clang import Clang, marks_sums_of_products
 from ulpcheck.targets.emulated_source.compiled import compiled_target
 from ulpcheck.targets.native.abi import Abi
 from ulpcheck.targets.opencl.program import FLUSHING, build_failure, program_for
@@ -21,7 +21,7 @@ def resolve_opencl(
 ) -> Target:
     program, flags = program_for(spelling, request, cflags, width)
     model = parse_model(emulate := emulate + ",ftz=on" * (FLUSHING in flags))
-    clang = Clang(spelling.place, False, compiler, shlex.join(flags))
+    clang = Clang(spelling.place, False, compiler, shlex.join(flags), marks_sums_of_products(model, request))
     clang.flags[:0] = ["--target=spir64", "-Xclang", "-finclude-default-header"]
     worked, module = clang.to_llvm(program.source, "cl")
     if not worked:

@@ -124,8 +124,9 @@ class _Rewriter:
         if callee is None:
             return f"the inline assembly {assembly!r}", result, _refuse
         shown = mangled[2][: int(mangled[1])] if (mangled := _MANGLED.fullmatch(callee)) else callee
+        shown = re.sub(r"^llvm\.(\w+)\.(?:(f)32|f64)$", r"\1\2", shown)  # As C spells it.
         return (
-            shown.removeprefix("llvm."),
+            shown,
             result,
             lambda: self._external(callee, result, list(map(typed, split(listed)))),
         )
