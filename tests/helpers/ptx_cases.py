@@ -221,4 +221,10 @@ def results(folder, cases, **options):
     (folder / "shape.py").write_text("def four(number, a, b, c): return a")
     columns = (each.view(np.float64) for each in arguments(cases))
     found = evaluate(f"{folder}/cases.cu:one", *columns, format="f64", reference=f"{folder}/shape.py:four", **options)
-    return found.view(np.uint64).reshape(len(cases), COUNT)
+    return without_choices(cases, found.view(np.uint64).reshape(len(cases), COUNT))
+
+
+def without_choices(cases, lines):
+    """Of two float64 NaNs, which is kept depends on the registers that the assembler chooses."""
+    operands = np.isnan(np.array(arguments(cases)[1:]).view(np.float64)).reshape(3, *lines.shape)
+    return np.where((operands.sum(axis=0) > 1) & np.array([[case[-1] == "f64"] for case in cases]), np.uint64(0), lines)

@@ -145,7 +145,7 @@ class Exact(_Rewriter):
         on_edge = abs(value) == smallest_normal(type)
 
         def repair() -> list[Value]:
-            nan = converted_nan(model, operands[0], type) if op == "convert" else chosen_nan(model, op, operands)
+            nan = converted_nan(model, operands[0], type) if op == "convert" else chosen_nan(model, operands)
             if not doubtful:
                 return [nan]
             tiny = was_tiny(op, operands, value, model.tininess)

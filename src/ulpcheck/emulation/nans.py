@@ -26,7 +26,7 @@ def default_nan(model: Model, format: FloatFormat) -> int:
     return format.nan_bits | (0 if model.default_nan == "0x7fc00000" else format.sign_bit)
 
 
-def chosen_nan(model: Model, op: str, operands: Sequence[Value]) -> Value:
+def chosen_nan(model: Model, operands: Sequence[Value]) -> Value:
     """The result of an operation whose result is a NaN. Three operands are those of a * b + c."""
     type = operands[0].type
     format = format_of(type)
@@ -35,8 +35,6 @@ def chosen_nan(model: Model, op: str, operands: Sequence[Value]) -> Value:
         return default.view(type)
     arm_fma = model.nan == "signalling" and len(operands) == 3
     ranked = (operands[2], *operands[:2]) if arm_fma else operands
-    if model.nan == "default-f32" and op != "div":  # The H100 ranks the first operand last.
-        ranked = (*operands[1:], operands[0])
     for operand in reversed(ranked):
         chosen = where(is_nan(operand), bits_of(operand), chosen)
     if arm_fma:  # There, zero times infinity outranks a quiet addend.

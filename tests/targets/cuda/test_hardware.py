@@ -91,6 +91,7 @@ def test_each_instruction_matches_its_emulation(gpu, part):
 def test_a_kernel_matches_its_emulation(gpu, type, name, parameters, flags, size):
     arity, target = parameters.count(",") + 1, f"{KERNELS}:{name}"
     inputs = ["--samples=1e6"] if size == "sample" else ["--exhaustive"] if arity == 1 else ["--samples=1e9"]
+    inputs += ["--range", "-inf", "inf"] * (2 * (type == "double"))  # Of two NaNs, the assembler chooses which is kept.
     options = "--function", ("tanh", "hypot", "fma")[arity - 1], f"--cflags={flags}", *inputs
     found = gpu.json("diff", target, target, "--device", "cuda", "--device", "cpu", *options)
     assert found["differing"] == 0, found["examples"]
