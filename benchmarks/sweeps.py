@@ -112,7 +112,20 @@ def long_runs(folder: Path, stride: int) -> None:
         row(f"--inputs with {lines:,} lines", warm("run", "tanf", "--inputs", folder / "inputs.txt"))
 
 
-SECTIONS = {"main-job": main_job, "routines": routines, "libraries": libraries, "long-runs": long_runs}
+def emulated(folder: Path, stride: int) -> None:
+    """Needs the cuda extra."""
+    row("libm:expf", base := warm("run", "libm:expf", "--exhaustive", repeats=1))
+    seconds = warm("run", "cuda:expf", "--exhaustive", "--emulate", "nvidia", repeats=1)
+    row("cuda:expf, emulated", seconds, f"{seconds / base:.1f} times as long")
+
+
+SECTIONS = {
+    "main-job": main_job,
+    "routines": routines,
+    "libraries": libraries,
+    "long-runs": long_runs,
+    "emulated": emulated,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

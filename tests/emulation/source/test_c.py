@@ -66,7 +66,8 @@ static float third(float x) { return x / 3; }
 static const float made_at_start = third(2);
 template <class T> T series(T x) {
   const auto reduce = [&](T step) { return x - step * std::floor(x / step); };
-  return std::isnan(x) ? 0 : std::max(horner<T, 3>({T(0.25), made_at_start, 1}, reduce(T(0.7))), std::sqrt(std::abs(x)));
+  const T sum = horner<T, 3>({T(0.25), made_at_start, 1}, reduce(T(0.7)));
+  return std::isnan(x) ? 0 : std::max(sum, std::sqrt(std::abs(x)));
 }
 }
 float unused(float x) { return std::sin(x); }
@@ -110,7 +111,8 @@ CALLS = (
     "ldexp#(x, n)", "scalbn#(x, n / 8)", "frexp#(x, &n)", "(frexp#(x, &n), n)", "modf#(x, &y)", "(modf#(x, &y), y)",
     "x == y || x != x || y != y ? 0 : fmin#(x, y)", "x == y || x != x || y != y ? 0 : fmax#(x, y)",
     "x == x ? ilogb#(x) : 0", "fabs#(x) < 1e9 ? lround#(x) + 3 * lrint#(x) : 0", "fpclassify(x) + 8 * !signbit(x)",
-    "(remquo#(x, y, &n) == x / 0 * 0 || !isfinite(x) || y != y || !y) ? 0 : n % 8", "isless(x, y) + 2 * isunordered(x, y)",
+    "(remquo#(x, y, &n) == x / 0 * 0 || !isfinite(x) || y != y || !y) ? 0 : n % 8",
+    "isless(x, y) + 2 * isunordered(x, y)",
 )  # fmt: skip
 
 
@@ -179,6 +181,7 @@ def test_the_model_decides(tmp_path, body, x, due):
         ("a.c", "extern const float table[]; return table[x > 0];", "", "table; its source is not at hand"),
         ("a.c", "return (long double)x * x;", "", "a.c:5: .*only f16, bf16, f32 and f64"),
         ("a.c", 'asm("nop" : "+m"(x)); return x;', "", "a.c:5: .*inline assembly 'nop'"),
+        ("a.c", "__atomic_fetch_add(&x, x, 0); return x;", "", "a.c:5: .*an atomic operation"),
         ("a.c", "return x / 3;", "-ffast-math", "a.c:5: .*-ffast-math"),
         ("a.c", "return x * x + 3;", "-ffp-contract=fast", "a.c:5: .*contract"),
     ],
@@ -205,3 +208,44 @@ def test_it_says_how_to_get_clang(tmp_path):
     assert (done.returncode, "apt install clang" in done.stderr) == (3, True)
     done = ulpcheck("run", "a.c:my_expf", "--emulate", "x86", "--compiler", "gcc", cwd=tmp_path)
     assert (done.returncode, "gcc is another compiler" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "body", "due"),
+    [
+        ("a.c", "float sqrtf(float x) { return x / 4; }", "return sqrtf(x);", 0.5),
+        ("a.c", "static float tanhf(float x) { return x / 2; }", "return tanhf(1.0f);", 0.5),
+        ("a.c", "float expf(float x) { return x + 1; }", "return __builtin_expf(x);", 3),
+        ("a.c", "float elsewhere(float);", "return elsewhere(x);", 7),
+        ("a.c", "static _Thread_local int calls;", "return x + (calls++ < 0);", 2),
+        ("a.c", "", "return ((__int128)x << 100) / (int)(x + 2);", 2.0**99),
+        ("a.c", "#include <fenv.h>", "feraiseexcept(FE_INEXACT); return x + (fegetround() == FE_TONEAREST);", 3),
+        ("a.c", "#include <stdio.h>\n#include <stdlib.h>", 'if (x < 0) fputs("no", stderr), exit(1); return x;', 2),
+        ("a.cpp", "#include <stdexcept>", 'if (x < 0) throw std::domain_error("no"); return x;', 2),
+        ("a.cpp", "#include <vector>\nstatic std::vector<float> table{1, 2, 5};", "return table.at(x);", 5),
+        (
+            "a.cpp",
+            "struct A { virtual float g(float) const = 0; }; struct B : A { float g(float x) const { return -x; } };",
+            "const A &a = B(); return a.g(x);",
+            -2,
+        ),
+        ("a.cl", "#if __OPENCL_VERSION__ < 120\n#error\n#endif", "return x;", 2),
+    ],
+)
+def test_source_as_libraries_write_it(tmp_path, file, before, body, due):
+    (tmp_path / "b.c").write_text("static float table = 5; float elsewhere(float x) { return x + table; }")
+    flags = f"{tmp_path}/b.c" if file == "a.c" else None
+    text = f"{before}\nfloat f(float x) {{ {body} }}"
+    assert run(tmp_path, f"{file}:f", text, bits(2), function="exp", emulate="x86", cflags=flags).tolist() == bits(due)
+
+
+def test_an_assertion_sees_the_models_nan(tmp_path):
+    text = "#include <assert.h>\n#include <math.h>\nfloat f(float x) { x = sqrtf(x); assert(!signbit(x)); return x; }"
+    assert run(tmp_path, "a.c:f", text, bits(-1), function="sqrt", emulate="aarch64").tolist() == [0x7FC00000]
+
+
+@pytest.mark.parametrize(("flag", "code"), [("-fsingle-precision-constant", 3), ("-m32", 2)])
+def test_a_flag_that_cannot_be_honoured_is_not_dropped(tmp_path, flag, code):
+    (tmp_path / "a.c").write_text("float my_expf(float x) { return x * 0.1; }")
+    done = ulpcheck("run", "a.c:my_expf", "--emulate", "x86", f"--cflags={flag}", cwd=tmp_path)
+    assert (done.returncode, flag in done.stderr or "cflags" in done.stderr) == (code, True), done.stderr

@@ -81,6 +81,8 @@ def test_the_tables_are_small():
         ("return 1 - x * x;", 1 + 2.0**-12, {"nvidia": -(2.0**-11) - 2.0**-24, "nvidia,mad=unfused": -(2.0**-11)}),
         ("return 1 / x;", 2, {"nvidia,div-steps=1": 0.5 + 2.0**-24}),
         ("return (int)x;", 1e20, {"nvidia": 2.0**31, "x86": -(2.0**31)}),
+        ('asm("mul.f32 %0, %0, 25e-2;" : "+f"(x)); return x;', 2, {"nvidia": 0.5}),
+        ("static const float a[] = {1, 2}, b[] = {3}, *rows[] = {a + 1, b}; return *rows[x < 0];", 2, {"nvidia": 2}),
         ("return __log2f(3.0f) * x;", 1, {"nvidia": 1.584962500721156}),
     ],
 )

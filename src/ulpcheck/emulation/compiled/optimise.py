@@ -6,13 +6,13 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from ulpcheck.emulation.compiled.code import ITEM, PRIMITIVE, UNKNOWN, Code
-from ulpcheck.emulation.compiled.llvm.rewrite import HOST_FUNCTIONS
+from ulpcheck.emulation.compiled.llvm.runtime import HOST_SYMBOLS
 from ulpcheck.emulation.compiled.meaning import Setting, definition, follows_model
 from ulpcheck.emulation.compiled.primitive import Primitive, width_of
 from ulpcheck.kernels.cpu.compiler import parse, target_machine
 from ulpcheck.kernels.cpu.native import has_feature, host, toolchain
 from ulpcheck.support.cache import cached, digest
-from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.support.errors import UsageError
 
 _PURE = "memory(none) nounwind willreturn"
 
@@ -24,15 +24,6 @@ def head_of(symbol: str, primitive: Primitive, *first: str) -> str:
 
 def always_inlined(text: str) -> str:
     return re.sub(r'(?m)^(define .*?)((?: section "[^"]*")?(?: align \d+)? \{)$', r"\1 alwaysinline\2", text)
-
-
-def normalised(module: str) -> str:
-    """As this LLVM prints it, whichever version wrote it."""
-    try:
-        return str(llvm.parse_assembly(module))
-    except RuntimeError as error:
-        version = llvm.llvm_version_info[0]
-        raise IncompleteError(f"LLVM {version} cannot read what this clang writes; use an older one: {error}") from None
 
 
 def gathering_machine() -> Any:
@@ -77,6 +68,6 @@ def with_opaque_primitives(code: Code, keeps_sites: bool = False) -> str:
     if reached := sorted(set(map(int, re.findall(rf"^declare void {UNKNOWN}(\d+)", text, re.MULTILINE)))):
         raise UsageError("\n".join(list(dict.fromkeys(code.refusals[number] for number in reached))[:10]))
     for function, variable in re.findall(r'^(?:declare [^@]*@"?([^"(]+)|@"?(\S+?)"? = extern)', text, re.MULTILINE):
-        if function not in HOST_FUNCTIONS and not function.startswith(("llvm.", PRIMITIVE[1:])):
+        if (function or variable) not in HOST_SYMBOLS and not function.startswith(("llvm.", PRIMITIVE[1:])):
             raise UsageError(f"the model does not know the bits of {function or variable}; its source is not at hand")
     return text

@@ -6,20 +6,25 @@ import re
 import shlex
 import shutil
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
-from ulpcheck.emulation.compiled.optimise import normalised
+from ulpcheck.emulation.compiled.llvm.module import normalised
 from ulpcheck.emulation.models import Model
+from ulpcheck.kernels.cpu.native import host
 from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.targets.native.compiler import Compiler
 from ulpcheck.targets.request import Request
+from ulpcheck.targets.spelling import CXX_SUFFIXES
 
-# What C leaves undefined is to have one meaning, and a loop that never ends is to stay.
+# What C leaves undefined is to have one meaning,
+# a loop that never ends is to stay, and a `sqrtf` in the file is the file's.
 _BEFORE_USERS = [
-    "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-finite-loops", "-fno-exceptions",
+    "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-finite-loops", "-fno-rtti", "-fno-builtin",
     "-fno-threadsafe-statics", "-ftrivial-auto-var-init=pattern", "-fno-stack-protector", "-U_FORTIFY_SOURCE",
 ]  # fmt: skip
-_AFTER_USERS = ["-O2", "-Xclang", "-disable-llvm-passes", "-g0", "-gline-tables-only", "-fno-lto", "-w"]
+_WARNINGS = ["-Wno-error", "-Werror=ignored-optimization-argument"]  # Some of GCC's flags change the arithmetic.
+_AFTER_USERS = ["-O2", "-Xclang", "-disable-llvm-passes", "-g0", "-gline-tables-only", "-fno-lto", *_WARNINGS]
 _NATIVE_HALVES = "-mavx512fp16"  # Without it, clang for x86 computes _Float16 in float32, or not at all.
 _MISSING = (
     "--emulate needs clang to read {}. Install it, as with `apt install clang`, `dnf install clang` or "
@@ -32,6 +37,10 @@ def _installed(path: str) -> str:
     if found := next(filter(shutil.which, names), None):
         return found
     raise IncompleteError(_MISSING.format(path))
+
+
+def _is_source(flag: str) -> bool:
+    return flag.endswith((".c", *CXX_SUFFIXES)) and not flag.startswith("-")
 
 
 def marks_sums_of_products(model: Model, request: Request) -> bool:
@@ -48,6 +57,9 @@ class Clang(Compiler):
             raise UsageError(f"--emulate needs clang, and {self.command[0]} is another compiler")
         self.details = {"compiler": self.version, "flags": shlex.join(self.command[1:] + shlex.split(cflags or ""))}
         self.flags = [f"-ffp-contract={'on' if contracts else 'off'}", *_BEFORE_USERS, *self.flags]
+        pairs = pairwise(["", *self.flags])
+        self._others = [flag for before, flag in pairs if _is_source(flag) and not before.startswith("-inc")]
+        self.flags = [flag for flag in self.flags if flag not in self._others]
 
     def _macros(self, *flags: str) -> set[str]:
         return set(re.findall(r"#define (\w+)", self._compile("", ["-E", "-dM"], list(flags), os.devnull)[1]))
@@ -62,8 +74,14 @@ class Clang(Compiler):
     def to_llvm(self, source: str, language: str | None = None) -> tuple[bool, str]:
         """Whether it worked, and the IR or the errors."""
         self._language = language or self._language
-        worked, output = self._compile(source, ["-S", "-emit-llvm"], [*_AFTER_USERS, "-o", "-"])
-        return worked, normalised(output) if worked else output
+        before, after = ["-S", "-emit-llvm"], [*_AFTER_USERS, "-o", "-"]
+        built = [self._compile(source, before, after)]
+        for path in self._others:
+            done = self._run([*before, "-Qunused-arguments", path, *self.flags, *after])
+            built.append((not done.returncode, done.stderr if done.returncode else done.stdout))
+        if errors := [output for worked, output in built if not worked]:
+            return False, errors[0]
+        return True, normalised([output for _, output in built])
 
     def build(self, probe: str) -> bytes | str:
         """An object file, from which the probe can be read. It is never loaded."""
@@ -71,6 +89,10 @@ class Clang(Compiler):
         worked, self.module = self.to_llvm(source)
         if not worked:
             return self.module
+        if not re.search(rf'(?m)^target triple = "(?:{host()[0].partition("-")[0]}|arm64)-', self.module):
+            raise UsageError(
+                "cflags: emulated source is built for this machine's processor; --emulate names the device"
+            )
         with tempfile.TemporaryDirectory(prefix="ulpcheck-") as directory:
             path = Path(directory, "target.o")
             worked, output = self._compile(source, ["-c"], ["-O0", "-w", "-fno-lto", "-o", str(path)])

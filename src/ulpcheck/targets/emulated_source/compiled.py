@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.emulation.compiled.code import ITEM, Code, Site, primitives_in
-from ulpcheck.emulation.compiled.link import LOG_WIDTH, LOOP, SET_UP, Linked, Shape
+from ulpcheck.emulation.compiled.driver import LOOP, Shape
+from ulpcheck.emulation.compiled.link import LOG_WIDTH, SET_UP, Linked
 from ulpcheck.emulation.compiled.optimise import with_opaque_primitives
 from ulpcheck.emulation.compiled.primitive import Primitive
 from ulpcheck.emulation.models import Model

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ulpcheck.emulation.compiled.code import Code
 from ulpcheck.emulation.compiled.llvm.library import LibraryCall
+from ulpcheck.emulation.compiled.llvm.module import OWN
 from ulpcheck.emulation.compiled.llvm.operands import (
     NAME,
     Typed,
@@ -16,14 +17,9 @@ from ulpcheck.emulation.compiled.llvm.operands import (
     without_attributes,
 )
 from ulpcheck.emulation.compiled.llvm.places import Places
+from ulpcheck.emulation.compiled.llvm.runtime import HOST_SYMBOLS, THROWS, WITHOUT_EFFECT
 from ulpcheck.emulation.models import Model
 
-# The C library's functions that do no arithmetic.
-HOST_FUNCTIONS = frozenset({
-    "memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen", "abs", "labs", "llabs", "abort", "__assert_fail",
-    "__errno_location", "__assert_rtn", "__error", "malloc", "calloc", "free",
-})  # fmt: skip
-_WITHOUT_EFFECT = re.compile(r"__cxa_atexit|_ZNSt8ios_base4Init[CD]1Ev")
 _ARITHMETIC = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div", "frem": "fmod"}
 _SHIFTS = {"shl": ("<<", "uu"), "lshr": (">>", "uu"), "ashr": (">>", "ss")}
 _CASTS = {"fpext": "ss", "fptrunc": "ss", "sitofp": "ss", "uitofp": "su", "fptosi": "ss", "fptoui": "us"}
@@ -39,6 +35,9 @@ _DEVICE_ONLY = re.compile(r" addrspace\(\d+\)| spir_(?:func|kernel)|(?<=[ (])com
 _INTRINSIC_ON_BITS = re.compile(r"llvm\.(?:is\.fpclass|masked\.|arithmetic\.fence)")
 _FLOAT_TYPE = re.compile(r"\b(?:half|bfloat|float|double|x86_fp80|fp128)\b")
 _DROPPED = re.compile(r"[!$;]|attributes |target |source_filename|module asm| +#dbg|@llvm\.(compiler\.)?used")
+# What a compiler makes an instruction of, even where the source defines a function of that name.
+_INSTRUCTIONS = re.compile(r"(sqrt|fma|fabs|copysign|floor|ceil|trunc|rint|nearbyint|round)f?")
+_TRAP = "  call void @llvm.trap()"
 _MANGLED = re.compile(r"_Z(\d+)(.*)")
 
 
@@ -74,6 +73,8 @@ class _Rewriter:
             return self._operation(name, result, values)
         if name in _COUNTS:  # Its second operand says that the count of zero is undefined.
             return lanewise(self.code, _COUNTS[name], result, values[:1]) if values[1].value == "true" else None
+        if name == "threadlocal":
+            return values[0]
         if name in ("x86", "aarch64"):
             raise Unsupported("it is one processor's own instruction")
         if _INTRINSIC_ON_BITS.match(callee) or not _FLOAT_TYPE.search(" ".join([result, *map(str, values)])):
@@ -87,13 +88,15 @@ class _Rewriter:
     def _external(self, callee: str, result: str, operands: list[Typed]) -> Typed | None:
         if callee.startswith("llvm."):
             return self._intrinsic(callee, result, operands)
-        if _WITHOUT_EFFECT.fullmatch(callee):
+        if THROWS.fullmatch(callee):
+            self.code.lines.append(_TRAP)
+        if WITHOUT_EFFECT.fullmatch(callee) or THROWS.fullmatch(callee):
             return Typed(result, "zeroinitializer")
         if self._language.is_opencl and (mangled := _MANGLED.fullmatch(callee)):
             name, parameters = mangled[2][: int(mangled[1])], mangled[2][int(mangled[1]) :]
             signed = not re.match(r"(Dv\d+_)?[htjm]", parameters)
             return LibraryCall(self.code, result, operands, signed).of_opencl(name, self._language.divides_exactly)
-        if callee in HOST_FUNCTIONS:
+        if callee in HOST_SYMBOLS:
             return None
         if not operands or not _FLOAT_TYPE.search(operands[0].type):
             raise Unsupported("its source is not at hand")
@@ -115,6 +118,8 @@ class _Rewriter:
                 return None
             result = left.of("i1") if predicate else left.type
             return op, result, lambda: self._operation(op, result, [left, Typed(left.type, second)], predicate)
+        if op == "atomicrmw" and _FLOAT_TYPE.search(rest):
+            return "an atomic operation", typed(split(rest)[1]).type, _refuse
         if op != "call" or not (call := _CALL.fullmatch(without_attributes(rest))):
             return None
         result, callee, assembly, listed = call.groups()
@@ -125,17 +130,15 @@ class _Rewriter:
             return f"the inline assembly {assembly!r}", result, _refuse
         shown = mangled[2][: int(mangled[1])] if (mangled := _MANGLED.fullmatch(callee)) else callee
         shown = re.sub(r"^llvm\.(\w+)\.(?:(f)32|f64)$", r"\1\2", shown)  # As C spells it.
-        return (
-            shown,
-            result,
-            lambda: self._external(callee, result, list(map(typed, split(listed)))),
-        )
+        if callee.startswith("llvm.") and OWN + shown in self._defined and not _INSTRUCTIONS.fullmatch(shown):
+            return shown, result, lambda: Typed(result, self.code.let(f"call {result} @{OWN}{shown}({listed})"))
+        return shown, result, lambda: self._external(callee, result, list(map(typed, split(listed))))
 
     def _instruction(self, line: str) -> None:
         code, match = self.code, _INSTRUCTION.fullmatch(line)
         name, op, licences, rest = match.groups() if match else ("",) * 4
         if op == "unreachable":
-            code.lines.append("  call void @llvm.trap()")
+            code.lines.append(_TRAP)
         found = self._replacement(op, rest)
         if found and licences and (licences, "num." in rest) != ("nsz ", True):
             why = "the flags let the compiler change them. Build without -ffast-math, -ffp-contract=fast and their kin"

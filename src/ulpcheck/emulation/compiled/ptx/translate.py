@@ -6,7 +6,8 @@ from functools import reduce
 
 from ulpcheck.emulation.compiled.code import ITEM, Code
 from ulpcheck.emulation.compiled.primitive import FLOATS, Primitive, width_of
-from ulpcheck.emulation.compiled.ptx.assembler import assemble, written
+from ulpcheck.emulation.compiled.ptx.assembler import expand, written
+from ulpcheck.emulation.compiled.ptx.fusing import fuse
 from ulpcheck.emulation.compiled.ptx.operations import JOINS, TYPE, is_float, primitive_of, types_of
 from ulpcheck.emulation.compiled.ptx.parser import Function, Instruction, Module, Variable, names_in, parse, size_of
 from ulpcheck.emulation.models import Model
@@ -24,7 +25,7 @@ class _Unknown(Exception):
 
 def _literal(text: str, type: str) -> int:
     digits = text.lower().rstrip("u")
-    if not (real := re.fullmatch(r"0([fd])([0-9a-f]+)|-?\d+\.\d*(e[-+]?\d+)?", digits)):
+    if not (real := re.fullmatch(r"0([fd])([0-9a-f]+)|-?\d*(?:\.\d*|\d(?=e))(?:e[-+]?\d+)?", digits)):
         try:
             return int(digits, 8 if re.fullmatch(r"0\d+", digits) else 0) % (1 << width_of(type))
         except ValueError:
@@ -275,14 +276,21 @@ class _FunctionWriter:
         code.lines += ["  ret void", "}"]
 
 
-def _variable(name: str, variable: Variable) -> str:
-    """One that holds an address is left undefined, so that only code that uses it is refused."""
+def _initial(value: str, type: str, module: Module) -> str:
+    address = re.fullmatch(r"(?:generic\()?([^()+]+)\)?(?:\+(\d+))?", value)
+    if address and address[1] in module.variables and width_of(type) == 64:
+        return f'ptrtoint (ptr getelementptr (i8, ptr @"{address[1]}", i64 {address[2] or 0}) to i64)'
+    return str(_literal(value, type))
+
+
+def _variable(name: str, variable: Variable, module: Module) -> str:
+    """One that holds a function's address is left undefined, so that only code that uses it is refused."""
     try:
-        patterns = [_literal(each, variable.type) for each in variable.values]
+        patterns = [_initial(each, variable.type, module) for each in variable.values]
     except _Unknown:
         return f'@"{name}" = external global i8'
     type, kind = f"i{width_of(variable.type)}", "constant" if variable.space == "const" else "global"
-    listed = ", ".join(f"{type} {each}" for each in patterns + [0] * (variable.length - len(patterns)))
+    listed = ", ".join(f"{type} {each}" for each in patterns + ["0"] * (variable.length - len(patterns)))
     return f'@"{name}" = {kind} [{variable.length} x {type}] [{listed}], align 16'
 
 
@@ -290,13 +298,14 @@ def translated(ptx: str, entry: str, model: Model, may_fuse: bool) -> tuple[Code
     """The entry becomes `ITEM`. Also whether the bits depend on what the assembler fuses."""
     module, code, depends = parse(ptx), Code(model), False
     code.lines += [
-        _variable(name, each) for name, each in module.variables.items() if each.space in ("global", "const")
+        _variable(name, each, module) for name, each in module.variables.items() if each.space in ("global", "const")
     ]
     reached = [entry]
     for name in reached:
         function = module.functions[name]
         calls = (operand for each in function.body if each.name == "call" for operand in each.operands)
         reached += [callee for callee in dict.fromkeys(calls) if callee in module.functions and callee not in reached]
-        depends |= assemble(function, may_fuse)
+        registers = expand(function)
+        depends |= may_fuse and fuse(function, registers)
         _FunctionWriter(code, module, function, name == entry).write(ITEM if name == entry else name)
     return code, depends
