@@ -1,4 +1,4 @@
-"""What NVIDIA's assembler does before it fuses: it follows copies, folds constants and expands approximate quotients."""
+"""What NVIDIA's assembler does before it fuses: it follows copies, folds constants and expands quotients."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
