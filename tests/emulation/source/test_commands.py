@@ -1,6 +1,7 @@
 """`explain`, `diff`, `gate` and `--ftz` with emulated source."""
 
 import json
+import os
 
 import pytest
 from bs4 import BeautifulSoup
@@ -106,3 +107,13 @@ def test_a_gate_over_models_gives_a_portability_table(call, tmp_path):
     texts = [text.strip() for text in table.stripped_strings]
     assert texts[:4] == ["Max ULP under each device model", "x86", "x86, ftz=on", "<b>one</b>"]
     assert (texts.count("a.c:my_expm1f[rounding=up]"), texts.count("fail")) == (1, 2)
+
+
+@pytest.mark.parametrize("file", ["a.c", "a.cl", "a.cu"])
+def test_a_file_with_old_line_ends_and_accents_reads_in_any_locale(call, tmp_path, file):
+    need_nvrtc()
+    (tmp_path / file).write_bytes(f"// Größe{(tmp_path / file).read_text()}".replace("\n", "\r").encode())
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = "explain", f"{file}:my_expm1f", "1", "--emulate", "nvidia", "--json", "-"
+    done = ulpcheck(*command, cwd=tmp_path, env=os.environ | locale)
+    assert json.loads(done.stdout or "{}").get("case", {}).get("output") == "0x3fc00000", done.stderr

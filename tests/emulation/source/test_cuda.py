@@ -10,11 +10,12 @@ import pytest
 from emulated_source import assert_same, patterns, run
 from emulation_harness import bits, outputs
 from gpu_support import need_nvrtc
-from support import ulpcheck
+from support import need, ulpcheck
 
 import ulpcheck as package
 from ulpcheck.emulation import routine
 from ulpcheck.emulation.h100.instructions import APPROXIMATIONS
+from ulpcheck.kernels.cuda.compiler import Nvrtc
 from ulpcheck.support.errors import UsageError
 
 ROOT = Path(__file__).parents[3]
@@ -43,6 +44,7 @@ def test_the_manual_has_its_rows():
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "max_ulp", "worst"), ROWS)
 def test_the_worst_case_in_the_manual_is_found_with_no_gpu(name, max_ulp, worst):
+    need(Nvrtc().version == "NVRTC 13.0", "NVRTC 13.0, whose math library the figures are of")
     reach = 30 if "," in worst else 2000
     ends = [
         sorted((max(int(each, 16) - reach, 0), int(each, 16) + reach), reverse=each > "0x8")

@@ -94,7 +94,9 @@ class Nvrtc:
         options = [os.fsencode(flag) for flag in flags + (_include_flags() if headers else [])]
         if tuple(nvrtc.nvrtcVersion()[1:]) >= (12, 9):
             options.append(b"--no-cache")  # Its cache would initialise the driver, after which no fork can use a GPU.
-        _, program = nvrtc.nvrtcCreateProgram(os.fsencode(source), b"ulpcheck.cu", len(names), texts, names)
+        _, program = nvrtc.nvrtcCreateProgram(
+            source.encode(errors="surrogateescape"), b"ulpcheck.cu", len(names), texts, names
+        )
         try:
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
             if status:
@@ -144,7 +146,7 @@ class Nvcc:
         virtual = architecture.startswith("compute") or any("arch=compute" in flag for flag in flags)
         with tempfile.TemporaryDirectory(prefix="ulpcheck-") as directory:
             unit, output = Path(directory, "ulpcheck.cu"), Path(directory, "output")
-            unit.write_bytes(os.fsencode(source))
+            unit.write_bytes(source.encode(errors="surrogateescape"))
             done = self._run("--ptx" if virtual else "--cubin", *flags, str(unit), "-o", str(output))
             if done.returncode or not output.exists():
                 raise BuildFailure(done.stderr or done.stdout or "the compiler wrote nothing")

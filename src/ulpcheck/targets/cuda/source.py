@@ -1,6 +1,5 @@
 """A function of CUDA's own library, a PTX instruction, or a `__device__` function in the user's file."""
 
-import os
 import re
 import shlex
 import shutil
@@ -50,7 +49,8 @@ class _Unit:
             path = Path(spelling.place).expanduser()
             self.guess, self.file = own_name(self.name), read_text(path, "source file", MAX_SOURCE_BYTES)
             shown = re.sub(r'["\\\n]', "?", spelling.place)
-            self.text = f'#line 1 "{shown}"\n{self.file}\n#line 1 "ulpcheck.cu"\n'
+            lines = re.sub(r"\r(?!\n)", "\n", self.file)
+            self.text = f'#line 1 "{shown}"\n{lines}\n#line 1 "ulpcheck.cu"\n'
             self.search = (f"-I{path.absolute().parent}",)
         self.compiler = next(self._compilers())
 
@@ -175,7 +175,7 @@ def resolve_device_function(
         claim=library.claim(spelling.name) if unit.in_library else Claim(),
         takes_vectors=call.lanes > 1 or not unit.in_library,
         details={"compiler": unit.compiler.version, "flags": shlex.join(unit.flags)},
-        fingerprint=digest(unit.text if unit.in_library else os.fsencode(unit.file), tail, code, *unit.flags),
+        fingerprint=digest(unit.text if unit.in_library else unit.file.encode(), tail, code, *unit.flags),
         ordinal=ordinal_of(device),
         compiler=unit.compiler,
         source=unit.text + call.kernel(request.definition(function)),

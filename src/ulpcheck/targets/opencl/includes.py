@@ -23,7 +23,7 @@ def read_with_includes(path: Path, folders: list[Path]) -> str:
         nonlocal size, count
         if path.resolve() in (*parents, *once):
             return ""
-        text = read_text(path, "OpenCL file", _MAX_BYTES).replace("\r\n", "\n")
+        text = re.sub(r"\r\n?", "\n", read_text(path, "OpenCL file", _MAX_BYTES))
         size, count = size + len(text), count + 1
         if size > _MAX_BYTES or count > _MAX_INCLUDES or len(parents) > _MAX_DEPTH:
             raise UsageError(f"{path} is included too often or too deeply")
