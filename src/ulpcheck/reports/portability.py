@@ -14,7 +14,7 @@ class Portability(NamedTuple):
 
 def _row_and_model(check: Check) -> tuple[str, str] | None:
     """From the tags in the name of a cell of a matrix."""
-    given = check.result and check.result.options.get("emulate")
+    given = None if check.result is None else check.result.options.get("emulate")
     model = re.escape(given) if isinstance(given, str) else ".*?"
     if not (tag := re.search(rf"(?<=\[)emulate=({model})(?:, |(?=\]$))|, emulate=({model})(?=, |\]$)", check.name)):
         return None

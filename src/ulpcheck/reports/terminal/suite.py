@@ -78,7 +78,7 @@ class SuitePrinter:
 def _add_portability(out: StyledText, suite: Suite) -> None:
     def cell(check: Check | None) -> Styled:
         mark, style = _MARKS[check.status] if check else ("", "")
-        figure = wording.short_maximum(check.result) if check and check.result else ""
+        figure = wording.short_maximum(check.result) if check and check.result is not None else ""
         return f"{figure} {mark}".strip() if style != "green" else figure, style
 
     if table := portability(suite):
