@@ -9,7 +9,7 @@ import argparse
 
 from gpu import figures, heading, row, timed
 
-SAMPLES = {"cuda:powf": "2e10", "cuda:atan2f": "2e10", "cuda:exp": "2e10", "cuda:pow": "5e9"}
+SAMPLES = {"cuda:powf": "2e10", "cuda:atan2f": "2e10", "cuda:exp": "1e10", "cuda:pow": "5e9"}
 # The largest errors that Gladman et al. have published for CUDA 13.3, in ULP.
 PUBLISHED = {"cuda:powf": 2.60, "cuda:exp": 0.928}
 

@@ -127,7 +127,7 @@ def test_a_file_with_host_code_goes_to_nvcc(folder):
         ("cuda:sincosf", {"function": "sin"}, "cannot call sincosf"),
         ("cuda:__nv_fp4_e2m1", {"to": "e5m2"}, "says e2m1fn"),
         ("cuda:tanf", {"format": "f16"}, "says f32"),
-        ("cuda:tanf", {"device": "cpu"}, "runs on a GPU"),
+        ("cupy:tan", {"device": "cpu"}, "runs on a GPU"),
         ("cuda:tanf", {"rounding": "up"}, "no rounding mode"),
         ("cuda:tanf", {"compiler": "true"}, "is neither"),
         ("absent.cu:f", {}, "absent.cu"),
