@@ -12,6 +12,7 @@ import ulpcheck
 from ulpcheck.api import merge
 from ulpcheck.numbers.formats import F32
 from ulpcheck.records.result import Result
+from ulpcheck.workers.consecutive import ConsecutiveLanes
 
 PLANTED = {
     "offset": lambda x: -3.0,
@@ -66,6 +67,16 @@ def test_tiles_give_the_same_profile(function, ends):
     result = run(faulty(function, error), range=ends, exhaustive=True)
     # Where a value is small beside its argument's, a tile knows it less well.
     check_cells(result, x, (faulty_values(function, error)(x) - y) / ulp_of(y), np.array([100.0]))
+
+
+def test_the_size_of_segments_does_not_move_a_cells_ends(monkeypatch):
+    def ends():  # Results overflow, and are no longer scored, in the middle of a cell.
+        profile = ulpcheck.check("expf", exhaustive=True, range=(1, 2**20), jobs=1).profile
+        return [(cell.first, cell.last, cell.count) for cell in profile]
+
+    usual = ends()
+    monkeypatch.setattr(ConsecutiveLanes, "tiled_segment_size", 1 << 16)
+    assert ends() == usual
 
 
 def test_a_short_range_is_shown_input_by_input():

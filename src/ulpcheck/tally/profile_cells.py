@@ -24,9 +24,14 @@ def profile_cells(segments: Summarised, shift: int) -> KeyedTotals:
         each[0].astype(np.uint64) for each in (segments.firsts, segments.batch.take(layout.segments[:, 1] - 1))
     )
     keys = firsts >> shift << shift
-    spans = (keys != lasts >> shift << shift) & (scored > 0)
+    in_one_cell = keys == lasts >> shift << shift
+    spans, own = ~in_one_cell & (scored > 0), in_one_cell & (scored > 0)
+    if own.any() and (unscored := in_one_cell & ~own).any():
+        # These too mark a cell's ends, which must not depend on the size of a scorer's segments.
+        scored_keys = np.sort(keys[own])
+        own |= unscored & (scored_keys.take(scored_keys.searchsorted(keys), mode="clip") == keys)
     lines = np.column_stack((scored, firsts - keys, lasts - keys, segments.summary[:, _SUMMARY_COLUMNS]))
-    totals = KeyedTotals(CELL_JOINS, keys[own := ~spans & (scored > 0)], lines[own])
+    totals = KeyedTotals(CELL_JOINS, keys[own], lines[own])
     if spans.any():
         starts = layout.segments[:, 0]
         pieces = Layout.of(layout.partition, len(segments.batch), [starts, cells.cuts(segments.batch, shift)]).segments
