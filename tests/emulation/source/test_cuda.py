@@ -45,13 +45,12 @@ def test_the_manual_has_its_rows():
 @pytest.mark.parametrize(("name", "max_ulp", "worst"), ROWS)
 def test_the_worst_case_in_the_manual_is_found_with_no_gpu(name, max_ulp, worst):
     need(Nvrtc().version == "NVRTC 13.0", "NVRTC 13.0, whose math library the figures are of")
-    reach = 30 if "," in worst else 2000
-    ends = [
-        sorted((max(int(each, 16) - reach, 0), int(each, 16) + reach), reverse=each > "0x8")
-        for each in worst.split(",")
-    ]
-    ranges = [[f"{end:#010x}" for end in own] for own in ends]
-    result = package.check(f"cuda:{name}", emulate="nvidia", exhaustive=True, range=ranges, jobs=1)
+    if "," in worst:  # The worst of a sample, whose neighbours may be worse.
+        inputs = {"samples": 10**7}
+    else:
+        ends = sorted((max(int(worst, 16) - 2000, 0), int(worst, 16) + 2000), reverse=worst > "0x8")
+        inputs = {"exhaustive": True, "range": [[f"{end:#010x}" for end in ends]]}
+    result = package.check(f"cuda:{name}", emulate="nvidia", jobs=1, **inputs)
     assert result.max_ulp == pytest.approx(float(max_ulp), rel=1e-3 if "e" in max_ulp else 0, abs=2e-6)
     assert result.target_details["model"] == "nvidia"
 
