@@ -43,11 +43,18 @@ def test_a_baseline_in_ulps_keeps_its_meaning(tmp_path):
     assert check.notes == ["The baseline is of ULP error; --update-baseline would record absolute."]
 
 
-def test_a_baseline_holds_a_bias_that_is_limited(tmp_path):
-    config = f'baseline = "baseline.json"\n{SQRT}samples = 1e4\nrange = [1, 4]\nmax-bias = 9\nmeasure = "abs"\n'
-    write_sqrt(tmp_path, "np.where(x < 1.1, 20, 0)")
+@pytest.mark.parametrize(
+    ("inputs", "error"),
+    [
+        pytest.param("samples = 1e4\nrange = [1, 4]", "x < 1.1, 20", id="in a sample"),
+        pytest.param("exhaustive = true\nrange = [1, 1.01]", "x < 1.000002, 50000", id="behind an outlier"),
+    ],
+)
+def test_a_baseline_holds_a_bias_that_is_limited(tmp_path, inputs, error):
+    config = f'baseline = "baseline.json"\n{SQRT}{inputs}\nmax-bias = 9\nmeasure = "abs"\n'
+    write_sqrt(tmp_path, f"np.where({error}, 0)")
     run_gate(tmp_path, config, update=True)
-    write_sqrt(tmp_path, "np.where(x < 1.1, 20, 1)")
+    write_sqrt(tmp_path, f"np.where({error}, 1)")
     ((reason,),) = [check.reasons for check in run_gate(tmp_path, config).checks]
     assert reason.startswith("worse than the baseline in bias")
 
@@ -83,15 +90,6 @@ def test_compare_is_in_ulps_unless_a_measure_is_asked_for(tmp_path):
     assert compared("old.json", "new.json", "--measure=abs", "--report=c.html", "--report=c.svg").returncode == 0
     assert all('class="old mean"' in (tmp_path / name).read_text() for name in ("c.html", "c.svg"))
     assert compared("old.json", "new.json", "--report", "old.json").returncode == 2
-
-
-def test_an_outlier_does_not_hide_a_larger_bias(tmp_path):
-    config = f'baseline = "baseline.json"\n{SQRT}exhaustive = true\nrange = [1, 1.01]\nmax-bias = 9\nmeasure = "abs"\n'
-    write_sqrt(tmp_path, "np.where(x < 1.000002, 50000, 0)")
-    run_gate(tmp_path, config, update=True)
-    write_sqrt(tmp_path, "np.where(x < 1.000002, 50000, 1)")
-    ((reason,),) = [check.reasons for check in run_gate(tmp_path, config).checks]
-    assert reason.startswith("worse than the baseline in bias")
 
 
 PROFILES = 'baseline = "baseline.json"\n[profile.quick]\nsamples = 500\n[profile.full]\nsamples = 1e5\n'
