@@ -21,6 +21,7 @@ Tile = tuple[range, ...]  # The patterns of each argument within one region.
 
 class AllTuples(InputSet):
     kind = "exhaustive"
+    joins_tasks = False
 
     def __init__(self, extents: Sequence[Extent], batch_size: int = BATCH_SIZE) -> None:
         super().__init__(extents)

@@ -66,6 +66,7 @@ class InputSet(ABC):
     identity: str  # Equal for equal sets, apart from what --include added.
     seed: int | None = None
     takes_hard_inputs = True  # Whether the hard and special inputs that it admits are among its own.
+    joins_tasks = True  # Whether each is one batch, and those are in the order of a `Listed` with seams.
     notes: Sequence[str] = ()  # For the result: what the user listed that is not run.
 
     def __init__(self, extents: Sequence[Extent]) -> None:

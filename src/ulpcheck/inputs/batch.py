@@ -1,5 +1,6 @@
 """A batch: the inputs that are run and scored together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import prod
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.kernels.columns import Column, Indices, Processor, edges_of, places_within
 from ulpcheck.kernels.cpu.columns import CPU
-from ulpcheck.numbers.arrays import Bits, Columns
+from ulpcheck.numbers.arrays import Bits, Columns, joined
 
 BATCH_SIZE = 1 << 20
 SHARED_BATCH_SIZE = 1 << 26  # Of the tasks that a GPU draws and scores together.
@@ -123,6 +124,17 @@ class CrossProduct:
 
 
 Batch = Consecutive | Listed | CrossProduct
+
+
+@dataclass(frozen=True)
+class Joined(Listed):
+    """The batches of some small tasks. They are scored at once, but the target gets each as it would alone."""
+
+    parts: Sequence[Batch] = ()
+
+    @staticmethod
+    def of(parts: Sequence[Batch]) -> "Joined":
+        return Joined(joined(*(each.columns() for each in parts)), CPU, edges_of(list(map(len, parts)))[1:-1], parts)
 
 
 def even_cuts(batch: Batch, size: int | Indices) -> Indices:

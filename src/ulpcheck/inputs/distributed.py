@@ -110,7 +110,7 @@ class Distributed(InputSet):
 
     kind = "sample"
     seed: int
-    takes_hard_inputs = False
+    takes_hard_inputs = joins_tasks = False
 
     def __init__(self, extents: Sequence[Extent], distribution: str, count: int, seed: int, extra: Columns) -> None:
         super().__init__(extents)

@@ -46,9 +46,8 @@ class Collector:
         """Updates `summary` in place, with the judge's verdicts on the undecided lanes."""
         segments = Summarised(self._scorer, batch, evaluated, layout, summary)
         tally.counts["judged"] += segments.settle()
-        with np.errstate(over="ignore", invalid="ignore"):
-            totals = summary.sum(axis=0).tolist()
-        counts = {name: int(total) for name, total in zip(COUNTS, totals, strict=False) if total}
+        totals = summary[:, : len(COUNTS)].sum(axis=0).tolist()
+        counts = {name: int(total) for name, total in zip(COUNTS, totals, strict=True) if total}
         tally.counts.update(counts, inputs=len(batch))
         peaks = np.where(summary[:, COLUMN["unscored"]] < segments.sizes, segments.column("peak"), -1)
         by_segment = np.column_stack((segments.sizes, summary[:, _REGION_COLUMNS], peaks)).astype(
@@ -65,7 +64,7 @@ class Collector:
                 each.new_leaders(segments, peak, "over-limit" in counts) for each in (self._worst, self._largest)
             )
             extremes = self._extremes.of_segments(segments) | largest_extreme(self._scorer, largest)
-            errors = ErrorTotals.of(summary, totals, extremes)
+            errors = ErrorTotals.of(summary, segments.task_starts, extremes)
             if self._cell_shift is not None:
                 errors.cells = profile_cells(segments, self._cell_shift)
             if self._measure != "ulp" and len(self._scorer.rules.arguments) > 1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ulpcheck.judge.signed_error import MEASURES
 from ulpcheck.records.result import SignedCase, from_plain
-from ulpcheck.scoring.lanes import Summary
+from ulpcheck.scoring.lanes import Indices, Summary
 from ulpcheck.scoring.signed_errors import RESCALING
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.tally.bars import Rank
@@ -31,6 +31,7 @@ _SUMMED = [
     for column, (name, exponent) in _SOURCES.items()
     for measure in MEASURES
 ]
+_SUMMED_COLUMNS = [column for column, _, _ in _SUMMED]
 
 
 class Extreme(NamedTuple):
@@ -64,15 +65,18 @@ class ErrorTotals:
     regions: KeyedTotals = field(default_factory=partial(KeyedTotals, REGION_PEAKS))  # See `region_errors`.
 
     @staticmethod
-    def of(summary: Summary, totals: list[float], extremes: dict[str, list[Extreme]]) -> "ErrorTotals":
-        """For a batch. `totals` has the sum of each column."""
+    def of(summary: Summary, tasks: Indices, extremes: dict[str, list[Extreme]]) -> "ErrorTotals":
+        """For a batch. `tasks` has the first line of each, whose sums are rounded as they would be alone."""
         sums: dict[str, int] = {}
-        for column, name, exponent in _SUMMED:
-            if not math.isfinite(total := totals[column]):
-                total, exponent = float(np.ldexp(summary[:, column], -_HEADROOM).sum()), exponent + _HEADROOM
-            if total:
-                numerator, denominator = total.as_integer_ratio()
-                sums[name] = sums.get(name, 0) + (numerator << FRACTION_BITS + exponent + 1 - denominator.bit_length())
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = np.add.reduceat(terms := summary.T[_SUMMED_COLUMNS], tasks, axis=1)
+        for line, task in zip(*(each.tolist() for each in totals.nonzero()), strict=True):
+            _, name, exponent = _SUMMED[line]
+            if not math.isfinite(total := totals.item(line, task)):
+                lowered = np.add.reduceat(np.ldexp(terms[line], -_HEADROOM), tasks)
+                total, exponent = lowered.item(task), exponent + _HEADROOM
+            numerator, denominator = total.as_integer_ratio()
+            sums[name] = sums.get(name, 0) + (numerator << FRACTION_BITS + exponent + 1 - denominator.bit_length())
         return ErrorTotals(sums, extremes)
 
     def add(self, other: "ErrorTotals") -> None:

@@ -9,7 +9,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,11 @@ class _Level(NamedTuple):
     scores: Floats  # A line for each goal: upper bounds, or minus infinity where nothing is scored.
     inputs: Columns  # The lowest of each.
     closer: Callable[[int], "_Level | _Lane"]
+
+    def part(self, start: int, stop: int) -> "_Level":
+        return _Level(
+            self.scores[:, start:stop], picked(self.inputs, np.s_[start:stop]), lambda at: self.closer(start + at)
+        )
 
     def in_order(self, line: int, ceiling: float) -> "_Queue":
         """The likeliest first. Few are ever asked for, so they are not sorted."""
@@ -119,13 +124,13 @@ class SignedExtremes:
 
     def of_segments(self, segments: Summarised) -> dict[str, list[Extreme]]:
         """Those that beat the extremes of all earlier batches."""
-        return self._extremes(self._segments(segments))
+        return self._extremes(self._segments(segments), segments.task_starts.tolist())
 
     def of_lanes(self, detail: Detail, case_of: Callable[[int], Case]) -> dict[str, list[Extreme]]:
         """The detail must have its errors."""
         if (detail.flags & UNSCORED).all():
             return {}
-        return self._extremes(self._lanes(detail, case_of))
+        return self._extremes(self._lanes(detail, case_of), [0])
 
     def _scores(self, errors: Floats, outside: Any = False) -> Floats:
         """A line for each goal, from a line of errors, or of bounds on them, for each side."""
@@ -158,20 +163,29 @@ class SignedExtremes:
         bounds = np.where(detail.flags & UNSCORED == 0, detail.errors[_LINES], -math.inf * _SIGNS)
         return _Level(self._scores(bounds, detail.flags & OUTSIDE != 0), detail.lanes.arguments, closer)
 
-    def _extremes(self, level: _Level) -> dict[str, list[Extreme]]:
-        found = {}
-        for line, (goal, top) in enumerate(zip(self._goals, level.scores.max(axis=1).tolist(), strict=True)):
-            name, bar = goal.name, self._bars[goal.name] or (math.inf, ())
-            if -top > bar[0] or top == -math.inf:
-                continue
-            if -top == bar[0] and not (precedes(level.inputs, bar[1]) & (level.scores[line] == top)).any():
-                continue
-            best = islice(self._search(level, line, bar), kept(name))
-            if own := [Extreme(rank, _signed(lane.case(), lane.error[goal.measure])) for rank, lane in best]:
-                found[name], self._leaders[name] = own, leaders(name, self._leaders.get(name, []) + own)
-                if len(self._leaders[name]) == kept(name):
-                    self._bars.lift(name, self._leaders[name][-1].rank)
-        return found
+    def _extremes(self, level: _Level, task_starts: list[int]) -> dict[str, list[Extreme]]:
+        """Each task is searched by itself, the likeliest first."""
+        found: dict[str, list[Extreme]] = {}
+        spans = list(pairwise([*task_starts, level.scores.shape[1]]))
+        for line, tops in enumerate(np.maximum.reduceat(level.scores, task_starts, axis=1).tolist()):
+            name = self._goals[line].name
+            for top, span in sorted(zip(tops, spans, strict=True), key=lambda each: -each[0]):
+                bar = self._bars[name] or (math.inf, ())
+                if -top > bar[0] or top == -math.inf:
+                    break
+                part = level.part(*span)
+                if -top < bar[0] or (precedes(part.inputs, bar[1]) & (part.scores[line] == top)).any():
+                    found[name] = leaders(name, found.get(name, []) + self._new_leaders(part, line, bar))
+        return {name: own for name, own in found.items() if own}
+
+    def _new_leaders(self, level: _Level, line: int, bar: Rank) -> list[Extreme]:
+        name, measure, *_ = self._goals[line]
+        best = islice(self._search(level, line, bar), kept(name))
+        own = [Extreme(rank, _signed(lane.case(), lane.error[measure])) for rank, lane in best]
+        self._leaders[name] = leaders(name, self._leaders.get(name, []) + own)
+        if len(self._leaders[name]) == kept(name):
+            self._bars.lift(name, self._leaders[name][-1].rank)
+        return own
 
     def _search(self, whole: _Level, line: int, bar: Rank) -> Iterator[tuple[Rank, _Lane]]:
         """Yields the worst first. It opens the likeliest segment or lane. The bar may end that, but never steers it.

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.batch import Batch
+from ulpcheck.inputs.batch import Batch, Joined
 from ulpcheck.judge.outcome import FINDING_FLAGS
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
@@ -42,6 +42,21 @@ class Summarised:
     def regions(self) -> NDArray[np.integer]:
         return self.scorer.regions.of(self.firsts)
 
+    @cached_property
+    def _task_origins(self) -> Indices:
+        return self.batch.edges[:-1] if isinstance(self.batch, Joined) else np.zeros(1, np.int64)
+
+    @cached_property
+    def task_starts(self) -> Indices:
+        """Each task's first segment. Whatever is not exact is done task by task, so that joining changes no figure."""
+        return self.layout.segments[:, 0].searchsorted(self._task_origins)
+
+    def _recut(self, chosen: Indices) -> tuple[Layout, Indices]:
+        """As the first one's task would be alone."""
+        origins = self._task_origins
+        origin = origins[origins.searchsorted(self.layout.segments[chosen[0], 0], "right") - 1]
+        return self.layout.recut(chosen, FINE, -int(origin) % FINE)
+
     def column(self, name: str) -> Indices:
         """One of whole numbers."""
         return self.summary[:, COLUMN[name]].astype(np.int64)
@@ -56,7 +71,7 @@ class Summarised:
 
     def finer(self, chosen: Indices) -> "Summarised":
         """The chosen segments, cut into short ones and settled."""
-        finer = self.screened(self.layout.recut(chosen, FINE)[0])
+        finer = self.screened(self._recut(chosen)[0])
         finer.settle()
         return finer
 
@@ -68,15 +83,20 @@ class Summarised:
 
     def settle(self) -> int:
         """Replaces the lines that the judge or the flushing rules could change. Returns how many lanes were judged."""
-        scorer, summary, judged = self.scorer, self.summary, 0
+        scorer, summary = self.scorer, self.summary
         unsettled = summary[:, COLUMN["undecided"]] > 0
         if scorer.rules.flush:
             low = list(filter(scorer.regions.may_hold_subnormals, set(self.regions.tolist())))
             unsettled |= np.isin(self.regions, low) & summary[:, _INCORRECT].any(axis=1)
         if not len(chosen := np.flatnonzero(unsettled)):
             return 0
+        tasks = self._task_origins.searchsorted(self.layout.segments[chosen, 0], "right")
+        return sum(map(self._settle, np.split(chosen, np.flatnonzero(tasks[1:] != tasks[:-1]) + 1)))
+
+    def _settle(self, chosen: Indices) -> int:
+        scorer, summary, judged = self.scorer, self.summary, 0
         if self.is_worth_recutting(chosen):
-            layout, starts = self.layout.recut(chosen, FINE)
+            layout, starts = self._recut(chosen)
             finer = self.screened(layout)
             judged = finer.settle()
             summary[chosen] = merged(finer.summary, starts)

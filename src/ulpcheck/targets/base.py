@@ -1,6 +1,7 @@
 """What every kind of target offers the sweep: a batch of input bits in, a batch of output bits out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -37,6 +38,8 @@ class Runner(ABC):
     # tell where it is or how many there are. One long call then stands for many short ones.
     independent_groups: tuple[int, int] | None = None
 
+    joins_calls = False  # Whether it has `run_parts`.
+
     chunk = 1 << 16  # How many inputs a step gets, unless it is native. The more that a call costs, the more.
 
     @abstractmethod
@@ -54,6 +57,10 @@ class Runner(ABC):
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         """The same, for arguments that nothing else will use, so that the target may overwrite or keep them."""
         self.run(arguments, results)
+
+    def run_parts(self, blocks: Columns, parts: Sequence[Sequence[slice]], results: Columns) -> None:
+        """Makes a call on each part of the arguments' blocks, which are scratch, and lays the results end to end."""
+        raise NotImplementedError
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         """Calls the target on one input, for its flags, errno and status."""

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ulpcheck.inputs.batch import Batch, Consecutive, Listed
+from ulpcheck.inputs.batch import Batch, Consecutive, Joined, Listed
 from ulpcheck.kernels.columns import Processor
 from ulpcheck.kernels.cpu.columns import CPU
-from ulpcheck.numbers.arrays import Bits, Columns, columns_of
+from ulpcheck.numbers.arrays import Bits, Columns, columns_of, joined
 from ulpcheck.numbers.formats import F32, U8
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.scoring.lanes import Evaluated, Lanes
@@ -100,6 +100,13 @@ class Caller:
         with self.recorded(CALLING, Call(self._side, arguments, offset, stride)):
             runner.run_on_scratch(arguments, results)
 
+    def call_on_parts(self, arguments: Columns, blocks: Columns, parts: Sequence[Sequence[slice]]) -> Columns:
+        """See `Runner.run_parts`. They are noted as one call, on the `arguments` that the parts hold."""
+        runner, results = self.runner, tuple(aligned(len(arguments[0]), each) for each in self.target.results)
+        with self.recorded(CALLING, Call(self._side, arguments, 0, 1)):
+            runner.run_parts(blocks, parts, results)
+        return results
+
     def alone(self, arguments: Sequence[int]) -> tuple[int, ...]:
         return tuple(int(column[0]) for column in self.call(columns_of([arguments], self.target.arguments)))
 
@@ -126,6 +133,8 @@ class Caller:
         return self._evaluated[: len(self.target.results)]
 
     def _evaluate(self, batch: Batch) -> Sequence[Evaluated]:
+        if isinstance(batch, Joined):
+            return self._evaluate_parts(batch)
         is_long = isinstance(batch, Consecutive) and len(batch) >= _LONG_BATCH
         if self._on_device:
             predecessor = self._predecessor(batch)[1] if batch.continues else None
@@ -139,6 +148,13 @@ class Caller:
 
             self._sweep = HostSweep(self._signature, len(batch), self._runner_of_batches(batch), self._recording)
         return self._sweep.evaluate(batch, (lambda: self._predecessor(batch)[1]) if batch.continues else None)
+
+    def _evaluate_parts(self, batch: Joined) -> list[Lanes]:
+        def kept(lanes: Lanes) -> Columns:
+            return lanes.results.copy(), lanes.previous_x.copy(), lanes.previous_r.copy()
+
+        outputs = zip(*(list(map(kept, self.evaluate_on_host(part))) for part in batch.parts), strict=True)
+        return [Lanes(batch.columns(), *joined(*parts)) for parts in outputs]
 
     def _recording(self, arguments: Columns, span: bool) -> AbstractContextManager[None]:
         return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))

@@ -1,5 +1,6 @@
 """Thousands of short calls of a target, laid out together so that each costs little more than the target does."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,10 @@ class _Arrays:
         block = np.zeros(sizes.sum() + margin + line, dtype)
         self.block = block[-block.ctypes.data % ALIGNMENT // dtype.itemsize :]
         self.positions = calls.for_each_lane(firsts) + calls.lanes * calls.for_each_lane(calls.strides)
-        parts = map(slice, firsts.tolist(), (firsts + spans).tolist(), calls.strides.tolist())
-        self.each: list[Bits] = [self.block[part] for part in parts]
+        self.parts = list(map(slice, firsts.tolist(), (firsts + spans).tolist(), calls.strides.tolist()))
+
+    def each(self) -> Iterator[Bits]:
+        return map(self.block.__getitem__, self.parts)
 
 
 def _call_together(caller: Caller, arguments: Columns, calls: Placings, width: int, group: int) -> Columns:
@@ -66,10 +69,12 @@ def call_each(caller: Caller, arguments: Columns, calls: Placings) -> Columns:
     if groups := caller.runner.independent_groups:
         return _call_together(caller, arguments, calls, *groups)
     inputs = [_Arrays(format, calls, calls.offsets) for format in target.arguments]
-    outputs = [_Arrays(format, calls, calls.offsets % 5) for format in target.results]
     for arrays, column in zip(inputs, arguments, strict=True):
         arrays.block[arrays.positions] = column
-    placed, results = (zip(*(arrays.each for arrays in side), strict=True) for side in (inputs, outputs))
+    if caller.runner.joins_calls:
+        return caller.call_on_parts(arguments, tuple(each.block for each in inputs), [each.parts for each in inputs])
+    outputs = [_Arrays(format, calls, calls.offsets % 5) for format in target.results]
+    placed, results = (zip(*(arrays.each() for arrays in side), strict=True) for side in (inputs, outputs))
     for call in zip(placed, results, calls.offsets.tolist(), calls.strides.tolist(), strict=True):
         caller.call_on_scratch(*call)
     return tuple(arrays.block[arrays.positions] for arrays in outputs)

@@ -26,6 +26,8 @@ from ulpcheck.tally.signal_faults import with_faults
 from ulpcheck.tally.tally import RunTally
 from ulpcheck.workers.executor import Executor, Job, Setup
 
+_SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. Scoring takes milliseconds, however few they are.
+
 
 class Sweep(Check[RunTally, Result]):
     """The mixed-lane pass is kept apart from what was found, since every shard and every resumption has its own."""
@@ -43,6 +45,7 @@ class Sweep(Check[RunTally, Result]):
         if plan.options.csv:
             require_writable(plan.options.csv)
         self._bars: list[Bars] = []  # For each output.
+        self._workers = 1
 
     def setup(self, scratch: Path | None) -> Setup:
         if scratch:
@@ -57,11 +60,24 @@ class Sweep(Check[RunTally, Result]):
     def read_part(self, stored: dict[str, Any]) -> RunTally:
         return RunTally.from_dict(stored, self.plan.tallies)
 
+    def prepare(self, executor: Executor) -> None:
+        self._workers = executor.workers
+
+    def _tasks_a_job(self) -> int:
+        """0 for each by itself, as where a reference may be slow or a checkpoint should lose little."""
+        inputs, options = self.inputs, self.options
+        if self.plan.target.gpu is not None:
+            return SHARED_BATCH_SIZE // inputs.task_size if isinstance(inputs, DrawnInputs) else 0
+        size = -(-inputs.size // inputs.task_count)
+        if options.reference or options.checkpoint or size > _SMALL_TASK or not inputs.joins_tasks:
+            return 0
+        return min(_SCORED_TOGETHER // size, self.task_count // (2 * self._workers + 1))
+
     def rounds(self) -> Iterator[Iterable[Any]]:
         self._done_before, self._judged_before = sorted(self.done), self.found.judged
-        if self.plan.target.gpu is None or not isinstance(self.inputs, DrawnInputs):
+        if not (step := self._tasks_a_job()):
             return super().rounds()
-        tasks, step = self.own_tasks(), max(SHARED_BATCH_SIZE // self.inputs.task_size, 1)
+        tasks = self.own_tasks()
         groups = (tuple(sorted(set(tasks[start : start + step]) - self.done)) for start in range(0, len(tasks), step))
         return iter([[None, *filter(None, groups)]])
 

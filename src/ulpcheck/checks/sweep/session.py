@@ -20,7 +20,7 @@ from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
 from ulpcheck.inputs.base import DrawnInputs, spread
-from ulpcheck.inputs.batch import Batch, Consecutive
+from ulpcheck.inputs.batch import Batch, Consecutive, Joined, Listed
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.signature import Patterns
@@ -206,11 +206,15 @@ def _audited(plan: Plan, task: int, length: int) -> Indices:
 
 
 def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
-    """Draws some ascending tasks of a sample on the GPU, as one batch. It outruns mpmath, so not all are audited."""
-    plan, found = session.plan, RunTally.empty(session.plan.tallies)
-    batch = cast(DrawnInputs, plan.inputs).batch_of(np.array(tasks), session.caller.processor)
+    """Scores some ascending tasks of one batch each, as one batch."""
+    plan, found, stride = session.plan, RunTally.empty(session.plan.tallies), 1
+    batch: Listed
+    if plan.target.gpu is None:
+        batch = Joined.of([batch for task in tasks for batch in plan.inputs.batches(task)])
+    else:  # It draws them itself, and so outruns mpmath that not all are audited.
+        batch = cast(DrawnInputs, plan.inputs).batch_of(np.array(tasks), session.caller.processor)
+        stride = plan.inputs.task_count // _AUDITS_PER_RUN or 1
     spans = zip(tasks, pairwise(batch.edges.tolist()), strict=True)
-    stride = plan.inputs.task_count // _AUDITS_PER_RUN or 1
     audited = [start + _audited(plan, task, stop - start) for task, (start, stop) in spans if not task % stride]
     session.score(batch, found, np.concatenate([_NO_LANES, *audited]))
     return session.finish_task(found)

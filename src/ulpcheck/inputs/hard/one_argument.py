@@ -11,6 +11,8 @@ import numpy as np
 from ulpcheck.formulas.expression import branch_edges
 from ulpcheck.functions.output import Output, RealOutput, Stretch
 from ulpcheck.inputs.base import scrambled
+from ulpcheck.inputs.given import distinct
+from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import binade_starts
 from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
@@ -136,6 +138,10 @@ def _integers_beside_midpoints(format: IntegerFormat, result: FloatFormat) -> li
     return [format.encode(sign * each + step) for each in midpoints for sign in (1, -1) for step in (-1, 0, 1)]
 
 
+def _distinct(patterns: Bits, format: Format) -> Bits:
+    return distinct((patterns.astype(bits_dtype(format)),), Regions((format,)))[0]
+
+
 def _build(function: Output, format: Format, result: Format) -> Bits:
     centres = np.array(binade_starts(format), np.uint64)
     if not isinstance(format, FloatFormat):
@@ -143,7 +149,7 @@ def _build(function: Output, format: Format, result: Format) -> Bits:
             _integers_beside_midpoints(format, result) if isinstance(result, FloatFormat) else [], np.uint64
         )
         parts = centres, centres - np.uint64(1), _lowest_set_bits(format.width), ties
-        return np.unique(np.concatenate(parts).astype(bits_dtype(format)))
+        return _distinct(np.concatenate(parts), format)
     if isinstance(function, RealOutput):
         own = centres_of(function, format, result)
     else:
@@ -152,7 +158,7 @@ def _build(function: Output, format: Format, result: Format) -> Bits:
     around = np.concatenate([centres - np.uint64(1), centres, centres + np.uint64(1)]) & np.uint64(
         format.magnitude_mask
     )
-    return np.unique(np.append(around, around | np.uint64(format.sign_bit)).astype(bits_dtype(format)))
+    return _distinct(np.append(around, around | np.uint64(format.sign_bit)), format)
 
 
 @cache

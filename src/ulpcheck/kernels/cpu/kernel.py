@@ -21,7 +21,7 @@ _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the light
 _REMEMBERED = 256
 _FEWEST_LANES = 4
 # Of running. Optimising takes a few times the first, and is kept. A draft from an earlier run is likely to serve more.
-_DRAFT_SECONDS, _OLD_DRAFT_SECONDS = 0.1, 0.01
+_DRAFT_SECONDS, _OLD_DRAFT_SECONDS = 0.25, 0.01
 
 
 def register_lanes() -> int:

@@ -36,7 +36,7 @@ class Fitter:
         """`degree` is that of the table's polynomials. `scratch` is a folder that ends with the run."""
         self.function, self._degree, self._scratch = function, degree, scratch
         self._wide = lru_cache(maxsize=8)(partial(Wide, function))
-        self._top, self.sampling = top_precision(format), sampling and bool(self._reasons)
+        self._top, self.sampling = top_precision(format), sampling and not self.is_traced
         self._samples, self._branch_points = Samples(function, self._top), BranchPoints(function, format)
         # At one input. It only guides the choice of a piece's kind.
         self.value: Callable[[float], Exact] = lru_cache(1 << 12)(self._value)
@@ -48,6 +48,10 @@ class Fitter:
     @cached_property
     def _reasons(self) -> list[str]:
         return sorted({node.detail for node in self.function.expression.walk() if node.op == "untraced"})
+
+    @property
+    def is_traced(self) -> bool:
+        return not self._reasons
 
     def caveat(self, mark: float) -> Caveat:
         return caveats.sampled(self.function, self._reasons[int(mark) - 1])

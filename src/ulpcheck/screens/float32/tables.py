@@ -14,7 +14,7 @@ from ulpcheck.screens.evaluator import Evaluator, Fallback, JudgeOnly, Partition
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
-from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, fitter_for, gap_kind, tabulate
+from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, fitter_for, gap_kind, proved_together, tabulate
 from ulpcheck.support.build_lock import do_while_waiting
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
@@ -42,6 +42,7 @@ class Tables:
         if fallback.reaches_all:
             self._efforts = (*_EFFORTS[:2], _EFFORT_BESIDE_LANES)
         self._tables: dict[tuple[int, int], PieceTable] = {}
+        self._stored = cache(self._read)
         self._evaluators: list[Evaluator] = [
             JudgeOnly(),
             fallback.evaluator,
@@ -58,8 +59,12 @@ class Tables:
             magnitudes = np.abs(values_of(codes, format)).astype(np.float32).view(np.uint32)
             self._widened = magnitudes | ((codes & format.sign_bit) << (32 - format.width))
 
-    def _build(self, binade: int, attempts: int) -> bytes:
-        pieces = (self._formula and self._formula.pieces(binade)) or tabulate(self._fitter, binade, attempts)
+    def _build(self, binades: range, attempts: int) -> bytes:
+        pieces = [
+            piece
+            for binade in binades
+            for piece in (self._formula and self._formula.pieces(binade)) or tabulate(self._fitter, binade, attempts)
+        ]
         table = np.zeros((len(pieces), 2 + evaluators.ROW_WIDTH), "<f8")
         for line, piece in zip(table, pieces, strict=True):
             line[:2] = piece.first, piece.kind
@@ -72,7 +77,13 @@ class Tables:
             positive = self.table(binade - _SIGN, attempts)
             if (positive[:, 1] < evaluators.FORMULA).all():
                 return _mirrored(positive, function.parity)
-        data = self._fitter.stored("tables", f"{binade} {attempts}", partial(self._build, binade, attempts))
+        # Any binade of a user's reference may be dear. But a run of a narrow format mostly needs them all.
+        together = function.in_catalogue or (self._format != F32 and self._fitter.is_traced)
+        table = self._stored(proved_together(binade) if together else range(binade, binade + 1), attempts)
+        return table[slice(*table[:, 0].searchsorted((binade * BINADE, (binade + 1) * BINADE)))]
+
+    def _read(self, binades: range, attempts: int) -> PieceTable:
+        data = self._fitter.stored("tables", f"{binades} {attempts}", partial(self._build, binades, attempts))
         return np.frombuffer(data, "<f8").reshape(-1, 2 + evaluators.ROW_WIDTH)
 
     def table(self, binade: int, attempts: int = MAX_ATTEMPTS) -> PieceTable:

@@ -37,6 +37,15 @@ def _neighbourhood(span: Span) -> Interval | None:
     return Interval.between(F32, first, stop - 1)
 
 
+def proved_together(binade: int) -> range:
+    """The normal binades that share its `_neighbourhood`."""
+    field, first = binade & 0xFF, binade & ~0xFF
+    if field in (0, 0xFF) or -_GROUP <= field - F32.bias < _GROUP:
+        return range(binade, binade + 1)
+    low = field - (field - F32.bias) % _GROUP
+    return range(first + max(low, 1), first + low + _GROUP)
+
+
 def _pieces(fitter: Fitter, span: Span) -> list[Piece] | None:
     choose, terms = partial(choose_pieces, fitter, span), series_length(fitter, span)
     if (wider := _neighbourhood(span)) and (found := fitter.within(wider, span.interval, choose, terms)):

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
@@ -36,7 +36,7 @@ from ulpcheck.targets.python.binding import (
 from ulpcheck.targets.python.casts import with_cast
 from ulpcheck.targets.python.choice import FAMILIES, family_of, first_accepted, likely_on_cpu, ones
 from ulpcheck.targets.python.complex_values import CMATH_NOTE, cmath_on_arrays
-from ulpcheck.targets.python.gradients import differentiated, in_its_grad_mode, require_gradients
+from ulpcheck.targets.python.gradients import differentiated, end_to_end, in_its_grad_mode, require_gradients
 from ulpcheck.targets.python.libraries import ON_CPU, ArrayLibrary, name_of
 from ulpcheck.targets.python.outcome import failure_of, result_columns, values_in
 from ulpcheck.targets.python.preload import preload_for, prepare_for_cpu
@@ -65,6 +65,12 @@ class PythonTarget(Target):
     @property
     def preload(self) -> Preload:
         return preload_for([*self.code.packages(), self.library or ""], self.is_wide, on_gpu=False)
+
+    @property
+    def is_librarys(self) -> bool:
+        """Whether it is an array library's own, and not the user's."""
+        module = self.name.rpartition(":")[0]
+        return module.partition(".")[0] in FAMILIES and not module.endswith(".py")
 
     def module_digests(self) -> dict[str, str]:
         return self.code.module_digests()
@@ -99,8 +105,7 @@ class PythonTarget(Target):
     def callable_on(self, library: ArrayLibrary, function: Any) -> tuple[Callable[..., Any], dict[str, str]]:
         """What `function_of` gave, ready for this library's arrays; and details of any parameter that it lacks."""
         settings, placed = settings_of(self.given), library.placed(function)
-        module, _, name = self.name.rpartition(":")
-        is_librarys = module.partition(".")[0] in FAMILIES and not module.endswith(".py")
+        name, is_librarys = self.name.rpartition(":")[2], self.is_librarys
         # A class that the target names was made with them.
         settings = {} if isinstance(self.code, by_name.Named) and name == type(function).__name__ else settings
         settings = as_its_library_spells(settings, library.name) if is_librarys else settings
@@ -132,12 +137,36 @@ class _PythonRunner(Runner):
         self._target, self._found, self._library, self._state = target, function, library, state
         self._function, self._details = target.callable_on(library, function)
         self._writes_directly = False
+        # PyTorch's own functions keep no state and return new tensors, so their results can wait to be read.
+        self.joins_calls = (
+            library.name == "torch"
+            and target.is_librarys
+            and inspect.isroutine(function)
+            and len(target.results) == 1
+            and not target.signature.complex_arguments
+        )
 
     def run(self, arguments: Columns, results: Columns) -> None:
         self._run(arguments, results, on_copies=True)
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         self._run(arguments, results, on_copies=False)
+
+    def run_parts(self, blocks: Columns, parts: Sequence[Sequence[slice]], results: Columns) -> None:
+        target, (column,) = self._target, results
+        # An ordinary call comes first, to word whatever is wrong with the function's results.
+        first = tuple(block[own[0]] for block, own in zip(blocks, parts, strict=True))
+        self.run(first, (column[: len(first[0])],))
+        try:
+            tensors = self._library.host_arguments(blocks, target.signature)
+            sides = (map(tensor.__getitem__, own) for tensor, own in zip(tensors, parts, strict=True))
+            calls = list(zip(*sides, strict=True))
+            with self._state:
+                returned = end_to_end(self._function, calls)
+            (found,) = result_columns(target, [returned], len(column), None)
+            column[:] = found.array.view(column.dtype)
+        except (Exception, SystemExit) as error:
+            raise failure_of(f"{target.name} raised", error, target.origin) from None
 
     def _run(self, arguments: Columns, results: Columns, on_copies: bool) -> None:
         target, library = self._target, self._library

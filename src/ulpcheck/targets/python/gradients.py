@@ -1,26 +1,47 @@
 """Derivatives as each library computes them, and targets that use PyTorch's autograd themselves."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any
 
 from ulpcheck.support.errors import IncompleteError, UsageError
 
 
-def _by_autograd(function: Callable[..., Any], place: int, label: str) -> Callable[..., Any]:
-    torch = sys.modules["torch"]
+def _joined(tensors: Sequence[Any]) -> Any:
+    return sys.modules["torch"].cat(tensors) if tensors[1:] else tensors[0]
 
-    def gradient(*tensors: Any) -> Any:
+
+class _ByAutograd:
+    def __init__(self, function: Callable[..., Any], place: int, label: str) -> None:
+        self._function, self._place, self._label = function, place, label
+
+    def _value(self, tensors: Sequence[Any], followed: Any) -> Any:
+        place = self._place
+        value = self._function(*tensors[:place], followed, *tensors[place + 1 :])
+        if not getattr(value, "requires_grad", False):
+            raise IncompleteError(f"{self._label} has no gradient: autograd cannot follow its argument {place + 1}")
+        return value
+
+    def end_to_end(self, calls: Sequence[Sequence[Any]]) -> Any:
+        """One backward pass serves them all, and still runs each call's own kernels."""
+        torch, own = sys.modules["torch"], [tensors[self._place] for tensors in calls]
         with torch.enable_grad():
-            leaf = tensors[place].detach().requires_grad_()
-            value = function(*tensors[:place], leaf.clone(), *tensors[place + 1 :])  # It may work in place.
-            if not getattr(value, "requires_grad", False):
-                raise IncompleteError(f"{label} has no gradient: autograd cannot follow its argument {place + 1}")
+            leaf = _joined(own).detach().requires_grad_()
+            # The function may work in place.
+            copies = torch.split_with_sizes_copy(leaf, [each.numel() for each in own]) if own[1:] else [leaf.clone()]
+            whole = _joined(list(map(self._value, calls, copies)))
             # Ones passed as the incoming gradient would have PyTorch import SymPy, for a second in every worker. The
             # product lays them out in memory, as they are in training.
-            return torch.autograd.grad((value * 1).sum(), leaf)[0]
+            return torch.autograd.grad((whole * 1).sum(), leaf)[0]
 
-    return gradient
+    def __call__(self, *tensors: Any) -> Any:
+        return self.end_to_end([tensors])
+
+
+def end_to_end(function: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> Any:
+    """The results of a function of tensors, as one tensor. `calls` has the arguments of each call."""
+    return function.end_to_end(calls) if isinstance(function, _ByAutograd) else _joined(list(starmap(function, calls)))
 
 
 def _by_jax(function: Callable[..., Any], place: int, label: str) -> Callable[..., Any]:
@@ -29,7 +50,7 @@ def _by_jax(function: Callable[..., Any], place: int, label: str) -> Callable[..
     return gradient
 
 
-_DIFFERENTIATORS = {"torch": _by_autograd, "jax": _by_jax}
+_DIFFERENTIATORS: dict[str, Callable[..., Callable[..., Any]]] = {"torch": _ByAutograd, "jax": _by_jax}
 
 
 def require_gradients(library: str, label: str) -> None:
