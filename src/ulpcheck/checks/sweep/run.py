@@ -11,10 +11,9 @@ from ulpcheck.checks.loop import Check, executor_for
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.shards import shard_of
 from ulpcheck.checks.sweep import budget, listing
+from ulpcheck.checks.sweep.jobs import in_jobs
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
-from ulpcheck.inputs.base import DrawnInputs
-from ulpcheck.inputs.batch import SHARED_BATCH_SIZE
 from ulpcheck.numbers.signals import FAULT_KINDS
 from ulpcheck.records.result import CSV_FAILED, Result
 from ulpcheck.scoring.complex_results import joined_parts
@@ -25,8 +24,6 @@ from ulpcheck.tally.figures import example_rows, fill_in
 from ulpcheck.tally.signal_faults import with_faults
 from ulpcheck.tally.tally import RunTally
 from ulpcheck.workers.executor import Executor, Job, Setup
-
-_SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. Scoring takes milliseconds, however few they are.
 
 
 class Sweep(Check[RunTally, Result]):
@@ -63,23 +60,10 @@ class Sweep(Check[RunTally, Result]):
     def prepare(self, executor: Executor) -> None:
         self._workers = executor.workers
 
-    def _tasks_a_job(self) -> int:
-        """0 for each by itself, as where a reference may be slow or a checkpoint should lose little."""
-        inputs, options = self.inputs, self.options
-        if self.plan.target.gpu is not None:
-            return SHARED_BATCH_SIZE // inputs.task_size if isinstance(inputs, DrawnInputs) else 0
-        size = -(-inputs.size // inputs.task_count)
-        if options.reference or options.checkpoint or size > _SMALL_TASK or not inputs.joins_tasks:
-            return 0
-        return min(_SCORED_TOGETHER // size, self.task_count // (2 * self._workers + 1))
-
     def rounds(self) -> Iterator[Iterable[Any]]:
         self._done_before, self._judged_before = sorted(self.done), self.found.judged
-        if not (step := self._tasks_a_job()):
-            return super().rounds()
-        tasks = self.own_tasks()
-        groups = (tuple(sorted(set(tasks[start : start + step]) - self.done)) for start in range(0, len(tasks), step))
-        return iter([[None, *filter(None, groups)]])
+        jobs = (tuple(sorted(set(tasks) - self.done)) for tasks in in_jobs(self.plan, self.own_tasks(), self._workers))
+        return iter([[None, *filter(None, jobs)]])
 
     def add_side_checks(self, mixed: RunTally, checks: SideChecks) -> None:
         add_special_cases(self.result, checks.special_cases)
@@ -89,7 +73,7 @@ class Sweep(Check[RunTally, Result]):
         if task is None:
             return self.add_side_checks(part, beside)
         self.found.add(part)
-        self.done.update(task if isinstance(task, tuple) else [task])
+        self.done.update(task)
         self._publish_bars()
         share = (len(self.done) - len(self._done_before)) / (self.task_count - len(self._done_before))
         budget.project(self.plan, self.found.seconds["judge"], self.found.judged - self._judged_before, share)
@@ -111,7 +95,7 @@ class Sweep(Check[RunTally, Result]):
                 tally.worst = executor.call(make_replayable, (place, tally.worst))
         if listing.lists_inputs(self.plan):  # A checkpoint holds no rows.
             self.found.listed += (
-                row for _, (part, _) in executor.map(do_task, self._done_before) for row in part.listed
+                row for _, (part, _) in executor.map(do_task, zip(self._done_before)) for row in part.listed
             )
 
     def record(self, timing: dict[str, float], notes: list[str], interrupted: bool) -> Result:

@@ -16,6 +16,7 @@ from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals, watch_for
 from ulpcheck.checks.special_cases import special_outcomes
 from ulpcheck.checks.sweep import budget, listing
+from ulpcheck.checks.sweep.jobs import are_scored_together
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
@@ -220,11 +221,13 @@ def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
     return session.finish_task(found)
 
 
-def run_task(session: Session, task: int) -> RunTally:
+def run_task(session: Session, *tasks: int) -> RunTally:
     plan, found = session.plan, RunTally.empty(session.plan.tallies)
-    batches = list(plan.inputs.batches(task))
-    for position, batch in enumerate(batches):
-        session.score(batch, found, _audited(plan, task, len(batch)) if position == task % len(batches) else _NO_LANES)
+    for task in tasks:
+        batches = list(plan.inputs.batches(task))
+        for position, batch in enumerate(batches):
+            is_audited = position == task % len(batches)
+            session.score(batch, found, _audited(plan, task, len(batch)) if is_audited else _NO_LANES)
     return session.finish_task(found)
 
 
@@ -241,11 +244,11 @@ def side_checks(session: Session) -> tuple[RunTally, SideChecks]:
     return session.with_target_state(mixed_lane_pass(plan, caller, session.scorers)), checks
 
 
-def do_task(session: Session, task: int | tuple[int, ...] | None) -> tuple[RunTally, SideChecks | None]:
+def do_task(session: Session, tasks: tuple[int, ...] | None) -> tuple[RunTally, SideChecks | None]:
     """None stands for the side checks, which so run beside the first tasks."""
-    if task is None:
+    if tasks is None:
         return side_checks(session)
-    return run_together(session, task) if isinstance(task, tuple) else run_task(session, task), None
+    return run_together(session, tasks) if are_scored_together(session.plan) else run_task(session, *tasks), None
 
 
 def make_replayable(session: Session, job: tuple[int, Sequence[Case]]) -> list[Case]:
