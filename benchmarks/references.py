@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from measure import CORES, ULPCHECK, measure, row, warm
 
-from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions import FORMULAS, FUNCTIONS
 from ulpcheck.functions.output import RealOutput
 
 REFERENCES = """
@@ -94,6 +94,8 @@ def cold(folder: Path, against: str | None) -> None:
         output = function.outputs[0]
         if len(function.outputs) == 1 and isinstance(output, RealOutput) and output.arity == 1 and not output.converts:
             command = [*ULPCHECK, "run", f"{folder}/targets.py:nothing", "--function", name, "--format", "f32"]
+            if name in FORMULAS and set(FORMULAS[name].names) - set(FORMULAS[name].defaults):
+                continue  # It needs --param.
             # The second run optimises what the first only drafted, so the third is the first warm one.
             first, *later = (measure(command, folder / f"cache-{name}").seconds for _ in range(3))
             row(f"{name}, cold", first, f"{first - min(later):+.2f} s")

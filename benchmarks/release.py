@@ -6,6 +6,7 @@ Each time is the best of the repeats, after a short run that fills the cache.
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -136,6 +137,8 @@ if __name__ == "__main__":
             installed, source = Path(scratch, "installed"), f"git+{ROOT.as_uri()}@{arguments.revision}"
             install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", installed, source]
             subprocess.run(install, check=True)
+        for source in (installed, ROOT / "src"):  # Python may have been told not to keep what it compiles.
+            compileall.compile_dir(source, quiet=1)
         for section in arguments.sections or SECTIONS:
             print(section)
             SECTIONS[section](Rivals(installed.resolve(), Path(scratch), arguments.repeats))

@@ -86,6 +86,9 @@ class MockDevice(driver.Gpu):
     def details(self):
         return {"gpu": self.name, "architecture": self.architecture}
 
+    def room_for_processes(self, size):
+        return 2
+
     def allocate(self, size):
         memory = np.full(size, 0xA5, np.uint8)
         self._memory[memory.ctypes.data] = memory

@@ -24,6 +24,7 @@ class Auditor:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._kernels: dict[Evaluator, Kernel] = {}
+        self._passed: dict[tuple[tuple[int, ...], bytes], bool] = {}  # By the input, and what was claimed of it.
 
     def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
         """Audits the inputs at these positions of a partitioned batch. Returns how many the screen enclosed."""
@@ -32,8 +33,12 @@ class Auditor:
             np.array((lanes, lanes + 1, partition.starts.searchsorted(positions, "right") - 1)).T, partition
         )
         said = self.claims(arguments, layout)
-        cases = zip(*(column.tolist() for column in arguments), strict=True)
-        return sum(self._check(case, *claims) for case, claims in zip(cases, said.T.tolist(), strict=True))
+        cases, enclosed = zip(*(column.tolist() for column in arguments), strict=True), 0
+        for case, claims in zip(cases, said.T, strict=True):
+            if (key := (case, claims.tobytes())) not in self._passed:
+                self._passed[key] = self._check(case, *claims.tolist())
+            enclosed += self._passed[key]
+        return enclosed
 
     def claims(self, arguments: Columns, layout: Layout) -> NDArray[np.float64]:
         """What the screen says of each input: a line for each of `AUDITED`."""

@@ -154,7 +154,8 @@ class Caller:
             return lanes.results.copy(), lanes.previous_x.copy(), lanes.previous_r.copy()
 
         outputs = zip(*(list(map(kept, self.evaluate_on_host(part))) for part in batch.parts), strict=True)
-        return [Lanes(batch.columns(), *joined(*parts)) for parts in outputs]
+        wholes = (joined(*parts) for parts in outputs)
+        return [Lanes(batch.columns(), results, previous_x, previous_r) for results, previous_x, previous_r in wholes]
 
     def _recording(self, arguments: Columns, span: bool) -> AbstractContextManager[None]:
         return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))

@@ -29,6 +29,12 @@ class Executor(ABC):
         ((_, answer),) = self.map(job, [argument])
         return answer
 
+    def widen(self, workers: int) -> None:  # noqa: B027
+        """Lets there be so many from now on, if it starts its own."""
+
+    def dismiss(self) -> None:  # noqa: B027
+        """There are no more jobs, so its processes may begin to end."""
+
     def close(self) -> None:  # noqa: B027
         """Leaves no process behind."""
 

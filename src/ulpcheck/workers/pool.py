@@ -101,9 +101,15 @@ class Pool(Executor):
     def _setup_for_workers(self) -> Setup | bytes:
         return setup_for_workers(self._setup, self._launcher)
 
-    def close(self) -> None:
+    def widen(self, workers: int) -> None:
+        self.workers = max(self.workers, workers)
+
+    def dismiss(self) -> None:
         for worker in self._alive:
-            worker.process.kill()  # So that they all free their memory at once.
+            worker.process.kill()
+
+    def close(self) -> None:
+        self.dismiss()  # So that they all free their memory at once.
         while self._alive:
             self._alive.pop().process.end()
 

@@ -14,6 +14,7 @@ from ulpcheck.checks.plan import Plan, make_plan
 from ulpcheck.checks.search.rounds import Rounds, Task, round_size, shared_batches
 from ulpcheck.checks.search.search_worker import search_task, warm_up
 from ulpcheck.checks.search.strategy import Candidate
+from ulpcheck.checks.sweep.gpu_sharing import share_gpu
 from ulpcheck.checks.sweep.record import blank_result, command_of
 from ulpcheck.checks.sweep.run import Sweep
 from ulpcheck.inputs.regions import Regions
@@ -122,6 +123,7 @@ class Search(Sweep):
     def prepare(self, executor: Executor) -> None:
         """Before a timed search, starts every worker and builds what its seeds need, which the first round may not."""
         self._set_up_from = monotonic()
+        share_gpu(self.plan, executor, self._options.search, self._options.rounds)
         if self._options.search and self._wants_another_round():
             seeds = cast(SearchInputs, self.inputs).seeds.inputs
             order = Regions(self.inputs.formats).ordered(seeds)[:: max(len(seeds[0]) // _WARMING_SEEDS, 1)]

@@ -1,6 +1,6 @@
 """Fills the cache for a sweep on a GPU, on every core. Its one worker would take seconds over what these share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -73,8 +73,11 @@ def _fill(plan: Plan, rules: Rules, caller: Caller, helpers: int) -> bytes:
     return b""
 
 
-def prepare(plan: Plan, caller: Caller, scorers: Callable[[], Sequence[Scorer]]) -> None:
-    """It can only save time: whatever it leaves out is built when it is needed."""
+def prepare(plan: Plan, caller: Caller, rehearse: Callable[[int], None]) -> None:
+    """It can only save time: whatever it leaves out is built when it is needed.
+
+    `rehearse` does all of a task that needs no result. It runs while the driver starts.
+    """
     inputs, options = plan.inputs, plan.options
     helpers = min(options.jobs or available_cores(), _MOST_HELPERS)
     large = isinstance(inputs, Exhaustive) and inputs.size >= _WORTHWHILE and inputs.extents[0].format.width <= 32
@@ -90,6 +93,4 @@ def prepare(plan: Plan, caller: Caller, scorers: Callable[[], Sequence[Scorer]])
     with ThreadPoolExecutor(1) as thread:
         thread.submit(open_device, plan.target.gpu)  # If that fails, it does so again when the target is opened.
         for task in range(inputs.task_count):
-            for batch in inputs.batches(task):
-                for scorer in scorers():
-                    scorer.screen.partition(batch)  # Reads the tables while the driver starts.
+            rehearse(task)

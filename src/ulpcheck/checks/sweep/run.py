@@ -11,6 +11,7 @@ from ulpcheck.checks.loop import Check, executor_for
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.shards import shard_of
 from ulpcheck.checks.sweep import budget, listing
+from ulpcheck.checks.sweep.gpu_sharing import share_gpu
 from ulpcheck.checks.sweep.jobs import in_jobs
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
@@ -58,6 +59,7 @@ class Sweep(Check[RunTally, Result]):
         return RunTally.from_dict(stored, self.plan.tallies)
 
     def prepare(self, executor: Executor) -> None:
+        share_gpu(self.plan, executor)
         self._workers = executor.workers
 
     def rounds(self) -> Iterator[Iterable[Any]]:

@@ -1,6 +1,6 @@
 """What one worker holds of a sweep or a search, and the jobs that it does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -109,7 +109,13 @@ class Session(Callers):
         if plan.target.gpu is not None:
             from ulpcheck.checks.sweep.gpu_setup import prepare
 
-            prepare(plan, self.caller, lambda: self.scorers)
+            prepare(plan, self.caller, self._rehearse)
+
+    def _rehearse(self, task: int) -> None:
+        """Reads its tables and makes its audit, both of which are remembered."""
+        for batch, audited in _audited_batches(self.plan, task):
+            for output in self.outputs:
+                output.audit(batch, audited, output.scorer.layout(batch, len(batch)), Tally())
 
     @cached_property
     def outputs(self) -> list[OutputSession]:
@@ -206,6 +212,12 @@ def _audited(plan: Plan, task: int, length: int) -> Indices:
     return spread(audits, length, task + plan.options.seed).astype(np.int64)
 
 
+def _audited_batches(plan: Plan, task: int) -> Iterator[tuple[Batch, Indices]]:
+    batches = list(plan.inputs.batches(task))
+    for position, batch in enumerate(batches):
+        yield batch, _audited(plan, task, len(batch)) if position == task % len(batches) else _NO_LANES
+
+
 def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
     """Scores some ascending tasks of one batch each, as one batch."""
     plan, found, stride = session.plan, RunTally.empty(session.plan.tallies), 1
@@ -224,10 +236,8 @@ def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
 def run_task(session: Session, *tasks: int) -> RunTally:
     plan, found = session.plan, RunTally.empty(session.plan.tallies)
     for task in tasks:
-        batches = list(plan.inputs.batches(task))
-        for position, batch in enumerate(batches):
-            is_audited = position == task % len(batches)
-            session.score(batch, found, _audited(plan, task, len(batch)) if is_audited else _NO_LANES)
+        for batch, audited in _audited_batches(plan, task):
+            session.score(batch, found, audited)
     return session.finish_task(found)
 
 

@@ -18,6 +18,7 @@ from ulpcheck.kernels.program import Program
 MARGIN = 256  # Bytes before each column: keeps it aligned, and has room for the first lane's predecessor.
 _THREADS = 256
 _PIECE = 1 << 11  # A block's elements. A sort holds twice as many words in shared memory.
+_SHORT_SPAN = 1 << 15  # So many elements are copied sooner than a kernel could gather a few.
 _OPERATIONS = "put", "search", "splice", "changes", "move_apart", "clear", "claim"
 
 
@@ -47,6 +48,9 @@ class DeviceColumn:
         return array.astype(dtype or self.dtype, copy=False)
 
     def __getitem__(self, indices: Indices) -> NDArray[Any]:
+        if len(indices) and (span := int(indices.max()) + 1 - (first := int(indices.min()))) <= _SHORT_SPAN:
+            self._owner.device.download(self.address + first * self.itemsize, around := np.empty(span, self.dtype))
+            return around[indices - first]
         return kernels_on(self._owner.device).gather((self.address, self.address), self.dtype, indices)[0]
 
     def __setitem__(self, indices: Indices, values: NDArray[Any]) -> None:

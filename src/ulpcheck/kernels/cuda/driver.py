@@ -81,6 +81,14 @@ class Gpu:
     def make_current(self) -> None:
         self._call("cuCtxSetCurrent", self._context)
 
+    def room_for_processes(self, size: int) -> int:
+        """How many more could each take this much memory, and as much again as is now in use."""
+        mode = self._driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE
+        if self._call("cuDeviceGetAttribute", mode, self._call("cuDeviceGet", self.ordinal)):  # It is exclusive.
+            return 0
+        status, free, total = self._driver.cuMemGetInfo()
+        return 0 if status else int(max(free - size, 0) // (size + total - free))
+
     def allocate(self, size: int) -> int:
         return int(self._call("cuMemAlloc", size))
 

@@ -7,6 +7,8 @@ from types import ModuleType
 
 # Never taken for the user's own, even from a checkout. Their versions identify them.
 INSTALLED_ONLY = ("numpy", "scipy", "ml_dtypes", "torch", "jax", "ulpcheck")
+# The compiled packages that the checker imports for itself. `pip install --target` may put them anywhere.
+_CHECKERS = ("flint.", "gmpy2.", "msgspec.", "markupsafe.", "cuda.bindings.")
 _INSTALL_FOLDERS = ("site-packages", "dist-packages", "lib-dynload")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -27,7 +29,7 @@ def is_own(name: str, file: str) -> bool:
 
 def has_own_extension() -> bool:
     """Whether this process has imported compiled code of the user's, which it cannot import a second time."""
-    files = ((name, file_of(module)) for name, module in list(sys.modules.items()))
+    files = ((name, file_of(module)) for name, module in list(sys.modules.items()) if not name.startswith(_CHECKERS))
     return any(file.endswith(".so") and is_own(name, file) for name, file in files)
 
 
