@@ -9,12 +9,13 @@ from ulpcheck.formulas.series import working
 from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
+from ulpcheck.screens.evaluator import Fallback
 from ulpcheck.screens.fitting.interval import value_itself
 from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.pieces import Span, error_bound
 from ulpcheck.screens.float32.tables import Tables
-from ulpcheck.screens.float32.tabulate import fitter_for, tabulate
+from ulpcheck.screens.float32.tabulate import fitter_for, proved_together, tabulate
 from ulpcheck.support.errors import InternalError
 
 EVERY_BINADE = range(512)
@@ -96,3 +97,12 @@ def test_the_proof_rejects_a_corrupted_piece(name, column):
         assert error_bound(series, coefficients) <= piece.row[evaluators.BOUND] * (1 + 2.0**-10)
         coefficients[column] += 3 * piece.row[evaluators.BOUND] * 2 ** max(column - 1, 0)
         assert error_bound(series, coefficients) > piece.row[evaluators.BOUND]
+
+
+def test_each_binade_is_in_one_group_and_gets_its_own_part_of_that_table():
+    groups = {proved_together(binade) for binade in EVERY_BINADE}
+    assert sorted(binade for group in groups for binade in group) == list(EVERY_BINADE)
+    tables = Tables(rules_for("log").real_output, F32, Fallback(), None, False)
+    for binade in (0, 1, 14, 15, 110, 111, 142, 143, 254, 255, 257, 510):
+        firsts = tables.table(binade)[:, 0]
+        assert firsts[0] == binade << 23 and firsts[-1] < binade + 1 << 23

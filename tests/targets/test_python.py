@@ -4,6 +4,7 @@ import pickle
 import shutil
 import sys
 import threading
+import types
 import warnings
 
 import ml_dtypes
@@ -13,6 +14,7 @@ from target_support import call, floats, in_subprocess, need_module, target, wri
 
 import ulpcheck
 from ulpcheck.support.errors import IncompleteError, UsageError
+from ulpcheck.support.user_python.own_modules import has_own_extension
 
 PATTERNS = {
     "f64": np.uint64([0x7FF0000000000001, 1]), "f32": np.uint32([0x7F800001, 1]), "f16": np.uint16([0x7C01, 1]),
@@ -242,3 +244,13 @@ def jax_checks():
 def test_frameworks(library):
     need_module(library)
     in_subprocess(__file__, f"{library}_checks")
+
+
+@pytest.mark.parametrize(("name", "is_the_users"), [("flint.types.planted", False), ("mine.fast", True)])
+def test_the_checkers_own_extensions_are_not_the_users_wherever_they_lie(monkeypatch, name, is_the_users):
+    module = types.ModuleType(name)
+    module.__file__ = "/opt/elsewhere/planted.so"
+    monkeypatch.setattr(sys, "modules", {name: module})
+    found = has_own_extension()
+    monkeypatch.undo()
+    assert found == is_the_users

@@ -70,3 +70,12 @@ def test_a_fault_is_traced_to_an_input_that_was_drawn_on_the_device(machine):
     done = machine.call("run", "trap.cu:f", "--function", "exp", "--samples", "1e5", "--range", "2", "4")
     assert (done.returncode, "trap.cu:f faulted on the GPU" in done.stderr) == (3, True), done.stderr
     assert "on input 0x4012543f" in done.stderr
+
+
+@pytest.mark.thorough
+def test_a_search_whose_workers_share_the_device_goes_the_same_way(machine):
+    options = "--function", "exp", "--range", "1", "80"
+    shared = machine.run("planted.cu:garbage", *options, "--search", "2", "--jobs", "2")
+    alone = machine.run("planted.cu:garbage", *options, "--rounds", str(shared["coverage"]["rounds"]), "--jobs", "1")
+    assert (shared["timing"]["jobs"], alone["timing"]["jobs"]) == (2, 1)
+    assert findings_of(shared) == findings_of(alone)

@@ -31,6 +31,7 @@ class Sweep(Check[RunTally, Result]):
     """The mixed-lane pass is kept apart from what was found, since every shard and every resumption has its own."""
 
     job: Job[Any, tuple[RunTally, Any]] = do_task
+    workers = 1
     sample: Result | None = None  # Where the means come from, if not from its own inputs.
 
     def __init__(self, plan: Plan) -> None:
@@ -43,7 +44,6 @@ class Sweep(Check[RunTally, Result]):
         if plan.options.csv:
             require_writable(plan.options.csv)
         self._bars: list[Bars] = []  # For each output.
-        self._workers = 1
 
     def setup(self, scratch: Path | None) -> Setup:
         if scratch:
@@ -60,11 +60,11 @@ class Sweep(Check[RunTally, Result]):
 
     def prepare(self, executor: Executor) -> None:
         share_gpu(self.plan, executor)
-        self._workers = executor.workers
+        self.workers = executor.workers
 
     def rounds(self) -> Iterator[Iterable[Any]]:
         self._done_before, self._judged_before = sorted(self.done), self.found.judged
-        jobs = (tuple(sorted(set(tasks) - self.done)) for tasks in in_jobs(self.plan, self.own_tasks(), self._workers))
+        jobs = (tuple(sorted(set(tasks) - self.done)) for tasks in in_jobs(self.plan, self.own_tasks(), self.workers))
         return iter([[None, *filter(None, jobs)]])
 
     def add_side_checks(self, mixed: RunTally, checks: SideChecks) -> None:
@@ -75,7 +75,7 @@ class Sweep(Check[RunTally, Result]):
         if task is None:
             return self.add_side_checks(part, beside)
         self.found.add(part)
-        self.done.update(task)
+        self.done.update(task if isinstance(task, tuple) else [task])
         self._publish_bars()
         share = (len(self.done) - len(self._done_before)) / (self.task_count - len(self._done_before))
         budget.project(self.plan, self.found.seconds["judge"], self.found.judged - self._judged_before, share)
@@ -97,7 +97,7 @@ class Sweep(Check[RunTally, Result]):
                 tally.worst = executor.call(make_replayable, (place, tally.worst))
         if listing.lists_inputs(self.plan):  # A checkpoint holds no rows.
             self.found.listed += (
-                row for _, (part, _) in executor.map(do_task, zip(self._done_before)) for row in part.listed
+                row for _, (part, _) in executor.map(do_task, self._done_before) for row in part.listed
             )
 
     def record(self, timing: dict[str, float], notes: list[str], interrupted: bool) -> Result:

@@ -254,10 +254,11 @@ def side_checks(session: Session) -> tuple[RunTally, SideChecks]:
     return session.with_target_state(mixed_lane_pass(plan, caller, session.scorers)), checks
 
 
-def do_task(session: Session, tasks: tuple[int, ...] | None) -> tuple[RunTally, SideChecks | None]:
+def do_task(session: Session, task: int | tuple[int, ...] | None) -> tuple[RunTally, SideChecks | None]:
     """None stands for the side checks, which so run beside the first tasks."""
-    if tasks is None:
+    if task is None:
         return side_checks(session)
+    tasks = task if isinstance(task, tuple) else (task,)
     return run_together(session, tasks) if are_scored_together(session.plan) else run_task(session, *tasks), None
 
 
