@@ -125,3 +125,29 @@ def test_an_unwritten_output_of_an_opencl_kernel_is_not_a_nan(tmp_path):
     )
     result = ulpcheck.check(f"{tmp_path}/skip.cl:my_log", range=(-1.0001, -1))
     assert result.classes.wrong_class == result.coverage.inputs
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("format", ["f32", "tf32"])
+def test_one_unwritten_output_is_wrong_whatever_a_reference_has_there(tmp_path, format):
+    need(shutil.which("cc"), "a C compiler")
+    (tmp_path / "idle.c").write_text("void idle(const float *x, float *y, long n) {}")
+    for x in (-1, -1.25, -1.5, -3, 1, 1.25, 1.5, 3):
+        result = ulpcheck.check(f"{tmp_path}/idle.c:idle", reference=mpmath.sqrt, inputs=[x], format=format)
+        assert result.classes.wrong_class == 1, x
+
+
+def test_floor_division_by_infinity_has_its_limit():
+    inputs = {"inputs": [(x, y) for x in (-2, 0, 2) for y in (-np.inf, np.inf)], "format": "f32", "max_ulp": 0}
+    assert ulpcheck.check("numpy:floor_divide", **inputs).passed
+    assert not ulpcheck.check(lambda x, y: np.floor(x / y), function="floor_divide", **inputs).passed
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("function", "parameter"), [("integer_pow", "y"), ("legendre_p", "n")])
+def test_a_constant_of_degree_zero_may_stand_for_nan_but_no_other_number(function, parameter):
+    def verdict(for_nan):
+        target = lambda x: np.where(np.isnan(x), x.dtype.type(for_nan), x.dtype.type(1))  # noqa: E731
+        return ulpcheck.check(target, function=function, param={parameter: 0}, format="f16", max_ulp=0).verdict
+
+    assert [verdict(each) for each in (1, np.nan, 2)] == ["pass", "pass", "fail"]

@@ -27,7 +27,9 @@ EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 @click.option("--only", metavar="PATTERN", multiple=True, help="Run the checks whose name matches. Repeatable.")
 @click.option("--update-baseline", "update", is_flag=True, help="Record the checks that pass in the baseline.")
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
-@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml or .svg. Repeatable.")
+@click.option(
+    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
+)
 @click.option("--jobs", "-j", metavar="N", help="How many cores to use. Default: all.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--checkpoint", metavar="FILE", help="Save progress there, and resume from it.")

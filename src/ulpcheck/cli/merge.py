@@ -14,7 +14,9 @@ from ulpcheck.support.errors import UsageError
 @click.option(
     "-o", "--output", "--json", "output", metavar="FILE", help="Write the whole result there; - is standard output."
 )
-@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml or .svg. Repeatable.")
+@click.option(
+    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
+)
 @click.option("--require", type=click.Choice(["proved"]), help="Fail unless the work of every shard is proved.")
 def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...], require: str | None) -> None:
     """Join the shards of one run, or of one diff."""

@@ -18,7 +18,9 @@ from ulpcheck.support.errors import Interrupted, UsageError
 @click.argument("target")
 @with_options(OPTION_FIELDS)
 @click.option("--json", "json_path", metavar="FILE", help="Write the result there; - is standard output.")
-@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml or .svg. Repeatable.")
+@click.option(
+    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
+)
 def command(target: str, json_path: str | None, reports: tuple[str, ...], **values: Any) -> None:
     """Measure TARGET against mpmath.
 

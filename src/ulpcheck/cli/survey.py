@@ -24,7 +24,9 @@ from ulpcheck.support.errors import UsageError
 )
 @with_options(OPTION_FIELDS)
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
-@click.option("--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml or .svg. Repeatable.")
+@click.option(
+    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
+)
 def command(
     library: str,
     only: tuple[str, ...],

@@ -20,7 +20,9 @@ def _log_of_sum(x: Real, y: Real, log_of_base: Real) -> Real:
 
 
 def _floor_divide(x: Real, y: Real) -> Real:
-    return nan if isinf(x) or isinf(y) else x / y if y == 0 else floor(x / y)
+    if isinf(y) and not isinf(x):  # The limit, as Python has it.
+        return -1 if x < 0 < y or y < 0 < x else 0
+    return nan if isinf(x) else x / y if y == 0 else floor(x / y)
 
 
 def _log1mexp(x: Real) -> Real:
@@ -46,7 +48,7 @@ _OPERATORS = (
     ),
     Operator("clamp_min", lambda x, min: clamp(x, min, None), needs=_LOW, edges=("min",)),
     Operator("clamp_max", lambda x, max: clamp(x, None, max), needs=_HIGH, edges=("max",)),
-    Operator("integer_pow", lambda x, y: x**y, needs={"y": 3}, counts={"y": range(-256, 257)}),
+    Operator("integer_pow", lambda x, y: x**y, needs={"y": 3}, counts={"y": range(-256, 257)}, degree="y"),
     Operator("log1mexp", _log1mexp, facts={"stretches": RISING}),
     Operator("rsub", lambda x, other, alpha=1: other - alpha * x),
     Operator("floor_divide", _floor_divide),

@@ -114,9 +114,6 @@ def derivative_of(output: RealOutput, place: int) -> RealOutput:
     def latitude(*arguments: float) -> Spans:
         return spans(*(repr(float(each)) for each in arguments))  # As text, -0 is not +0.
 
-    def rule(*arguments: float) -> Fraction | float | None:
-        return found[0][1] if (found := latitude(*arguments)) else None
-
     def limit(*arguments: float) -> Fraction | float | None:
         """At an infinity there is no derivative, so only a plain limit is held to."""
         if all(map(math.isfinite, arguments)):
@@ -138,9 +135,7 @@ def derivative_of(output: RealOutput, place: int) -> RealOutput:
         examples=SPECIAL_ARGUMENTS * (output.arity == 1),
         domain=output.domain,
         landmarks=output.landmarks,
-        rule=rule,
-        latitude=latitude,
         limit=limit,
         nan_is_open=True,
         is_derived=True,
-    )
+    ).with_latitude(latitude)

@@ -47,6 +47,7 @@ class Operator:
     edges: tuple[str, ...] = ()  # Parameters that the argument is compared with, which is done in floating point.
     divisors: tuple[str, ...] = ()  # Parameters that cannot be 0.
     counts: Mapping[str, range] = field(default_factory=dict)  # Parameters that are whole numbers, and their limits.
+    degree: str = ""  # The one of those that is a polynomial's degree.
     facts: Mapping[str, Any] = field(default_factory=dict)  # Fields of its output, when no parameter is given.
     # Its usual ones, which may follow from its parameters. With several, Arb judges each input of a small sample.
     ranges: tuple[Interval, ...] | Callable[..., tuple[Interval, ...]] = ()

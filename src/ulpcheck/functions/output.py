@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -158,6 +158,14 @@ class RealOutput:
             if point == x and math.copysign(1.0, point) == math.copysign(1.0, x):
                 return result
         return None
+
+    def with_latitude(self, latitude: Callable[..., Spans]) -> "RealOutput":
+        """Where several values are right, the top of the first span is the one that is shown as due."""
+
+        def rule(*arguments: float) -> Fraction | float | None:
+            return found[0][1] if (found := latitude(*arguments)) else None
+
+        return replace(self, latitude=latitude, rule=rule)
 
     @property
     def at_nan(self) -> float:

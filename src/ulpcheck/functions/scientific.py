@@ -87,7 +87,7 @@ def _polynomial(name: str, first: Callable[[Real], Real], following: Callable[..
             before, value = value, following(k, x, value, before)
         return value if n else 1
 
-    return Operator("shifted_" * shifted + name, formula, needs={"n": 5}, counts={"n": range(33)})
+    return Operator("shifted_" * shifted + name, formula, needs={"n": 5}, counts={"n": range(33)}, degree="n")
 
 
 _CHEBYSHEV: dict[str, Callable[[Real], Real]] = {

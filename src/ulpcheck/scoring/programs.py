@@ -67,8 +67,11 @@ def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Va
 
 def is_signalled_nan(lane: LaneCase) -> Value:
     """After a signalling NaN, a NaN is right even where a quiet one would give a number, as in pow(1, NaN)."""
-    if len(lane.arguments) == 1 and math.isnan(lane.rules.real_output.at_nan):
+    output = lane.rules.real_output
+    if len(lane.arguments) == 1 and math.isnan(output.at_nan):
         return boolean(False)
+    if len(lane.arguments) == 1 and output.latitude and any(low != low for low, _ in output.latitude(math.nan)):
+        return ops.is_nan(lane.arguments[0]) & lane.is_acceptable_nan()  # It is so after a quiet one too.
     signalled = boolean(False)
     for position, (format, value) in enumerate(zip(lane.rules.arguments, lane.arguments, strict=True)):
         if isinstance(format, FloatFormat):

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from ulpcheck.support.parameters import Parameters
 
 if TYPE_CHECKING:
     from ulpcheck.emulation.operation_log import Operation
+    from ulpcheck.functions.variation import Definition
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class Target(ABC):
     details: dict[str, str] = field(default_factory=dict)  # For the result: model, compiler, flags, ABI.
     notes: tuple[str, ...] = ()  # For the result: what a reader should know of how it is run.
     fingerprint: str = ""  # Changes when the code does.
+    definition: "Definition | None" = None  # What a check holds it to, where `function` does not say.
+
+    def held_to(self, definition: "Definition") -> Self:
+        return self if definition == self.function else replace(self, definition=definition)
 
     @property
     def arguments(self) -> tuple[Format, ...]:

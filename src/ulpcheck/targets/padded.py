@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.functions.variation import Definition
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import BY_DTYPE, FloatFormat, Format, from_memory, to_memory
@@ -24,6 +25,9 @@ class PaddedTarget(Target):
     """The host scores its results, wherever it runs."""
 
     inner: Target
+
+    def held_to(self, definition: Definition) -> Self:
+        return replace(self, inner=self.inner.held_to(definition))
 
     @property
     def uses_gpu(self) -> bool:

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.functions.output import RealOutput
+from ulpcheck.functions.variation import function_defined_by
+from ulpcheck.judge.by_mpmath import top_precision
+from ulpcheck.judge.exact_value import accurate
 from ulpcheck.numbers.arrays import Columns, picked, values_of
-from ulpcheck.numbers.formats import FloatFormat, Format
+from ulpcheck.numbers.formats import F64, FloatFormat, Format
 from ulpcheck.targets.base import Target
 
 FEW = 1 << 12  # Of the 2^32 inputs of a sweep, only so many in a call can be looked up one by one.
+_EVALUATED = 16  # Of more, a hash is all but sure to expose some.
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -37,9 +41,13 @@ def stand_in(format: FloatFormat) -> int:
 def _nan_is_due(target: Target, place: int, arguments: Columns, most_looked_up: float) -> NDArray[np.bool_]:
     """Where result `place` should be NaN, as far as can be told here."""
     values = np.array(list(map(values_of, arguments, target.arguments)))
-    function = FUNCTIONS.get(target.function or "")
+    function = function_defined_by(target.definition) if target.definition else FUNCTIONS.get(target.function or "")
     output = function.outputs[place] if function and function.fits(target.signature) else None
-    output = None if isinstance(output, RealOutput) and not output.in_catalogue else output  # It lists no domain.
+    if isinstance(output, RealOutput) and not output.in_catalogue:  # It lists no domain.
+        if len(arguments[0]) <= _EVALUATED:
+            exact = (accurate(output, case, top_precision(F64), 1) for case in values.T.tolist())
+            return np.array([each != each for each in exact], bool)
+        output = None
     if isinstance(output, RealOutput) and len(arguments[0]) <= (most_looked_up if output.arity > 1 else FEW):
         return np.array([math.isnan(output.prescribed(*case) or 0) for case in values.T.tolist()], bool)
     low, high = output.domain if isinstance(output, RealOutput) else (-np.inf, np.inf)
