@@ -1,6 +1,8 @@
 """Measures ulpcheck on an NVIDIA GPU, and prints the tables of docs/gpu.md.
 
 python benchmarks/gpu.py [speed] [suite] [more] [torch] [--output FOLDER]
+
+It needs PyTorch, for its profiler too.
 """
 
 import argparse
@@ -16,9 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_plan
+from ulpcheck.checks.sweep.run import Sweep
+from ulpcheck.checks.sweep.session import Session, do_task
 from ulpcheck.kernels.cuda.compiler import Nvrtc
 from ulpcheck.kernels.cuda.driver import Buffer, open_device
 from ulpcheck.reports.numbers import error
+from ulpcheck.targets.registry import resolve
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 REPEATS = 5
@@ -53,6 +60,24 @@ def fused(name):
     return statistics.median(seconds[1:]), float(largest[0])
 
 
+def in_kernels(name):
+    """The seconds of a sweep's kernels, by NVIDIA's profiler. A run's own figure also has the delay of each launch."""
+    from torch.profiler import ProfilerActivity, profile
+
+    options = Options.parse({"exhaustive": True, "jobs": 1})
+    sweep = Sweep(make_plan(resolve(f"cuda:{name}f", options), options))
+    session = Session(sweep.plan)
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+        for job in next(sweep.rounds()):
+            do_task(session, job)
+    return sum(each.device_time_total for each in profiler.key_averages() if not each.key.startswith("Mem")) / 1e6
+
+
+def in_a_new_process(function, name):
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, name).result()
+
+
 def timed(*arguments):
     """The command's JSON, and its seconds from start to exit."""
     started = time.perf_counter()
@@ -73,14 +98,15 @@ def heading(*cells):
 
 
 def speed(output):
-    heading("Target", "GPU time", "Command, warm", "Command, cold", "Max ULP", "Fused kernel", "Its max ULP")
+    heading(
+        "Target", "Kernels", "With launches", "Command, warm", "Command, cold", "Max ULP", "Fused kernel", "Its max ULP"
+    )
     for name in ("tan", "exp", "log"):
         (_, cold), *runs = (timed("run", f"cuda:{name}f", "--exhaustive") for _ in range(1 + REPEATS))
         on_gpu = statistics.median(result["timing"]["gpu_seconds"] for result, _ in runs)
         whole, result = statistics.median(seconds for _, seconds in runs), runs[0][0]
-        with ProcessPoolExecutor(1) as pool:
-            by_hand, largest = pool.submit(fused, name).result()
-        times = f"{on_gpu * 1e3:.1f} ms", f"{whole:.2f} s", f"{cold:.1f} s"
+        own, (by_hand, largest) = in_a_new_process(in_kernels, name), in_a_new_process(fused, name)
+        times = f"{own * 1e3:.1f} ms", f"{on_gpu * 1e3:.1f} ms", f"{whole:.2f} s", f"{cold:.1f} s"
         row(f"`{result['target']}`", *times, f"{result['max_ulp']:.7f}", f"{by_hand * 1e3:.1f} ms", f"{largest:.7f}")
     print(f"\n{result['target_details']}")
 

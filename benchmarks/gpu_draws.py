@@ -16,12 +16,12 @@ PUBLISHED = {"cuda:powf": 2.60, "cuda:exp": 0.928}
 
 def speed(result):
     inputs, timing = result["coverage"]["inputs"], result["timing"]
-    seconds = f"{timing['seconds']:.1f} s", f"{timing['gpu_seconds']:.1f} s"
+    seconds = f"{timing['seconds']:.1f} s", timing["jobs"]
     return f"{inputs:.2e}", *seconds, f"{inputs / timing['seconds']:.2e}"
 
 
 def samples(_):
-    heading("Target", "Inputs", "Time", "In kernels", "Inputs a second", "Max ULP", "At")
+    heading("Target", "Inputs", "Time", "Workers", "Inputs a second", "Max ULP", "At")
     for target, count in SAMPLES.items():
         timed("run", target, "--samples", "1e8")
         result, _ = timed("run", target, "--samples", count)
@@ -30,7 +30,7 @@ def samples(_):
 
 
 def searches(seconds):
-    heading("Target", "Inputs", "Time", "In kernels", "Inputs a second", "Rounds", "Found", "At", "Published", "Share")
+    heading("Target", "Inputs", "Time", "Workers", "Inputs a second", "Rounds", "Found", "At", "Published", "Share")
     for target, published in PUBLISHED.items():
         timed("run", target, "--rounds", "70")
         result, _ = timed("run", target, "--search", str(seconds))

@@ -70,6 +70,6 @@ def test_each_task_is_in_one_job_and_every_worker_has_some(options, workers):
     assert len(grouped) >= min(2 * workers, len(tasks))
 
 
-def test_a_run_with_a_checkpoint_goes_task_by_task(tmp_path):
-    plan = make_plan(planted("exp", noisy_exp), Options.parse({"exhaustive": True, "checkpoint": str(tmp_path / "c")}))
-    assert set(map(len, jobs.in_jobs(plan, range(512), 2))) == {1}
+def test_a_small_run_with_a_checkpoint_goes_task_by_task(tmp_path):
+    plan = make_plan(planted("exp", noisy_exp, F16), Options.parse({"checkpoint": str(tmp_path / "saved.json")}))
+    assert set(map(len, jobs.in_jobs(plan, range(plan.inputs.task_count), 2))) == {1}

@@ -7,7 +7,7 @@ from ulpcheck.inputs.base import DrawnInputs
 from ulpcheck.inputs.batch import SHARED_BATCH_SIZE
 
 _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has too few for tiles.
-_MOST_IN_TURN = 4  # Tasks. An interruption loses the job that is under way.
+_MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
 
 
 def are_scored_together(plan: Plan) -> bool:
@@ -19,7 +19,7 @@ def are_scored_together(plan: Plan) -> bool:
 
 
 def _goes_singly(plan: Plan) -> bool:
-    """A reference may be slow, and a checkpoint should lose little."""
+    """Of small tasks. A reference may be slow, and a checkpoint should lose little."""
     return bool(plan.options.reference or plan.options.checkpoint)
 
 
@@ -30,7 +30,7 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     if are_scored_together(plan):
         return min(_SCORED_TOGETHER * inputs.task_count // inputs.size, tasks // (2 * workers + 1))
     # Single tasks come first, to raise the bars early, and last, so that the workers end together.
-    return 1 if _goes_singly(plan) else min(_MOST_IN_TURN, min(left, tasks - left) // (8 * workers))
+    return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (8 * workers))
 
 
 def in_jobs(plan: Plan, tasks: Sequence[int], workers: int) -> Iterator[Sequence[int]]:
