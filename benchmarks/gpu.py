@@ -67,7 +67,7 @@ def in_kernels(name):
     options = Options.parse({"exhaustive": True, "jobs": 1})
     sweep = Sweep(make_plan(resolve(f"cuda:{name}f", options), options))
     session = Session(sweep.plan)
-    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+    with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as profiler:
         for job in next(sweep.rounds()):
             do_task(session, job)
     return sum(each.device_time_total for each in profiler.key_averages() if not each.key.startswith("Mem")) / 1e6
