@@ -29,6 +29,7 @@ CASES = {
     "float64": (on_values("log", np.log, F64), {"samples": 100_000}),
     "pairs": (on_values("hypot", np.hypot), {"samples": 100_000}),
     "two results": (on_values("sincos", lambda x: (np.sin(x), np.cos(x))), {"samples": 100_000}),
+    "a derivative": (planted("sin", via_float64(np.cos)), {"derivative": 1, "range": [1024, 2047], "samples": 8000}),
     "lanes": (planted("exp", other_when_alone, takes_vectors=True), {"exhaustive": True, "range": [1, 1.01]}),
 }
 
@@ -73,3 +74,14 @@ def test_each_task_is_in_one_job_and_every_worker_has_some(options, workers):
 def test_a_small_run_with_a_checkpoint_goes_task_by_task(tmp_path):
     plan = make_plan(planted("exp", noisy_exp, F16), Options.parse({"checkpoint": str(tmp_path / "saved.json")}))
     assert set(map(len, jobs.in_jobs(plan, range(plan.inputs.task_count), 2))) == {1}
+
+
+@pytest.mark.thorough
+def test_the_ends_of_a_profiles_cells_do_not_depend_on_the_jobs(tmp_path, monkeypatch):
+    """Most of these powers are NaN, so a cell has inputs with no error in one task and others in the next."""
+    x, y = np.random.default_rng(0).uniform(-4, 4, (2, 20_000)).astype(np.float32)
+    np.save(path := tmp_path / "pairs.npy", np.column_stack((x, np.where(np.arange(len(y)) % 5, y, np.rint(y)))))
+    case = on_values("pow", np.power), {"inputs": str(path)}
+    together = swept(*case)[0]
+    monkeypatch.setattr(jobs, "_goes_singly", lambda plan: True)
+    assert swept(*case)[0] == together

@@ -151,3 +151,15 @@ def test_a_constant_of_degree_zero_may_stand_for_nan_but_no_other_number(functio
         return ulpcheck.check(target, function=function, param={parameter: 0}, format="f16", max_ulp=0).verdict
 
     assert [verdict(each) for each in (1, np.nan, 2)] == ["pass", "pass", "fail"]
+
+
+@pytest.mark.thorough
+def test_a_result_left_unwritten_outside_the_range_does_not_reach_the_reference(tmp_path):
+    need(shutil.which("cc"), "a C compiler")
+    source = "#include <math.h>\nvoid root(const float *x, float *y, long n) {"
+    (tmp_path / "root.c").write_text(source + " while (n--) if (x[n] > 0 && x[n] < 1e30) y[n] = sqrtf(x[n]); }")
+    (tmp_path / "exact.py").write_text(
+        "import mpmath\n\ndef root(x):\n    if x <= 0:\n        raise RuntimeError\n    return mpmath.sqrt(x)\n"
+    )
+    options = {"reference": f"{tmp_path}/exact.py:root", "range": (1, 4), "samples": 2000, "max_ulp": 0.5}
+    assert ulpcheck.check(f"{tmp_path}/root.c:root", **options).passed

@@ -35,6 +35,8 @@ def compare_with_single_calls():
         caller.runner.joins_calls = False
         (singly,) = call_each(caller, arguments, calls)
         assert ((together == singly) | (are_nan(together, result) & are_nan(singly, result))).all(), name
+    other = resolve("numpy:nan_to_num", Options.parse({"function": "fabs", "abi": "torch"}))
+    assert not Caller(other).runner.joins_calls
 
 
 def test_joined_calls_agree_with_single_ones():

@@ -244,4 +244,6 @@ def make_plan(target: Target, options: Options) -> Plan:
     special = special_inputs(target, rules)
     inputs = choose_inputs(options, rules, special, on_gpu=target.gpu is not None, targets=[target])
     require_a_binding_limit(options.limits, norm if norm and norm.limit else rules[0], inputs)
-    return Plan(target.held_to(rules[0].definition), options, rules, inputs, special, definition, norm=norm)
+    return Plan(
+        target.held_to(rules[0].definition, inputs.extents), options, rules, inputs, special, definition, norm=norm
+    )

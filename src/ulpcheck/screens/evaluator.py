@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -91,6 +92,13 @@ class Partition(NamedTuple):
     evaluators: Sequence[Evaluator]
     evaluator_of: NDArray[np.int64]  # For each part, an index into `evaluators`.
     rows: NDArray[np.float64]  # One for each part. A screen's rows always have the same width.
+
+    @staticmethod
+    def end_to_end(partitions: Sequence["Partition"], lengths: Sequence[int]) -> "Partition":
+        """Of batches of these lengths. They must list the same evaluators."""
+        starts, (evaluators, *_), evaluator_of, rows = zip(*partitions, strict=True)
+        moved = list(map(np.add, starts, accumulate(lengths, initial=0)))
+        return Partition(np.concatenate(moved), evaluators, np.concatenate(evaluator_of), np.concatenate(rows))
 
 
 class SortedInputs(Protocol):

@@ -28,8 +28,9 @@ def profile_cells(segments: Summarised, shift: int) -> KeyedTotals:
     spans, own = ~in_one_cell & (scored > 0), in_one_cell & (scored > 0)
     if own.any() and (unscored := in_one_cell & ~own).any():
         # These too mark a cell's ends, which must not depend on the size of a scorer's segments.
-        scored_keys = np.sort(keys[own])
-        own |= unscored & (scored_keys.take(scored_keys.searchsorted(keys), mode="clip") == keys)
+        labels = np.sort(keys).searchsorted(keys) + segments.tasks * len(keys)  # One for each cell of each task.
+        scored_labels = np.sort(labels[own])
+        own |= unscored & (scored_labels.take(scored_labels.searchsorted(labels), mode="clip") == labels)
     lines = np.column_stack((scored, firsts - keys, lasts - keys, segments.summary[:, _SUMMARY_COLUMNS]))
     totals = KeyedTotals(CELL_JOINS, keys[own], lines[own])
     if spans.any():

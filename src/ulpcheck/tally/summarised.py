@@ -51,11 +51,14 @@ class Summarised:
         """Each task's first segment. Whatever is not exact is done task by task, so that joining changes no figure."""
         return self.layout.segments[:, 0].searchsorted(self._task_origins)
 
+    @cached_property
+    def tasks(self) -> Indices:
+        """Each segment's, counted from 0 within the batch."""
+        return self._task_origins.searchsorted(self.layout.segments[:, 0], "right") - 1
+
     def _recut(self, chosen: Indices) -> tuple[Layout, Indices]:
         """As the first one's task would be alone."""
-        origins = self._task_origins
-        origin = origins[origins.searchsorted(self.layout.segments[chosen[0], 0], "right") - 1]
-        return self.layout.recut(chosen, FINE, -int(origin) % FINE)
+        return self.layout.recut(chosen, FINE, -int(self._task_origins[self.tasks[chosen[0]]]) % FINE)
 
     def column(self, name: str) -> Indices:
         """One of whole numbers."""
@@ -90,7 +93,7 @@ class Summarised:
             unsettled |= np.isin(self.regions, low) & summary[:, _INCORRECT].any(axis=1)
         if not len(chosen := np.flatnonzero(unsettled)):
             return 0
-        tasks = self._task_origins.searchsorted(self.layout.segments[chosen, 0], "right")
+        tasks = self.tasks[chosen]
         return sum(map(self._settle, np.split(chosen, np.flatnonzero(tasks[1:] != tasks[:-1]) + 1)))
 
     def _settle(self, chosen: Indices) -> int:

@@ -21,6 +21,7 @@ from ulpcheck.support.parameters import Parameters
 if TYPE_CHECKING:
     from ulpcheck.emulation.operation_log import Operation
     from ulpcheck.functions.variation import Definition
+    from ulpcheck.inputs.extent import Extent
 
 
 @dataclass(frozen=True)
@@ -104,10 +105,12 @@ class Target(ABC):
     details: dict[str, str] = field(default_factory=dict)  # For the result: model, compiler, flags, ABI.
     notes: tuple[str, ...] = ()  # For the result: what a reader should know of how it is run.
     fingerprint: str = ""  # Changes when the code does.
-    definition: "Definition | None" = None  # What a check holds it to, where `function` does not say.
+    # What a check holds it to, and where. `function` cannot say that of a reference, or with parameters.
+    definition: "Definition | None" = None
+    extents: "Sequence[Extent]" = ()
 
-    def held_to(self, definition: "Definition") -> Self:
-        return self if definition == self.function else replace(self, definition=definition)
+    def held_to(self, definition: "Definition", extents: "Sequence[Extent]") -> Self:
+        return self if definition == self.function else replace(self, definition=definition, extents=extents)
 
     @property
     def arguments(self) -> tuple[Format, ...]:

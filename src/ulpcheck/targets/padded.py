@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck.functions.variation import Definition
+from ulpcheck.inputs.extent import Extent
 from ulpcheck.limits.claim import Claim
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import BY_DTYPE, FloatFormat, Format, from_memory, to_memory
@@ -26,8 +27,8 @@ class PaddedTarget(Target):
 
     inner: Target
 
-    def held_to(self, definition: Definition) -> Self:
-        return replace(self, inner=self.inner.held_to(definition))
+    def held_to(self, definition: Definition, extents: Sequence[Extent]) -> Self:
+        return replace(self, inner=self.inner.held_to(definition, extents))
 
     @property
     def uses_gpu(self) -> bool:

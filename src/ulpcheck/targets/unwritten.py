@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.functions.variation import function_defined_by
+from ulpcheck.inputs.extent import within
 from ulpcheck.judge.by_mpmath import top_precision
 from ulpcheck.judge.exact_value import accurate
 from ulpcheck.numbers.arrays import Columns, picked, values_of
-from ulpcheck.numbers.formats import F64, FloatFormat, Format
+from ulpcheck.numbers.formats import F64, FloatFormat, Format, from_memory
+from ulpcheck.support.errors import UlpcheckError
 from ulpcheck.targets.base import Target
 
 FEW = 1 << 12  # Of the 2^32 inputs of a sweep, only so many in a call can be looked up one by one.
@@ -38,6 +40,14 @@ def stand_in(format: FloatFormat) -> int:
     return format.max_bits - 1
 
 
+def _has_no_value(output: RealOutput, arguments: Sequence[float]) -> bool:
+    try:
+        value = accurate(output, arguments, top_precision(F64), 1)
+    except UlpcheckError:  # If the run covers this input, the judge will say so.
+        return False
+    return value != value
+
+
 def _nan_is_due(target: Target, place: int, arguments: Columns, most_looked_up: float) -> NDArray[np.bool_]:
     """Where result `place` should be NaN, as far as can be told here."""
     values = np.array(list(map(values_of, arguments, target.arguments)))
@@ -45,8 +55,10 @@ def _nan_is_due(target: Target, place: int, arguments: Columns, most_looked_up: 
     output = function.outputs[place] if function and function.fits(target.signature) else None
     if isinstance(output, RealOutput) and not output.in_catalogue:  # It lists no domain.
         if len(arguments[0]) <= _EVALUATED:
-            exact = (accurate(output, case, top_precision(F64), 1) for case in values.T.tolist())
-            return np.array([each != each for each in exact], bool)
+            # The mixed-lane pass also calls it outside the run's range, where a reference need not work.
+            patterns = tuple(map(from_memory, arguments, (extent.format for extent in target.extents)))
+            cases = zip(within(target.extents, patterns).tolist(), values.T.tolist(), strict=True)
+            return np.array([in_range and _has_no_value(output, case) for in_range, case in cases], bool)
         output = None
     if isinstance(output, RealOutput) and len(arguments[0]) <= (most_looked_up if output.arity > 1 else FEW):
         return np.array([math.isnan(output.prescribed(*case) or 0) for case in values.T.tolist()], bool)

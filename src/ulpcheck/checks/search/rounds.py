@@ -13,7 +13,6 @@ from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 _LARGEST_ROUND = 1 << 28
 _FAST_GROWTH_UNTIL = 1 << 23
 _LARGEST_TASK = 1 << 19
-_WORTH_A_WORKER = 1 << 20  # Inputs, on a GPU.
 _PASSES = 6  # A cell gives one draw a pass, so requests that fall in the same cell need several.
 _GENERATION_BITS = range(12, 16)
 # The cost of breeding in one cell, in generations. Most end sooner, but a bred input costs more than a drawn one.
@@ -145,14 +144,13 @@ class Rounds:
         return [task._replace(number=number) for number, task in enumerate(tasks)]
 
 
-def shared_batches(tasks: Sequence[Task], workers: int = 1) -> list[tuple[Task, ...]]:
+def shared_batches(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
     """The tasks in groups that a GPU runs as one, the largest first."""
     groups: list[tuple[Task, ...]] = [(task,) for task in tasks if task.listed]
     others = sorted((task for task in tasks if not task.listed), key=lambda task: (task.series, task.place))
-    largest = min(max(sum(task.size for task in others) // max(workers - 1, 1), _WORTH_A_WORKER), SHARED_BATCH_SIZE)
     for _, members in groupby(others, lambda task: task.series):
         series = tuple(members)
-        count = min(-(-sum(task.size for task in series) // largest), len(series))
+        count = min(-(-sum(task.size for task in series) // SHARED_BATCH_SIZE), len(series))
         groups += [series[len(series) * part // count : len(series) * (part + 1) // count] for part in range(count)]
     return sorted(groups, key=len, reverse=True)
 

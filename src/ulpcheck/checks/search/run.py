@@ -124,7 +124,6 @@ class Search(Sweep):
         """Before a timed search, starts every worker and builds what its seeds need, which the first round may not."""
         self._set_up_from = monotonic()
         share_gpu(self.plan, executor, self._options.search, self._options.rounds)
-        self.workers = executor.workers
         if self._options.search and self._wants_another_round():
             seeds = cast(SearchInputs, self.inputs).seeds.inputs
             order = Regions(self.inputs.formats).ordered(seeds)[:: max(len(seeds[0]) // _WARMING_SEEDS, 1)]
@@ -139,8 +138,7 @@ class Search(Sweep):
             side_checks, self._started = [], monotonic()
         while self._wants_another_round() and (tasks := self._rounds.next_round(self._inputs_before)):
             began, tasks = self._seconds, [task for task in tasks if task.number not in self.done]
-            jobs = zip(tasks) if self.plan.target.gpu is None else shared_batches(tasks, self.workers)
-            yield [*side_checks, *jobs]
+            yield [*side_checks, *(zip(tasks) if self.plan.target.gpu is None else shared_batches(tasks))]
             with uninterrupted():
                 self._inputs_before = self.found.inputs
                 self._history.append((self._inputs_before, _spelled(self._rounds.learn(self._seen))))

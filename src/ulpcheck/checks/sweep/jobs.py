@@ -30,7 +30,7 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     if are_scored_together(plan):
         return min(_SCORED_TOGETHER * inputs.task_count // inputs.size, tasks // (2 * workers + 1))
     # Single tasks come first, to raise the bars early, and last, so that the workers end together.
-    return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (8 * workers))
+    return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
 
 
 def in_jobs(plan: Plan, tasks: Sequence[int], workers: int) -> Iterator[Sequence[int]]:

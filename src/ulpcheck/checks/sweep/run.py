@@ -31,7 +31,7 @@ class Sweep(Check[RunTally, Result]):
     """The mixed-lane pass is kept apart from what was found, since every shard and every resumption has its own."""
 
     job: Job[Any, tuple[RunTally, Any]] = do_task
-    workers = 1
+    _workers = 1
     sample: Result | None = None  # Where the means come from, if not from its own inputs.
 
     def __init__(self, plan: Plan) -> None:
@@ -60,11 +60,11 @@ class Sweep(Check[RunTally, Result]):
 
     def prepare(self, executor: Executor) -> None:
         share_gpu(self.plan, executor)
-        self.workers = executor.workers
+        self._workers = executor.workers
 
     def rounds(self) -> Iterator[Iterable[Any]]:
         self._done_before, self._judged_before = sorted(self.done), self.found.judged
-        jobs = (tuple(sorted(set(tasks) - self.done)) for tasks in in_jobs(self.plan, self.own_tasks(), self.workers))
+        jobs = (tuple(sorted(set(tasks) - self.done)) for tasks in in_jobs(self.plan, self.own_tasks(), self._workers))
         return iter([[None, *filter(None, jobs)]])
 
     def add_side_checks(self, mixed: RunTally, checks: SideChecks) -> None:

@@ -67,10 +67,10 @@ class PythonTarget(Target):
         return preload_for([*self.code.packages(), self.library or ""], self.is_wide, on_gpu=False)
 
     @property
-    def is_librarys(self) -> bool:
-        """Whether it is an array library's own, and not the user's."""
+    def family(self) -> str | None:
+        """The array library whose own function it is. None for the user's."""
         module = self.name.rpartition(":")[0]
-        return module.partition(".")[0] in FAMILIES and not module.endswith(".py")
+        return None if module.endswith(".py") else FAMILIES.get(module.partition(".")[0])
 
     def module_digests(self) -> dict[str, str]:
         return self.code.module_digests()
@@ -105,7 +105,7 @@ class PythonTarget(Target):
     def callable_on(self, library: ArrayLibrary, function: Any) -> tuple[Callable[..., Any], dict[str, str]]:
         """What `function_of` gave, ready for this library's arrays; and details of any parameter that it lacks."""
         settings, placed = settings_of(self.given), library.placed(function)
-        name, is_librarys = self.name.rpartition(":")[2], self.is_librarys
+        name, is_librarys = self.name.rpartition(":")[2], self.family is not None
         # A class that the target names was made with them.
         settings = {} if isinstance(self.code, by_name.Named) and name == type(function).__name__ else settings
         settings = as_its_library_spells(settings, library.name) if is_librarys else settings
@@ -139,8 +139,7 @@ class _PythonRunner(Runner):
         self._writes_directly = False
         # PyTorch's own functions keep no state and return new tensors, so their results can wait to be read.
         self.joins_calls = (
-            library.name == "torch"
-            and target.is_librarys
+            library.name == target.family == "torch"
             and inspect.isroutine(function)
             and len(target.results) == 1
             and not target.signature.complex_arguments
