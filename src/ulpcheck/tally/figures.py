@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context, Decimal
+from functools import lru_cache
 from itertools import pairwise
 from typing import cast
 
@@ -56,6 +57,7 @@ def _finding(kind: str, tally: Tally, signature: Signature) -> Finding:
     return Finding(kind, cells.count, intervals[0][0], intervals, coarsened, examples=examples, note=note)
 
 
+@lru_cache(maxsize=1024)
 def _rounded_up(error_code: int) -> float | None:
     # A code exceeds its error by up to 2^-20 of it, which must not turn 0.5 into 0.501.
     if error_code < 0:

@@ -28,6 +28,7 @@ class Preload(NamedTuple):
     load: Callable[[str], bool] | None = None  # Imports one. False: a fork would not be as a new process is.
     environment: tuple[tuple[str, str], ...] = ()  # The variables that a worker would have set first.
     unread: tuple[str, ...] = ()  # Variables that mean nothing to these libraries.
+    modules: tuple[str, ...] = ()  # The checker's own that their workers need, and the client may not have yet.
 
 
 def give_up() -> NoReturn:

@@ -133,7 +133,7 @@ def serve_forks(preload: Preload, modules: Sequence[str], start: int, idle_secon
         if os.get_inheritable(descriptor):
             os.close(descriptor)
     gc.disable()
-    for module in ("cloudpickle", *modules):  # Every child's work is pickled by the first.
+    for module in ("cloudpickle", *modules, *preload.modules):  # Every child's work is pickled by the first.
         with contextlib.suppress(ImportError):  # It needs an extra that is not installed.
             importlib.import_module(module)
     checkers = set(sys.modules)

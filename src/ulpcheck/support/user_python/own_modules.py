@@ -36,9 +36,15 @@ def has_own_extension() -> bool:
 def replaceable(modules: Mapping[str, ModuleType]) -> dict[str, ModuleType]:
     """Those of the user's packages that are Python throughout, and so can be imported again."""
     verdicts: dict[str, bool] = {"__main__": False}
-    for name, module in list(modules.items()):
+    # Even a look at a module makes a fork copy its page, and a large library has thousands.
+    others = {
+        name: module
+        for name in list(modules)
+        if top_level(name) not in INSTALLED_ONLY and (module := modules.get(name)) is not None
+    }
+    for name, module in others.items():
         if file := file_of(module):
             verdicts[top_level(name)] = (
                 verdicts.get(top_level(name), True) and file.endswith(".py") and is_own(name, file)
             )
-    return {name: module for name, module in list(modules.items()) if verdicts.get(top_level(name))}
+    return {name: module for name, module in others.items() if verdicts.get(top_level(name))}

@@ -11,6 +11,14 @@ from ulpcheck.support.fork_server.preloading import Preload
 
 _SLOW_TO_IMPORT = ("jax", "torch")  # Neither starts a thread or opens a GPU until it is used.
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PJRT_NPROC")
+# Each worker that checks an operator would take 25 ms to import these.
+_FOR_OPERATORS = (
+    "ulpcheck.targets.python.function",
+    "ulpcheck.functions.derivative",
+    "ulpcheck.screens.composed.catalogued",
+    "ulpcheck.screens.composed.evaluator",
+    "ulpcheck.screens.double_double.screen",
+)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _JAX_VARIABLES = ("JAX_ENABLE_X64", "JAX_PLATFORMS", "XLA_PYTHON_CLIENT_PREALLOCATE")
 
@@ -58,4 +66,4 @@ def preload_for(packages: Iterable[str], wide: bool, on_gpu: bool) -> Preload:
         return Preload()
     unread = () if "jax" in libraries else _JAX_VARIABLES
     variables = tuple(item for item in environment_for(wide, on_gpu).items() if item[0] not in unread)
-    return Preload(libraries, _import_for_forks, variables, unread)
+    return Preload(libraries, _import_for_forks, variables, unread, _FOR_OPERATORS)
