@@ -5,10 +5,11 @@ from target_support import in_subprocess, need_module
 
 from ulpcheck.checks.mixed_lanes.shuffles import shuffles
 from ulpcheck.checks.options import Options
+from ulpcheck.inputs.batch import Consecutive, Joined
 from ulpcheck.numbers.arrays import are_nan, bits_dtype
 from ulpcheck.targets.registry import resolve
 from ulpcheck.workers.caller import Caller
-from ulpcheck.workers.short_calls import call_each
+from ulpcheck.workers.short_calls import call_each, evaluate_parts
 
 CASES = [
     ("torch.nn.functional:gelu", {"format": "bf16"}),
@@ -35,6 +36,11 @@ def compare_with_single_calls():
         caller.runner.joins_calls = False
         (singly,) = call_each(caller, arguments, calls)
         assert ((together == singly) | (are_nan(together, result) & are_nan(singly, result))).all(), name
+    caller = Caller(resolve("torch:exp", Options.parse({"format": "f16", "gradient": 1})))
+    batch = Joined.of([Consecutive(first, 1024, np.dtype("u2"), first > 0) for first in (0, 15360, 20480)])
+    (together,), (singly,) = evaluate_parts(caller, batch), caller.evaluate(batch)
+    for name, column in together.arrays().items():
+        assert np.array_equal(column, singly.arrays()[name]), name
     other = resolve("numpy:nan_to_num", Options.parse({"function": "fabs", "abi": "torch"}))
     assert not Caller(other).runner.joins_calls
 

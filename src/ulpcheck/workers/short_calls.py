@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ulpcheck.inputs.batch import Joined
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, joined, picked
 from ulpcheck.numbers.formats import Format
-from ulpcheck.scoring.lanes import Indices
+from ulpcheck.scoring.lanes import Indices, Lanes
 from ulpcheck.workers.buffers import ALIGNMENT, MARGIN
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.last_call import CALL_SIZE
@@ -78,3 +79,19 @@ def call_each(caller: Caller, arguments: Columns, calls: Placings) -> Columns:
     for call in zip(placed, results, calls.offsets.tolist(), calls.strides.tolist(), strict=True):
         caller.call_on_scratch(*call)
     return tuple(arrays.block[arrays.positions] for arrays in outputs)
+
+
+def evaluate_parts(caller: Caller, batch: Joined) -> list[Lanes]:
+    """As `Caller.evaluate`. The calls on the parts, and on their predecessors, are made as `call_each` makes them."""
+    (first, *others), starts, length = batch.columns(), batch.edges[:-1], len(batch)
+    following = starts[[part.continues for part in batch.parts]]
+    called, lengths = np.append(first, first[following] - 1), np.append(np.diff(batch.edges), np.ones_like(following))
+
+    def previous(column: Bits) -> Bits:
+        shifted = np.roll(column[:length], 1)
+        shifted[starts] = column[starts]
+        shifted[following] = column[length:]
+        return shifted
+
+    results = call_each(caller, (called, *others), Placings(lengths, np.zeros_like(lengths), np.ones_like(lengths)))
+    return [Lanes(batch.columns(), column[:length], previous(called), previous(column)) for column in results]
