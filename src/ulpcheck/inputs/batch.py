@@ -30,9 +30,15 @@ class Consecutive:
     count: int
     dtype: np.dtype[Any]
     continues: bool = False  # Whether the run also covers the pattern before `first`.
+    tasks: int = 1  # Of equal length. Each is run and scored just as it would be alone.
 
     def __len__(self) -> int:
         return self.count
+
+    @property
+    def edges(self) -> Indices:
+        """Of its tasks."""
+        return np.arange(0, self.count + 1, self.count // self.tasks)
 
     def columns(self) -> Columns:
         column = np.empty(self.count, self.dtype)

@@ -27,6 +27,11 @@ class Exhaustive(InputSet):
         self._tasks = [last // self._task_size - first // self._task_size + 1 for first, last in extent.runs]
         self.task_count = sum(self._tasks)
 
+    @property
+    def has_largest_tasks(self) -> bool:
+        """Of one batch each."""
+        return self._task_size == self._batch_size == MAX_TASK_SIZE
+
     def for_gpu(self) -> "Exhaustive":
         """The same inputs in 32 tasks of one batch each, where they fit."""
         return Exhaustive(self.extents[0], _GPU_BATCH_SIZE, _GPU_BATCH_SIZE, coarser=2)

@@ -32,6 +32,7 @@ TOTALS = dict.fromkeys(COUNTS, Total("sum")) | {name: Total(kind) for name, kind
 TOTALS |= {f"{name} {each}": Total(kind, f64) for kind in _SIGNED for name in _SIGNED[kind] for each in MEASURES}
 COLUMN = {name: column for column, name in enumerate(TOTALS)}
 POSITIONS = slice(COLUMN["peak over"] + 1, len(COUNTS) + len(_EXTREMES))
+_LOCATED = [COLUMN[kind] for kind in FINDING_FLAGS] * 2  # For each of `POSITIONS`, the count that it belongs to.
 NEUTRAL_LINE = np.array([total.neutral for total in TOTALS.values()], np.float64)
 _JOINS = [
     (join, np.flatnonzero([total.kind == kind for total in TOTALS.values()]))
@@ -58,6 +59,12 @@ def joined(left: Summary, right: Summary) -> Summary:
     for join, columns in _JOINS:
         whole[:, columns] = join(left[:, columns], right[:, columns])
     return whole
+
+
+def moved(summary: Summary, shifts: NDArray[np.integer] | int) -> Summary:
+    """Adds to the positions of its findings, in place, for lanes that were scored elsewhere than they lie."""
+    summary[:, POSITIONS] += shifts * (summary[:, _LOCATED] > 0)
+    return summary
 
 
 def count_edges(program: Program, error_code: Value, first: int = 0) -> list[Value]:

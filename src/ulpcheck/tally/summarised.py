@@ -7,18 +7,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.batch import Batch, Joined
-from ulpcheck.judge.outcome import FINDING_FLAGS
+from ulpcheck.inputs.batch import Batch, Consecutive, Joined
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.scoring.lanes import Evaluated, Indices, Layout, Summary
 from ulpcheck.scoring.scorer import Detail, Scorer
-from ulpcheck.scoring.summary import COLUMN, POSITIONS, merged
+from ulpcheck.scoring.summary import COLUMN, merged, moved
 
 FINE = 1 << 9  # Lanes in a segment that is not worth cutting again.
 _WORTH_RECUTTING = 1 << 12  # Fewer lanes than this take no longer to look at one by one.
 _DETAIL_LANES = 1 << 16  # At one time.
 _INCORRECT = [COLUMN[name] for name in ("misrounded", "wrong-class", "zero-sign")]
-_LOCATED = [COLUMN[kind] for kind in FINDING_FLAGS] * 2  # For each of `POSITIONS`, the count that it belongs to.
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Summarised:
 
     @cached_property
     def _task_origins(self) -> Indices:
-        return self.batch.edges[:-1] if isinstance(self.batch, Joined) else np.zeros(1, np.int64)
+        return self.batch.edges[:-1] if isinstance(self.batch, Joined | Consecutive) else np.zeros(1, np.int64)
 
     @cached_property
     def task_starts(self) -> Indices:
@@ -105,9 +103,6 @@ class Summarised:
             summary[chosen] = merged(finer.summary, starts)
             return judged
         for lot, detail in self.details(chosen, with_errors=True):
-            settled = scorer.summarise(detail)
-            # Positions are in the batch, not in the detail.
-            shifts = self.layout.segments[lot, 0] - detail.layout.segments[:, 0]
-            settled[:, POSITIONS] += shifts[:, None] * (settled[:, _LOCATED] > 0)
-            summary[lot], judged = settled, judged + detail.judged
+            shifts = self.layout.segments[lot, :1] - detail.layout.segments[:, :1]
+            summary[lot], judged = moved(scorer.summarise(detail), shifts), judged + detail.judged
         return judged

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.limits.claim import Claim
-from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.numbers.formats import Flag, Format
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import UsageError
@@ -55,6 +55,10 @@ class Runner(ABC):
     def step(self, arguments: Columns, results: Columns) -> Step:
         """The same, as a step of a script that fills the one argument anew each time, with consecutive patterns."""
         return Step(finish=partial(self.run, arguments, results))
+
+    def counting_step(self, first: Bits, results: Columns) -> Step | None:
+        """A step that counts up from the pattern in `first` itself, if it can, and so spares the stores and loads."""
+        return None
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         """The same, for arguments that nothing else will use, so that the target may overwrite or keep them."""

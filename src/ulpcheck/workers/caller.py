@@ -143,11 +143,12 @@ class Caller:
             return self._on_device.evaluate(batch, predecessor)
         if not isinstance(batch, Consecutive) or not is_long:
             return self.evaluate_on_host(batch)
-        if self._sweep is None or self._sweep.capacity < len(batch):
+        if self._sweep is None or self._sweep.task_size < len(batch) // batch.tasks:
             from ulpcheck.workers.consecutive import HostSweep
 
-            self._sweep = HostSweep(self._signature, len(batch), self._runner_of_batches(batch), self._recording)
-        return self._sweep.evaluate(batch, (lambda: self._predecessor(batch)[1]) if batch.continues else None)
+            runner, span = self._runner_of_batches(batch), self._last_call and self._last_call.span(batch.dtype)
+            self._sweep = HostSweep(self._signature, len(batch) // batch.tasks, runner, self._recording, span)
+        return self._sweep.evaluate(batch, self.alone)
 
     def _evaluate_parts(self, batch: Joined) -> list[Lanes]:
         def kept(lanes: Lanes) -> Columns:

@@ -5,17 +5,17 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.numbers.signature import MAX_ARGUMENTS
 from ulpcheck.support.errors import TargetFault
 
 CALL_SIZE = 1 << 18  # The most inputs that one call of a foreign target gets.
 IDLE, LOADING, CALLING = range(3)
-_FIELDS = 7  # The state and its start; then the call's side, arity, length, offset and stride.
+_FIELDS = 7  # The state and its serial number; then the call's side, arity, length, offset and stride.
 _HEADER = _FIELDS + MAX_ARGUMENTS  # Each argument's item size follows.
 SIZE = 8 * (_HEADER + MAX_ARGUMENTS * CALL_SIZE)
 # Notes the arguments of a call, or with `span` the first and last of consecutive ones. It may be given none.
@@ -38,6 +38,7 @@ class LastCall:
         self._lines = {size: list(lines.view(f"u{size}")) for size in (1, 2, 4, 8)}  # By the size of an item.
         self._fault: TargetFault | None = None  # After one, as after a crash, the record stays as it is.
         self._pid = os.getpid()
+        self._progress, self._since = (0, 0), 0
 
     def during(self, state: int, call: Call | None = None) -> Self:
         """For a `with` statement. The state lasts until its end."""
@@ -51,7 +52,7 @@ class LastCall:
                 header[_FIELDS + place] = size = column.itemsize
                 self._lines[size][place][:length] = column if len(column) == length else column[:length]
             header[2], header[3], header[4], header[5], header[6] = side, len(arguments), length, offset, stride
-        header[1] = time.monotonic_ns()
+        header[1] += 1
         header[0] = state
         return self
 
@@ -70,10 +71,16 @@ class LastCall:
     def state(self) -> int:
         return self._header[0]
 
-    @property
+    def span(self, dtype: np.dtype[Any]) -> Bits:
+        """Where the two ends of a call of consecutive inputs are noted. A script writes them anew for each call."""
+        return self._lines[dtype.itemsize][0][:2]
+
     def seconds(self) -> float:
-        """How long the present state has lasted."""
-        return (time.monotonic_ns() - self._header[1]) / 1e9
+        """How long the present state, or the present call of a script, has lasted since this first saw it."""
+        now, progress = time.monotonic_ns(), (self._header[1], int(self._lines[8][0][0]))
+        if progress != self._progress:
+            self._progress, self._since = progress, now
+        return (now - self._since) / 1e9
 
     def noted_call(self) -> Call:
         side, arity, length, offset, stride, *sizes = self._header[2:].tolist()

@@ -190,7 +190,7 @@ class Pool(Executor):
                 self._replace_or_raise(worker, jobs)
             elif inspects and (state := worker.last_call.state) != IDLE:
                 allowed = self._timeout * _LOADING_ALLOWANCE if state == LOADING else timeout
-                if worker.last_call.seconds > allowed:
+                if worker.last_call.seconds() > allowed:
                     raise _Lost(worker, hung=True)
 
     def _narrow(self, call: Call, hung: bool) -> Call:

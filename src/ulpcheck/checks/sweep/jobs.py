@@ -1,10 +1,13 @@
 """Which tasks go to a worker at once. That changes no figure, and saves the milliseconds that any job costs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ulpcheck.checks.plan import Plan
-from ulpcheck.inputs.base import DrawnInputs
-from ulpcheck.inputs.batch import SHARED_BATCH_SIZE
+from ulpcheck.checks.signals import required_signals
+from ulpcheck.inputs.base import MAX_TASK_SIZE, MOST_TASKS, DrawnInputs
+from ulpcheck.inputs.batch import SHARED_BATCH_SIZE, Consecutive
+from ulpcheck.inputs.exhaustive import Exhaustive
 
 _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has too few for tiles.
 _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
@@ -16,6 +19,21 @@ def are_scored_together(plan: Plan) -> bool:
     if plan.target.gpu is not None:
         return isinstance(inputs, DrawnInputs)
     return inputs.joins_tasks and inputs.size <= _SMALL_TASK * inputs.task_count and not _goes_singly(plan)
+
+
+def joins_neighbours(plan: Plan) -> bool:
+    """Whether tasks of a whole binade each make one batch where they follow one another."""
+    inputs, (result, *others) = plan.inputs, plan.target.results
+    is_lean = not others and result.storage_bits <= 32 and not required_signals(plan.options)  # Else memory doubles.
+    return is_lean and plan.target.gpu is None and isinstance(inputs, Exhaustive) and inputs.has_largest_tasks
+
+
+def extended(batch: Consecutive, following: Consecutive) -> Consecutive | None:
+    """Both as one batch, if they can be."""
+    are_whole = len(batch) + len(following) == (batch.tasks + 1) * MAX_TASK_SIZE
+    if are_whole and batch.tasks < MOST_TASKS and following.continues and following.first == batch.first + len(batch):
+        return replace(batch, count=len(batch) + len(following), tasks=batch.tasks + 1)
+    return None
 
 
 def _goes_singly(plan: Plan) -> bool:
@@ -33,7 +51,19 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
 
 
+def _by_neighbourhood(tasks: Sequence[int], workers: int) -> list[list[int]]:
+    """Single tasks come last, so that the workers end together."""
+    blocks: dict[int, list[int]] = {}
+    for task in tasks:
+        blocks.setdefault(task // MOST_TASKS, []).append(task)
+    jobs = list(blocks.values())
+    return jobs[:-workers] + [[task] for job in jobs[-workers:] for task in job]
+
+
 def in_jobs(plan: Plan, tasks: Sequence[int], workers: int) -> Iterator[Sequence[int]]:
+    if joins_neighbours(plan):
+        yield from _by_neighbourhood(tasks, workers)
+        return
     start = 0
     while left := len(tasks) - start:
         yield (job := tasks[start : start + max(_job_size(plan, len(tasks), left, workers), 1)])

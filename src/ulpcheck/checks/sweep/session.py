@@ -16,7 +16,7 @@ from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals, watch_for
 from ulpcheck.checks.special_cases import special_outcomes
 from ulpcheck.checks.sweep import budget, listing
-from ulpcheck.checks.sweep.jobs import are_scored_together
+from ulpcheck.checks.sweep.jobs import are_scored_together, extended, joins_neighbours
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
@@ -243,11 +243,24 @@ def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
     return session.finish_task(found)
 
 
+def _neighbours_together(plan: Plan, tasks: Sequence[int]) -> Iterator[tuple[Batch, Indices]]:
+    """For ascending tasks of one batch of consecutive inputs each."""
+    batch, audited = next(_audited_batches(plan, tasks[0]))
+    for task in tasks[1:]:
+        following, positions = next(_audited_batches(plan, task))
+        if longer := extended(cast(Consecutive, batch), cast(Consecutive, following)):
+            batch, audited = longer, np.append(audited, positions + len(batch))
+        else:
+            yield batch, audited
+            batch, audited = following, positions
+    yield batch, audited
+
+
 def run_task(session: Session, *tasks: int) -> RunTally:
     plan, found = session.plan, RunTally.empty(session.plan.tallies)
-    for task in tasks:
-        for batch, audited in _audited_batches(plan, task):
-            session.score(batch, found, audited)
+    in_turn = (each for task in tasks for each in _audited_batches(plan, task))
+    for batch, audited in _neighbours_together(plan, tasks) if joins_neighbours(plan) else in_turn:
+        session.score(batch, found, audited)
     return session.finish_task(found)
 
 

@@ -3,7 +3,8 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,6 +81,17 @@ class Step(NamedTuple):
         return [*self.call, *[0] * (1 + MAX_OPERANDS - len(self.call)), mask, word, *alarms, word]
 
 
+def copying(source: NDArray[Any], destination: NDArray[Any]) -> Step:
+    """Both are contiguous."""
+    call = _memmove(), destination.ctypes.data, source.ctypes.data, source.nbytes
+    return Step(call, (source, destination))
+
+
+@cache
+def _memmove() -> int:
+    return ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
+
+
 @cache
 def _player() -> Callable[[int, int], int]:
     signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
@@ -87,10 +99,15 @@ def _player() -> Callable[[int, int], int]:
 
 
 class Script:
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], lines: NDArray[np.uint64] | None = None) -> None:
         self._steps = steps
-        self._lines = np.array([step.line() for step in (*steps, Step())], np.uint64)
+        self._lines = np.array([step.line() for step in (*steps, Step())], np.uint64) if lines is None else lines
         self._address = self._lines.ctypes.data
+
+    @staticmethod
+    def end_to_end(scripts: Sequence["Script"]) -> "Script":
+        lines = np.concatenate([*(each._lines[:-1] for each in scripts), scripts[-1]._lines[-1:]])
+        return Script(list(chain.from_iterable(each._steps for each in scripts)), lines)
 
     def play(self) -> None:
         play, stopped = _player(), -1

@@ -19,9 +19,11 @@ def _register_type(format: Format, passing: Passing, lanes: int) -> str:
 
 
 class _Call:
-    """The instructions of one call, on the elements from index %{tag}."""
+    """The instructions of one call, on the elements from index %{tag}. See `loop_source` for `counts`."""
 
-    def __init__(self, tag: str, abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...]) -> None:
+    def __init__(
+        self, tag: str, abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...], counts: bool = False
+    ) -> None:
         self._tag, self._abi = tag, abi
         self.lines: list[str] = []
         self._half_filled = ""  # A register that has the first of a packed pair.
@@ -32,6 +34,8 @@ class _Call:
                 zip(arguments + results, abi.arguments + abi.results, strict=True)
             )
         ]
+        if counts:
+            parts[0] = self._counted(arguments[0].storage_bits), *parts[0][1:]
         returned = [part for part in parts[len(arguments) :] if part[2] not in STORED]
         operands = [operand for part in parts if part not in returned for operand in self._operands(*part)]
         types = [_register_type(format, passing, abi.lanes) for _, format, passing in returned]
@@ -40,6 +44,16 @@ class _Call:
         for address, format, passing in parts[len(arguments) :]:
             if passing == "paired":
                 self._copy(self._slots[address], address, format)
+
+    def _counted(self, bits: int) -> str:
+        """The address of this call's patterns. LLVM keeps them in a register."""
+        lanes, word = self._abi.lanes, f"i{bits}"
+        vector, steps = f"<{lanes} x {word}>", ", ".join(f"{word} {lane}" for lane in range(lanes))
+        index = f"%{self._tag}" if bits == 64 else self._emit(f"trunc i64 %{self._tag} to {word}")
+        first = self._emit(f"insertelement {vector} poison, {word} {self._emit(f'add {word} %first, {index}')}, i32 0")
+        spread = self._emit(f"shufflevector {vector} {first}, {vector} poison, <{lanes} x i32> zeroinitializer")
+        self.lines.append(f"store {vector} {self._emit(f'add {vector} {spread}, <{steps}>')}, ptr %patterns")
+        return "%patterns"
 
     def _copy(self, source: str, destination: str, format: Format) -> None:
         value = self._emit(f"load i{format.storage_bits}, ptr {source}, align 1")
@@ -138,9 +152,14 @@ def loop_blocks(first: str, lanes: int, call: Callable[[str], list[str]]) -> lis
     return [*lines, "done:"]
 
 
-def loop_source(abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...]) -> str:
-    """LLVM IR for `loop(function, count, arrays...)`. The count is a multiple of the lanes."""
+def loop_source(abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...], counts: bool = False) -> str:
+    """LLVM IR for `loop(function, count, arrays...)`. The count is a multiple of the lanes.
+
+    With `counts`, the first array holds only the first of consecutive patterns, which are passed by value.
+    """
     arrays = ", ".join(f"ptr %array{index}" for index in range(len(arguments) + len(results)))
     head = f'define void @loop(ptr %function, i64 %count, {arrays}) "min-legal-vector-width"="512" {{'
-    blocks = loop_blocks("0", abi.lanes, lambda tag: call_lines(tag, abi, arguments, results))
-    return "\n".join([head, "start:", struct_space(results), *blocks, "ret void", "}"])
+    word = f"i{arguments[0].storage_bits}"
+    start = [f"%patterns = alloca <{abi.lanes} x {word}>", f"%first = load {word}, ptr %array0"] * counts
+    blocks = loop_blocks("0", abi.lanes, lambda tag: _Call(tag, abi, arguments, results, counts).lines)
+    return "\n".join([head, "start:", struct_space(results), *start, *blocks, "ret void", "}"])

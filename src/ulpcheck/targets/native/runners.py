@@ -4,6 +4,7 @@ import ctypes
 import errno
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ class LoopRunner(CompiledRunner):
         self, target: Target, abi: Abi, address: int, state: TargetState, details: dict[str, str], loop: int = 0
     ) -> None:
         """`loop` is the address of code that stands in for both the loop and the function."""
+        self._has_own_loop = not loop
         self._loop_address = loop or address_of(loop_source(abi, target.arguments, target.results), "loop")
         super().__init__(target, abi, address, state, details)
 
@@ -78,13 +80,23 @@ class LoopRunner(CompiledRunner):
         else:
             self._call_in_vectors(arguments, results, self._fillers)
 
-    def step(self, arguments: Columns, results: Columns) -> Step:
+    def _native_step(self, loop: int, arguments: Columns, results: Columns) -> Step | None:
         abi, count, columns = self._abi, len(results[0]), arguments + results
         needs_care = count % abi.lanes or any(passing in STORED for passing in abi.arguments + abi.results)
         operands = self._address, count, *(column.ctypes.data for column in columns)
         if needs_care or len(operands) > MAX_OPERANDS or not all(column.flags.c_contiguous for column in columns):
-            return super().step(arguments, results)
-        return Step((self._loop_address, *operands), columns, self._state)
+            return None
+        return Step((loop, *operands), columns, self._state)
+
+    def step(self, arguments: Columns, results: Columns) -> Step:
+        return self._native_step(self._loop_address, arguments, results) or super().step(arguments, results)
+
+    @cached_property
+    def _counting_loop(self) -> int:
+        return address_of(loop_source(self._abi, self._target.arguments, self._target.results, counts=True), "loop")
+
+    def counting_step(self, first: Bits, results: Columns) -> Step | None:
+        return self._native_step(self._counting_loop, (first,), results) if self._has_own_loop else None
 
     def _call_in_vectors(self, arguments: Columns, results: Columns, fillers: Sequence[int]) -> None:
         count, lanes = len(results[0]), self._abi.lanes
