@@ -31,6 +31,7 @@ class _Rounding(Run):
     def __init__(self, named: bool = False) -> None:
         super().__init__()
         self.named, self.factors, self.narrowed = named, [], []
+        self.condition = False  # That of every choice between floats.
 
     def _rounded(self, exact: Number, unit: float) -> Number:
         if self.named:
@@ -42,6 +43,8 @@ class _Rounding(Run):
             return Number.of(*struct.unpack("f", struct.pack("I", node.detail)))
         if node.op == "max" and node.type.kind == "f":  # It only ever raises a margin.
             return self.value(node.args[0])
+        if node.op == "select" and node.type.kind == "f":
+            return self.value(node.args[1 if self.condition else 2])
         if node.op == "neg":
             return -self.value(node.args[0])
         if node.op not in _OPERATIONS or node.type.kind != "f":
@@ -123,7 +126,13 @@ def parabola_in_lanes() -> None:
 
 @claim("The relative error against a parabola, and its value's room in the binade")
 def parabola_in_its_binade() -> None:
+    for is_level in (False, True):
+        _parabola_in_its_binade(is_level)
+
+
+def _parabola_in_its_binade(is_level: bool) -> None:
     traced, run = trace(_lane_of_parabola, 6, {}), _Rounding()
+    run.condition = is_level
     value, position, steepest = unknown(model.FOOT, model.TOP), unknown(HALF), parabola._STEEPEST * 1.001
     slope, curvature, bound = (value * unknown(0, steepest / HALF**power) for power in (1, 2, 0))
     exact = value + position * (slope + position * curvature) + bound * within(1 + _SPARE)

@@ -91,6 +91,7 @@ def test_a_wrong_constant_is_refuted(patch, name, module, constant, wrong):
         ("tiles.polynomial_to_parabola", parabola.of_polynomial, "2.0**-49", "2.0**-53"),
         ("tiles.parabola_in_lanes", parabola.Parabolic.expand, "5.01", "3.01"),
         ("tiles.parabola_in_its_binade", parabola.Parabolic.expand, "tilt * tilt, 1.02", "tilt * tilt, 0.9"),
+        ("tiles.parabola_in_its_binade", parabola.Parabolic.expand, "fma(tilt, 1.02", "fma(tilt, 0.9"),
         ("tiles.sine_rotation", rotation.SineRotation.expand, "(cosine, -sine)", "(cosine, sine)"),
         ("reflection.log_gamma", reflection.ReflectedLogGamma.estimate, "+ abs(value)", "+ abs(value) * 0.5"),
         ("primitives.logarithm", primitives._log_reduced, "fma(low, inverse, product.low)", "low * inverse"),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ulpcheck.kernels.graph import EFFECTS, Block, Type, Value, boolean, emit, f64, recording, u32
+from ulpcheck.kernels.graph import EFFECTS, Block, Type, Value, boolean, current, emit, f64, recording, u32
 
 
 class Total(NamedTuple):
@@ -31,6 +31,14 @@ class Total(NamedTuple):
         return int(np.array(self.neutral, self.type.dtype).view(f"u{self.type.bits // 8}"))
 
 
+class Stage(NamedTuple):
+    """See `Program.begin_stage`."""
+
+    first_node: int
+    registers: int
+    needed: Value | None
+
+
 @dataclass
 class Program:
     prelude: Block = field(default_factory=Block)
@@ -45,6 +53,7 @@ class Program:
     computed: dict[str, Callable[[], Value]] = field(default_factory=dict)  # While tracing: stand-ins for loads.
     whole_vectors: bool = False  # Each segment's length is a multiple of 32. Code for a tail would cost registers.
     sum_lanes: int | None = None  # How many partial sums a float sum has, if it must be the same on every CPU.
+    stages: tuple[Stage, ...] = ()
 
     @property
     def summary_type(self) -> Type:
@@ -106,6 +115,13 @@ class Program:
         """False in the lanes that pad a segment's last vector. A total must be given a neutral value there."""
         return emit("active", boolean)
 
+    def begin_stage(self, registers: int = 2, needed: Value | None = None) -> None:
+        """Lets the totals that follow have a loop of their own on a CPU, over so many vectors of 32-bit lanes a step.
+
+        It is for `totals_by_row`, and segments of one tile. Where the uniform `needed` fails, they may be left unwritten.
+        """
+        self.stages += (Stage(current().size, registers, needed),)
+
     def _total(self, kind: str, name: str, value: Value, *factor: Value) -> None:
         type = value.type if value.type.kind in "fu" else u32
         total = Total("sum" if kind == "count" else kind, type)
@@ -158,5 +174,5 @@ def trace(body: Callable[[Program], object], row_width: int = 0) -> Program:
     program.computed.clear()
     live: set[int] = set()
     _prune(program.body, live)
-    _prune(program.prelude, live)
+    _prune(program.prelude, live | {stage.needed.id for stage in program.stages if stage.needed is not None})
     return program

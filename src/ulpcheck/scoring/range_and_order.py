@@ -71,6 +71,12 @@ def non_monotonic(lane: LaneCase, x: Value, previous_x: Value, previous: Value) 
     return broken
 
 
+def reach_of_order(output: RealOutput) -> float:
+    """No input of this size or more, nor the one before it, is checked for its order."""
+    ends = [abs(end) for stretch in output.stretches for end in (stretch.low, stretch.high)]
+    return 1.02 * max([*ends, LAST_TURN * output.turns.spacing if output.turns else 0.0])
+
+
 def may_hold_non_monotonic(output: RealOutput, low: Value, high: Value, rose: Value, fell: Value) -> Value:
     """For a run of inputs of one sign, given whether the result ever rose and ever fell as x grew. All are f64."""
     suspect = boolean(False)

@@ -40,10 +40,13 @@ def _address(array: NDArray[Any]) -> int:
 def _compile(lanes: int, draft: bool, program: Program) -> bytes:
     """The machine code, with all that is needed to call it."""
     from ulpcheck.kernels.cpu.llvm import ENTRY, to_llvm
+    from ulpcheck.kernels.cpu.stages import StagedWriter, has_stages
 
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
-    code = compiled(to_llvm(program, lanes, _PREFETCH_BYTES, 32 * register_lanes()), ENTRY, draft)
+    bits = 32 * register_lanes()
+    source = StagedWriter(program, bits).module() if has_stages(program) else None
+    code = compiled(source or to_llvm(program, lanes, _PREFETCH_BYTES, bits), ENTRY, draft)
     return pickle.dumps((code, item_sizes, program.totals, program.parameters, tables))
 
 

@@ -1,6 +1,6 @@
 """Writes a program as LLVM IR on explicit vectors, so that it is SIMD code by construction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ulpcheck.kernels.graph import TOTALS, Block, Type, Value, boolean, u32
 from ulpcheck.kernels.program import Program, Total
@@ -25,11 +25,11 @@ def element_of(type: Type) -> str:
     return {32: "float", 64: "double"}[type.bits] if type.kind == "f" else f"i{type.bits}"
 
 
-def _walk(block: Block) -> Iterator[Value]:
+def walk(block: Block) -> Iterator[Value]:
     for node in block.nodes:
         yield node
         if node.op == "when":
-            yield from _walk(node.detail[0])
+            yield from walk(node.detail[0])
 
 
 class Writer:
@@ -46,9 +46,10 @@ class Writer:
         self.mask_bits: dict[int, int] = {}
         self.compared: dict[tuple[int, str], str] = {}  # A mask's vector of bits, within the block that made it.
         self.merged: dict[int, list[str]] = {}
-        self.loaded = list(dict.fromkeys(node.detail for node in _walk(program.body) if node.op == "load"))
+        self.loaded = list(dict.fromkeys(node.detail for node in walk(program.body) if node.op == "load"))
         self.sources: dict[str, str] = {}
-        self.label = "entry"
+        self.totals = program.totals  # As they are kept within a loop.
+        self.label, self.at = "entry", "%at"  # The block being written, and the index of the vector's first lane.
         self.serial = 0
 
     def vector(self, type: Type) -> str:
@@ -284,12 +285,13 @@ class Writer:
         return value
 
     def total(self, node: Value) -> str:
-        total, slot = self.program.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
+        total, slot = self.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
         lanes = self.total_lanes(total)
         vector = f"<{lanes} x {element_of(total.type)}>"
         new = self.let(f"load {vector}, ptr {slot}")
         if node.op == "count":
-            new = self.let(f"sub {vector} {new}, {self.folded(total, self.mask(node.args[0], 32), self.lanes, lanes)}")
+            mask = self.mask(node.args[0], total.type.bits)
+            new = self.let(f"sub {vector} {new}, {self.folded(total, mask, self.lanes, lanes)}")
         elif len(node.args) == 1 and not self.has_fixed_order(total):
             new = self.joined(total, lanes, self.folded(total, self.names[node.args[0].id], self.lanes, lanes), new)
         else:
@@ -303,9 +305,12 @@ class Writer:
         self.lines.append(f"  store {vector} {new}, ptr {slot}")
         return ""
 
+    def offset_of(self, uniform: Value) -> str:
+        first = self.let(f"extractelement {self.vector(u32)} {self.names[uniform.id]}, i32 0")
+        return self.let(f"zext i32 {first} to i64")
+
     def window(self, node: Value) -> str:
-        first = self.let(f"extractelement {self.vector(u32)} {self.names[node.args[0].id]}, i32 0")
-        index = self.let(f"add i64 {self.let(f'zext i32 {first} to i64')}, {self.let('sub i64 %at, %start')}")
+        index = self.let(f"add i64 {self.offset_of(node.args[0])}, {self.let(f'sub i64 {self.at}, %start')}")
         return self.let(f"load {self.vector(node.type)}, ptr {self.address(node.detail, node.type, index)}, align 1")
 
     def uniform_source(self, node: Value) -> str:
@@ -346,7 +351,7 @@ class Writer:
                 return self.uniform_source(node)
             case "index":
                 return self.let(
-                    f"add {self.vector(u32)} {self.splat(u32, self.let('trunc i64 %at to i32'))}, {self.iota()}"
+                    f"add {self.vector(u32)} {self.splat(u32, self.let(f'trunc i64 {self.at} to i32'))}, {self.iota()}"
                 )
             case "active":
                 self.mask_bits[node.id] = 32
@@ -385,15 +390,24 @@ class Writer:
         for node in block.nodes:
             self.names[node.id] = self.lower(node)
 
-    def write_summary(self) -> None:
+    def total_vector(self, total: Total) -> str:
+        return f"<{self.total_lanes(total)} x {element_of(total.type)}>"
+
+    def reduced(self, name: str) -> str:
+        """A total's value at the end of a segment."""
+        total, slot = self.totals[name], list(self.totals).index(name)
+        kept = self.let(f"load {self.total_vector(total)}, ptr %total{slot}")
+        one = self.folded(total, kept, self.total_lanes(total), 1)
+        return self.let(f"extractelement <1 x {element_of(total.type)}> {one}, i32 0")
+
+    def write_summary(self, names: Iterable[str]) -> None:
         program = self.program
-        used = {node.detail for node in _walk(program.body) if node.op in TOTALS}
-        for slot, (name, total) in enumerate(program.totals.items()):
-            element, lanes = element_of(total.type), self.total_lanes(total)
+        used = {node.detail for node in walk(program.body) if node.op in TOTALS}
+        for name in names:
+            total, slot = program.totals[name], list(program.totals).index(name)
             value = self.scalar(total.type, total.neutral_bits)
             if name in used:
-                one = self.folded(total, self.let(f"load <{lanes} x {element}>, ptr %total{slot}"), lanes, 1)
-                value = f"{element} " + self.let(f"extractelement <1 x {element}> {one}, i32 0")
+                value = f"{element_of(total.type)} {self.reduced(name)}"
             if program.totals_by_row:
                 self.lines.append(f"  store {value}, ptr {self.address(name, total.type, '%row')}")
                 continue
@@ -404,28 +418,40 @@ class Writer:
             cell = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(program.totals)}')}, {slot}")
             self.lines.append(f"  store {value}, ptr {self.address('summary', type, cell)}")
 
-    def module(self) -> str:
-        program, lines, words = self.program, self.lines, self.vector(u32)
-        lines.append(f"define void @{ENTRY}(ptr %segments, i64 %count, ptr %arrays) nounwind {{\nentry:")
-        for slot in range(len(program.arrays) + 1 + len(program.tables)):
-            lines.append(f"  %array{slot} = load ptr, ptr {self.let(f'getelementptr ptr, ptr %arrays, i64 {slot}')}")
-        totals = [(f"<{self.total_lanes(each)} x {element_of(each.type)}>", each) for each in program.totals.values()]
-        lines += [f"  %total{slot} = alloca {vector}" for slot, (vector, _) in enumerate(totals)]
-        lines += [f"  %padded{slot} = alloca {self.vector(type)}" for slot, type in enumerate(program.arrays.values())]
-        lines.append(f"  %active = alloca {words}")
-        lines.append(_SEGMENT_HEAD.format(row_width=program.row_width))
-        lines.append(f"  store {words} {self.literal(u32, -1)}, ptr %active")
-        for slot, (vector, total) in enumerate(totals):
-            lines.append(f"  store {vector} {self.literal(total.type, total.neutral_bits)}, ptr %total{slot}")
-        self.write(program.prelude)
-        lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
+    def write_allocas(self) -> None:
+        totals, arrays = self.totals.values(), self.program.arrays.values()
+        self.lines += [f"  %total{slot} = alloca {self.total_vector(total)}" for slot, total in enumerate(totals)]
+        self.lines += [f"  %padded{slot} = alloca {self.vector(type)}" for slot, type in enumerate(arrays)]
+        self.lines.append(f"  %active = alloca {self.vector(u32)}")
+
+    def clear_totals(self, names: Iterable[str]) -> None:
+        for name in names:
+            total, slot = self.totals[name], list(self.totals).index(name)
+            neutral = self.literal(total.type, total.neutral_bits)
+            self.lines.append(f"  store {self.total_vector(total)} {neutral}, ptr %total{slot}")
+
+    def write_segment(self) -> None:
+        """From the block `prelude` to the end of the block `summarise`."""
+        self.lines.append(f"  store {self.vector(u32)} {self.literal(u32, -1)}, ptr %active")
+        self.clear_totals(self.totals)
+        self.write(self.program.prelude)
+        self.lines.append(_VECTOR_HEAD.format(lanes=self.lanes))
         self.label = "body"
         if self.prefetch_bytes:
             self.prefetch()
         self.find_sources()
-        self.write(program.body)
-        lines.append(_VECTOR_FOOT.format(lanes=self.lanes))
-        self.write_summary()
+        self.write(self.program.body)
+        self.lines.append(_VECTOR_FOOT.format(lanes=self.lanes))
+        self.write_summary(self.totals)
+
+    def module(self) -> str:
+        program, lines = self.program, self.lines
+        lines.append(f"define void @{ENTRY}(ptr %segments, i64 %count, ptr %arrays) nounwind {{\nentry:")
+        for slot in range(len(program.arrays) + 1 + len(program.tables)):
+            lines.append(f"  %array{slot} = load ptr, ptr {self.let(f'getelementptr ptr, ptr %arrays, i64 {slot}')}")
+        self.write_allocas()
+        lines.append(_SEGMENT_HEAD.format(row_width=program.row_width))
+        self.write_segment()
         lines.append(_SEGMENT_FOOT)
         return "\n".join([*lines, *self.declarations.values()])
 

@@ -16,7 +16,7 @@ from ulpcheck.scoring.lane_case import LaneCase
 from ulpcheck.scoring.programs import lane_case
 from ulpcheck.scoring.range_and_order import may_hold_non_monotonic, out_of_range
 from ulpcheck.scoring.summary import ABOVE, MEASURES, TOTALS, declare_totals
-from ulpcheck.scoring.tiles.lanes import USUAL_ERROR, add_unusual, add_usual, clearance_of_edges
+from ulpcheck.scoring.tiles.lanes import USUAL_ERROR, add_unusual, add_usual, clearance_of_edges, plain_limit
 from ulpcheck.screens.float32.evaluators import ROW_WIDTH
 from ulpcheck.screens.tiles.model import ROUNDING, TILE, TILE_BITS, Deviation, Read, TileModel
 
@@ -106,11 +106,16 @@ def summary_program(rules: Rules, model: TileModel, unusual: bool = False) -> Pr
     trace(note_margins)
 
     def body(program: Program) -> None:
-        def read(name: str) -> Value:
+        def load(name: str) -> Value:
             return program.load(name, found[name].type if name in found else types[name])
 
+        def read(name: str) -> Value:
+            if name.endswith(" rel") and deviation.is_tilted is not None:
+                return ops.where(deviation.is_tilted, load(name), load(name.replace(" rel", " ulp")))
+            return load(name)
+
         declare_totals(program)
-        deviation, scales = model.deviation(read, lambda name: types[name](0), f32(0.0)), model.scales(read)
+        deviation, scales = model.deviation(load, lambda name: types[name](0), f32(0.0)), model.scales(load)
         largest = ops.maximum(-read("low ulp"), read("high ulp"))
         scored = program.active & (read("usable") != 0) & (largest < model.largest_error)
         for name in found:
@@ -122,6 +127,9 @@ def summary_program(rules: Rules, model: TileModel, unusual: bool = False) -> Pr
                 scored &= read(name) < math.inf
         if not unusual:
             waits = (largest >= USUAL_ERROR) | _is_unusual(program, rules, read, found)
+            if bound := plain_limit(rules):
+                most = f64(largest) + f64(deviation.errors["ulp"].margin if is_uniform["ulp"] else 0.0)
+                waits |= most * (1 + 4 * ROUNDING) >= program.parameter(float(bound.size), f64)
             program.count("undecided", scored & waits)
             scored &= ~waits
         program.store("scored", u8(scored))

@@ -33,6 +33,7 @@ class Deviation(NamedTuple):
     room_below: Value  # At most the ULPs from |y| down to the foot of its binade,
     room_above: Value  # and up to the next binade.
     clearance: Value | None = None
+    is_tilted: Value | None = None  # Uniform. Where it fails, the nominal relative error is that in ULPs.
 
 
 class Scale(NamedTuple):

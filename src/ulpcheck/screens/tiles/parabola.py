@@ -15,6 +15,7 @@ HALF = TILE // 2  # Positions run from -HALF to HALF - 1.
 _LARGEST_MARGIN = 2.0**-17  # In ULPs. Means are promised to 10^-5.
 _SMALLEST_MARGIN = 2.0**-60  # Keeps it a normal float32.
 _STEEPEST = 2.0**-8  # The change of the value over half a tile, relative to the value.
+_LEVEL = 2.0**-17  # Under this, that change is left in the relative error's spread.
 
 
 class Parabola(NamedTuple):
@@ -100,8 +101,10 @@ class Parabolic:
         constants |= {"whole": whole, "steep": steep, "gentle": gentle, "offset": offset, "curvature": curvature}
         constants |= {"margin": margin, "below": below * (1 - 2.0**-20), "above": above * (1 - 2.0**-20)}
         # 1 / |y| is taken to first order, which is off by the square of the tilt, and by the bend.
+        is_level = tilt < _LEVEL
         spread = ops.fma(tilt * tilt, 1.02, ops.fma((bend + bound) * inverse, 1.02, 2.0**-21))
-        constants |= {"tilt": -slope / value, "inverse": inverse, "spread": spread}
+        spread = ops.where(is_level, ops.fma(tilt, 1.02, spread), spread)
+        constants |= {"tilt": ops.where(is_level, 0.0, -slope / value), "inverse": inverse, "spread": spread}
         return {name: f32(each) for name, each in constants.items()}, usable
 
     def scales(self, constant: Read) -> dict[str, Scale]:
@@ -116,4 +119,5 @@ class Parabolic:
         error = ops.fma(-constant("steep"), position, apart) - small
         margin, relative = constant("margin"), error * ops.fma(constant("tilt"), position, 1.0)
         errors = {"ulp": Error(error, margin), "rel": Error(relative, margin * (1 + 2 * _STEEPEST))}
-        return Deviation(errors, ops.copysign(1.0, whole), constant("below"), constant("above"))
+        rooms = constant("below"), constant("above")
+        return Deviation(errors, ops.copysign(1.0, whole), *rooms, is_tilted=constant("tilt") != 0)

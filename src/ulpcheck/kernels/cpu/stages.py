@@ -1,0 +1,117 @@
+"""Writes a program as a loop for each of its stages. One loop with all its totals would not fit 16 registers."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+from ulpcheck.kernels.cpu.llvm import Writer, element_of, walk
+from ulpcheck.kernels.graph import TOTALS, Block, Value, boolean, u8, u32
+from ulpcheck.kernels.program import Program, Stage
+
+_LONGEST_SEGMENT = 512  # So no lane of a count that is kept in bytes exceeds 32.
+_LANES_A_TURN = 64  # Of a loop. Its own counting would be a sixth of a shorter one.
+_CHEAP = frozenset({"load", "window", "index", "view", "abs"})  # Quicker to do again than to store.
+
+
+class _Loop(NamedTuple):
+    nodes: list[Value]  # In order.
+    taken: set[int]  # Those of them that an earlier loop has stored.
+    stage: Stage
+
+
+def has_stages(program: Program) -> bool:
+    return bool(program.stages) and all(node.op not in ("when", "store", "active") for node in walk(program.body))
+
+
+def _loops(program: Program) -> list[_Loop]:
+    """Each value is computed in the first loop that needs it and is never skipped."""
+    loops, made, every = [], set[int](), program.prelude.nodes + program.body.nodes
+    spans = pairwise([0, *(stage.first_node for stage in program.stages[1:]), math.inf])
+    for stage, (first, stop) in zip(program.stages, spans, strict=True):
+        if not (wanted := {node.id for node in every if node.op in TOTALS and first <= node.id < stop}):
+            continue
+        wanted, taken = wanted | ({stage.needed.id} if stage.needed is not None else set()), set()
+        for node in (node for node in reversed(every) if node.id in wanted):
+            if node.id in made and not (node.uniform or node.op in _CHEAP or node.type == boolean):
+                taken.add(node.id)
+            else:
+                wanted.update(arg.id for arg in node.args)
+        made |= wanted if stage.needed is None else set()
+        loops.append(_Loop([node for node in every if node.id in wanted], taken, stage))
+    return loops
+
+
+class StagedWriter(Writer):
+    def __init__(self, program: Program, register_bits: int) -> None:
+        super().__init__(program, register_bits // 32, 0, register_bits)
+        self._loops, self.totals = _loops(program), dict(program.totals)
+        self._offsets: dict[int, str] = {}
+        self._stored = {node.id: node for loop in self._loops for node in loop.nodes if node.id in loop.taken}
+        for node in program.body.nodes:
+            if node.op == "count" and node.args[0].args and node.args[0].args[0].type.bits == 8:
+                self.totals[node.detail] = self.totals[node.detail]._replace(type=u8)
+
+    def _lanes_of(self, loop: _Loop) -> int:
+        return max(loop.stage.registers * self.register_bits // 32, self.program.sum_lanes or 0)
+
+    def write_allocas(self) -> None:
+        self.lanes = max(map(self._lanes_of, self._loops))
+        super().write_allocas()
+        for id, node in self._stored.items():
+            self.lines.append(f"  %stored{id} = alloca [{_LONGEST_SEGMENT} x {element_of(node.type)}], align 64")
+
+    def reduced(self, name: str) -> str:
+        if (total := self.totals[name]) == self.program.totals[name]:
+            return super().reduced(name)
+        vector, lanes = self.total_vector(total), self.total_lanes(total)
+        kept, words = self.let(f"load {vector}, ptr %total{list(self.totals).index(name)}"), f"<{lanes} x i32>"
+        wide = words, self.let(f"zext {vector} {kept} to {words}")
+        return self.let(self.call(f"llvm.vector.reduce.add.v{lanes}i32", element_of(u32), wide))
+
+    def _write_lanes(self, loop: _Loop, place: str) -> None:
+        for node in (node for node in loop.nodes if not node.uniform):
+            vector, element = self.vector(node.type), element_of(node.type)
+            if node.id in self._stored:
+                address = self.let(f"getelementptr {element}, ptr %stored{node.id}, i64 {place}")
+            if node.id in loop.taken:
+                self.names[node.id] = self.let(f"load {vector}, ptr {address}, align 16")
+                continue
+            if node.op == "load":
+                self.sources[node.detail] = self.address(node.detail, node.type, self.at)
+            self.names[node.id] = self.lower(node)
+            if node.id in self._stored:
+                self.lines.append(f"  store {vector} {self.names[node.id]}, ptr {address}, align 16")
+
+    def offset_of(self, uniform: Value) -> str:
+        """Found before the loop, since LLVM would not move it there."""
+        return self._offsets[uniform.id]
+
+    def _write_loop(self, loop: _Loop, length: str) -> None:
+        before, body, after, ahead = self.label, self.fresh("stage"), self.fresh("after"), self.fresh("%ahead")
+        self.lines.append(f"  br label %{body}")
+        self.start(body)
+        first = self.let(f"phi i64 [0, %{before}], [{ahead}, %{body}]")
+        for step in range(0, _LANES_A_TURN, self.lanes):
+            self.at = self.let(f"add i64 %start, {(place := self.let(f'add i64 {first}, {step}'))}")
+            self._write_lanes(loop, place)
+        self.lines.append(f"  {ahead} = add i64 {first}, {_LANES_A_TURN}")
+        self.lines.append(f"  br i1 {self.let(f'icmp slt i64 {ahead}, {length}')}, label %{body}, label %{after}")
+        self.start(after)
+
+    def write_segment(self) -> None:
+        self.label, length = "prelude", self.let("sub i64 %stop, %start")
+        for loop in self._loops:
+            self.lanes, (work, done) = self._lanes_of(loop), map(self.fresh, ("work", "done"))
+            self.clear_totals(totals := dict.fromkeys(node.detail for node in loop.nodes if node.op in TOTALS))
+            self.write(Block([node for node in loop.nodes if node.uniform]))
+            firsts = (node.args[0] for node in loop.nodes if node.op == "window")
+            self._offsets = {first.id: Writer.offset_of(self, first) for first in firsts}
+            if (needed := loop.stage.needed) is not None:
+                holds = self.let(f"extractelement {self.vector(boolean)} {self.predicate(needed)}, i32 0")
+                self.lines.append(f"  br i1 {holds}, label %{work}, label %{done}")
+                self.start(work)
+            self._write_loop(loop, length)
+            self.write_summary(totals)
+            self.lines.append(f"  br label %{done}")
+            self.start(done)
+        self.lines.append("  br label %summarise\nsummarise:")
