@@ -25,6 +25,9 @@ TARGET_OPTIONS = (
     "function", "format", "to", "rounding", "emulate", "device", "compiler", "cflags", "abi", "platform",
     "width", "runner", "setup", "ftz", "timeout", "param", "gradient",
 )  # fmt: skip
+with_reports = click.option(
+    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
+)
 
 
 def with_options(names: Iterable[str], per_side: Iterable[str] = ()) -> Callable[[Command], Command]:

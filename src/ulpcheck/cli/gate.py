@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from ulpcheck.cli.destinations import Use, check_destinations, files_read
+from ulpcheck.cli.flags import with_reports
 from ulpcheck.cli.outputs import Outputs
 
 if TYPE_CHECKING:
@@ -27,9 +28,7 @@ EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 @click.option("--only", metavar="PATTERN", multiple=True, help="Run the checks whose name matches. Repeatable.")
 @click.option("--update-baseline", "update", is_flag=True, help="Record the checks that pass in the baseline.")
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
-@click.option(
-    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
-)
+@with_reports
 @click.option("--jobs", "-j", metavar="N", help="How many cores to use. Default: all.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--checkpoint", metavar="FILE", help="Save progress there, and resume from it.")

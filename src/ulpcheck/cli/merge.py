@@ -5,6 +5,7 @@ import sys
 import click
 
 from ulpcheck.cli.destinations import check_destinations, files_behind
+from ulpcheck.cli.flags import with_reports
 from ulpcheck.cli.outputs import deliver
 from ulpcheck.support.errors import UsageError
 
@@ -14,9 +15,7 @@ from ulpcheck.support.errors import UsageError
 @click.option(
     "-o", "--output", "--json", "output", metavar="FILE", help="Write the whole result there; - is standard output."
 )
-@click.option(
-    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
-)
+@with_reports
 @click.option("--require", type=click.Choice(["proved"]), help="Fail unless the work of every shard is proved.")
 def command(parts: tuple[str, ...], output: str | None, reports: tuple[str, ...], require: str | None) -> None:
     """Join the shards of one run, or of one diff."""

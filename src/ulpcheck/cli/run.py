@@ -8,7 +8,7 @@ import click
 
 from ulpcheck.checks.options import OPTION_FIELDS
 from ulpcheck.cli.destinations import check_destinations, files_read
-from ulpcheck.cli.flags import options_from, with_options
+from ulpcheck.cli.flags import options_from, with_options, with_reports
 from ulpcheck.cli.outputs import aside, deliver
 from ulpcheck.cli.progress import progress_bar
 from ulpcheck.support.errors import Interrupted, UsageError
@@ -18,9 +18,7 @@ from ulpcheck.support.errors import Interrupted, UsageError
 @click.argument("target")
 @with_options(OPTION_FIELDS)
 @click.option("--json", "json_path", metavar="FILE", help="Write the result there; - is standard output.")
-@click.option(
-    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
-)
+@with_reports
 def command(target: str, json_path: str | None, reports: tuple[str, ...], **values: Any) -> None:
     """Measure TARGET against mpmath.
 

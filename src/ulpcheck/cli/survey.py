@@ -9,7 +9,7 @@ import click
 
 from ulpcheck.checks.options import EXECUTION_OPTIONS, OPTION_FIELDS, option_name
 from ulpcheck.cli.destinations import Use, check_destinations, files_read
-from ulpcheck.cli.flags import options_from, spelled, with_options
+from ulpcheck.cli.flags import options_from, spelled, with_options, with_reports
 from ulpcheck.cli.gate import EXIT_CODES, run_showing
 from ulpcheck.cli.outputs import Outputs
 from ulpcheck.support.errors import UsageError
@@ -24,9 +24,7 @@ from ulpcheck.support.errors import UsageError
 )
 @with_options(OPTION_FIELDS)
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
-@click.option(
-    "--report", "reports", metavar="FILE", multiple=True, help="Write .html, .md, .xml, .svg or .csv. Repeatable."
-)
+@with_reports
 def command(
     library: str,
     only: tuple[str, ...],

@@ -132,7 +132,9 @@ _OPERATORS = (
     Operator("geglu", lambda gate, y: _gelu(gate) * y),
     Operator("geglu_tanh", lambda gate, y: _gelu_tanh(gate) * y),
 )
-FORMULAS = (Operator("softplus", softplus_up_to, edges=("threshold",), divisors=("beta",)),)
+FORMULAS = (
+    Operator("softplus", softplus_up_to, edges=("threshold",), scaled_edge=("beta", "threshold"), divisors=("beta",)),
+)
 
 ALL = (
     RealOutput(

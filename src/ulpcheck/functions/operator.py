@@ -45,6 +45,8 @@ class Operator:
     example: Mapping[str, Setting] = field(default_factory=dict)  # A survey's, where the defaults leave nothing to do.
     aliases: Mapping[str, str] = field(default_factory=dict)  # Other libraries' names for its parameters.
     edges: tuple[str, ...] = ()  # Parameters that the argument is compared with, which is done in floating point.
+    # A factor and a threshold, if the argument times the one is compared with the other. The product is rounded.
+    scaled_edge: tuple[str, str] | None = None
     divisors: tuple[str, ...] = ()  # Parameters that cannot be 0.
     counts: Mapping[str, range] = field(default_factory=dict)  # Parameters that are whole numbers, and their limits.
     degree: str = ""  # The one of those that is a polynomial's degree.

@@ -69,9 +69,8 @@ def _of_degree_zero(function: Function) -> Function:
     return replace(function, outputs=(output.with_latitude(lambda x: either if math.isnan(x) else ()),))
 
 
-def _across_threshold(settings: Mapping[str, Any], format: FloatFormat) -> dict[float, float]:
-    """The inputs of softplus that rounding x * beta takes across its threshold, each with one that does the same."""
-    beta, threshold = settings.get("beta", 1), settings.get("threshold", math.inf)
+def _across_threshold(beta: Any, threshold: Any, format: FloatFormat) -> dict[float, float]:
+    """The inputs that rounding x * beta takes across the threshold, each with a threshold that does the same."""
     if beta == 1 or not math.isfinite(threshold):
         return {}
     found, nearest = {}, format.ordinal(format.encode(threshold / beta))
@@ -103,8 +102,11 @@ def with_parameters(
     wide, narrow = (_rounded(settings, operator.edges, each) for each in (F64 if format == F64 else F32, format))
     moved = [each for key, each in narrow.items() if each != wide[key] and isinstance(each, float)]
     others = [({sign * each for each in moved for sign in (1, -1)}, narrow)] if moved else []
-    if operator.name == "softplus":
-        others += [({x}, wide | {"threshold": own}) for x, own in _across_threshold(wide, format).items()]
+    if operator.scaled_edge:
+        (factor, edge), given = operator.scaled_edge, operator.defaults | wide
+        others += [
+            ({x}, wide | {edge: own}) for x, own in _across_threshold(given[factor], given[edge], format).items()
+        ]
     function = function_with(wide)
     for inputs, other in others:
         (first,), (second,) = function.outputs, function_with(other).outputs

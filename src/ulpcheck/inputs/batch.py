@@ -31,6 +31,7 @@ class Consecutive:
     dtype: np.dtype[Any]
     continues: bool = False  # Whether the run also covers the pattern before `first`.
     tasks: int = 1  # Of equal length. Each is run and scored just as it would be alone.
+    parts = ()
 
     def __len__(self) -> int:
         return self.count
@@ -74,6 +75,7 @@ class Listed:
     arguments: tuple[Column, ...]
     processor: Processor = CPU  # Where they are.
     seams: Indices = field(default_factory=lambda: np.zeros(0, np.int64))  # Where each task but the first begins.
+    parts: "Sequence[Batch]" = ()  # See `Joined`.
     continues = False
 
     def __len__(self) -> int:
@@ -103,7 +105,7 @@ class CrossProduct:
     """Every combination of some consecutive patterns of each argument, all in one region."""
 
     sides: tuple[Consecutive, ...]
-    continues = False
+    continues, parts = False, ()
 
     @property
     def _shape(self) -> list[int]:
@@ -135,8 +137,6 @@ Batch = Consecutive | Listed | CrossProduct
 @dataclass(frozen=True)
 class Joined(Listed):
     """The batches of some small tasks. They are scored at once, but the target gets each as it would alone."""
-
-    parts: Sequence[Batch] = ()
 
     @staticmethod
     def of(parts: Sequence[Batch]) -> "Joined":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +20,14 @@ from ulpcheck.screens.evaluator import Evaluator, Partition, registers_for
 from ulpcheck.screens.float32.evaluators import HUGE
 from ulpcheck.support.errors import InternalError
 
+_REMEMBERED = 1 << 10  # A sweep on a GPU makes all its audits ahead, while the driver starts.
+
 
 class Auditor:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._kernels: dict[Evaluator, Kernel] = {}
-        self._passed: dict[tuple[tuple[int, ...], bytes], bool] = {}  # By the input, and what was claimed of it.
+        self._passes = lru_cache(_REMEMBERED)(lambda case, claims: self._check(case, *np.frombuffer(claims).tolist()))
 
     def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
         """Audits the inputs at these positions of a partitioned batch. Returns how many the screen enclosed."""
@@ -33,12 +36,8 @@ class Auditor:
             np.array((lanes, lanes + 1, partition.starts.searchsorted(positions, "right") - 1)).T, partition
         )
         said = self.claims(arguments, layout)
-        cases, enclosed = zip(*(column.tolist() for column in arguments), strict=True), 0
-        for case, claims in zip(cases, said.T, strict=True):
-            if (key := (case, claims.tobytes())) not in self._passed:
-                self._passed[key] = self._check(case, *claims.tolist())
-            enclosed += self._passed[key]
-        return enclosed
+        cases = zip(*(column.tolist() for column in arguments), strict=True)
+        return sum(self._passes(case, claims.tobytes()) for case, claims in zip(cases, said.T, strict=True))
 
     def claims(self, arguments: Columns, layout: Layout) -> NDArray[np.float64]:
         """What the screen says of each input: a line for each of `AUDITED`."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.kernels.columns import edges_of
 from ulpcheck.kernels.graph import Value
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.arrays import Bits, Columns
@@ -97,12 +97,16 @@ class Partition(NamedTuple):
     def end_to_end(partitions: Sequence["Partition"], lengths: Sequence[int]) -> "Partition":
         """Of batches of these lengths. They must list the same evaluators."""
         starts, (evaluators, *_), evaluator_of, rows = zip(*partitions, strict=True)
-        moved = list(map(np.add, starts, accumulate(lengths, initial=0)))
+        moved = list(map(np.add, starts, edges_of(lengths)))
         return Partition(np.concatenate(moved), evaluators, np.concatenate(evaluator_of), np.concatenate(rows))
 
 
 class SortedInputs(Protocol):
     """A batch as a screen sees it. Inputs of one argument ascend by bit pattern."""
+
+    @property
+    def parts(self) -> "Sequence[SortedInputs]":
+        """The batches that it was joined from, if any."""
 
     def __len__(self) -> int: ...
 

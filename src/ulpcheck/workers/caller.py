@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ulpcheck.inputs.batch import Batch, Consecutive, Joined, Listed
+from ulpcheck.inputs.batch import Batch, Consecutive, Listed
 from ulpcheck.kernels.columns import Processor
 from ulpcheck.kernels.cpu.columns import CPU
-from ulpcheck.numbers.arrays import Bits, Columns, columns_of, joined
+from ulpcheck.numbers.arrays import Bits, Columns, columns_of
 from ulpcheck.numbers.formats import F32, U8
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.scoring.lanes import Evaluated, Lanes
@@ -129,12 +129,14 @@ class Caller:
 
     def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
         """Runs a batch, and returns each output's lanes. The next batch overwrites them."""
-        self._evaluated = self._evaluate(batch)
-        return self._evaluated[: len(self.target.results)]
+        return self.as_last(self._evaluate(batch))
+
+    def as_last(self, evaluated: Sequence[Evaluated]) -> Sequence[Evaluated]:
+        """Keeps a batch's lanes for `last_results`, and returns those of the outputs."""
+        self._evaluated = evaluated
+        return evaluated[: len(self.target.results)]
 
     def _evaluate(self, batch: Batch) -> Sequence[Evaluated]:
-        if isinstance(batch, Joined):
-            return self._evaluate_parts(batch)
         is_long = isinstance(batch, Consecutive) and len(batch) >= _LONG_BATCH
         if self._on_device:
             predecessor = self._predecessor(batch)[1] if batch.continues else None
@@ -146,17 +148,10 @@ class Caller:
         if self._sweep is None or self._sweep.task_size < len(batch) // batch.tasks:
             from ulpcheck.workers.consecutive import HostSweep
 
-            runner, span = self._runner_of_batches(batch), self._last_call and self._last_call.span(batch.dtype)
+            runner = self._runner_of_batches(batch)
+            span = self._last_call.span(batch.dtype) if self._last_call else None
             self._sweep = HostSweep(self._signature, len(batch) // batch.tasks, runner, self._recording, span)
         return self._sweep.evaluate(batch, self.alone)
-
-    def _evaluate_parts(self, batch: Joined) -> list[Lanes]:
-        def kept(lanes: Lanes) -> Columns:
-            return lanes.results.copy(), lanes.previous_x.copy(), lanes.previous_r.copy()
-
-        outputs = zip(*(list(map(kept, self.evaluate_on_host(part))) for part in batch.parts), strict=True)
-        wholes = (joined(*parts) for parts in outputs)
-        return [Lanes(batch.columns(), results, previous_x, previous_r) for results, previous_x, previous_r in wholes]
 
     def _recording(self, arguments: Columns, span: bool) -> AbstractContextManager[None]:
         return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))

@@ -26,7 +26,7 @@ from ulpcheck.targets.base import Runner
 from ulpcheck.workers.buffers import ALIGNMENT, aligned, with_predecessor
 from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
-_NATIVE_CHUNK = 1 << 14  # How many inputs are made, run and scored at a time; see also `Runner.chunk`.
+_NATIVE_CHUNK = 1 << 15  # How many inputs are made, run and scored at a time; see also `Runner.chunk`.
 _SCRIPTS_KEPT, _SCHEDULES_KEPT = 1024, 48
 _GAP = ALIGNMENT  # In results, which so stay aligned.
 Predecessor = Callable[[Patterns], Patterns]  # The results of one input, from a call of its own.

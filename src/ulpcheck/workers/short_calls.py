@@ -1,6 +1,6 @@
 """Thousands of short calls of a target, laid out together so that each costs little more than the target does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from ulpcheck.inputs.batch import Joined
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, joined, picked
 from ulpcheck.numbers.formats import Format
-from ulpcheck.scoring.lanes import Indices, Lanes
+from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes
 from ulpcheck.workers.buffers import ALIGNMENT, MARGIN
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.last_call import CALL_SIZE
+
+_SHORT_CALL = 1 << 12  # Inputs.
 
 
 class Placings(NamedTuple):
@@ -81,8 +83,22 @@ def call_each(caller: Caller, arguments: Columns, calls: Placings) -> Columns:
     return tuple(arrays.block[arrays.positions] for arrays in outputs)
 
 
-def evaluate_parts(caller: Caller, batch: Joined) -> list[Lanes]:
-    """As `Caller.evaluate`. The calls on the parts, and on their predecessors, are made as `call_each` makes them."""
+def evaluate_parts(caller: Caller, batch: Joined) -> Sequence[Evaluated]:
+    """As `Caller.evaluate`, with a call on each part."""
+    at_once = caller.runner.joins_calls and len(batch) <= _SHORT_CALL * len(batch.parts)
+    return caller.as_last((_parts_at_once if at_once else _parts_in_turn)(caller, batch))
+
+
+def _parts_in_turn(caller: Caller, batch: Joined) -> list[Lanes]:
+    def kept(lanes: Lanes) -> Columns:
+        return lanes.results.copy(), lanes.previous_x.copy(), lanes.previous_r.copy()
+
+    outputs = zip(*(list(map(kept, caller.evaluate_on_host(part))) for part in batch.parts), strict=True)
+    wholes = (joined(*parts) for parts in outputs)
+    return [Lanes(batch.columns(), results, previous_x, previous_r) for results, previous_x, previous_r in wholes]
+
+
+def _parts_at_once(caller: Caller, batch: Joined) -> list[Lanes]:
     (first, *others), starts, length = batch.columns(), batch.edges[:-1], len(batch)
     following = starts[[part.continues for part in batch.parts]]
     called, lengths = np.append(first, first[following] - 1), np.append(np.diff(batch.edges), np.ones_like(following))

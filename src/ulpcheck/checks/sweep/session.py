@@ -44,7 +44,6 @@ from ulpcheck.workers.last_call import LastCall
 from ulpcheck.workers.short_calls import evaluate_parts
 
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
-_SHORT_CALL = 1 << 12  # Inputs.
 _NO_LANES = np.zeros(0, np.int64)
 _for_life = ExitStack()
 
@@ -134,15 +133,7 @@ class Session(Callers):
 
     def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
         """Runs a batch, and returns each output's lanes as its scorer needs them."""
-        every: Sequence[Evaluated]
-        if (
-            isinstance(batch, Joined)
-            and len(batch) <= _SHORT_CALL * len(batch.parts)
-            and self.caller.runner.joins_calls
-        ):
-            every = evaluate_parts(self.caller, batch)
-        else:
-            every = self.caller.evaluate(batch)
+        every = evaluate_parts(self.caller, batch) if isinstance(batch, Joined) else self.caller.evaluate(batch)
         if self.plan.norm:  # A GPU's results are fetched: its kernels would enclose every input a second time.
             *scorers, whole = self.scorers
             on_host = [own if isinstance(own, Lanes) else own.take(np.arange(len(batch))) for own in every]

@@ -44,7 +44,7 @@ def _off_edge(size: Value) -> Value:
 def clearance_of_edges(off_edge: Value, margin: Value) -> Value:
     """Above 0 if no histogram edge is within the error's uncertainty, and then the margin is under 1/32.
 
-    A step is at least 2^-25, and `ROUNDING` is at most 8 of them. A signed conversion is quicker, and errs only to doubt.
+    A step is at least 2^-25, and `ROUNDING` is at most 8 of them. A signed conversion errs only toward doubt.
     """
     return ops.fma(margin, -(2.0 ** (25 + 11)), f32(off_edge.view(i32))) - 10 * 2.0**11
 

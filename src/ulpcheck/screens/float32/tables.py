@@ -110,7 +110,7 @@ class Tables:
     def partition(self, inputs: SortedInputs) -> Partition:
         edges = np.concatenate((self._positions(inputs, _BINADE_STARTS), (len(inputs),)))
         may_try_harder = len(self._efforts) > 1 and np.diff(edges).max() > self._efforts[0] * _INPUTS_AN_ATTEMPT
-        if may_try_harder and (tasks := getattr(inputs, "parts", ())):  # Each must get the effort that it would alone.
+        if may_try_harder and (tasks := inputs.parts):  # Each must get the effort that it would alone.
             return Partition.end_to_end(list(map(self.partition, tasks)), list(map(len, tasks)))
         occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
         table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])

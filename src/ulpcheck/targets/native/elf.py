@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Section
 
 _LIBRARY_NAME = re.compile(rb"lib[\w+-]{1,80}\.so[0-9.]{0,20}(?=\0)")
 _DATA = ("STT_OBJECT", "STT_COMMON", "STT_TLS")  # Functions written in assembly often have no type at all.
@@ -18,11 +19,19 @@ _FILE_KINDS = {"ET_REL": "an object file", "ET_EXEC": "a program", "ET_CORE": "a
 _UNREADABLE = (OSError, ELFError, ValueError, OverflowError)
 
 
+class _File(ELFFile):  # type: ignore[misc]
+    def _make_elf_hash_section(self, header: Any, name: str) -> Any:
+        """pyelftools parses the whole of this older table at every look at the sections, even beside the newer."""
+        if any(self._get_section_header(at).sh_type == "SHT_GNU_HASH" for at in range(self.num_sections())):
+            return Section(header, name, self)
+        return super()._make_elf_hash_section(header, name)
+
+
 @contextmanager
 def _opened(file: str | bytes) -> Iterator[Any]:
     """`file` is a path, or the content."""
     with io.BytesIO(file) if isinstance(file, bytes) else open(file, "rb") as stream:
-        yield ELFFile(stream)
+        yield _File(stream)
 
 
 def _architecture(elf: Any) -> str:
@@ -56,7 +65,7 @@ def why_unloadable(content: bytes, anywhere: bool = False) -> str | None:
 
 def _symbol_type(file: str | bytes, name: str) -> str | None:
     with suppress(*_UNREADABLE), _opened(file) as elf:
-        for table in (*elf.iter_sections("SHT_GNU_HASH"), *elf.iter_sections("SHT_HASH")):
+        for table in [*elf.iter_sections("SHT_GNU_HASH")] or elf.iter_sections("SHT_HASH"):
             if (symbol := table.get_symbol(name)) and symbol["st_shndx"] != "SHN_UNDEF":
                 return str(symbol["st_info"]["type"])
     return None

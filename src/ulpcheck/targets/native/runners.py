@@ -71,6 +71,9 @@ class LoopRunner(CompiledRunner):
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, *arrays, use_errno=True)
         self._loop = signature(self._loop_address)
         self._fillers = list(map(unwritten, results))
+        self._is_by_value = not any(passing in STORED for passing in self._abi.arguments + self._abi.results)
+        if self._is_by_value:  # It sees neither the length of a call nor where its arrays lie.
+            self.independent_groups = self._abi.lanes, self._abi.lanes
         pairs = zip(results, self._abi.results, strict=True)
         self._stores_floats = any(isinstance(format, FloatFormat) and passing in STORED for format, passing in pairs)
 
@@ -82,7 +85,7 @@ class LoopRunner(CompiledRunner):
 
     def _native_step(self, loop: int, arguments: Columns, results: Columns) -> Step | None:
         abi, count, columns = self._abi, len(results[0]), arguments + results
-        needs_care = count % abi.lanes or any(passing in STORED for passing in abi.arguments + abi.results)
+        needs_care = count % abi.lanes or not self._is_by_value
         operands = self._address, count, *(column.ctypes.data for column in columns)
         if needs_care or len(operands) > MAX_OPERANDS or not all(column.flags.c_contiguous for column in columns):
             return None

@@ -13,6 +13,7 @@ import numpy as np
 from ulpcheck.functions import find_function
 from ulpcheck.functions.variation import as_its_library_spells, parameter_names, settled
 from ulpcheck.kernels.cpu.fpstate import TargetState
+from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.numbers.arrays import Columns, picked
 from ulpcheck.numbers.formats import F64, Rounding
 from ulpcheck.numbers.signature import Signature
@@ -148,6 +149,26 @@ class _PythonRunner(Runner):
     def run(self, arguments: Columns, results: Columns) -> None:
         self._run(arguments, results, on_copies=True)
 
+    def _direct_call(self, arguments: Columns, results: Columns) -> Callable[[], None]:
+        target, library = self._target, self._library
+        inputs = tuple(map(library.from_host, arguments, target.arguments))
+        outputs = tuple(map(library.from_host, results, target.results))
+
+        def call() -> None:
+            try:
+                with np.errstate(all="ignore"), self._state:
+                    self._function(*inputs, out=outputs)
+            except (Exception, SystemExit) as error:
+                raise failure_of(f"{target.name} raised", error, target.origin) from None
+
+        return call
+
+    def step(self, arguments: Columns, results: Columns) -> Step:
+        """A ufunc takes so little time that its arrays are worth making ahead."""
+        if not self._writes_directly:
+            return super().step(arguments, results)
+        return Step(finish=self._direct_call(arguments, results))
+
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         self._run(arguments, results, on_copies=False)
 
@@ -169,14 +190,11 @@ class _PythonRunner(Runner):
 
     def _run(self, arguments: Columns, results: Columns, on_copies: bool) -> None:
         target, library = self._target, self._library
+        if self._writes_directly and all(column.flags.c_contiguous for column in results):
+            return self._direct_call(arguments, results)()
         try:
             with np.errstate(all="ignore"), library.calling():
-                if self._writes_directly and all(column.flags.c_contiguous for column in results):
-                    inputs = list(map(library.from_host, arguments, target.arguments))
-                    outputs = tuple(map(library.from_host, results, target.results))
-                    with self._state:
-                        self._function(*inputs, out=outputs)
-                elif 0 < len(results[0]) <= library.host_chunk:
+                if 0 < len(results[0]) <= library.host_chunk:
                     self._run_chunk(arguments, results, on_copies)
                 else:
                     for start in range(0, len(results[0]), library.host_chunk):
