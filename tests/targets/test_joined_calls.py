@@ -38,7 +38,9 @@ def compare_with_single_calls():
         assert ((together == singly) | (are_nan(together, result) & are_nan(singly, result))).all(), name
     caller = Caller(resolve("torch:exp", Options.parse({"format": "f16", "gradient": 1})))
     batch = Joined.of([Consecutive(first, 1024, np.dtype("u2"), first > 0) for first in (0, 15360, 20480)])
-    (together,), (singly,) = evaluate_parts(caller, batch), caller.evaluate(batch)
+    (together,) = evaluate_parts(caller, batch)
+    caller.runner.joins_calls = False
+    (singly,) = evaluate_parts(caller, batch)
     for name, column in together.arrays().items():
         assert np.array_equal(column, singly.arrays()[name]), name
     other = resolve("numpy:nan_to_num", Options.parse({"function": "fabs", "abi": "torch"}))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.emulation.lowering import exact_program, hopeful_program
+from ulpcheck.emulation.lowering import counting_program, exact_program, hopeful_program
 from ulpcheck.emulation.models import Model
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
@@ -25,6 +25,11 @@ def _segments(length: int) -> Segments:
     return np.column_stack([starts, np.minimum(starts + _SEGMENT, length), starts])
 
 
+@lru_cache(maxsize=16)
+def _places(length: int) -> NDArray[np.uint32]:
+    return np.arange(length, dtype=np.uint32)
+
+
 class Emulator:
     """Runs everything at the host's speed, and then exactly wherever a subnormal or a NaN left a doubt."""
 
@@ -36,6 +41,10 @@ class Emulator:
     @cached_property
     def _exact(self) -> Kernel:
         return kernel_of(exact_program, self._source, self._model, self._rounding)
+
+    @cached_property
+    def _counting(self) -> Kernel:
+        return kernel_of(counting_program, self._source, self._model, self._rounding)
 
     def _segments_of(self, length: int, arrays: Arrays) -> tuple[Segments, NDArray[np.uint32]]:
         """Also a place for each one's doubts."""
@@ -56,9 +65,13 @@ class Emulator:
             self._hopeful.run(segments, {**arrays, "summary": doubts})
         self._settle(segments, doubts, arrays)
 
-    def step(self, length: int, arrays: Arrays) -> Step:
-        """The same, on what the arrays hold whenever a script comes to it."""
-        segments, doubts = self._segments_of(length, arrays)
-        hopeful = self._hopeful.steps(segments, {**arrays, "summary": doubts})(0, len(segments))
-        settle = partial(self._settle, segments, doubts, arrays)
+    def counting_step(self, length: int, argument: str, first: NDArray[Any], results: Arrays) -> Step:
+        """For a script: on consecutive patterns of its one argument, from whatever `first` then holds."""
+        (segments, doubts), places = self._segments_of(length, results), _places(length)
+
+        def settle() -> None:
+            self._settle(segments, doubts, {argument: places.astype(first.dtype) + first[0], **results})
+
+        arrays = {**results, "first": first, "places": places, "summary": doubts}
+        hopeful = self._counting.steps(segments, arrays)(0, len(segments))
         return hopeful._replace(state=self._state(), alarms=doubts, finish=settle)

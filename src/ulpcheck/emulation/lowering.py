@@ -206,12 +206,15 @@ class _Hopeful(_Rewriter):
             return self.look_up(node, args[0])
         return super().node(node, args)
 
+    def first_of(self, array: str, type: Type) -> Value:
+        return self.program.shared(array, type)
+
     def at_first_input(self, node: Value) -> Value | None:
         """An integer as it is for the segment's first input. None unless bit operations on the inputs give it."""
         if node.id not in self.firsts:
             found = None
             if node.op == "load":
-                found = self.program.shared(node.detail, node.type)
+                found = self.first_of(node.detail, node.type)
             elif node.op in _ON_BITS and (node.op == "view" or node.type.kind in "iu"):
                 args = [arg for arg in map(self.at_first_input, node.args) if arg is not None]
                 found = super().node(node, args) if len(args) == len(node.args) else None
@@ -249,6 +252,16 @@ class _Hopeful(_Rewriter):
         return value
 
 
+class _Counting(_Hopeful):
+    def node(self, node: Value, args: list[Value]) -> Value:
+        if node.op == "load":
+            return self.program.scalar("first", node.type) + node.type(self.program.index)
+        return super().node(node, args)
+
+    def first_of(self, array: str, type: Type) -> Value:
+        return self.program.scalar("first", type) + type(self.program.shared("places", u32))
+
+
 def exact_program(source: Program, model: Model, rounding: Rounding) -> Program:
     return trace(lambda program: Exact(source, model, rounding, program).run())
 
@@ -259,3 +272,8 @@ def hopeful_program(source: Program, model: Model, rounding: Rounding) -> Progra
     A segment's row must be its start.
     """
     return trace(lambda program: _Hopeful(source, model, rounding, program).run())
+
+
+def counting_program(source: Program, model: Model, rounding: Rounding) -> Program:
+    """The hopeful one for consecutive patterns of one argument, from the scalar `first`. `places` counts from 0."""
+    return trace(lambda program: _Counting(source, model, rounding, program).run())

@@ -75,7 +75,8 @@ class HostSweep:
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
         self._schedule = lru_cache(_SCHEDULES_KEPT)(self._new_schedule)
-        is_native = runner.step((self._chunk[:_NATIVE_CHUNK],), self._results_for(0, _NATIVE_CHUNK)).call
+        inputs, results = self._chunk[:_NATIVE_CHUNK], self._results_for(0, _NATIVE_CHUNK)
+        is_native = (runner.counting_step(inputs, results) or runner.step((inputs,), results)).call
         self._chunk_size = _NATIVE_CHUNK if is_native else runner.chunk
         self._firsts = np.empty(-(-self._capacity // self._chunk_size), self._chunk.dtype)  # Each chunk's first input.
         self._spans = np.empty((-(-self._capacity // CALL_SIZE), 2), self._chunk.dtype)  # The ends of each noted call.

@@ -17,7 +17,7 @@ from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.graph import Block, f32
 from ulpcheck.kernels.program import Program
-from ulpcheck.numbers.arrays import Columns, bits_dtype, columns_of
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, columns_of
 from ulpcheck.numbers.formats import Rounding
 from ulpcheck.numbers.signature import Signature, spell_formats
 from ulpcheck.routines import ROUTINES
@@ -74,8 +74,9 @@ class _EmulatedRunner(Runner):
         columns = *map(np.ascontiguousarray, arguments), *results
         self._results.run(len(results[0]), dict(zip(self._names, columns, strict=True)))
 
-    def step(self, arguments: Columns, results: Columns) -> Step:
-        return self._results.step(len(results[0]), dict(zip(self._names, arguments + results, strict=True)))
+    def counting_step(self, first: Bits, results: Columns) -> Step:
+        argument, *names = self._names
+        return self._results.counting_step(len(results[0]), argument, first, dict(zip(names, results, strict=True)))
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         if STATUS not in self._target.native_status.arrays:
