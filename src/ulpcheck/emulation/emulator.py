@@ -1,7 +1,7 @@
 """Runs a traced routine on this CPU as a device model would."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np

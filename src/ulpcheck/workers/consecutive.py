@@ -19,11 +19,13 @@ from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.numbers.signature import Patterns, Signature
 from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.scoring.summary import COLUMN, moved
+from ulpcheck.scoring.tiles.flat import OFFSETS
 from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
 from ulpcheck.screens.tiles.model import TILE_BITS
 from ulpcheck.targets.base import Runner
 from ulpcheck.workers.buffers import ALIGNMENT, aligned, with_predecessor
+from ulpcheck.workers.even_results import UNIT, EvenResults
 from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
 _NATIVE_CHUNK = 1 << 15  # How many inputs are made, run and scored at a time; see also `Runner.chunk`.
@@ -81,10 +83,14 @@ class HostSweep:
         self._firsts = np.empty(-(-self._capacity // self._chunk_size), self._chunk.dtype)  # Each chunk's first input.
         self._spans = np.empty((-(-self._capacity // CALL_SIZE), 2), self._chunk.dtype)  # The ends of each noted call.
         self._predecessor: Predecessor | None = None  # Until the target has run.
+        units = [self._results_for(start, start + UNIT)[0] for start in range(0, self._capacity, UNIT)]
+        self._even, self._flat_steps = EvenResults(units, self._chunk_size), cache(self._new_flat_steps)
+        self._expects_even = len(self._results) == 1  # Otherwise a flat stretch's results would only be copied again.
 
     def evaluate(self, batch: Consecutive, predecessor: Predecessor) -> list["ConsecutiveLanes"]:
         """The target runs once results are needed."""
         self.batch, self._predecessor = batch, predecessor
+        self._even.begin_batch()
         self._tile_arrays["first"][0] = batch.first & 0xFFFFFFFF
         (self._firsts[:],) = batch.take(np.arange(0, self._capacity, self._chunk_size))
         ends = np.arange(0, self._capacity, CALL_SIZE)[:, None] + (0, CALL_SIZE - 1)
@@ -95,17 +101,25 @@ class HostSweep:
         shift = 1 + start // self.task_size * _GAP
         return tuple(each[start + shift : stop + shift] for each in self._results)
 
-    def _new_call_steps(self, start: int, stop: int) -> list[Step]:
-        first, results = self._firsts[start // self._chunk_size :], self._results_for(start, stop)
-        steps = []
+    def _target_steps(self, start: int, stop: int, results: Columns) -> list[Step]:
+        first, steps = self._firsts[start // self._chunk_size :], []
         if self._noted_span is not None and not start % CALL_SIZE:
             steps.append(copying(self._spans[start // CALL_SIZE], self._noted_span))
         if counting := self._runner.counting_step(first, results):
-            steps.append(counting)
-        else:
-            fill = self._counting.steps(np.array([[0, stop - start, 0]]), {"x0": self._chunk, "first": first})
-            steps += fill(0, 1), self._runner.step((self._chunk[: stop - start],), results)
-        return steps if start else [*steps, Step(finish=self._stand_in_for_predecessor)]
+            return [*steps, counting]
+        fill = self._counting.steps(np.array([[0, stop - start, 0]]), {"x0": self._chunk, "first": first})
+        return [*steps, fill(0, 1), self._runner.step((self._chunk[: stop - start],), results)]
+
+    def _new_call_steps(self, start: int, stop: int) -> list[Step]:
+        return self._target_steps(start, stop, self._results_for(start, stop))
+
+    def _new_flat_steps(self, start: int, stop: int, kernel: Kernel) -> list[Step]:
+        """For a chunk that one pass over offsets covers."""
+        even, arrays, units = self._even, self._arrays_of(kernel, "r0"), range(start // UNIT, stop // UNIT)
+        segments = np.array([(place * UNIT, (place + 1) * UNIT, unit) for place, unit in enumerate(units)])
+        own = {"r0": even.scratch, "first": self._firsts[start // self._chunk_size :]}
+        steps = [*self._target_steps(start, stop, (even.scratch,)), kernel.steps(segments, arrays | own)(0, len(units))]
+        return steps + [even.step(unit, place, arrays) for place, unit in enumerate(units)]
 
     def _stand_in_for_predecessor(self) -> None:
         if not self.batch.continues:
@@ -130,30 +144,44 @@ class HostSweep:
             for kernel, first, last, unit in _due(passes, start, stop)
         ]
 
-    def _new_script(self, start: int, stop: int, passes: tuple[Pass, ...], place: int) -> Script:
+    def _new_script(self, start: int, stop: int, passes: tuple[Pass, ...], place: int, expects_even: bool) -> Script:
         steps = []
         for chunk in pairwise([*range(start, stop, self._chunk_size), stop]):
-            steps += self._call_steps(*chunk) + self._steps_within(*chunk, passes, place)
+            due = _due(passes, *chunk)
+            if expects_even and len(due) == 1 and due[0].unit == UNIT and due[0].size == self._chunk_size:
+                made, scored = self._flat_steps(*chunk, due[0].kernel), []
+            else:
+                made, scored = self._call_steps(*chunk), self._steps_within(*chunk, due, place)
+            steps += made + [Step(finish=self._stand_in_for_predecessor)] * (not chunk[0]) + scored
         return Script(steps)
 
-    def _new_schedule(self, start: int, stop: int, passes: tuple[Pass, ...], place: int) -> Script:
+    def _new_schedule(self, start: int, stop: int, passes: tuple[Pass, ...], place: int, expects_even: bool) -> Script:
         """For one task."""
         calls = pairwise([*range(start, stop, CALL_SIZE), stop])
-        return Script.end_to_end([self._script(*call, _due(passes, *call), place) for call in calls])
+        return Script.end_to_end([self._script(*call, _due(passes, *call), place, expects_even) for call in calls])
 
-    def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
-        """Runs the target if it has not run, and the passes over one of its results."""
-        batch, predecessor, self._predecessor = self.batch, self._predecessor, None
-        for task, (start, stop) in enumerate(pairwise(batch.edges.tolist()) if passes or predecessor else ()):
-            if not predecessor:
-                Script(self._steps_within(start, stop, passes, place)).play()
-                continue
+    def _run(self, predecessor: Predecessor, passes: Sequence[Pass], place: int) -> None:
+        batch = self.batch
+        for task, (start, stop) in enumerate(pairwise(batch.edges.tolist())):
             if task or batch.continues:
                 for buffer, result in zip(self._results, predecessor((batch.first + start - 1,)), strict=False):
                     buffer[start + task * _GAP] = result
-            script = self._schedule(start, stop, _due(passes, start, stop), place)
+            script = self._schedule(start, stop, _due(passes, start, stop), place, self._expects_even)
             with self._recording((self._spans[start // CALL_SIZE],), True):
                 script.play()
+        if len(self._results) == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
+            least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)
+            self._expects_even = 2 * np.count_nonzero(least == greatest) > len(least)
+
+    def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
+        """Runs the target if it has not run, and the passes over one of its results."""
+        if predecessor := self._predecessor:
+            self._predecessor = None
+            self._run(predecessor, passes, place)
+        elif passes:
+            self._even.restore(*np.array([(each.start * each.unit, each.stop * each.unit) for each in passes]).T)
+            for start, stop in pairwise(self.batch.edges.tolist()):
+                Script(self._steps_within(start, stop, passes, place)).play()
 
     def over_tiles(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> NDArray[Any]:
         summary = kernel.empty_summary(len(segments))
@@ -175,6 +203,7 @@ class HostSweep:
     def summarise(self, place: int, segments: Segments, of_lanes: Callable[[Lanes, Segments], Summary]) -> Summary:
         """A task at a time."""
         self.complete()
+        self._even.restore(segments[:, 0], segments[:, 1])
         if self.batch.tasks == 1:
             return of_lanes(self._lanes(place, 0, segments), segments)
         summary, tasks = np.empty((len(segments), len(COLUMN))), segments[:, 0] // self.task_size
@@ -191,10 +220,13 @@ class HostSweep:
     def all_results(self) -> Columns:
         """Likewise."""
         self.complete()
+        self._even.restore(np.array([0]), np.array([len(self.batch)]))
         return self._results_for(0, len(self.batch))
 
     def take(self, place: int, indices: Indices) -> Lanes:
         self.complete()
+        inner = indices[indices % UNIT > 0]  # A unit's first result, and the one before, are always there.
+        self._even.restore(inner, inner + 1)
         batch, results, places = self.batch, self._results[place], indices + indices // self.task_size * _GAP
         (previous,) = batch.take(indices - 1 if batch.continues else np.maximum(indices - 1, 0))
         return Lanes(batch.take(indices), results[1:][places], previous, results[places])
@@ -207,7 +239,7 @@ class ConsecutiveLanes:
     sweep: HostSweep
     place: int
     last_tier_only: bool = False
-    segment_size, longest_segment, tiled_segment_size = Lanes.segment_size, Lanes.longest_segment, 1 << 15
+    segment_size, longest_segment, tiled_segment_size = Lanes.segment_size, Lanes.longest_segment, UNIT
 
     def summarise(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> Summary:
         def of_lanes(lanes: Lanes, own: Segments) -> Summary:

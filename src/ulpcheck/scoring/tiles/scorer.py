@@ -36,6 +36,11 @@ class Pass(NamedTuple):
     stop: int
     unit: int = TILE
 
+    @property
+    def size(self) -> int:
+        """In lanes."""
+        return (self.stop - self.start) * self.unit
+
 
 class Tiled(Evaluated, Protocol):
     """It keeps the arrays in which the programs for tiles hand on what they find, beside its results."""
