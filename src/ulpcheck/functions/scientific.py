@@ -22,6 +22,11 @@ def _is_pole(x: Real) -> bool:
     return bool(x < 0 and x == floor(x))
 
 
+def _gamma_sign(x: Real) -> Real:
+    """At 0 it depends on the side."""
+    return 1 if x > 0 else mpmath.sign(mpmath.sinpi(x)) if x else mpmath.sinpi(x) / abs(mpmath.sinpi(x))
+
+
 def _polygamma(n: int, x: Real) -> Real:
     """At a pole the two sides agree only for an odd order."""
     return nan if x == -inf else (inf if n % 2 else nan) if _is_pole(x) else polygamma(n, x)
@@ -130,7 +135,7 @@ ALL = (
     Operator("factorial", lambda x: 0 if x < 0 else mpmath.gamma(x + 1)),
     Operator(
         "gammasgn",
-        lambda x: nan if x == -inf or _is_pole(x) else 1 if x > 0 else mpmath.sinpi(x) / abs(mpmath.sinpi(x)),
+        lambda x: nan if x == -inf or _is_pole(x) else _gamma_sign(x),
     ),
     Operator("beta", lambda a, b: mpmath.beta(a, b), ranges=(_POSITIVE,) * 2),
     Operator("betaln", lambda a, b: log(mpmath.beta(a, b)), ranges=(_POSITIVE,) * 2),

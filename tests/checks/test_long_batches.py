@@ -1,0 +1,112 @@
+"""Neighbouring binades as one batch, results that stay out of memory, and calls that count their own inputs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from planted import figures, planted, run, via_float64
+from target_support import build_library, need_library, target
+
+from ulpcheck import check
+from ulpcheck.checks.options import Options
+from ulpcheck.checks.plan import make_plan
+from ulpcheck.checks.sweep import jobs
+from ulpcheck.checks.sweep.session import Session, _neighbours_together, run_task
+from ulpcheck.inputs.batch import Consecutive
+from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.support.errors import IncompleteError
+from ulpcheck.tally.tally import RunTally
+from ulpcheck.workers import consecutive
+from ulpcheck.workers.caller import Caller
+from ulpcheck.workers.even_results import UNIT, EvenResults
+
+BINADE = 1 << 23
+SINE = via_float64(np.sin)
+
+
+def wrong_at_seams(bits):
+    return SINE(bits) + np.uint32(9) * np.isin(bits % BINADE, (0, 1, UNIT - 1, BINADE // 2 + 5, BINADE - 1))
+
+
+def other_when_alone(bits):
+    return SINE(bits) + np.uint32(50 * (len(bits) == 1))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("compute", [wrong_at_seams, other_when_alone])
+@pytest.mark.parametrize("first", [0, 30, 103, 124, 200, 254], ids="from binade {}".format)
+def test_neighbours_give_what_they_do_alone(compute, first):
+    plan = make_plan(planted("sin", compute, takes_vectors=True), Options.parse({"exhaustive": True, "max_ulp": 1}))
+    tasks = range(first, first + 3)
+    assert jobs.joins_neighbours(plan)
+    assert [batch.tasks for batch, _ in _neighbours_together(plan, tasks)] == [3]
+    alone = RunTally.empty(1)
+    for task in tasks:
+        alone.add(run_task(Session(plan), task))
+    assert run_task(Session(plan), *tasks).to_dict() == alone.to_dict()
+    assert alone.outputs[0].cells or compute is other_when_alone
+
+
+def test_only_whole_tasks_that_follow_one_another_are_joined():
+    plan = make_plan(planted("sin", SINE), Options.parse({"exhaustive": True, "range": [-3e30, 1.5]}))
+    tasks = [task for task in range(plan.inputs.task_count) if task != 50]
+    every = list(jobs.in_jobs(plan, tasks, 2))
+    assert sorted(task for job in every for task in job) == tasks
+    batches = [batch for job in every for batch, _ in _neighbours_together(plan, job)]
+    assert {batch.tasks for batch in batches} == {1, 2, 3}
+    assert all(len(batch) == batch.tasks * BINADE for batch in batches if batch.tasks > 1)
+    covered = sorted(batch.first + int(start) for batch in batches for start in batch.edges[:-1])
+    assert covered == sorted(next(plan.inputs.batches(task)).first for task in tasks)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "compute",
+    [lambda bits: bits, lambda bits: bits + np.uint32(3), lambda bits: bits * 0, lambda bits: bits + (bits >> 14 & 5)],
+)
+def test_even_results_that_were_never_stored_give_the_same_figures(compute, monkeypatch):
+    options = {"exhaustive": True, "range": [hex(20 * BINADE + 77), hex(29 * BINADE + 77)], "max_ulp": 1, "jobs": 1}
+    steps, make_step = [], EvenResults.step
+    monkeypatch.setattr(EvenResults, "step", lambda *given: steps.append(given) or make_step(*given))
+    kept_out = figures(run(planted("sin", compute), **options))
+    assert steps
+    make_script = consecutive.HostSweep._new_script
+    monkeypatch.setattr(consecutive.HostSweep, "_new_script", lambda *given: make_script(*given[:-1], False))
+    assert figures(run(planted("sin", compute), **options)) == kept_out
+
+
+@pytest.mark.parametrize(
+    ("spelling", "options", "first"),
+    [
+        ("libm:expf", {}, 0x3F7FF001),
+        ("libm:exp", {}, 0xBFEFFFFFFFFF8123),
+        ("libm:ilogbf", {}, 0xFFFE0000 - 1000),
+        ("libsleef.so:Sleef_sinf8_u35avx2", {}, 0x4AFFF003),
+        ("libsleef.so:Sleef_logd4_u10avx2", {}, 0x3FEFFFFFFFFF8123),
+        ("tanf", {}, 0x49FFF003),
+        ("tanf", {"emulate": "nvidia-fast"}, 0x007F8003),
+        ("frexpf", {"emulate": "amd-gcn"}, 0x7F7F8003),
+        ("exp", {}, 0xC0874910D52D0000),
+    ],
+)
+def test_a_call_that_counts_gives_what_one_on_an_array_does(spelling, options, first):
+    if "sleef" in spelling:
+        need_library("sleef", "avx2", "fma")
+    caller = Caller(replace(target(spelling, **options), foreign=False))
+    batch = Consecutive(first, (1 << 17) + 1000 * ("sleef" not in spelling), bits_dtype(caller.target.arguments[0]))
+    assert caller.runner.counting_step(batch.columns()[0], caller.call(batch.columns()))
+    caller.evaluate(batch)
+    assert all(map(np.array_equal, caller.last_results(), caller.call(batch.columns())))
+
+
+@pytest.mark.thorough
+def test_the_timeout_is_for_one_call_and_not_for_a_whole_task(tmp_path):
+    source = """#include <unistd.h>
+    static uint32_t bits(float x) { union { float x; uint32_t bits; } both = {x}; return both.bits; }
+    float slow(float x) { if (bits(x) >> 23 == 20 && bits(x) % (1 << 18) == 9) usleep(100000); return x; }
+    float stuck(float x) { while (bits(x) == 0x0a345678) usleep(1000); return x; }"""
+    library = build_library(tmp_path, source)
+    options = {"function": "sin", "format": "f32", "exhaustive": True, "range": [0, 1e-15], "timeout": 1.5}
+    assert check(f"{library}:slow", **options).misrounded == 0
+    with pytest.raises(IncompleteError, match=r"hung .* on input 0x0a345678"):
+        check(f"{library}:stuck", **options)
