@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/release.py [--revision COMMIT | --installed FOLDER] [--repeats N] [SECTION...]
 
-Each time is the best of the repeats, after a short run that fills the cache.
+Each time is the best of the repeats, after a run that fills the cache and gives the figures.
 """
 
 import argparse
@@ -61,13 +61,11 @@ class Rivals:
         return [min(own)[0] for own in zip(*turns, strict=True)], [output for _, output in turns[-1]]
 
     def run(self, arguments: str, repeats: int = 0) -> list[float]:
-        command = [*ULPCHECK, "run", *arguments.split(), "--json", "-"]
-        self.race([*command, "--shard", "1/16"] if "--exhaustive" in command else command, 1)
-        seconds, outputs = self.race(command, repeats)
-        before, now = map(json.loads, outputs)
+        command = [*ULPCHECK, "run", *arguments.split()]
+        before, now = map(json.loads, self.race([*command, "--json", "-"], 1)[1])
         if differing := [name for name in FIGURES if not _is_kept(before[name], now[name])]:
             raise SystemExit(f"run {arguments}: the release and the tree differ in {', '.join(differing)}")
-        return seconds
+        return self.race(command, repeats)[0]
 
 
 def _is_kept(before: object, now: object) -> bool:
@@ -129,7 +127,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--revision", default="90c2047", help="the release to install, from this repository")
     parser.add_argument("--installed", type=Path, help="a folder that holds the release's package already")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     print(f"{CORES} cores, Python {sys.version.split()[0]}{'release':>35}{'tree':>11}")
     with tempfile.TemporaryDirectory() as scratch:

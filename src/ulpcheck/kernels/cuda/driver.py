@@ -21,7 +21,8 @@ _FAULTS = (
     "ILLEGAL_ADDRESS", "ILLEGAL_INSTRUCTION", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE", "INVALID_PC",
     "HARDWARE_STACK_ERROR", "LAUNCH_FAILED", "LAUNCH_TIMEOUT", "ASSERT",
 )  # fmt: skip
-_EVENTS_KEPT = 64
+_EVENTS_KEPT = _UPLOADS_KEPT = 64
+_SMALL_UPLOAD = 1 << 16  # Bytes.
 
 
 class Gpu:
@@ -44,6 +45,7 @@ class Gpu:
         self._spare_events: list[Any] = []
         self._timed: list[tuple[Any, Any]] = []
         self._seconds = 0.0
+        self._uploading: list[NDArray[Any]] = []  # The driver may read them until the stream is next waited for.
 
     def _require_present(self) -> None:
         try:
@@ -96,13 +98,20 @@ class Gpu:
         self._call("cuMemFree", address)
 
     def upload(self, address: int, array: NDArray[Any]) -> None:
-        array = np.ascontiguousarray(array)
-        self._call("cuMemcpyHtoD", address, array.ctypes.data, array.nbytes)
+        """A small array takes its place among the kernels. Waiting for those would give the GPU to another process."""
+        if array.nbytes > _SMALL_UPLOAD or len(self._uploading) >= _UPLOADS_KEPT:
+            array = np.ascontiguousarray(array)
+            self._call("cuMemcpyHtoD", address, array.ctypes.data, array.nbytes)
+            self._uploading.clear()
+        else:
+            self._uploading.append(array := array.copy())
+            self._call("cuMemcpyHtoDAsync", address, array.ctypes.data, array.nbytes, self._stream)
 
     def download(self, address: int, array: NDArray[Any]) -> None:
         """Waits for the kernels launched so far."""
         landing = array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
         self._call("cuMemcpyDtoH", landing.ctypes.data, address, landing.nbytes)
+        self._uploading.clear()
         if landing is not array:
             array[...] = landing
 
