@@ -22,6 +22,7 @@ _VAST = 1e100  # Larger errors are held to this, so that their statistics do not
 _MIXED = 0.5  # Errors that span this much are of inputs whose roundings differ, as they do not beside exp's 1.
 _LEANING, _LEAST_BIAS = 0.15, 0.2
 _LEAST_JUMP, _JUMP_WINDOW, _JUMPS_NAMED = 0.45, 6, 2
+_PAST_ALLOWED = 0.4  # In ULPs. No jump is sought among errors nearer than this to what rounding allows.
 _GROWTH, _GROWTH_STAGES = 3.0, 24
 _LEAST_CANCELLATION, _OCTAVES = 8.0, 3.0
 
@@ -162,7 +163,7 @@ class _Evidence:
     def jumps(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:
         """The mean steps from one level to another, other than as it does when the ULP or the sign changes."""
         width = _JUMP_WINDOW
-        if len(self._mean) < 2 * width + 1:
+        if len(self._mean) < 2 * width + 1 or not (self._peak > self._allowed + _PAST_ALLOWED).any():
             return
         means, peaks, mixed = (
             sliding_window_view(each, 2 * width + 1) for each in (self._mean, self._peak, self._is_mixed)
@@ -171,7 +172,7 @@ class _Evidence:
         before, after = (_median(side) for side in sides)
         noise, step = np.maximum(*(np.ptp(side, axis=1) for side in sides)), abs(after - before)
         found = (step >= np.where(mixed.all(axis=1), _LEAST_JUMP, 1.5)) & (step > 2 * noise)
-        found &= (peaks.max(axis=1) > self._allowed + 0.4) & unexplained[width:-width]
+        found &= (peaks.max(axis=1) > self._allowed + _PAST_ALLOWED) & unexplained[width:-width]
         found &= (self._relative_steps() > step / 3) & (peaks.max(axis=1) < _VAST)
         for factor in (2, 0.5, -1):
             found &= abs(after - factor * before) > 0.2 * step + noise / 2
