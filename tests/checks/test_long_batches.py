@@ -12,6 +12,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.sweep import jobs
 from ulpcheck.checks.sweep.session import Session, _neighbours_together, run_task
+from ulpcheck.inputs.base import MOST_TASKS
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.support.errors import IncompleteError
@@ -34,12 +35,12 @@ def other_when_alone(bits):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("compute", [wrong_at_seams, other_when_alone])
-@pytest.mark.parametrize("first", [0, 30, 103, 124, 200, 254], ids="from binade {}".format)
+@pytest.mark.parametrize("first", [0, 30, 104, 126, 200, 255], ids="from binade {}".format)
 def test_neighbours_give_what_they_do_alone(compute, first):
     plan = make_plan(planted("sin", compute, takes_vectors=True), Options.parse({"exhaustive": True, "max_ulp": 1}))
-    tasks = range(first, first + 3)
+    tasks = range(first, first + MOST_TASKS)
     assert jobs.joins_neighbours(plan)
-    assert [batch.tasks for batch, _ in _neighbours_together(plan, tasks)] == [3]
+    assert [batch.tasks for batch, _ in _neighbours_together(plan, tasks)] == [MOST_TASKS]
     alone = RunTally.empty(1)
     for task in tasks:
         alone.add(run_task(Session(plan), task))
@@ -53,7 +54,7 @@ def test_only_whole_tasks_that_follow_one_another_are_joined():
     every = list(jobs.in_jobs(plan, tasks, 2))
     assert sorted(task for job in every for task in job) == tasks
     batches = [batch for job in every for batch, _ in _neighbours_together(plan, job)]
-    assert {batch.tasks for batch in batches} == {1, 2, 3}
+    assert {batch.tasks for batch in batches} == {1, MOST_TASKS}
     assert all(len(batch) == batch.tasks * BINADE for batch in batches if batch.tasks > 1)
     covered = sorted(batch.first + int(start) for batch in batches for start in batch.edges[:-1])
     assert covered == sorted(next(plan.inputs.batches(task)).first for task in tasks)

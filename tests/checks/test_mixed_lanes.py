@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 from planted import planted, run, via_float64
+from target_support import X86, build_library
+
+from ulpcheck import check
 
 ONE = 0x3F800000
 exp, sin = via_float64(np.exp), via_float64(np.sin)
@@ -65,3 +68,17 @@ def test_special_cases_hold_in_the_body_and_the_tail(function, compute, case):
     result = run(vector(function, compute), range=(-1e-40, 1e-40), samples=100, max_ulp=2)
     assert [(each.name, "in lane" in each.note) for each in result.special_cases if not each.ok] == [(case, True)]
     assert result.verdict == "fail"
+
+
+@pytest.mark.thorough
+def test_a_state_that_only_mixed_lanes_leave_is_seen_before_the_next_vector_clears_it(tmp_path):
+    if not X86:
+        pytest.skip("needs SSE")
+    source = """#include <xmmintrin.h>
+    __m128 same(__m128 x) {
+      int signs = _mm_movemask_ps(x);
+      _mm_setcsr(_mm_getcsr() & ~0x8000 | (signs == 5 || signs == 10) << 15);
+      return _mm_andnot_ps(_mm_set1_ps(-0.0f), x);
+    }"""
+    result = check(f"{build_library(tmp_path, source)}:same", function="fabs", format="f32", abi="sse", samples=1000)
+    assert result.finding("fp-state")

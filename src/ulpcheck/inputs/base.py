@@ -15,9 +15,7 @@ from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.numbers.arrays import Columns
 
 MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
-MOST_TASKS = (
-    3  # Of that size, in one batch. Each has 32 MiB of results, and shares the milliseconds that a batch costs.
-)
+MOST_TASKS = 2  # Of that size, in one batch. They share the milliseconds that it costs, but each takes 32 MiB.
 _TASKS_WANTED = 64
 _TASKS_OF_A_SMALL_LIST = 8
 _LEAST_WORTHWHILE_LIST = 1 << 15  # Inputs from many binades make a task cost milliseconds, however few they are.

@@ -6,6 +6,7 @@ most 2^-22 ULP, and the error is clear of every histogram edge and of the limit.
 error's high word is at most two below.
 """
 
+from functools import partial
 from typing import Any
 
 from ulpcheck.functions.float_expression import evaluate
@@ -15,7 +16,7 @@ from ulpcheck.kernels.graph import Value, boolean, f64, i32, u32
 from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import EXPONENT, MAGNITUDE, between, high_i32
 from ulpcheck.scoring.lane_case import LaneCase
-from ulpcheck.scoring.signed_errors import add_errors, estimated_errors, plain_errors
+from ulpcheck.scoring.signed_errors import add_errors, add_no_errors, estimated_errors, plain_errors
 from ulpcheck.scoring.summary import ABOVE, count_edges, locate
 from ulpcheck.screens.evaluator import Estimate
 
@@ -141,10 +142,10 @@ class _FastF32:
             finite &= ~nan_due
         self.program.count("unscored", usable & special & ~finite)
         self.program.greatest("peak", self._error_code(error, usable & small))
-        scored = usable & (small | (special & finite))
-        ops.when(
-            scored, lambda: add_errors(self.program, estimated_errors(self.lane, self.estimate, self.y, scored, ~small))
-        )
+        measured, faultless = usable & small, usable & special & finite & ~small
+        errors = partial(estimated_errors, self.lane, self.estimate, self.y, measured, boolean(False))
+        ops.when(measured, lambda: add_errors(self.program, errors()))
+        ops.when(faultless, partial(add_no_errors, self.program, faultless))
         return [passed_on & ~(usable & (small | special))]
 
     def count(self) -> Value:
@@ -165,7 +166,7 @@ class _FastF32:
         program.count("misrounded", misrounded)
         program.count(ABOVE[0], misrounded)
         program.greatest("peak", self._error_code(error, ~doubt))
-        add_errors(program, plain_errors(self.lane, self.estimate, self.y, ~doubt))
+        ops.when(~doubt, lambda: add_errors(program, plain_errors(self.lane, self.estimate, self.y, ~doubt)))
         return ops.when(extreme, lambda: self._count_extremes(extreme, doubt), [doubt])[0]
 
 

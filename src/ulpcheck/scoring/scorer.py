@@ -77,6 +77,7 @@ class Scorer:
         self.regions, self.scratch = Regions(rules.arguments), scratch
         self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
         self.caveats = self.screen.caveats  # Of all that it has scored. The judge's join the screen's.
+        self.drafts = True  # Whether its kernels begin as drafts. A long run would only optimise them later.
         self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}
@@ -116,15 +117,15 @@ class Scorer:
 
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         if evaluator not in self._kernels:
-            row_width = layout.partition.rows.shape[1]
+            row_width, registers = layout.partition.rows.shape[1], registers_for(evaluator, 2)
             self._kernels[evaluator] = kernel_of(
-                scoring_program, self.rules, evaluator, row_width, registers=registers_for(evaluator, 2), draft=True
+                scoring_program, self.rules, evaluator, row_width, registers=registers, draft=self.drafts
             )
         return self._kernels[evaluator]
 
     @cached_property
     def _summary_kernel(self) -> Kernel:
-        return kernel_of(summary_program, registers=1, draft=True)
+        return kernel_of(summary_program, registers=1, draft=self.drafts)
 
     @cached_property
     def _order_kernel(self) -> Kernel:

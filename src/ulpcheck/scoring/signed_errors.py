@@ -92,6 +92,14 @@ def add_bounds(program: Program, measure: str, low: Value, high: Value) -> None:
     program.greatest(f"high {measure}", high)
 
 
+def add_no_errors(program: Program, counted: Value) -> list[Value]:
+    """For lanes whose error is exactly 0."""
+    high = ops.where(counted, f64(0.0), -math.inf)
+    for measure in MEASURES:
+        add_bounds(program, measure, 0.0 - high, high)
+    return []
+
+
 def add_errors(program: Program, errors: Errors, unbounded: Collection[str] = ()) -> list[Value]:
     """In the `unbounded` measures an error that matters may be beyond 2^+-400."""
     for measure, (low, error, high) in zip(MEASURES, errors[:3], strict=True):

@@ -9,13 +9,12 @@ from typing import Any
 
 from ulpcheck.judge.outcome import WRONG_CLASS, error_code_of
 from ulpcheck.judge.rules import Rules
-from ulpcheck.judge.signed_error import MEASURES
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, boolean, f32, f64, i32, u32, u64
 from ulpcheck.limits.model import Bound
 from ulpcheck.scoring.high_words import MAGNITUDE
 from ulpcheck.scoring.lane_case import LaneCase
-from ulpcheck.scoring.signed_errors import Errors, Signed, add_bounds, add_errors
+from ulpcheck.scoring.signed_errors import Errors, Signed, add_bounds, add_errors, add_no_errors
 from ulpcheck.scoring.summary import locate
 from ulpcheck.screens.evaluator import TrivialResult
 
@@ -62,9 +61,7 @@ def count_exact_results(lane: LaneCase, value: Value, set_aside: Value) -> Value
     right = ops.where(ops.is_nan(value), lane.is_acceptable_nan(), returned.view(u64) == value.view(u64))
     right &= ~set_aside & (~finite | boolean(lane.rules.meets_limit(lane.arguments, within)))
     program.count("unscored", right & ~finite)
-    high = ops.where(right & finite, f64(0.0), -math.inf)
-    for measure in MEASURES:
-        add_bounds(program, measure, 0.0 - high, high)
+    add_no_errors(program, right & finite)
     return ~right
 
 

@@ -171,7 +171,7 @@ class HostSweep:
                 script.play()
         if len(self._results) == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
             least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)
-            self._expects_even = 2 * np.count_nonzero(least == greatest) > len(least)
+            self._expects_even = bool((least == greatest).mean() > 0.5)
 
     def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
         """Runs the target if it has not run, and the passes over one of its results."""

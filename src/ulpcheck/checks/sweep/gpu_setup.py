@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ulpcheck.checks.plan import Plan
+from ulpcheck.checks.sweep.jobs import is_long
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import MAX_TASK_SIZE
 from ulpcheck.inputs.batch import Batch, Consecutive
@@ -28,12 +29,13 @@ from ulpcheck.workers.gpu_batches import COUNTED
 from ulpcheck.workers.last_call import LastCall
 from ulpcheck.workers.pool import Pool
 
-_WORTHWHILE = 1 << 28
 _MOST_HELPERS = 16
 
 
 def _scorer(plan: Plan, rules: Rules, last_call: LastCall | None) -> Scorer:
-    return Scorer(rules, plan.scratch)
+    scorer = Scorer(rules, plan.scratch)
+    scorer.drafts = False
+    return scorer
 
 
 def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:
@@ -80,7 +82,7 @@ def prepare(plan: Plan, caller: Caller, rehearse: Callable[[int], None]) -> None
     """
     inputs, options = plan.inputs, plan.options
     helpers = min(options.jobs or available_cores(), _MOST_HELPERS)
-    large = isinstance(inputs, Exhaustive) and inputs.size >= _WORTHWHILE and inputs.extents[0].format.width <= 32
+    large = is_long(plan) and inputs.extents[0].format.width <= 32
     alone = helpers == 1 or options.scheduler or options.shard
     if plan.target.gpu is None or not large or alone:
         return

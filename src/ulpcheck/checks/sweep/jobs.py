@@ -10,7 +10,13 @@ from ulpcheck.inputs.batch import SHARED_BATCH_SIZE, Consecutive
 from ulpcheck.inputs.exhaustive import Exhaustive
 
 _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has too few for tiles.
+_LONG_SWEEP = 1 << 28
 _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
+
+
+def is_long(plan: Plan) -> bool:
+    """Whether it is a sweep that is worth optimised kernels from the start."""
+    return isinstance(plan.inputs, Exhaustive) and plan.inputs.size >= _LONG_SWEEP
 
 
 def are_scored_together(plan: Plan) -> bool:

@@ -16,7 +16,7 @@ from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals, watch_for
 from ulpcheck.checks.special_cases import special_outcomes
 from ulpcheck.checks.sweep import budget, listing
-from ulpcheck.checks.sweep.jobs import are_scored_together, extended, joins_neighbours
+from ulpcheck.checks.sweep.jobs import are_scored_together, extended, is_long, joins_neighbours
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
@@ -59,6 +59,7 @@ class OutputSession:
         else:
             kind = PartScorer if plan.norm else Scorer
             self.scorer = kind(rules, plan.scratch, self.forecast, budget.needs_sampling(plan, rules))
+        self.scorer.drafts = not is_long(plan)
         shift = None if parts and plan.measure != "norm" else plan.inputs.cell_shift
         self.collector = Collector(
             self.scorer,

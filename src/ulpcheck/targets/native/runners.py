@@ -72,8 +72,6 @@ class LoopRunner(CompiledRunner):
         self._loop = signature(self._loop_address)
         self._fillers = list(map(unwritten, results))
         self._is_by_value = not any(passing in STORED for passing in self._abi.arguments + self._abi.results)
-        if self._is_by_value:  # It sees neither the length of a call nor where its arrays lie.
-            self.independent_groups = self._abi.lanes, self._abi.lanes
         pairs = zip(results, self._abi.results, strict=True)
         self._stores_floats = any(isinstance(format, FloatFormat) and passing in STORED for format, passing in pairs)
 
