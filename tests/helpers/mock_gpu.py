@@ -82,6 +82,7 @@ class MockDevice(driver.Gpu):
 
     def __init__(self, ordinal):
         self.ordinal, self._memory, self._context = ordinal, {}, None
+        self._stream, self._uploading = None, []
 
     def details(self):
         return {"gpu": self.name, "architecture": self.architecture}
@@ -102,6 +103,7 @@ class MockDevice(driver.Gpu):
 
     def _call(self, function, *arguments):
         if function.startswith("cuMemcpy"):
+            function, arguments = function.removesuffix("Async"), arguments[:3]
             on_device = {"HtoD": arguments[:1], "DtoH": arguments[1:2], "DtoD": arguments[:2]}[function[-4:]]
             for address in on_device:
                 self._require_allocated(address, arguments[2])
