@@ -16,6 +16,8 @@ from ulpcheck.functions.variation import function_defined_by, varied
 from ulpcheck.judge.by_mpmath import top_precision
 from ulpcheck.judge.exact_value import accurate, confirm
 from ulpcheck.numbers.formats import F64
+from ulpcheck.screens.float32 import evaluators
+from ulpcheck.screens.float32.tabulate import fitter_for, tabulate
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.isolation import isolated
 from ulpcheck.support.parameters import spell_parameters
@@ -174,3 +176,10 @@ def test_mpmath_confirms_each_value_and_derivative_at_every_size(name, settings)
         (output,) = function_defined_by(varied(name, parameters, gradient or None)).outputs
         for case in cases_for(function)[:3] if function.usual_ranges else cases:
             assert confirm(output, case, top_precision()) is None
+
+
+@pytest.mark.parametrize("exponent", [-126, -100, -70, -20, -2])
+def test_the_sign_of_gamma_has_a_table_just_below_zero(exponent):
+    """Without one, a default sample takes a minute."""
+    (piece,) = tabulate(fitter_for(FUNCTIONS["gammasgn"].outputs[0]), 256 + 127 + exponent)
+    assert (piece.kind, piece.row[evaluators.CONSTANT]) == (evaluators.ANCHORED, -1)
