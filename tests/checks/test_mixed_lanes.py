@@ -77,7 +77,7 @@ def test_a_state_that_only_mixed_lanes_leave_is_seen_before_the_next_vector_clea
     source = """#include <xmmintrin.h>
     __m128 same(__m128 x) {
       int signs = _mm_movemask_ps(x);
-      _mm_setcsr(_mm_getcsr() & ~0x8000 | (signs == 5 || signs == 10) << 15);
+      _mm_setcsr(_mm_getcsr() & ~0x8000 | (signs == 6) << 15);
       return _mm_andnot_ps(_mm_set1_ps(-0.0f), x);
     }"""
     result = check(f"{build_library(tmp_path, source)}:same", function="fabs", format="f32", abi="sse", samples=1000)
