@@ -94,8 +94,10 @@ def cold(folder: Path, against: str | None) -> None:
         output = function.outputs[0]
         if len(function.outputs) == 1 and isinstance(output, RealOutput) and output.arity == 1 and not output.converts:
             command = [*ULPCHECK, "run", f"{folder}/targets.py:nothing", "--function", name, "--format", "f32"]
-            if name in FORMULAS and set(FORMULAS[name].names) - set(FORMULAS[name].defaults):
+            if name in FORMULAS and FORMULAS[name].needs:
                 continue  # It needs --param.
+            if function.usual.arguments != function.usual.results:
+                continue  # It takes an integer.
             # The second run optimises what the first only drafted, so the third is the first warm one.
             first, *later = (measure(command, folder / f"cache-{name}").seconds for _ in range(3))
             row(f"{name}, cold", first, f"{first - min(later):+.2f} s")
