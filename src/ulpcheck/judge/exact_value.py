@@ -102,10 +102,16 @@ def _precisions(top: int) -> Iterator[int]:
         precision *= 3
 
 
+@lru_cache(maxsize=16)
+def _plain_ball(expression: Node, precision: int, *arguments: float) -> arb:
+    """One input is judged, confirmed and audited in turn."""
+    with working(precision):
+        return ball_of(expression, arguments)
+
+
 def _proved(function: RealOutput, arguments: Sequence[float], top: int) -> Iterator[tuple[Exact, Fraction]]:
     expression = function.expression
-    with working(FIRST_PRECISION):
-        ball = ball_of(expression, arguments)
+    ball = _plain_ball(expression, FIRST_PRECISION, *arguments)
     if ball.rel_accuracy_bits() > 8 and (ball.is_zero() or abs(abs(log2_above(ball)) - MAX_EXPONENT) > 2):
         yield _of_ball(ball)
     # The last has room for a formula that cancels as many bits as the top precision has.
@@ -207,10 +213,9 @@ def _differs(function: RealOutput, arguments: Sequence[float], value: Exact, top
         return False  # mpmath 1.3 gives some remainders by zero a value.
     tried = False
     for precision in (FIRST_PRECISION, *_precisions(top), top):
-        with working(precision):
-            ball = ball_of(function.expression, function.folded(arguments)[0])
-            if value == value and ball.rel_accuracy_bits() < _CONFIRMED_BITS + 8:
-                continue
+        ball = _plain_ball(function.expression, precision, *function.folded(arguments)[0])
+        if value == value and ball.rel_accuracy_bits() < _CONFIRMED_BITS + 8:
+            continue
         other, tried = approximate(function, arguments, precision), True
         if _agrees(other, value, top) if value == value else not isinstance(other, Fraction):
             return False

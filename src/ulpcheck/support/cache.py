@@ -52,9 +52,9 @@ def _path(section: str, key: str, root: Path | None) -> str:
 def read(section: str, key: str, root: Path | None = None) -> bytes | None:
     """None if the bytes are missing or damaged."""
     with contextlib.suppress(OSError), open(_path(section, key, root), "rb", buffering=0) as file:
-        stored = file.readall()
-        if stored[:_SEAL_BYTES] == _seal(key, stored[_SEAL_BYTES:]):
-            return stored[_SEAL_BYTES:]
+        seal, data = file.read(_SEAL_BYTES), file.readall()
+        if seal == _seal(key, data):
+            return data
     return None
 
 
