@@ -29,7 +29,7 @@ class _KeptCode:
         self._is_saved = True
         self._stamps = {path: (size, changed) for path, size, changed in first_listing() or ()}
 
-    def _code(self, name: str, stamp: object, make: Callable[[], object]) -> CodeType:
+    def _code(self, name: str, stamp: object, make: Callable[[], CodeType | None]) -> CodeType:
         if name not in self._entries or self._entries[name][0] != stamp:
             self._entries[name], self._is_saved = (stamp, marshal.dumps(make())), False
         code: CodeType = marshal.loads(self._entries[name][1])
@@ -53,7 +53,7 @@ class _KeptCode:
         path = stem and next(filter(self._stamps.get, (f"{stem}.py", os.path.join(stem, "__init__.py"))), None)
         return spec_from_file_location(name, path, loader=_Loader(name, path, self)) if path else None
 
-    def of_module(self, path: str, from_file: Callable[[], object]) -> CodeType:
+    def of_module(self, path: str, from_file: Callable[[], CodeType | None]) -> CodeType:
         return self._code(path, self._stamps[path], from_file)
 
     def save(self) -> None:

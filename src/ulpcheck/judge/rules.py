@@ -97,6 +97,21 @@ class Rules:
     def bounds(self) -> list[Bound]:
         return [bound for clause in (self.limit.clauses if self.limit else ()) for bound in clause.bounds]
 
+    @property
+    def expressions(self) -> list[str]:
+        """All by which the rules vary from one finite input to another."""
+        domains = (clause.domain for clause in (self.limit.clauses if self.limit else ()))
+        texts = dict.fromkeys([self.domain, *domains, *(bound.size for bound in self.bounds)])
+        return [text for text in texts if isinstance(text, str)]
+
+    @property
+    def limit_in_ulps(self) -> Bound | None:
+        """If it is one number of ULPs wherever anything is promised."""
+        if not self.limit or len(self.bounds) != 1 or self.limit.clauses[0].domain:
+            return None
+        (bound,) = self.bounds
+        return bound if bound.measure.startswith("ulp") and not isinstance(bound.size, str) else None
+
     def is_promised_at(self, arguments: Sequence[Any]) -> Any:
         """Whether anything is promised for these arguments, which are floats or lane values."""
         promised = self.domain is None or evaluate(self.domain, arguments)

@@ -13,14 +13,24 @@ from ulpcheck.judge.exact_value import confirm, narrowing
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Columns
-from ulpcheck.numbers.formats import power_of_two
+from ulpcheck.numbers.formats import F32, power_of_two
 from ulpcheck.scoring.lanes import Indices, Layout
 from ulpcheck.scoring.programs import AUDITED, audit_program
+from ulpcheck.scoring.summary import COLUMN, COUNTS, Summary
 from ulpcheck.screens.evaluator import Evaluator, Partition, registers_for
 from ulpcheck.screens.float32.evaluators import HUGE
 from ulpcheck.support.errors import InternalError
 
 _REMEMBERED = 1 << 10  # A sweep on a GPU makes all its audits ahead, while the driver starts.
+
+
+def require_same_counts(own: Summary, due: Summary, firsts: Indices) -> NDArray[np.bool_]:
+    """Of two scorers, for segments from these float32 patterns. Returns those in which both decided every lane."""
+    decided: NDArray[np.bool_] = due[:, COLUMN["undecided"]] + own[:, COLUMN["undecided"]] == 0
+    if len(wrong := firsts[decided & (due != own)[:, : len(COUNTS)].any(axis=1)]):
+        where = F32.hex(int(wrong[0]))
+        raise InternalError(f"two scorers differ on the results from input {where}; please report this")
+    return decided
 
 
 class Auditor:

@@ -117,9 +117,13 @@ class NormScorer(_FromStored):
     """Scores the whole as if it were a third output, whose error in ULPs is the normwise one."""
 
     def __init__(
-        self, rules: Rules, parts: Sequence[PartScorer], forecast: Callable[[Lanes, float], None] | None = None
+        self,
+        rules: Rules,
+        parts: Sequence[PartScorer],
+        forecast: Callable[[Lanes, float], None] | None = None,
+        drafts: bool = True,
     ) -> None:
-        super().__init__(rules, parts[0].scratch, forecast, screen=parts[0].screen)
+        super().__init__(rules, parts[0].scratch, forecast, screen=parts[0].screen, drafts=drafts)
         self.place, self._parts = len(parts), parts
         self._judges = [part.judge for part in parts]
         self._case = lru_cache(_REMEMBERED_CASES)(self._new_case)

@@ -85,13 +85,6 @@ class _FastF32:
 
         return boolean(self.rules.meets_limit(self.lane.arguments, within))
 
-    def _constant_limit(self) -> Bound | None:
-        """The limit, if it is one number of ULPs everywhere."""
-        bounds = self.rules.bounds
-        constant = len(bounds) == 1 and bounds[0].measure.startswith("ulp") and not isinstance(bounds[0].size, str)
-        everywhere = self.rules.limit and not self.rules.limit.clauses[0].domain
-        return bounds[0] if constant and everywhere and float(bounds[0].size) >= 0.5 else None
-
     def _unless_beside(self, doubt: Value) -> Value:
         return doubt if self.beside is None else doubt & ~(self.beside & (self.error < self._at(2.0**26)))
 
@@ -149,7 +142,8 @@ class _FastF32:
         return [passed_on & ~(usable & (small | special))]
 
     def count(self) -> Value:
-        format, program, error, limit = self.format, self.program, self.error, self._constant_limit()
+        format, program, error, limit = self.format, self.program, self.error, self.rules.limit_in_ulps
+        limit = limit if limit and float(limit.size) >= 0.5 else None
         # From just over the smallest normal, so that the binade is not in doubt, to just under the largest value.
         lowest = error_code_of(2.0**format.emin) + 1
         sizes = lowest, max(error_code_of(format.max_value) - 2, lowest)

@@ -70,14 +70,18 @@ class Scorer:
         forecast: Callable[[Lanes, float], None] | None = None,
         sampling: bool = False,
         screen: Screen | None = None,
+        drafts: bool = True,
     ) -> None:
-        """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise."""
+        """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise.
+
+        With `drafts` its kernels begin as drafts, which a long run would only optimise later.
+        """
         self.rules, self.screen = rules, screen or screen_for(rules, scratch, sampling)
         self.place = rules.place  # That of its tally.
         self.regions, self.scratch = Regions(rules.arguments), scratch
         self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
         self.caveats = self.screen.caveats  # Of all that it has scored. The judge's join the screen's.
-        self.drafts = True  # Whether its kernels begin as drafts. A long run would only optimise them later.
+        self._drafts = drafts
         self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}
@@ -119,13 +123,13 @@ class Scorer:
         if evaluator not in self._kernels:
             row_width, registers = layout.partition.rows.shape[1], registers_for(evaluator, 2)
             self._kernels[evaluator] = kernel_of(
-                scoring_program, self.rules, evaluator, row_width, registers=registers, draft=self.drafts
+                scoring_program, self.rules, evaluator, row_width, registers=registers, draft=self._drafts
             )
         return self._kernels[evaluator]
 
     @cached_property
     def _summary_kernel(self) -> Kernel:
-        return kernel_of(summary_program, registers=1, draft=self.drafts)
+        return kernel_of(summary_program, registers=1, draft=self._drafts)
 
     @cached_property
     def _order_kernel(self) -> Kernel:

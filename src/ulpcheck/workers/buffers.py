@@ -1,10 +1,15 @@
 """The arrays that a target is called on."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import TypeVar
 
-from ulpcheck.numbers.arrays import Bits, bits_dtype
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
 
+_Positions = TypeVar("_Positions", int, NDArray[np.int64])
 ALIGNMENT = 64
 MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
 
@@ -20,3 +25,35 @@ def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bi
 def with_predecessor(length: int, format: Format) -> Bits:
     """An aligned array with one more element before it, for the lane before the first."""
     return aligned(length + 1, format, ALIGNMENT * 8 // format.storage_bits - 1)
+
+
+class TaskResults:
+    """The results of some tasks of consecutive inputs. Positions count from the start of the first task.
+
+    Each task's follow those of its own predecessor, which come from a separate call. So a gap lies between two tasks.
+    """
+
+    def __init__(self, formats: Sequence[Format], task_size: int, tasks: int) -> None:
+        self._buffers = [with_predecessor((task_size + ALIGNMENT) * tasks, format) for format in formats]
+        self._task_size, self.outputs = task_size, len(formats)
+
+    def _gaps(self, positions: _Positions) -> _Positions:
+        return positions // self._task_size * ALIGNMENT
+
+    def previous(self, place: int, position: int) -> Bits:
+        """An array in which each position of this one's task has the result before its own."""
+        return self._buffers[place][self._gaps(position) :]
+
+    def of(self, start: int, stop: int) -> Columns:
+        """Within one task."""
+        return tuple(self.previous(place, start)[start + 1 : stop + 1] for place in range(self.outputs))
+
+    def set_predecessor(self, start: int, results: Sequence[int]) -> None:
+        """Watched signals, which come last, have none."""
+        for place, result in enumerate(results):
+            self.previous(place, start)[start] = result
+
+    def take(self, place: int, positions: NDArray[np.int64]) -> tuple[Bits, Bits]:
+        """These results, and the one before each."""
+        buffer, before = self._buffers[place], positions + self._gaps(positions)
+        return buffer[1:][before], buffer[before]

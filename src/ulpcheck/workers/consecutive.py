@@ -1,6 +1,6 @@
 """Runs consecutive inputs on the host, a chunk at a time, so that each is made, run and scored within the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -24,13 +24,12 @@ from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
 from ulpcheck.screens.tiles.model import TILE_BITS
 from ulpcheck.targets.base import Runner
-from ulpcheck.workers.buffers import ALIGNMENT, aligned, with_predecessor
+from ulpcheck.workers.buffers import TaskResults, aligned, with_predecessor
 from ulpcheck.workers.even_results import UNIT, EvenResults
 from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
 _NATIVE_CHUNK = 1 << 15  # How many inputs are made, run and scored at a time; see also `Runner.chunk`.
 _SCRIPTS_KEPT, _SCHEDULES_KEPT = 1024, 48
-_GAP = ALIGNMENT  # In results, which so stay aligned.
 Predecessor = Callable[[Patterns], Patterns]  # The results of one input, from a call of its own.
 
 
@@ -38,6 +37,18 @@ def _counting_program(bits: int) -> Program:
     def body(program: Program) -> None:
         type = Type("u", bits)
         program.store("x0", program.scalar("first", type) + type(program.index))
+
+    return trace(body)
+
+
+def _replacing_program(flipped: int) -> Program:
+    """Stores new results over old ones, and finds whether any differs in other bits than these."""
+
+    def body(program: Program) -> None:
+        program.totals_by_row = program.whole_vectors = True
+        new = program.load("r0", u32)
+        program.greatest("differences", new ^ program.load("stored", u32) ^ flipped)
+        program.store("stored", new)
 
     return trace(body)
 
@@ -58,11 +69,7 @@ def _due(passes: Sequence[Pass], start: int, stop: int) -> tuple[Pass, ...]:
 
 
 class HostSweep:
-    """The memory for batches of tasks of up to `task_size` inputs, and the batch that it now holds.
-
-    Each task's results follow those of its own predecessor, which come from a separate call. So they lie `_GAP` further
-    on in memory for each task before them.
-    """
+    """The memory for batches of tasks of up to `task_size` inputs, and the batch that it now holds."""
 
     def __init__(
         self, signature: Signature, task_size: int, runner: Runner, recording: Recording, noted_span: Bits | None
@@ -71,35 +78,34 @@ class HostSweep:
         self._recording, self._noted_span = recording, noted_span
         self._capacity = task_size * (tasks := MOST_TASKS if task_size == MAX_TASK_SIZE else 1)
         self._inputs = with_predecessor(task_size, format)  # One task's, and written only where needed.
-        self._results = [with_predecessor(self._capacity + tasks * _GAP, each) for each in signature.results]
+        self._results = TaskResults(signature.results, task_size, tasks)
         self._chunk, self._counting = aligned(runner.chunk, format), kernel_of(_counting_program, format.storage_bits)
         self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype)}
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
-        self._schedule = lru_cache(_SCHEDULES_KEPT)(self._new_schedule)
-        inputs, results = self._chunk[:_NATIVE_CHUNK], self._results_for(0, _NATIVE_CHUNK)
+        self._scratch_steps, self._flat_steps = cache(self._new_scratch_steps), cache(self._new_flat_steps)
+        self._schedule, self._comparison = lru_cache(_SCHEDULES_KEPT)(self._new_schedule), cache(self._new_comparison)
+        inputs, results = self._chunk[:_NATIVE_CHUNK], self._results.of(0, _NATIVE_CHUNK)
         is_native = (runner.counting_step(inputs, results) or runner.step((inputs,), results)).call
         self._chunk_size = _NATIVE_CHUNK if is_native else runner.chunk
         self._firsts = np.empty(-(-self._capacity // self._chunk_size), self._chunk.dtype)  # Each chunk's first input.
         self._spans = np.empty((-(-self._capacity // CALL_SIZE), 2), self._chunk.dtype)  # The ends of each noted call.
-        self._predecessor: Predecessor | None = None  # Until the target has run.
-        units = [self._results_for(start, start + UNIT)[0] for start in range(0, self._capacity, UNIT)]
-        self._even, self._flat_steps = EvenResults(units, self._chunk_size), cache(self._new_flat_steps)
-        self._expects_even = len(self._results) == 1  # Otherwise a flat stretch's results would only be copied again.
+        self._stored: Consecutive | None = None  # The batch whose results the memory holds.
+        units = [self._results.of(start, start + UNIT)[0] for start in range(0, self._capacity, UNIT)]
+        self._even = EvenResults(units, self._chunk_size)
+        self._expects_even = len(signature.results) == 1  # Otherwise a flat stretch's results would be copied again.
 
     def evaluate(self, batch: Consecutive, predecessor: Predecessor) -> list["ConsecutiveLanes"]:
         """The target runs once results are needed."""
-        self.batch, self._predecessor = batch, predecessor
-        self._even.begin_batch()
+        self.batch, self._predecessor, self._has_run = batch, predecessor, False
         self._tile_arrays["first"][0] = batch.first & 0xFFFFFFFF
         (self._firsts[:],) = batch.take(np.arange(0, self._capacity, self._chunk_size))
         ends = np.arange(0, self._capacity, CALL_SIZE)[:, None] + (0, CALL_SIZE - 1)
         (self._spans[:],) = batch.take(np.minimum(ends, len(batch) - 1))
-        return [ConsecutiveLanes(self, place) for place in range(len(self._results))]
+        return [ConsecutiveLanes(self, place) for place in range(self._results.outputs)]
 
-    def _results_for(self, start: int, stop: int) -> Columns:
-        shift = 1 + start // self.task_size * _GAP
-        return tuple(each[start + shift : stop + shift] for each in self._results)
+    def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        return pairwise([*range(start, stop, self._chunk_size), stop])
 
     def _target_steps(self, start: int, stop: int, results: Columns) -> list[Step]:
         first, steps = self._firsts[start // self._chunk_size :], []
@@ -111,20 +117,22 @@ class HostSweep:
         return [*steps, fill(0, 1), self._runner.step((self._chunk[: stop - start],), results)]
 
     def _new_call_steps(self, start: int, stop: int) -> list[Step]:
-        return self._target_steps(start, stop, self._results_for(start, stop))
+        return self._target_steps(start, stop, self._results.of(start, stop))
+
+    def _new_scratch_steps(self, start: int, stop: int) -> list[Step]:
+        return self._target_steps(start, stop, (self._even.scratch[: stop - start],))
 
     def _new_flat_steps(self, start: int, stop: int, kernel: Kernel) -> list[Step]:
         """For a chunk that one pass over offsets covers."""
         even, arrays, units = self._even, self._arrays_of(kernel, "r0"), range(start // UNIT, stop // UNIT)
         segments = np.array([(place * UNIT, (place + 1) * UNIT, unit) for place, unit in enumerate(units)])
         own = {"r0": even.scratch, "first": self._firsts[start // self._chunk_size :]}
-        steps = [*self._target_steps(start, stop, (even.scratch,)), kernel.steps(segments, arrays | own)(0, len(units))]
+        steps = [*self._scratch_steps(start, stop), kernel.steps(segments, arrays | own)(0, len(units))]
         return steps + [even.step(unit, place, arrays) for place, unit in enumerate(units)]
 
     def _stand_in_for_predecessor(self) -> None:
         if not self.batch.continues:
-            for buffer in self._results:
-                buffer[0] = buffer[1]
+            self._results.set_predecessor(0, [each[0] for each in self._results.of(0, 1)])
 
     def _new_arrays(self, kernel: Kernel, *others: str) -> dict[str, NDArray[Any]]:
         """All that the kernel uses, but for the `others`. Each has room for any type."""
@@ -134,7 +142,7 @@ class HostSweep:
         return {name: self._tile_arrays[name].view(f"u{size}") for name, size in sizes.items()}
 
     def _new_pass_steps(self, kernel: Kernel, place: int, unit: int, task: int) -> Callable[[int, int], Step]:
-        previous = self._results[place][task * _GAP :]
+        previous = self._results.previous(place, task * self.task_size)
         results = {"r0": previous[1:], "previous r": previous}
         return kernel.steps(_units(self._capacity, unit), self._arrays_of(kernel, *results) | results)
 
@@ -146,7 +154,7 @@ class HostSweep:
 
     def _new_script(self, start: int, stop: int, passes: tuple[Pass, ...], place: int, expects_even: bool) -> Script:
         steps = []
-        for chunk in pairwise([*range(start, stop, self._chunk_size), stop]):
+        for chunk in self._chunks(start, stop):
             due = _due(passes, *chunk)
             if expects_even and len(due) == 1 and due[0].unit == UNIT and due[0].size == self._chunk_size:
                 made, scored = self._flat_steps(*chunk, due[0].kernel), []
@@ -160,24 +168,49 @@ class HostSweep:
         calls = pairwise([*range(start, stop, CALL_SIZE), stop])
         return Script.end_to_end([self._script(*call, _due(passes, *call), place, expects_even) for call in calls])
 
-    def _run(self, predecessor: Predecessor, passes: Sequence[Pass], place: int) -> None:
-        batch = self.batch
-        for task, (start, stop) in enumerate(pairwise(batch.edges.tolist())):
-            if task or batch.continues:
-                for buffer, result in zip(self._results, predecessor((batch.first + start - 1,)), strict=False):
-                    buffer[start + task * _GAP] = result
-            script = self._schedule(start, stop, _due(passes, start, stop), place, self._expects_even)
+    def _new_comparison(self, start: int, stop: int, flipped: int) -> Script:
+        """For one task. See `mirrors`."""
+        kernel, steps = kernel_of(_replacing_program, flipped, registers=4), []
+        for first, last in self._chunks(start, stop):
+            own = {"r0": self._even.scratch, "stored": self._results.of(first, last)[0]}
+            segments = np.array([(0, last - first, first // self._chunk_size)])
+            steps += [
+                *self._scratch_steps(first, last),
+                kernel.steps(segments, self._arrays_of(kernel, *own) | own)(0, 1),
+            ]
+        return Script(steps)
+
+    def _run(self, script_of: Callable[[int, int], Script]) -> None:
+        batch, self._has_run, self._stored = self.batch, True, None
+        self._even.begin_batch()
+        for start, stop in pairwise(batch.edges.tolist()):
+            if start or batch.continues:
+                self._results.set_predecessor(start, self._predecessor((batch.first + start - 1,)))
+            script = script_of(start, stop)
             with self._recording((self._spans[start // CALL_SIZE],), True):
                 script.play()
-        if len(self._results) == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
-            least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)
-            self._expects_even = bool((least == greatest).mean() > 0.5)
+        self._stored = batch
+
+    def mirrors(self, earlier: Consecutive, flipped: int) -> bool | None:
+        """See `Mirrorable`."""
+        is_at_hand = self._stored == earlier and self._results.outputs == 1 and not self._even.has_gaps
+        if self._has_run or not is_at_hand or len(earlier) % UNIT:
+            return None
+        _, before = self._results.take(0, starts := self.batch.edges[:-1])
+        self._run(lambda start, stop: self._comparison(start, stop, flipped))
+        self._stand_in_for_predecessor()
+        differences = self.fetch("differences", np.uint32, -(-len(earlier) // self._chunk_size))
+        return not differences.any() and np.array_equal(self._results.take(0, starts)[1], before ^ flipped)
 
     def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
         """Runs the target if it has not run, and the passes over one of its results."""
-        if predecessor := self._predecessor:
-            self._predecessor = None
-            self._run(predecessor, passes, place)
+        if not self._has_run:
+            self._run(
+                lambda start, stop: self._schedule(start, stop, _due(passes, start, stop), place, self._expects_even)
+            )
+            if self._results.outputs == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
+                least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)
+                self._expects_even = 2 * int(np.count_nonzero(least == greatest)) > len(least)
         elif passes:
             self._even.restore(*np.array([(each.start * each.unit, each.stop * each.unit) for each in passes]).T)
             for start, stop in pairwise(self.batch.edges.tolist()):
@@ -194,7 +227,7 @@ class HostSweep:
     def _lanes(self, place: int, start: int, segments: Segments) -> Lanes:
         """Of the task from `start`. Only the lanes of these of its segments have their arguments."""
         batch, inputs, length = self.batch, self._inputs, len(self.batch) // self.batch.tasks
-        results = self._results[place][start + start // self.task_size * _GAP :]
+        results = self._results.previous(place, start)[start:]
         first = self._firsts[start // self._chunk_size :][:1]
         self._counting.run(np.add(segments, (0, 1, 0)), {"x0": inputs, "first": first - 1})
         inputs[0] = batch.first + start - bool(start or batch.continues)
@@ -218,18 +251,17 @@ class HostSweep:
         return self._lanes(0, 0, np.array([[0, len(self.batch), 0]])).arguments
 
     def all_results(self) -> Columns:
-        """Likewise."""
+        """Likewise, for a target with watched signals. With its several results, none is left out as even."""
         self.complete()
-        self._even.restore(np.array([0]), np.array([len(self.batch)]))
-        return self._results_for(0, len(self.batch))
+        return self._results.of(0, len(self.batch))
 
     def take(self, place: int, indices: Indices) -> Lanes:
         self.complete()
         inner = indices[indices % UNIT > 0]  # A unit's first result, and the one before, are always there.
         self._even.restore(inner, inner + 1)
-        batch, results, places = self.batch, self._results[place], indices + indices // self.task_size * _GAP
+        batch, (results, previous_results) = self.batch, self._results.take(place, indices)
         (previous,) = batch.take(indices - 1 if batch.continues else np.maximum(indices - 1, 0))
-        return Lanes(batch.take(indices), results[1:][places], previous, results[places])
+        return Lanes(batch.take(indices), results, previous, previous_results)
 
 
 @dataclass(frozen=True)
@@ -258,6 +290,9 @@ class ConsecutiveLanes:
 
     def within_tiles(self, passes: Sequence[Pass]) -> None:
         self.sweep.complete(passes, self.place)
+
+    def mirrors(self, earlier: Consecutive, flipped: int) -> bool | None:
+        return self.sweep.mirrors(earlier, flipped)
 
     def fetch(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
         return self.sweep.fetch(name, dtype, count)

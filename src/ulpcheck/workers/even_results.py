@@ -50,6 +50,10 @@ class EvenResults:
     def begin_batch(self) -> None:
         self._is_missing.fill(False)
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self._is_missing.any())
+
     def step(self, unit: int, within_scratch: int, offsets: Mapping[str, NDArray[Any]]) -> Step:
         """Follows the pass that found the unit's extreme offsets."""
         arrays = self._units[unit], self.scratch[within_scratch * UNIT :]
@@ -58,7 +62,7 @@ class EvenResults:
 
     def restore(self, starts: Indices, stops: Indices) -> None:
         """Writes out the units that these runs of results touch."""
-        if not len(starts) or not self._is_missing.any():
+        if not len(starts) or not self.has_gaps:
             return
         begun, ended = (np.bincount(at, minlength=len(self._units) + 1) for at in (starts // UNIT, -(-stops // UNIT)))
         for unit in np.flatnonzero(self._is_missing & ((begun - ended).cumsum()[:-1] > 0)).tolist():

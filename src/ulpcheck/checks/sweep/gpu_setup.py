@@ -33,9 +33,7 @@ _MOST_HELPERS = 16
 
 
 def _scorer(plan: Plan, rules: Rules, last_call: LastCall | None) -> Scorer:
-    scorer = Scorer(rules, plan.scratch)
-    scorer.drafts = False
-    return scorer
+    return Scorer(rules, plan.scratch, drafts=False)
 
 
 def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import cast
 
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals
 from ulpcheck.inputs.base import MAX_TASK_SIZE, MOST_TASKS, DrawnInputs
 from ulpcheck.inputs.batch import SHARED_BATCH_SIZE, Consecutive
 from ulpcheck.inputs.exhaustive import Exhaustive
+from ulpcheck.numbers.formats import F32
+from ulpcheck.scoring.mirror import parity_of_verdicts
 
 _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has too few for tiles.
 _LONG_SWEEP = 1 << 28
@@ -57,18 +61,20 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
 
 
-def _by_neighbourhood(tasks: Sequence[int], workers: int) -> list[list[int]]:
-    """Single tasks come last, so that the workers end together."""
-    blocks: dict[int, list[int]] = {}
+def _by_neighbourhood(plan: Plan, tasks: Sequence[int], workers: int) -> list[list[int]]:
+    """Where results may mirror each other, a job has both signs. The last are cut, so that workers end together."""
+    mask = F32.magnitude_mask if parity_of_verdicts(plan.rules[0]) else -1
+    blocks: dict[int, dict[int, list[int]]] = {}
     for task in tasks:
-        blocks.setdefault(task // MOST_TASKS, []).append(task)
-    jobs = list(blocks.values())
-    return jobs[:-workers] + [[task] for job in jobs[-workers:] for task in job]
+        binade = (cast(Consecutive, next(plan.inputs.batches(task))).first & mask) // MAX_TASK_SIZE
+        blocks.setdefault(binade // MOST_TASKS, {}).setdefault(binade, []).append(task)
+    jobs = [list(block.values()) for block in blocks.values()]
+    return [list(chain(*job)) for job in jobs[:-workers]] + list(chain(*jobs[-workers:]))
 
 
 def in_jobs(plan: Plan, tasks: Sequence[int], workers: int) -> Iterator[Sequence[int]]:
     if joins_neighbours(plan):
-        yield from _by_neighbourhood(tasks, workers)
+        yield from _by_neighbourhood(plan, tasks, workers)
         return
     start = 0
     while left := len(tasks) - start:

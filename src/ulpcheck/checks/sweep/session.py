@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, cast
 
@@ -30,6 +30,7 @@ from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.complex_results import NormScorer, PartScorer
 from ulpcheck.scoring.exceptions import ExceptionScorer, faults_of
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllResults
+from ulpcheck.scoring.mirror import Mirror, Mirrorable
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, Summary
 from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer, takes_tiles
@@ -54,12 +55,12 @@ class OutputSession:
     def __init__(self, plan: Plan, rules: Rules, parts: Sequence[Scorer] = ()) -> None:
         self._plan, self.rules, self._surveyed, self.is_normwise = plan, rules, False, bool(parts)
         self.scorer: Scorer
+        drafts = not is_long(plan)
         if parts:
-            self.scorer = NormScorer(rules, cast(Sequence[PartScorer], parts), self.forecast)
+            self.scorer = NormScorer(rules, cast(Sequence[PartScorer], parts), self.forecast, drafts)
         else:
             kind = PartScorer if plan.norm else Scorer
-            self.scorer = kind(rules, plan.scratch, self.forecast, budget.needs_sampling(plan, rules))
-        self.scorer.drafts = not is_long(plan)
+            self.scorer = kind(rules, plan.scratch, self.forecast, budget.needs_sampling(plan, rules), drafts=drafts)
         shift = None if parts and plan.measure != "norm" else plan.inputs.cell_shift
         self.collector = Collector(
             self.scorer,
@@ -67,7 +68,7 @@ class OutputSession:
             shift,
             plan.options.distribution != "binades",
         )
-        self._auditor, self._tiles = Auditor(rules), TileScorer(self.scorer)
+        self._auditor, self._tiles, self._mirror = Auditor(rules), TileScorer(self.scorer), Mirror(self.scorer)
 
     def forecast(self, undecided: Lanes, seconds_each: float) -> None:
         if not self._surveyed:
@@ -83,7 +84,10 @@ class OutputSession:
         if isinstance(batch, Consecutive) and hasattr(evaluated, "within_tiles") and takes_tiles(self.rules, batch):
             tiled = cast(Tiled, evaluated)
             layout = self.scorer.layout(batch, tiled.tiled_segment_size, cuts)
-            return layout, self._tiles.screen_batch(batch, tiled, layout)
+            by_tiles = partial(self._tiles.screen_batch, batch, tiled, layout)
+            if hasattr(evaluated, "mirrors"):
+                return layout, self._mirror.screen_batch(batch, cast(Mirrorable, evaluated), layout, by_tiles)
+            return layout, by_tiles()
         layout = self.scorer.layout(batch, evaluated.segment_size, cuts)
         return layout, self.scorer.screen_batch(evaluated, layout)
 

@@ -287,7 +287,7 @@ class Writer:
     def total(self, node: Value) -> str:
         total, slot = self.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
         lanes = self.total_lanes(total)
-        vector = f"<{lanes} x {element_of(total.type)}>"
+        vector = self.total_vector(total)
         new = self.let(f"load {vector}, ptr {slot}")
         if node.op == "count":
             mask = self.mask(node.args[0], total.type.bits)

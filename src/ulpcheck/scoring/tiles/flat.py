@@ -34,12 +34,6 @@ _FIRSTS, _LASTS = ([column for name, column in COLUMN.items() if name.startswith
 _LOWS, _HIGHS = ([COLUMN[f"{end} {measure}"] for measure in MEASURES] for end in ("low", "high"))
 
 
-def _expressions(rules: Rules) -> list[str]:
-    """All by which the rules vary from one finite input to another."""
-    texts = [rules.domain, *(clause.domain for clause in (rules.limit.clauses if rules.limit else ()))]
-    return [text for text in dict.fromkeys([*texts, *(bound.size for bound in rules.bounds)]) if isinstance(text, str)]
-
-
 def offset_program(rules: Rules, step: int) -> Program:
     """The extremes of a result's pattern less `step` times the input's. They also differ where the rules change."""
 
@@ -47,7 +41,7 @@ def offset_program(rules: Rules, step: int) -> Program:
         begin_tile_lanes(program)
         result, changes = program.load("r0", u32), boolean(False)
         offset = result - program.load("x0", u32) if step else result
-        for text in _expressions(rules):
+        for text in rules.expressions:
             now, before = (evaluate(text, [f64(program.load(name, u32).view(f32))]) for name in ("x0", "previous x"))
             if isinstance(now, Value):
                 changes |= now ^ before if now.type == boolean else now.view(u64) != before.view(u64)

@@ -77,10 +77,7 @@ def _add_changes(lane: LaneCase) -> None:
 
 def plain_limit(rules: Rules) -> Bound | None:
     """A bound in ULPs within which any result meets the limit. A tile's extremes then show whether all of it does."""
-    if not rules.limit or len(rules.limit.clauses) > 1 or rules.limit.clauses[0].domain or rules.domain:
-        return None
-    (bound, *others), measures = rules.bounds, ("ulp", "ulp-opencl")
-    return bound if not others and bound.measure in measures and not isinstance(bound.size, str) else None
+    return None if rules.domain else rules.limit_in_ulps
 
 
 def add_usual(lane: LaneCase, deviation: Deviation, scales: dict[str, Scale]) -> None:

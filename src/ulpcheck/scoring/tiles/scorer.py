@@ -12,14 +12,14 @@ from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of, register_lanes
 from ulpcheck.numbers.formats import F32
+from ulpcheck.scoring.audit import require_same_counts
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.scoring.summary import COLUMN, COUNTS, NEUTRAL_LINE, Summary, joined, merged
+from ulpcheck.scoring.summary import COLUMN, NEUTRAL_LINE, Summary, joined, merged
 from ulpcheck.scoring.tiles import flat, programs
 from ulpcheck.screens.evaluator import Partition
 from ulpcheck.screens.tiles.choose import flattened, tile_model
 from ulpcheck.screens.tiles.model import TILE, TILE_BITS, TileModel
-from ulpcheck.support.errors import InternalError
 
 SMALLEST_BATCH = 1 << 16  # In a smaller run, tiles save less time than their kernels take to compile.
 _WORTH_A_PASS = 1 / 8  # The share of a segment. The tiers are quicker over fewer unusual tiles.
@@ -173,10 +173,7 @@ class _TiledBatch:
             touched = owners[firsts := np.flatnonzero(np.diff(owners, prepend=-1))]
             summary[touched] = joined(summary[touched], merged(rest, firsts))
         own = summary[audited]
-        decided = due[:, COLUMN["undecided"]] + own[:, COLUMN["undecided"]] == 0
-        if (wrong := decided & (due != own)[:, : len(COUNTS)].any(axis=1)).any():
-            where = F32.hex(self._batch.first + int(self._segments[audited[wrong][0], 0]))
-            raise InternalError(f"two scorers differ on the results from input {where}; please report this")
+        decided = require_same_counts(own, due, self._batch.first + self._segments[audited, 0])
         summary[audited[decided], _PEAK] = np.minimum(due[:, _PEAK], own[:, _PEAK])[decided]  # Theirs is the tighter.
 
     def score(self) -> None:
