@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.emulation.lowering import counting_program, exact_program, hopeful_program
+from ulpcheck.emulation.counting import SEGMENT, counting_program
+from ulpcheck.emulation.lowering import exact_program, hopeful_program
 from ulpcheck.emulation.models import Model
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
@@ -15,14 +16,13 @@ from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import Rounding
 
-_SEGMENT = 1 << 12  # How many inputs are run again for one doubt.
 Arrays = Mapping[str, NDArray[Any]]
 
 
 @lru_cache(maxsize=16)
 def _segments(length: int) -> Segments:
-    starts = np.arange(0, length, _SEGMENT, dtype=np.int64)
-    return np.column_stack([starts, np.minimum(starts + _SEGMENT, length), starts])
+    starts = np.arange(0, length, SEGMENT, dtype=np.int64)
+    return np.column_stack([starts, np.minimum(starts + SEGMENT, length), starts])
 
 
 @lru_cache(maxsize=16)

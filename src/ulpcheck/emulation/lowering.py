@@ -173,7 +173,7 @@ class Provisional(Exact):
         return value
 
 
-class _Hopeful(_Rewriter):
+class Hopeful(_Rewriter):
     """Counts as a doubt any operand or result that might be flushed, and any computed NaN whose bits are read.
 
     Until the first value that is flushed, the host agrees with the model on which values are NaN. So a NaN's bits
@@ -224,7 +224,7 @@ class _Hopeful(_Rewriter):
     def look_up(self, node: Value, index: Value) -> Value:
         """Gathering is slow, and an index made from an exponent is mostly the same for a whole segment."""
         table = self.source.tables[node.detail]
-        if (first := self.at_first_input(node.args[0])) is None:
+        if index.uniform or (first := self.at_first_input(node.args[0])) is None:
             return lookup(table, index)
         return when(index != first, lambda: [lookup(table, index)], [lookup(table, first)], rare=True)[0]
 
@@ -252,16 +252,6 @@ class _Hopeful(_Rewriter):
         return value
 
 
-class _Counting(_Hopeful):
-    def node(self, node: Value, args: list[Value]) -> Value:
-        if node.op == "load":
-            return self.program.scalar("first", node.type) + node.type(self.program.index)
-        return super().node(node, args)
-
-    def first_of(self, array: str, type: Type) -> Value:
-        return self.program.scalar("first", type) + type(self.program.shared("places", u32))
-
-
 def exact_program(source: Program, model: Model, rounding: Rounding) -> Program:
     return trace(lambda program: Exact(source, model, rounding, program).run())
 
@@ -271,9 +261,4 @@ def hopeful_program(source: Program, model: Model, rounding: Rounding) -> Progra
 
     A segment's row must be its start.
     """
-    return trace(lambda program: _Hopeful(source, model, rounding, program).run())
-
-
-def counting_program(source: Program, model: Model, rounding: Rounding) -> Program:
-    """The hopeful one for consecutive patterns of one argument, from the scalar `first`. `places` counts from 0."""
-    return trace(lambda program: _Counting(source, model, rounding, program).run())
+    return trace(lambda program: Hopeful(source, model, rounding, program).run())
