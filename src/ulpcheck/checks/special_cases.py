@@ -100,6 +100,15 @@ def _results_in_vectors(caller: Caller, place: int, arguments: Patterns) -> dict
     return seen
 
 
+def _is_plainly_met(rules: Rules, caller: Caller, case: SpecialCase, arguments: Patterns) -> bool:
+    """It needs no judge. A routine's own claim may list hundreds of cases under one name."""
+    format, expected = rules.result_format, case.expected
+    if caller.target.takes_vectors or not isinstance(rules.output, RealOutput) or not expected:
+        return False
+    is_due = format.decode(caller.alone(arguments)[rules.place]) == expected
+    return is_due and (case.status is None or caller.observe(arguments).status in (None, case.status))
+
+
 def _outcome(rules: Rules, caller: Caller, case: SpecialCase, arguments: Patterns) -> SpecialOutcome:
     seen = {caller.alone(arguments)[rules.place]: ""}
     if caller.target.takes_vectors:
@@ -131,7 +140,7 @@ def special_outcomes(plan: Plan, rules: Rules, caller: Caller) -> list[SpecialOu
     covered = plan.covers(columns_of(list(cases), rules.arguments))
     by_name: dict[str, SpecialOutcome] = {}
     for (arguments, case), wanted in zip(cases.items(), covered, strict=True):
-        if wanted:
+        if wanted and not (case.name in by_name and _is_plainly_met(rules, caller, case, arguments)):
             outcome = _outcome(rules, caller, case, arguments)
             if case.name not in by_name or (by_name[case.name].ok and not outcome.ok):
                 by_name[case.name] = outcome

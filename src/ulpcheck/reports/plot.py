@@ -4,6 +4,7 @@ import math
 import statistics
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ def ordinal_of(format: Format, pattern: str) -> int:
     """Counts values from zero, with the sign. NaNs lie with the last value of their sign."""
     if not isinstance(format, FloatFormat):
         return format.decode(format.from_hex(pattern))
-    largest = format.max_bits + format.has_infinity
-    return max(-largest, min(format.ordinal(format.from_hex(pattern)), largest))
+    largest, ordinal = format.max_bits + format.has_infinity, format.ordinal(format.from_hex(pattern))
+    return largest if ordinal > largest else -largest if ordinal < -largest else ordinal
 
 
 def simplest_between(low: float, high: float) -> float:
@@ -55,16 +56,17 @@ class InputAxis:
         self._fractions = [0.0, *(each / total for each in accumulate(widths))]
 
     def fraction(self, ordinal: float) -> float:
-        at = min(max(bisect_right(self._knots, ordinal), 1), len(self._knots) - 1)
+        at = bisect_right(self._knots, ordinal, 1, len(self._knots) - 1)
         (start, stop), (left, right) = self._knots[at - 1 : at + 1], self._fractions[at - 1 : at + 1]
-        return min(max(left + (right - left) * ((ordinal - start) / (stop - start)), 0.0), 1.0)
+        fraction = left + (right - left) * ((ordinal - start) / (stop - start))
+        return 0.0 if fraction < 0 else 1.0 if fraction > 1 else fraction
 
     def span(self, first: str, last: str) -> tuple[float, float]:
-        low, high = sorted(ordinal_of(self.format, each) for each in (first, last))
+        low, high = sorted((ordinal_of(self.format, first), ordinal_of(self.format, last)))
         return self.fraction(low), self.fraction(high + 1)
 
     def _value_at(self, fraction: float) -> float:
-        at = min(max(bisect_right(self._fractions, fraction), 1), len(self._knots) - 1)
+        at = bisect_right(self._fractions, fraction, 1, len(self._knots) - 1)
         (start, stop), (left, right) = self._knots[at - 1 : at + 1], self._fractions[at - 1 : at + 1]
         share = min(max((fraction - left) / (right - left), 0.0), 1.0) if right > left else 0.0
         return value_of(self.format, min(start + int(share * (stop - start)), self._knots[-1] - 1))
@@ -241,7 +243,7 @@ class Plot:
         unit = 0.5 if in_ulps else max(statistics.median(peaks or [top]), top * 10.0**-_MOST_DECADES)
         return ErrorAxis(low, high if high > low else 1.0, unit if top > _LOGARITHMIC_RATIO * unit > 0 else None)
 
-    @property
+    @cached_property
     def limit(self) -> float | None:
         """The line to draw, unless it is so far off that it would flatten the errors."""
         result, top = self.result, max((max(-cell.low, cell.high) for cell in self.cells), default=0.0)
