@@ -49,7 +49,7 @@ def default_environment() -> Iterator[None]:
         _C.fesetenv(saved)
 
 
-class ProtectedLoader(SourceFileLoader):
+class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         collects = gc.isenabled()
         gc.disable()  # An import makes many objects and no garbage. Searching for some would take a fifth of its time.
@@ -71,5 +71,5 @@ class ProtectedImports:
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target) if name.startswith("ulpcheck.") else None
         if spec and type(spec.loader) is SourceFileLoader:
-            spec.loader = ProtectedLoader(name, spec.loader.path)
+            spec.loader = _Loader(name, spec.loader.path)
         return spec

@@ -10,7 +10,7 @@ from pathlib import Path
 from ulpcheck.support.cache import cached, digest, read
 from ulpcheck.support.version import IMPORTED_AT
 
-ROOT = os.path.dirname(os.path.dirname(__file__))
+_ROOT = os.path.dirname(os.path.dirname(__file__))
 _SUFFIXES = (".py", ".cuh", ".xz")
 _ONLY_CALLERS = ("__pycache__", "cli", "gate", "reports")  # Nothing that is cached runs their code.
 
@@ -28,7 +28,7 @@ def _files(folder: str) -> Iterator[tuple[str, int, int]]:
 def _listing() -> list[tuple[str, int, int]] | None:
     """None once ulpcheck has been edited or upgraded under a running program, whose code is then of no one version."""
     try:
-        files = sorted(_files(ROOT))
+        files = sorted(_files(_ROOT))
     except OSError:
         return None
     soon = time.time() + 1  # A file dated further ahead shows only that a clock is wrong.
@@ -45,20 +45,20 @@ def _is_as_imported() -> bool:
     return _is_unchanged(len(sys.modules))
 
 
-first_listing = cache(_listing)
+_first_listing = cache(_listing)
 
 
 @cache
 def _source_digest(packages: tuple[str, ...]) -> str | None:
     """It depends on the contents alone, so a cache outlives a new installation of the same release."""
-    if (listing := first_listing()) is None:
+    if (listing := _first_listing()) is None:
         return None
-    folders = tuple(os.path.join(ROOT, package, "") for package in packages)
-    files = [file for file in listing if file[0].startswith(folders or ROOT)]
+    folders = tuple(os.path.join(_ROOT, package, "") for package in packages)
+    files = [file for file in listing if file[0].startswith(folders or _ROOT)]
 
     def of_contents() -> bytes:
         assert all(map(os.path.isdir, folders)), "a package has moved, and would leave stale entries in the cache"
-        parts = (part for path, _, _ in files for part in (path[len(ROOT) :], Path(path).read_bytes()))
+        parts = (part for path, _, _ in files for part in (path[len(_ROOT) :], Path(path).read_bytes()))
         return digest(*parts).encode() if _listing() == listing else b""
 
     return cached("source", repr(files), of_contents, keeps=lambda: _listing() == listing).decode() or None
