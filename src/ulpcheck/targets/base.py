@@ -42,7 +42,7 @@ class Runner(ABC):
 
     joins_calls = False  # Whether it has `run_parts`.
 
-    chunk = 1 << 16  # How many inputs a step gets, unless it is native. The more that a call costs, the more.
+    chunk = 1 << 17  # How many inputs a step gets. These fit a core's own cache, but a dear call is worth more.
 
     @abstractmethod
     def run(self, arguments: Columns, results: Columns) -> None:

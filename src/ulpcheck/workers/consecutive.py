@@ -28,8 +28,7 @@ from ulpcheck.workers.buffers import TaskResults, aligned, with_predecessor
 from ulpcheck.workers.even_results import UNIT, EvenResults
 from ulpcheck.workers.last_call import CALL_SIZE, Recording
 
-_NATIVE_CHUNK = 1 << 15  # How many inputs are made, run and scored at a time; see also `Runner.chunk`.
-_SCRIPTS_KEPT, _SCHEDULES_KEPT = 1024, 48
+_SCRIPTS_KEPT = 48
 Predecessor = Callable[[Patterns], Patterns]  # The results of one input, from a call of its own.
 
 
@@ -75,7 +74,7 @@ class HostSweep:
         self, signature: Signature, task_size: int, runner: Runner, recording: Recording, noted_span: Bits | None
     ) -> None:
         (format,), self.task_size, self._runner = signature.arguments, task_size, runner
-        self._recording, self._noted_span = recording, noted_span
+        self._recording, self._noted_span, self._chunk_size = recording, noted_span, runner.chunk
         self._capacity = task_size * (tasks := MOST_TASKS if task_size == MAX_TASK_SIZE else 1)
         self._inputs = with_predecessor(task_size, format)  # One task's, and written only where needed.
         self._results = TaskResults(signature.results, task_size, tasks)
@@ -84,10 +83,7 @@ class HostSweep:
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
         self._scratch_steps, self._flat_steps = cache(self._new_scratch_steps), cache(self._new_flat_steps)
-        self._schedule, self._comparison = lru_cache(_SCHEDULES_KEPT)(self._new_schedule), cache(self._new_comparison)
-        inputs, results = self._chunk[:_NATIVE_CHUNK], self._results.of(0, _NATIVE_CHUNK)
-        is_native = (runner.counting_step(inputs, results) or runner.step((inputs,), results)).call
-        self._chunk_size = _NATIVE_CHUNK if is_native else runner.chunk
+        self._comparison = cache(self._new_comparison)
         self._firsts = np.empty(-(-self._capacity // self._chunk_size), self._chunk.dtype)  # Each chunk's first input.
         self._spans = np.empty((-(-self._capacity // CALL_SIZE), 2), self._chunk.dtype)  # The ends of each noted call.
         self._stored: Consecutive | None = None  # The batch whose results the memory holds.
@@ -153,6 +149,7 @@ class HostSweep:
         ]
 
     def _new_script(self, start: int, stop: int, passes: tuple[Pass, ...], place: int, expects_even: bool) -> Script:
+        """For one task."""
         steps = []
         for chunk in self._chunks(start, stop):
             due = _due(passes, *chunk)
@@ -162,11 +159,6 @@ class HostSweep:
                 made, scored = self._call_steps(*chunk), self._steps_within(*chunk, due, place)
             steps += made + [Step(finish=self._stand_in_for_predecessor)] * (not chunk[0]) + scored
         return Script(steps)
-
-    def _new_schedule(self, start: int, stop: int, passes: tuple[Pass, ...], place: int, expects_even: bool) -> Script:
-        """For one task."""
-        calls = pairwise([*range(start, stop, CALL_SIZE), stop])
-        return Script.end_to_end([self._script(*call, _due(passes, *call), place, expects_even) for call in calls])
 
     def _new_comparison(self, start: int, stop: int, flipped: int) -> Script:
         """For one task. See `mirrors`."""
@@ -206,7 +198,7 @@ class HostSweep:
         """Runs the target if it has not run, and the passes over one of its results."""
         if not self._has_run:
             self._run(
-                lambda start, stop: self._schedule(start, stop, _due(passes, start, stop), place, self._expects_even)
+                lambda start, stop: self._script(start, stop, _due(passes, start, stop), place, self._expects_even)
             )
             if self._results.outputs == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
                 least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,15 +98,9 @@ def _player() -> Callable[[int, int], int]:
 
 
 class Script:
-    def __init__(self, steps: Sequence[Step], lines: NDArray[np.uint64] | None = None) -> None:
-        self._steps = steps
-        self._lines = np.array([step.line() for step in (*steps, Step())], np.uint64) if lines is None else lines
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps, self._lines = steps, np.array([step.line() for step in (*steps, Step())], np.uint64)
         self._address = self._lines.ctypes.data
-
-    @staticmethod
-    def end_to_end(scripts: Sequence["Script"]) -> "Script":
-        lines = np.concatenate([*(each._lines[:-1] for each in scripts), scripts[-1]._lines[-1:]])
-        return Script(list(chain.from_iterable(each._steps for each in scripts)), lines)
 
     def play(self) -> None:
         play, stopped = _player(), -1
