@@ -47,6 +47,7 @@ TRIED = [-INF, -1.0, -0.25, 0.0, 0.5, 1.0, 1.25, INF, NAN]
         ("log", [-1.0], TRIED), ("log", [0.0], TRIED), ("log", [2.0], [0.5]), ("lgamma", [-2.0], TRIED),
         ("tgamma", [-2.0], TRIED), ("sin", [INF], TRIED), ("gelu", [INF], [1.0]), ("tanh", [-INF], [0.0]),
         ("copysign", [0.0, INF], TRIED), ("copysign", [-2.0, INF], [-1.0]), ("floor_mod", [INF, 2.0], TRIED),
+        ("copysign", [2.0, 0.0], [1.0]), ("copysign", [2.0, -0.0], [-1.0]), ("copysign", [-2.0, -0.0], [1.0]),
         ("pow", [0.0, -2.0], TRIED), ("pow", [0.0, 2.0], [0.0]), ("pow", [0.0, 0.5], [INF]),
     ],
 )  # fmt: skip

@@ -15,7 +15,11 @@ import psutil
 import pytest
 from support import need, ulpcheck
 
+from ulpcheck import check
+from ulpcheck.checks.sweep.run import Sweep
 from ulpcheck.numbers.formats import F32
+from ulpcheck.support.errors import Interrupted
+from ulpcheck.workers.executor import Inline
 
 TARGET = """
 import os, time
@@ -257,3 +261,20 @@ def test_a_comparison_on_dask_finds_what_a_local_one_does(folder, tmp_path):
         done = ulpcheck(*words, "--scheduler", address, cwd=folder)
     assert done.returncode == 1, done.stderr
     assert json.loads(done.stdout) == json.loads(ulpcheck(*words, cwd=folder).stdout)
+
+
+@pytest.mark.parametrize("step", [(Sweep, "record"), (Inline, "close")], ids=["recording", "closing"])
+def test_an_interruption_after_the_last_task_loses_nothing(step, monkeypatch):
+    options = {"samples": 1000, "jobs": 1}
+    whole, finish = check("expf", **options), getattr(*step)
+
+    def interrupted_once(*given):
+        monkeypatch.undo()
+        signal.raise_signal(signal.SIGINT)
+        return finish(*given)
+
+    monkeypatch.setattr(*step, interrupted_once)
+    with pytest.raises(Interrupted) as interruption:
+        check("expf", **options)
+    kept = interruption.value.result
+    assert (kept.coverage.inputs, kept.worst, kept.notes) == (whole.coverage.inputs, whole.worst, whole.notes)

@@ -8,6 +8,7 @@ from planted import figures, planted, run, via_float64
 import ulpcheck
 from ulpcheck.kernels import recipe
 from ulpcheck.numbers.formats import F32
+from ulpcheck.routines import ROUTINES
 from ulpcheck.screens.float32 import circular
 from ulpcheck.support.errors import InternalError
 
@@ -161,3 +162,11 @@ def test_the_audit_stops_a_run_whose_screen_is_wrong(monkeypatch):
 def test_inputs_that_a_specification_says_nothing_of_do_not_pass():
     result = run(planted("sin", constant(0)), range=(100, 101), spec="vulkan", samples=100)
     assert result.verdict == "incomplete"
+
+
+@pytest.mark.parametrize("wrong", [1, 0x00800000, 0xB8FFFFFF])
+def test_one_wrong_case_among_the_many_of_a_name_is_shown(wrong):
+    claim = ROUTINES["tanf"].claim
+    result = run(planted("tan", with_faults(via_float64(np.tan), {wrong: 1}), claim=claim), samples=1000)
+    failed = [(each.name, each.input) for each in result.special_cases if not each.ok]
+    assert failed == [("tan(x) is x for |x| < 2^-12", F32.hex(wrong))]

@@ -5,7 +5,7 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -191,8 +191,7 @@ class _Loop(Generic[Part, Record]):
     def run(self) -> Record:
         started, workers = time.perf_counter(), 1
         try:
-            with ExitStack() as running:
-                executor = running.enter_context(executor_for(self._check))
+            with executor_for(self._check) as executor:
                 workers = executor.workers
                 try:
                     self._play(executor)
@@ -200,12 +199,11 @@ class _Loop(Generic[Part, Record]):
                     workers = max(workers, executor.workers)
                     self._save()
                 self._check.conclude(executor)
-                executor.dismiss()
-                ending = running.pop_all()
+                executor.dismiss()  # A worker takes a tenth of a second to let go of a GPU or a large library.
+                with uninterrupted():
+                    return self._record(time.perf_counter() - started, workers, interrupted=False)
         except KeyboardInterrupt:
             raise Interrupted(self._record(time.perf_counter() - started, workers, interrupted=True)) from None
-        with ending:  # A worker takes a tenth of a second to let go of a GPU or a large library.
-            return self._record(time.perf_counter() - started, workers, interrupted=False)
 
 
 def carry_out(check: Check[Any, Record], progress: Progress | None = None) -> Record:

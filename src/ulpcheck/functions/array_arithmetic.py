@@ -4,6 +4,7 @@ import mpmath
 from mpmath import exp, expm1, floor, inf, isinf, log, log1p, mpf, nan, sign
 
 from ulpcheck.functions.activations import clamp
+from ulpcheck.functions.formula import side_of
 from ulpcheck.functions.operator import Operator
 from ulpcheck.functions.output import RISING, Real, RealOutput, exact_real
 from ulpcheck.functions.special_values import special_pairs, table
@@ -71,7 +72,9 @@ FORMULAS = (
     Operator("neg", lambda x: -x),
     Operator("cast", lambda x: x),
     Operator("saturate", lambda x: clamp(x, 0, 1)),
-    Operator("copysign", lambda x, other: nan if other == 0 else abs(x) * sign(other), divisors=("other",)),
+    Operator(
+        "copysign", lambda x, other: nan if x == 0 and other == 0 else abs(x) * side_of(other), divisors=("other",)
+    ),
     Operator("heaviside", lambda x, values: values if x == 0 else 1 if x > 0 else 0),
     Operator("fdim", lambda x, y: x - y if x > y else 0),
     Operator("fmod", lambda x, other: nan if other == 0 else x - other * _trunc(x / other)),

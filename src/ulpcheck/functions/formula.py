@@ -65,3 +65,8 @@ def output_of_formula(name: str, formula: Callable[..., Any], arity: int, **fact
 
     own = {"rule": rule, "latitude": latitude} if arity > 1 else {"examples": SPECIAL_ARGUMENTS}
     return output_of(name, define, arity, traced, is_derived=True, **own | facts)
+
+
+def side_of(x: Real) -> Real:
+    """1 or -1. At a zero it divides by zero, so the limit from the side of that zero's sign is taken."""
+    return mpmath.sign(x) if x else x / abs(x)

@@ -9,6 +9,7 @@ from mpmath import exp, floor, inf, isinf, log, log1p, mpf, nan, pi, sqrt
 
 from ulpcheck.formulas.beyond_mpmath import erfc, erfcx, polygamma
 from ulpcheck.functions.activations import clamp
+from ulpcheck.functions.formula import side_of
 from ulpcheck.functions.operator import Operator
 from ulpcheck.functions.output import INF, NAN, RISING, Real, Stretch
 from ulpcheck.numbers.numerals import Interval
@@ -20,11 +21,6 @@ _POLES = tuple(map(float, range(-1, -41, -1)))
 def _is_pole(x: Real) -> bool:
     """Of gamma, other than 0, whose value depends on its sign."""
     return bool(x < 0 and x == floor(x))
-
-
-def _gamma_sign(x: Real) -> Real:
-    """At 0 it depends on the side."""
-    return 1 if x > 0 else mpmath.sign(mpmath.sinpi(x)) if x else mpmath.sinpi(x) / abs(mpmath.sinpi(x))
 
 
 def _polygamma(n: int, x: Real) -> Real:
@@ -135,7 +131,7 @@ ALL = (
     Operator("factorial", lambda x: 0 if x < 0 else mpmath.gamma(x + 1)),
     Operator(
         "gammasgn",
-        lambda x: nan if x == -inf or _is_pole(x) else _gamma_sign(x),
+        lambda x: nan if x == -inf or _is_pole(x) else 1 if x > 0 else side_of(mpmath.sinpi(x)),
     ),
     Operator("beta", lambda a, b: mpmath.beta(a, b), ranges=(_POSITIVE,) * 2),
     Operator("betaln", lambda a, b: log(mpmath.beta(a, b)), ranges=(_POSITIVE,) * 2),

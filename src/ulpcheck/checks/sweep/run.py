@@ -106,7 +106,7 @@ class Sweep(Check[RunTally, Result]):
         result.coverage.interrupted = interrupted
         result.partial = None if interrupted else shard_of(self, mixed=self.mixed.to_dict())
         fill_in(result, self.found.with_mixed(self.mixed), self.inputs.formats, self.sample)
-        result.notes += notes
+        result.notes = list(dict.fromkeys(result.notes + notes))  # An interruption may ask for a second record.
         if self.options.csv:
             try:
                 listing.write_csv(self.plan, result, self.found.listed)
