@@ -24,7 +24,8 @@ _SIGN = 0x100
 # inputs in a difficult binade gets a table built with fewer attempts, and more gaps.
 _INPUTS_AN_ATTEMPT = 16
 _EFFORTS = (64, 512, MAX_ATTEMPTS)
-_EFFORT_BESIDE_LANES = 1024  # Where lanes can take over, more attempts cost more than they save.
+# Where lanes can take over, a gap is far cheaper, and more attempts than these cost more than they save.
+_INPUTS_BESIDE_LANES, _EFFORT_BESIDE_LANES = 4096, 1024
 _SURVEY_STEP = 16
 _DEAREST_FIRST = sorted(range(512), key=lambda binade: abs(binade % _SIGN - F32.bias))
 
@@ -38,9 +39,9 @@ class Tables:
         self._fitter = fitter_for(function, sampling, scratch)
         self._gap_kind = cache(partial(gap_kind, self._fitter))
         self.caveats: set[Caveat] = set()
-        self._efforts = _EFFORTS[2:] if function.in_catalogue else _EFFORTS
+        self._efforts, self._inputs_an_attempt = _EFFORTS[2:] if function.in_catalogue else _EFFORTS, _INPUTS_AN_ATTEMPT
         if fallback.reaches_all:
-            self._efforts = (*_EFFORTS[:2], _EFFORT_BESIDE_LANES)
+            self._efforts, self._inputs_an_attempt = (*_EFFORTS[:2], _EFFORT_BESIDE_LANES), _INPUTS_BESIDE_LANES
         self._tables: dict[tuple[int, int], PieceTable] = {}
         self._stored = cache(self._read)
         self._evaluators: list[Evaluator] = [
@@ -94,7 +95,11 @@ class Tables:
     def _table_for(self, binade: int, inputs: int) -> PieceTable:
         for attempts in self._efforts:
             table = self.table(binade, attempts)
-            if inputs <= attempts * _INPUTS_AN_ATTEMPT or len(table) == 1 or (table[:, 1] != evaluators.COMPOSED).all():
+            if (
+                inputs <= attempts * self._inputs_an_attempt
+                or len(table) == 1
+                or (table[:, 1] != evaluators.COMPOSED).all()
+            ):
                 break
         return table
 
@@ -109,7 +114,7 @@ class Tables:
 
     def partition(self, inputs: SortedInputs) -> Partition:
         edges = np.concatenate((self._positions(inputs, _BINADE_STARTS), (len(inputs),)))
-        may_try_harder = len(self._efforts) > 1 and np.diff(edges).max() > self._efforts[0] * _INPUTS_AN_ATTEMPT
+        may_try_harder = len(self._efforts) > 1 and np.diff(edges).max() > self._efforts[0] * self._inputs_an_attempt
         if may_try_harder and (tasks := inputs.parts):  # Each must get the effort that it would alone.
             return Partition.end_to_end(list(map(self.partition, tasks)), list(map(len, tasks)))
         occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
