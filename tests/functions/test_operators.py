@@ -183,3 +183,9 @@ def test_the_sign_of_gamma_has_a_table_just_below_zero(exponent):
     """Without one, a default sample takes a minute."""
     (piece,) = tabulate(fitter_for(FUNCTIONS["gammasgn"].outputs[0]), 256 + 127 + exponent)
     assert (piece.kind, piece.row[evaluators.CONSTANT]) == (evaluators.ANCHORED, -1)
+
+
+@pytest.mark.parametrize("binade", [1, 40, 256 + 20, 256 + 100])
+def test_the_exponential_integral_has_tables_beside_zero(binade):
+    pieces = tabulate(fitter_for(FUNCTIONS["expi"].outputs[0]), binade)
+    assert {piece.kind for piece in pieces} == {evaluators.POLYNOMIAL}

@@ -222,6 +222,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "polylog": Primitive(arb.polylog, composed(from_ends(_polylog)), monotonic=True, below=1.0),
     "polylog at 0": _from_coefficients(power_series(lambda k, order: 1 / arb(k + 1) ** order)),
     "polylog at 1": _from_coefficients(power_series(_polylog_at_one)),
+    "ei at 0": _from_coefficients(power_series(lambda k, _: 1 / arb((k + 1) * math.factorial(k + 1)))),
     "besselj": _bessel(arb.bessel_j),
     "bessely": _bessel(arb.bessel_y),
     "besseli scaled": _laplace(

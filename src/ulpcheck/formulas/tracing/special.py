@@ -145,6 +145,12 @@ def _upper_gamma(s: Node, x: Node) -> Node:
     return exp(-x) * node("hyperu", x, 1 - s, 1 - s)
 
 
+def _exponential_integral(x: Node) -> Node:
+    """Near zero by 6.6.1."""
+    near_zero = EULER + log(abs(x)) + x * node("ei at 0", x, _ZERO)
+    return prefer(-1 - x, -_upper_gamma(_ZERO, -x), prefer(Fraction(1, 16) - x * x, near_zero, node("ei", x)))
+
+
 def _incomplete_gamma(z: Node, a: Node = _ZERO, b: Node | None = None, regularized: Node = _ZERO) -> Node:
     def lower(x: Node) -> Node:
         return prefer(x - 4, _gamma(z) - _upper_gamma(z, x), power(x, z) / z * node("hyp1f1", -x, z, z + 1))
@@ -216,7 +222,7 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "altzeta": lambda s: (1 - power(_TWO, 1 - s)) * node("zeta", s),
     "e1": lambda x: where(x, NEGATIVE, NONREAL, _upper_gamma(_ZERO, x)),
     "expint": lambda n, x: power(x, n - 1) * _upper_gamma(1 - n, x),
-    "ei": lambda x: prefer(-1 - x, -_upper_gamma(_ZERO, -x), node("ei", x)), "li": lambda x: node("ei", log(x)),
+    "ei": _exponential_integral, "li": lambda x: node("ei", log(x)),
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
     **{op: partial(_primitive, op) for op in ("erfinv", "erfi", "si", "shi", "fresnels", "fresnelc")},
     **{op: partial(_primitive, op) for op in ("airyai", "airybi")},
