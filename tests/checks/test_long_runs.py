@@ -16,6 +16,7 @@ import pytest
 from support import need, ulpcheck
 
 from ulpcheck import check
+from ulpcheck.checks.sweep import listing
 from ulpcheck.checks.sweep.run import Sweep
 from ulpcheck.numbers.formats import F32
 from ulpcheck.support.errors import Interrupted
@@ -265,7 +266,7 @@ def test_a_comparison_on_dask_finds_what_a_local_one_does(folder, tmp_path):
 
 @pytest.mark.parametrize("step", [(Sweep, "record"), (Inline, "close")], ids=["recording", "closing"])
 def test_an_interruption_after_the_last_task_loses_nothing(step, monkeypatch):
-    options = {"samples": 1000, "jobs": 1}
+    options = {"samples": 1000, "jobs": 1, "max_ulp": 0.5}
     whole, finish = check("expf", **options), getattr(*step)
 
     def interrupted_once(*given):
@@ -278,3 +279,18 @@ def test_an_interruption_after_the_last_task_loses_nothing(step, monkeypatch):
         check("expf", **options)
     kept = interruption.value.result
     assert (kept.coverage.inputs, kept.worst, kept.notes) == (whole.coverage.inputs, whole.worst, whole.notes)
+    assert step[1] == "record" or (kept.verdict, kept.coverage.interrupted) == ("fail", False)
+
+
+def test_an_interrupted_csv_is_not_begun_again(tmp_path, monkeypatch):
+    begun = []
+
+    def interrupted(*given):
+        begun.append(given)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(listing, "write_csv", interrupted)
+    with pytest.raises(Interrupted) as interruption:
+        check("expf", samples=1000, jobs=1, csv=tmp_path / "errors.csv")
+    assert len(begun) == 1
+    assert "The CSV may lack rows" in interruption.value.result.notes[-1]

@@ -6,6 +6,7 @@ import pytest
 from planted import figures, planted, run, via_float64
 
 import ulpcheck
+from ulpcheck.emulation import Claim, SpecialCase
 from ulpcheck.kernels import recipe
 from ulpcheck.numbers.formats import F32
 from ulpcheck.routines import ROUTINES
@@ -170,3 +171,13 @@ def test_one_wrong_case_among_the_many_of_a_name_is_shown(wrong):
     result = run(planted("tan", with_faults(via_float64(np.tan), {wrong: 1}), claim=claim), samples=1000)
     failed = [(each.name, each.input) for each in result.special_cases if not each.ok]
     assert failed == [("tan(x) is x for |x| < 2^-12", F32.hex(wrong))]
+
+
+def test_infinity_in_a_later_case_of_a_name_does_not_pass_for_saturation():
+    def saturating(bits):
+        results = via_float64(np.exp)(bits)
+        return results - ((results == 0x7F800000) & (bits != F32.encode(200)))
+
+    claim = Claim(cases=tuple(SpecialCase("large", (x,), np.inf) for x in (100.0, 200.0)))
+    result = run(planted("exp", saturating, claim=claim), samples=1000, overflow="saturate", range=[1, 300])
+    assert [each.input for each in result.special_cases if not each.ok] == [F32.hex(F32.encode(200))]

@@ -189,7 +189,7 @@ class _Loop(Generic[Part, Record]):
         return self._check.record(timing, notes, interrupted)
 
     def run(self) -> Record:
-        started, workers = time.perf_counter(), 1
+        started, workers, record = time.perf_counter(), 1, None
         try:
             with executor_for(self._check) as executor:
                 workers = executor.workers
@@ -200,10 +200,12 @@ class _Loop(Generic[Part, Record]):
                     self._save()
                 self._check.conclude(executor)
                 executor.dismiss()  # A worker takes a tenth of a second to let go of a GPU or a large library.
-                with uninterrupted():
-                    return self._record(time.perf_counter() - started, workers, interrupted=False)
+                record = self._record(time.perf_counter() - started, workers, interrupted=False)
         except KeyboardInterrupt:
-            raise Interrupted(self._record(time.perf_counter() - started, workers, interrupted=True)) from None
+            if record is None:
+                record = self._record(time.perf_counter() - started, workers, interrupted=True)
+            raise Interrupted(record) from None
+        return record
 
 
 def carry_out(check: Check[Any, Record], progress: Progress | None = None) -> Record:

@@ -102,10 +102,11 @@ def _results_in_vectors(caller: Caller, place: int, arguments: Patterns) -> dict
 
 def _is_plainly_met(rules: Rules, caller: Caller, case: SpecialCase, arguments: Patterns) -> bool:
     """It needs no judge. A routine's own claim may list hundreds of cases under one name."""
-    format, expected = rules.result_format, case.expected
+    format, expected = rules.result, case.expected
     if caller.target.takes_vectors or not isinstance(rules.output, RealOutput) or not expected:
         return False
-    is_due = format.decode(caller.alone(arguments)[rules.place]) == expected
+    result = caller.alone(arguments)[rules.place]
+    is_due = format.decode(result) == expected and result == format.encode(expected, rules.rounding, rules.overflow)
     return is_due and (case.status is None or caller.observe(arguments).status in (None, case.status))
 
 

@@ -31,7 +31,7 @@ class Sweep(Check[RunTally, Result]):
     """The mixed-lane pass is kept apart from what was found, since every shard and every resumption has its own."""
 
     job: Job[Any, tuple[RunTally, Any]] = do_task
-    _workers = 1
+    _workers, _began_csv = 1, False
     sample: Result | None = None  # Where the means come from, if not from its own inputs.
 
     def __init__(self, plan: Plan) -> None:
@@ -107,7 +107,10 @@ class Sweep(Check[RunTally, Result]):
         result.partial = None if interrupted else shard_of(self, mixed=self.mixed.to_dict())
         fill_in(result, self.found.with_mixed(self.mixed), self.inputs.formats, self.sample)
         result.notes = list(dict.fromkeys(result.notes + notes))  # An interruption may ask for a second record.
-        if self.options.csv:
+        if self._began_csv:  # A stream would get its rows twice.
+            result.notes.append("The CSV may lack rows: the run was interrupted as it was written.")
+        elif self.options.csv:
+            self._began_csv = True
             try:
                 listing.write_csv(self.plan, result, self.found.listed)
             except UsageError as error:  # The result is worth more.
