@@ -92,4 +92,6 @@ def test_a_piece_does_not_depend_on_what_was_asked_before():
 def test_sampled_models_stay_out_of_the_shared_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path / "shared"))
     screen_for(rules_of("exp(x) + 0 * hash(x)"), tmp_path / "scratch", sampling=True).partition(Listed(around(1.5)))
-    assert [path.name for path in tmp_path.iterdir()] == ["scratch"]
+    assert any((tmp_path / "scratch").glob("*/*"))
+    # The first use of any cache in a process keeps a digest of ulpcheck's own source there.
+    assert {path.name for path in tmp_path.glob("shared/*")} <= {"source", "lock"}
