@@ -294,3 +294,16 @@ def test_an_interrupted_csv_is_not_begun_again(tmp_path, monkeypatch):
         check("expf", samples=1000, jobs=1, csv=tmp_path / "errors.csv")
     assert len(begun) == 1
     assert "The CSV may lack rows" in interruption.value.result.notes[-1]
+
+
+def test_a_command_that_is_interrupted_as_it_ends_gives_its_verdict_and_exits_130():
+    script = """
+import signal
+from ulpcheck.cli import main
+from ulpcheck.workers.executor import Inline
+Inline.close = lambda self: signal.raise_signal(signal.SIGINT)
+main()
+"""
+    arguments = ["run", "expf", "--samples", "1000", "--jobs", "1", "--json", "-"]
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, timeout=120)
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (130, "pass")

@@ -46,11 +46,11 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
 
     try:
         with progress_bar(Path(target).name) as progress:
-            result = run(target, options, progress)
+            result, interrupted = run(target, options, progress), False
     except Interrupted as interruption:
         if interruption.result is None:
             raise
-        result = interruption.result
+        result, interrupted = interruption.result, True
     if resumed := result.timing.get("resumed_inputs"):
         with aside():
             click.echo(f"ulpcheck: {resumed:,.0f} inputs were taken from the checkpoint", err=True)
@@ -58,4 +58,4 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
     for note in result.notes:
         if note.startswith(CSV_FAILED):
             raise UsageError(note)
-    sys.exit(exit_code(result))
+    sys.exit(130 if interrupted else exit_code(result))
