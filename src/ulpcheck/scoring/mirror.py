@@ -13,10 +13,10 @@ from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.audit import require_same_counts
 from ulpcheck.scoring.lanes import Evaluated, Layout
 from ulpcheck.scoring.scorer import Scorer
-from ulpcheck.scoring.summary import COLUMN, MEASURES, Summary
+from ulpcheck.scoring.summary import COLUMN, HIGHS, LOWS, MEASURES, Summary
 
 _SIGNED_X = re.compile(r"(?<!abs\()\bx\b|\bx\b(?!\))")  # Anywhere but in abs(x).
-_LOWS, _HIGHS, _SUMS = ([COLUMN[f"{part} {measure}"] for measure in MEASURES] for part in ("low", "high", "sum"))
+_SUMS = [COLUMN[f"sum {measure}"] for measure in MEASURES]
 _PATIENCE = 3  # It stops trying once so many more batches have differed than have not.
 
 
@@ -37,7 +37,7 @@ def parity_of_verdicts(rules: Rules) -> int:
 
 def _negated(summary: Summary) -> Summary:
     negated = summary.copy()
-    negated[:, _LOWS + _HIGHS + _SUMS] = 0.0 - summary[:, _HIGHS + _LOWS + _SUMS]
+    negated[:, LOWS + HIGHS + _SUMS] = 0.0 - summary[:, HIGHS + LOWS + _SUMS]
     return negated
 
 

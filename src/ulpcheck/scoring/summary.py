@@ -31,6 +31,7 @@ _SIGNED = {"least": ["low"], "greatest": ["high"], "sum": ["sum", "outward", "sq
 TOTALS = dict.fromkeys(COUNTS, Total("sum")) | {name: Total(kind) for name, kind in _EXTREMES.items()}
 TOTALS |= {f"{name} {each}": Total(kind, f64) for kind in _SIGNED for name in _SIGNED[kind] for each in MEASURES}
 COLUMN = {name: column for column, name in enumerate(TOTALS)}
+LOWS, HIGHS = ([COLUMN[f"{end} {measure}"] for measure in MEASURES] for end in ("low", "high"))
 POSITIONS = slice(COLUMN["peak over"] + 1, len(COUNTS) + len(_EXTREMES))
 _LOCATED = [COLUMN[kind] for kind in FINDING_FLAGS] * 2  # For each of `POSITIONS`, the count that it belongs to.
 NEUTRAL_LINE = np.array([total.neutral for total in TOTALS.values()], np.float64)

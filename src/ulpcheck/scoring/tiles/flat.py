@@ -20,7 +20,7 @@ from ulpcheck.kernels.ops import where
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.numbers.arrays import Bits
 from ulpcheck.scoring.lanes import Indices, Lanes
-from ulpcheck.scoring.summary import COLUMN, COUNTS, MEASURES, TOTALS, Summary
+from ulpcheck.scoring.summary import COLUMN, COUNTS, HIGHS, LOWS, TOTALS, Summary
 from ulpcheck.scoring.tiles.programs import begin_tile_lanes
 
 OFFSETS = ("least offset", "greatest offset")
@@ -31,7 +31,6 @@ _IN_A_SEGMENT, _IN_A_STRETCH = 2.0**-6, 2.0**-19
 _NEGLIGIBLE = 2.0**-19  # In ULPs.
 _IS_SUM = np.array([total.kind == "sum" for total in TOTALS.values()])
 _FIRSTS, _LASTS = ([column for name, column in COLUMN.items() if name.startswith(end)] for end in ("first", "last"))
-_LOWS, _HIGHS = ([COLUMN[f"{end} {measure}"] for measure in MEASURES] for end in ("low", "high"))
 
 
 def offset_program(rules: Rules, step: int) -> Program:
@@ -102,7 +101,7 @@ class EvenSegments:
 def _holds_throughout(sampled: Lanes, lines: Summary, variation: float) -> NDArray[np.bool_]:
     linear = sampled.results[::_SAMPLED] >> 23 == sampled.results[_SAMPLED - 1 :: _SAMPLED] >> 23
     agree = ~(lines[:, : len(COUNTS)].astype(np.uint8) % _SAMPLED).any(axis=1) & (lines[:, COLUMN["undecided"]] == 0)
-    lows, highs = lines[:, _LOWS], lines[:, _HIGHS]
+    lows, highs = lines[:, LOWS], lines[:, HIGHS]
     steady = (highs - lows <= variation * np.minimum(abs(lows), abs(highs))).all(axis=1) | (lows[:, 0] > highs[:, 0])
     steady |= np.maximum(-lows[:, 0], highs[:, 0]) <= _NEGLIGIBLE
     holds: NDArray[np.bool_] = linear & agree & steady

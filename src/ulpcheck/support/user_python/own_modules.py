@@ -29,8 +29,8 @@ def is_own(name: str, file: str) -> bool:
 
 def has_own_extension() -> bool:
     """Whether this process has imported compiled code of the user's, which it cannot import a second time."""
-    files = ((name, file_of(module)) for name, module in list(sys.modules.items()))
-    return any(file.endswith(".so") and not name.startswith(_CHECKERS) and is_own(name, file) for name, file in files)
+    files = ((name, file_of(module)) for name, module in list(sys.modules.items()) if not name.startswith(_CHECKERS))
+    return any(file.endswith(".so") and is_own(name, file) for name, file in files)
 
 
 def replaceable(modules: Mapping[str, ModuleType]) -> dict[str, ModuleType]:
