@@ -14,7 +14,6 @@ from ulpcheck.checks.python_options import plain_options
 from ulpcheck.checks.sweep.run import Sweep, dependencies_of
 from ulpcheck.checks.sweep.shrink import can_shrink, sweep_within_budget
 from ulpcheck.numbers.formats import Format
-from ulpcheck.records.difference import Difference
 from ulpcheck.records.result import Result
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.host_state import checker_state
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from ulpcheck.checks.explain import Explanation, Replay
     from ulpcheck.checks.parting import Parting
     from ulpcheck.checks.write_inputs import Written
+    from ulpcheck.records.difference import Difference
 
 TargetLike = str | Callable[..., Any]
 
@@ -183,7 +183,7 @@ def explain_parting(target: TargetLike, sides: Sequence[Options], numerals: Sequ
 
 def diff(
     targets: Sequence[TargetLike], sides: Sequence[Options], labels: Sequence[str], progress: Progress | None = None
-) -> Difference:
+) -> "Difference":
     """Compares the bits of two targets. Each has its own options, and a label for the record."""
     from ulpcheck.checks.diff import Comparison
 
@@ -191,13 +191,13 @@ def diff(
         return carry_out(Comparison(list(map(resolve, targets, sides)), sides, labels), progress)
 
 
-def merge(shards: Sequence[tuple[str, Result | Difference]], require_proof: bool = False) -> Result | Difference:
+def merge(shards: "Sequence[tuple[str, Result | Difference]]", require_proof: bool = False) -> "Result | Difference":
     """Joins the shards of one run or one comparison. Each comes with its name, for messages."""
     from ulpcheck.checks.diff import merge_differences
     from ulpcheck.checks.sweep.merge import merge_results
 
     results = [(name, each) for name, each in shards if isinstance(each, Result)]
-    differences = [(name, each) for name, each in shards if isinstance(each, Difference)]
+    differences = [(name, each) for name, each in shards if not isinstance(each, Result)]
     if results and differences:
         raise UsageError(f"{results[0][0]} is a shard of a run, and {differences[0][0]} one of a diff")
     return merge_results(results, require_proof) if results else merge_differences(differences)

@@ -68,7 +68,7 @@ def test_each_task_is_in_one_job_and_every_worker_has_some(options, workers):
     tasks = list(range(plan.inputs.task_count))
     grouped = list(jobs.in_jobs(plan, tasks, workers))
     assert [task for job in grouped for task in job] == tasks
-    assert len(grouped) >= min(2 * workers, len(tasks))
+    assert len(grouped) >= min(2 * workers - 1, len(tasks))
 
 
 def test_a_small_run_with_a_checkpoint_goes_task_by_task(tmp_path):

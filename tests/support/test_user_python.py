@@ -46,6 +46,6 @@ def test_a_run_without_users_python_imports_nothing_that_loads_it(target):
     command = [sys.executable, "-X", "importtime", "-m", "ulpcheck", "run", target, "--range", "1", "1.001"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "ulpcheck.support.isolation" in imported
+    assert "ulpcheck.functions.reference" in imported
     loading = {"ulpcheck.support.user_python.importing", "ulpcheck.support.user_python.digests", "pickletools"}
     assert not imported & (loading | {"cloudpickle"} if sys.platform == "linux" else loading)  # Others cannot fork.

@@ -1,23 +1,16 @@
-"""Turns a run's options into its set of inputs."""
+"""Turns a run's options into its set of inputs. Each kind of set is imported only for a run that has it."""
 
 import math
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from ulpcheck.checks.options import Options
-from ulpcheck.inputs.all_tuples import AllTuples
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.batch import BATCH_SIZE
-from ulpcheck.inputs.distributed import Distributed
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.inputs.extent import Extent, extent_of, within
 from ulpcheck.inputs.given import Given, distinct
-from ulpcheck.inputs.hard.one_argument import hard_inputs
-from ulpcheck.inputs.hard.several_arguments import hard_tuples
-from ulpcheck.inputs.joint_sample import JointSample
 from ulpcheck.inputs.regions import Regions
-from ulpcheck.inputs.sample import Sample
-from ulpcheck.inputs.search_seeds import SearchInputs
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, columns_of, joined
 from ulpcheck.numbers.signature import Signature, spell_formats
@@ -46,8 +39,12 @@ def hard_cases(rules: Sequence[Rules]) -> Columns:
     """Those of every output."""
     formats, parts = rules[0].arguments, list[Columns]()
     if len(formats) == 1:
+        from ulpcheck.inputs.hard.one_argument import hard_inputs
+
         parts = [(hard_inputs(each.output, formats[0], each.result_format),) for each in rules]
     else:
+        from ulpcheck.inputs.hard.several_arguments import hard_tuples
+
         parts = [hard_tuples(each.input_kind, formats, each.scale) for each in rules]
     return parts[0] if len(parts) == 1 else distinct(joined(*parts), Regions(formats))
 
@@ -56,6 +53,8 @@ def _everything(rules: Sequence[Rules], extents: Sequence[Extent]) -> InputSet:
     if (size := math.prod(extent.size for extent in extents)) > MAX_EXHAUSTIVE:
         raise UsageError(f"--exhaustive would be {size:.3g} inputs; narrow the --range, or use --search")
     if len(extents) > 1:
+        from ulpcheck.inputs.all_tuples import AllTuples
+
         return AllTuples(extents)
     # Each further output reads a batch again, so then the smaller ones that stay in the cache are faster.
     return Exhaustive(extents[0]) if len(rules) == 1 else Exhaustive(extents[0], batch_size=BATCH_SIZE)
@@ -65,11 +64,14 @@ def _sample(rules: Sequence[Rules], extents: Sequence[Extent], count: int, seed:
     if count >= math.prod(extent.size for extent in extents):
         return _everything(rules, extents)
     hard = hard_cases(rules)
-    sample = (
-        Sample(extents[0], count, seed, joined(hard, *extra)[0])
-        if len(extents) == 1
-        else JointSample(extents, rules[0].input_kind, rules[0].scale, count, seed, joined(hard, *extra))
-    )
+    if len(extents) == 1:
+        from ulpcheck.inputs.sample import Sample
+
+        sample: InputSet = Sample(extents[0], count, seed, joined(hard, *extra)[0])
+    else:
+        from ulpcheck.inputs.joint_sample import JointSample
+
+        sample = JointSample(extents, rules[0].input_kind, rules[0].scale, count, seed, joined(hard, *extra))
     # With other hard inputs, as a later release may have, it is another set, and no baseline takes it for a change.
     sample.identity = digest(sample.identity, *(column.tobytes() for column in hard))[:16]
     return sample
@@ -161,7 +163,14 @@ def _input_set(
     included: Columns,
     special: Columns,
 ) -> InputSet:
+    def distributed(count: int) -> InputSet:
+        from ulpcheck.inputs.distributed import Distributed
+
+        return Distributed(extents, options.distribution, count, options.seed, included)
+
     if options.search or options.rounds:
+        from ulpcheck.inputs.search_seeds import SearchInputs
+
         if options.shard:
             raise UsageError(
                 "a search cannot be cut into shards, as each round needs all of the one before; "
@@ -170,13 +179,13 @@ def _input_set(
         if options.distribution == "binades":
             sample = _sample(rules, extents, _SEED_SAMPLES[len(extents) > 1], options.seed)
         else:
-            sample = Distributed(extents, options.distribution, _SEED_SAMPLES[len(extents) > 1], options.seed, included)
+            sample = distributed(_SEED_SAMPLES[len(extents) > 1])
         return SearchInputs(rules, sample, options.seed, listed, joined(included, special))
     if options.inputs:
         return Given(extents, listed, included, options.inputs, repeats=options.distribution == "listed")
     count = sample_size(options, rules[0])
     if options.distribution != "binades":
-        return Distributed(extents, options.distribution, count, options.seed, included)
+        return distributed(count)
     if options.exhaustive:
         return _everything(rules, extents)
     return _sample(rules, extents, count, options.seed, special, included)

@@ -17,7 +17,7 @@ from ulpcheck.targets.base import Target
 from ulpcheck.targets.python.complex_values import complex_dtype, in_pairs, joined
 from ulpcheck.workers.caller import Callers
 from ulpcheck.workers.executor import Executor
-from ulpcheck.workers.pool import local_executor
+from ulpcheck.workers.local import local_executor
 
 
 def _typed(given: Any, dtype: np.dtype[Any]) -> NDArray[Any]:

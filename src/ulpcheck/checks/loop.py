@@ -18,8 +18,8 @@ from ulpcheck.support.errors import IncompleteError, Interrupted, UsageError
 from ulpcheck.support.signals import uninterrupted
 from ulpcheck.tally.loaded_code import LoadedCode, disagreement
 from ulpcheck.targets.base import Target
-from ulpcheck.workers.executor import Executor, Job, Setup
-from ulpcheck.workers.pool import WorkerLost, local_executor
+from ulpcheck.workers.executor import Executor, Job, Setup, WorkerLost
+from ulpcheck.workers.local import local_executor
 
 Progress = Callable[[int, int], None]  # Work done, and work planned.
 

@@ -4,17 +4,18 @@ import contextlib
 import ctypes
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from ulpcheck.checks.options import Options
 from ulpcheck.functions.reference import describe_reference
 from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.support.fpenv import caller_flushes
 from ulpcheck.support.host_state import checker_state
-from ulpcheck.support.isolation import Answer, Report, isolated
 from ulpcheck.support.user_python.own_modules import has_own_extension
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.registry import parse_spelling, resolve, runs_on_gpu
+
+Answer = TypeVar("Answer")
 
 
 def _caller_holds_native_code(target: object) -> bool:
@@ -46,8 +47,8 @@ def _preload(target: object, options: Options) -> Preload | None:
 def with_target(
     target: str | Callable[..., Any] | Target,
     options: Options,
-    work: Callable[[Target, Report], Answer],
-    report: Report | None = None,
+    work: Callable[[Target, Callable[..., None]], Answer],
+    report: Callable[..., None] | None = None,
 ) -> Answer:
     """Does `work` on the resolved target, with none of the caller's state. A reference is never run in this process."""
     with checker_state():
@@ -56,7 +57,7 @@ def with_target(
         if not isinstance(target, Target) and not (isinstance(target, str) and options.reference):
             target = resolve(target, options)  # A callable exists only here.
 
-        def resolved_work(report: Report) -> Answer:
+        def resolved_work(report: Callable[..., None]) -> Answer:
             return work(target if isinstance(target, Target) else resolve(target, options), report)
 
         if options.reference:
@@ -65,4 +66,6 @@ def with_target(
             who = f"the check of {target.name}"
         else:
             return resolved_work(report or (lambda *progress: None))
+        from ulpcheck.support.isolation import isolated
+
         return isolated(who, resolved_work, report, fresh, _preload(target, options))

@@ -7,7 +7,6 @@ import numpy as np
 from ulpcheck.checks.options import RangedLimit
 from ulpcheck.inputs.base import InputSet
 from ulpcheck.inputs.extent import Extent, extent_of
-from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns, picked
 from ulpcheck.support.errors import UsageError
@@ -29,6 +28,8 @@ def _enter(arguments: Columns, extents: list[Extent]) -> bool:
 
 def _certain(inputs: InputSet) -> Iterator[Columns]:
     """The inputs that are sure to be run. A few probes come first, as they settle all but narrow ranges."""
+    from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
+
     if isinstance(inputs, SearchInputs):
         # The user's own inputs, and half of the first round, come from the seeds.
         yield picked(inputs.seeds.inputs, slice(inputs.seeds.given + SMALLEST_ROUND // 2))

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from ulpcheck.cli.outputs import fill_closed_streams
-from ulpcheck.cli.quick_start import start_quickly
+from ulpcheck.cli.quick_start import start_quickly, with_roomy_stack
 from ulpcheck.support.errors import UlpcheckError, UsageError, unknown
 from ulpcheck.support.fpenv import reset_environment
 from ulpcheck.support.signals import interrupt_on_stop_signals
@@ -78,6 +78,7 @@ def _stop(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
+@with_roomy_stack
 def main() -> NoReturn:
     reset_environment()  # A preloaded library may have changed it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool is never used, and takes long to start.

@@ -42,11 +42,11 @@ def _shape(function: "Function") -> str:
 
 
 def _functions(out: "StyledText") -> None:
-    from ulpcheck.functions import FAMILIES, FORMULAS, SYNONYMS
+    from ulpcheck.functions import FAMILIES, FORMULAS, FUNCTIONS, SYNONYMS
 
     for title, family in FAMILIES.items():
         by_shape: dict[str, list[str]] = {}
-        for function in sorted(family, key=lambda each: (len(each.outputs), each.arity)):
+        for function in sorted(map(FUNCTIONS.__getitem__, family), key=lambda each: (len(each.outputs), each.arity)):
             formula = FORMULAS.get(function.name)
             own = ",".join([*formula.needs, *formula.defaults]) if formula else ""
             by_shape.setdefault(_shape(function), []).append(function.name + f" [{own}]" * bool(own))

@@ -110,12 +110,13 @@ class Outputs:
 
 
 def deliver(record: "Result | Difference", json_path: str | None, reports: Sequence[str]) -> None:
-    from ulpcheck.records.difference import Difference
-    from ulpcheck.reports.terminal.difference import print_difference
+    from ulpcheck.records.result import Result
     from ulpcheck.reports.terminal.result import print_result
 
     with Outputs(json_path) as outputs:
-        if isinstance(record, Difference):
+        if not isinstance(record, Result):
+            from ulpcheck.reports.terminal.difference import print_difference
+
             outputs.show(lambda file: print_difference(record, file))
             outputs.write_json(record.to_json)
             return

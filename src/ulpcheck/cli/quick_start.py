@@ -5,13 +5,15 @@ import dataclasses
 import gc
 import marshal
 import sys
+from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
 from ulpcheck.support.cache import read, write
 from ulpcheck.support.fpenv import ProtectedImports
 from ulpcheck.support.version import __version__
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 _KEY = f"{__version__} {sys.version} {sys.flags.optimize}"
 
 
@@ -33,6 +35,15 @@ class _DataclassMethods:
     def save(self) -> None:
         if len(self._code) > self._stored:
             write("methods", _KEY, marshal.dumps(self._code))
+
+
+def with_roomy_stack(function: Function) -> Function:
+    """Python maps a new block for its frames whenever calls nest past the last one's end, and unmaps it on return.
+
+    A start does that over a thousand times. A frame that is too large for a usual block gets one with room to spare.
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=1 << 15)
+    return function
 
 
 def start_quickly() -> None:

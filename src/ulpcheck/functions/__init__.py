@@ -1,6 +1,6 @@
 """The catalogue of functions: each one's definition, domain, range, monotonic stretches and special cases."""
 
-from functools import cache
+from functools import cache, partial
 
 from ulpcheck.functions import (
     activations,
@@ -23,6 +23,7 @@ from ulpcheck.numbers.formats import Rounding
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.description import name_constant
 from ulpcheck.support.errors import UsageError, unknown
+from ulpcheck.support.lazy_mapping import LazyMapping
 
 _MODULES = {
     "Circular": trigonometric, "Exponentials, logarithms and roots": elementary, "Error, gamma and Bessel": higher,
@@ -32,22 +33,27 @@ _MODULES = {
 }  # fmt: skip
 
 
+def _named(output: Output) -> Output:
+    for each in (output, *output.in_mode.values()):
+        name_constant(each, each.key or f"operator {each.name}")
+    return output
+
+
 def _as_function(entry: Function | Output | Operator) -> Function:
     """A function of one result may be listed as just its output, or as just its formula."""
-    return (
-        entry.function()
-        if isinstance(entry, Operator)
-        else entry
-        if isinstance(entry, Function)
-        else Function.of(entry)
-    )
+    if not isinstance(entry, Function):
+        entry = entry.function() if isinstance(entry, Operator) else Function.of(entry)
+    for output in entry.outputs:
+        _named(output)
+    return entry
 
 
-FAMILIES = {title: list(map(_as_function, module.ALL)) for title, module in _MODULES.items()}
-OPERATORS = {each.name: each for module in _MODULES.values() for each in module.ALL if isinstance(each, Operator)}
+_ENTRIES = [entry for module in _MODULES.values() for entry in module.ALL]
+FAMILIES = {title: [entry.name for entry in module.ALL] for title, module in _MODULES.items()}
+OPERATORS = {each.name: each for each in _ENTRIES if isinstance(each, Operator)}
 # Whatever has parameters, or is differentiated as a plain formula.
 FORMULAS = OPERATORS | {each.name: each for each in (*activations.FORMULAS, *array_arithmetic.FORMULAS)}
-FUNCTIONS: dict[str, Function] = {each.name: each for family in FAMILIES.values() for each in family}
+FUNCTIONS = LazyMapping({each.name: partial(_as_function, each) for each in _ENTRIES})
 # The standards' other names for them. Some differ in the type of an argument or of the result.
 SYNONYMS = {
     "logp1": "log1p", "pow10": "exp10", "roundeven": "rint", "scalbn": "ldexp", "scalbln": "ldexp", "drem": "remainder",
@@ -56,16 +62,10 @@ SYNONYMS = {
 }  # fmt: skip
 _ON_COMPLEX = {"fabs": "cabs"}  # Any other takes a "c" before its name.
 
-
-def _named(output: Output) -> Output:
-    for each in (output, *output.in_mode.values()):
-        name_constant(each, each.key or f"operator {each.name}")
-    return output
-
-
-for _function in FUNCTIONS.values():
-    for _output in _function.outputs:
-        _named(_output)
+# An output may be used without its function, as another's part. An operator's is not made until then.
+for _entry in _ENTRIES:
+    if not isinstance(_entry, Operator):
+        _as_function(_entry)
 
 
 def find_function(name: str) -> Function:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ulpcheck.functions.function import Function
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.description import parts_of
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import read_text
-from ulpcheck.support.isolation import isolated
 from ulpcheck.support.parameters import Parameters, settings_of
 
+Found = TypeVar("Found")
 _MAX_BYTES = 16 << 20
 
 
@@ -38,10 +38,15 @@ class Reference:
             raise UsageError(f"--reference takes FILE.py:NAME, not {spelling!r}")
         return Reference(str(Path(path).absolute()), name, read_text(path, "reference", _MAX_BYTES))
 
+    def _in_a_child(self, find: Callable[[object], Found]) -> Found:
+        from ulpcheck.support.isolation import isolated
+
+        return isolated(describe_reference(f"{self.path}:{self.name}"), find)
+
     @property
     def usual(self) -> Signature:
         """Found in a child process, since the user's code must run to tell."""
-        return isolated(describe_reference(f"{self.path}:{self.name}"), lambda _: function_of(self).usual)
+        return self._in_a_child(lambda _: function_of(self).usual)
 
     @property
     def keywords(self) -> list[str]:
@@ -53,7 +58,7 @@ class Reference:
 
             return keywords_of(ReferenceFile(self.path, self.name, self.source).definition)
 
-        return isolated(describe_reference(f"{self.path}:{self.name}"), find)
+        return self._in_a_child(find)
 
 
 class _Loaded(NamedTuple):

@@ -41,13 +41,14 @@ def value_table(format: Format) -> NDArray[np.float64]:
     bits = np.arange(1 << format.storage_bits, dtype=bits_dtype(format))
     if isinstance(format, IntegerFormat):
         return values_of(bits, format)
-    magnitude = bits.astype(np.int32) & format.magnitude_mask
-    field, mantissa = np.divmod(magnitude, 1 << format.mantissa_bits)
-    normal = (field != 0) | (not format.has_zero)
-    exponent = np.where(normal, field - format.bias, format.emin) - format.mantissa_bits
-    sizes = np.ldexp(mantissa + normal * 2.0**format.mantissa_bits, exponent)
-    sizes[magnitude > format.max_bits] = np.inf
-    return np.where(are_nan(bits, format), np.nan, np.where(bits & format.sign_bit, -sizes, sizes))
+    fields, steps = np.arange(1 << format.exponent_bits)[:, None], 1 << format.mantissa_bits
+    normal = (fields != 0) | (not format.has_zero)
+    units = np.ldexp(1.0, np.where(normal, fields - format.bias, format.emin) - format.mantissa_bits)
+    sizes = ((np.arange(steps, dtype=np.float64) + normal * steps) * units).ravel()
+    sizes[format.max_bits + 1 :] = np.inf
+    values = np.resize(np.append(sizes, -sizes) if format.signed else sizes, len(bits))
+    values[are_nan(bits, format)] = np.nan
+    return values
 
 
 def values_of(bits: Bits, format: Format) -> NDArray[np.float64]:

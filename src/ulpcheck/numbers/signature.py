@@ -13,6 +13,16 @@ MAX_ARGUMENTS = len(ARGUMENT_NAMES)
 
 Patterns = tuple[int, ...]  # One input: a bit pattern for each argument.
 Input = str | list[str]  # The same in hex, as it is stored: a list, unless there is only one argument.
+_PART_BITS = 64
+
+
+def joined_parts(results: Sequence[int]) -> int:
+    """A complex result as one pattern. A lone part stays as it is."""
+    return sum(bits << _PART_BITS * place for place, bits in enumerate(results))
+
+
+def split_parts(result: int) -> tuple[int, int]:
+    return result % (1 << _PART_BITS), result >> _PART_BITS
 
 
 def _value(format: Format, bits: int) -> float:

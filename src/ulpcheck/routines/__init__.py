@@ -1,10 +1,12 @@
 """The built-in routines: upstream sources reproduced bit for bit, faults included."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache, partial
 
 from ulpcheck.emulation import Routine
-from ulpcheck.numbers.formats import SCALE_FORMATS
+from ulpcheck.numbers.formats import SCALE_FORMATS, FloatFormat
 from ulpcheck.routines import ctz, exp, frexp, scale_format, tanf
+from ulpcheck.support.lazy_mapping import LazyMapping
 
 _SINGLE = (
     tanf.tanf, exp.expf, exp.exp, exp.expf16, frexp.frexpf, frexp.frexp, frexp.frexpf16,
@@ -12,25 +14,16 @@ _SINGLE = (
 )  # fmt: skip
 
 
-class _Routines(Mapping[str, Routine]):
-    """Those of a scale format are made on first use, as making them all would slow every start."""
-
-    def __init__(self) -> None:
-        self._made = {routine.name: routine for routine in _SINGLE}
-        self._formats = {f"{job}_{format.name}": format for format in SCALE_FORMATS for job in scale_format.JOBS}
-        self._names = [*self._made, *self._formats]
-
-    def __getitem__(self, name: str) -> Routine:
-        if name not in self._made:
-            for routine in scale_format.scale_routines(self._formats[name]):
-                self._made.setdefault(routine.name, routine)
-        return self._made[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
+@cache
+def _of_format(format: FloatFormat) -> dict[str, Routine]:
+    return {routine.name: routine for routine in scale_format.scale_routines(format)}
 
 
-ROUTINES: Mapping[str, Routine] = _Routines()
+def _scale_routine(job: str, format: FloatFormat) -> Routine:
+    return _of_format(format)[f"{job}_{format.name}"]
+
+
+ROUTINES: Mapping[str, Routine] = LazyMapping(
+    {routine.name: partial(lambda own: own, routine) for routine in _SINGLE}
+    | {f"{job}_{each.name}": partial(_scale_routine, job, each) for each in SCALE_FORMATS for job in scale_format.JOBS}
+)

@@ -16,7 +16,7 @@ from ulpcheck.judge.rules import Rules
 from ulpcheck.judge.signed_error import SignedError
 from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Columns
-from ulpcheck.numbers.signature import Patterns
+from ulpcheck.numbers.signature import Patterns, joined_parts, split_parts
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.from_balls import Given
@@ -26,16 +26,6 @@ from ulpcheck.scoring.scorer import Detail, Scorer
 from ulpcheck.screens.evaluator import BALL_REGISTERS, Enclosure, Evaluator
 
 _REMEMBERED, _REMEMBERED_CASES = 1 << 17, 256
-_PART_BITS = 64
-
-
-def joined_parts(results: Sequence[int]) -> int:
-    """A complex result as one pattern. A lone part stays as it is."""
-    return sum(bits << _PART_BITS * place for place, bits in enumerate(results))
-
-
-def _parts_of(result: int) -> tuple[int, int]:
-    return result % (1 << _PART_BITS), result >> _PART_BITS
 
 
 @dataclass(frozen=True)
@@ -150,7 +140,7 @@ class NormScorer(_FromStored):
         return self._only_kernel
 
     def _judged(self, arguments: Patterns, result: int) -> Judgement:
-        flags, error = judge_normwise(self.rules, arguments, _parts_of(result), self._judges)
+        flags, error = judge_normwise(self.rules, arguments, split_parts(result), self._judges)
         return Judgement(result, flags, error)
 
     def signed_error(self, arguments: Patterns, result: int) -> SignedError:
@@ -165,7 +155,7 @@ class NormScorer(_FromStored):
     def _new_case(self, arguments: Patterns, result: int) -> Case:
         judgement = self.judge(arguments, result)
         found = Normwise(judgement.flags, judgement.error)
-        return normwise_case(self.rules, arguments, _parts_of(result), found, self._judges)
+        return normwise_case(self.rules, arguments, split_parts(result), found, self._judges)
 
     def _excuse_flushed_arguments(self, detail: Detail) -> None:
         """Takes the best score that any choice of zeros for the subnormal arguments gives, as the judge does."""

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from platformdirs import user_cache_dir
-
 from ulpcheck.support.build_lock import turn
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import write_atomically
@@ -19,6 +17,8 @@ _SEAL_BYTES = 32
 @cache
 def _users_folder(*variables: str | None) -> str:
     """Asked once for each value of the environment variables that decide it."""
+    from platformdirs import user_cache_dir
+
     return user_cache_dir("ulpcheck")
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ulpcheck.functions import FUNCTIONS, OPERATORS, SYNONYMS, on_complex
+from ulpcheck.functions import FAMILIES, FUNCTIONS, OPERATORS, SYNONYMS, on_complex
 from ulpcheck.functions.variation import TORCH_SOFTPLUS
 from ulpcheck.numbers.formats import BF16, F16, F32, F64, Format
 from ulpcheck.support.errors import UsageError
@@ -96,7 +96,7 @@ _NEVER_JOINED = {
     "pown", "powr", "logb", "erfcx", "rcbrt", "rhypot", "fmod", "fabs", "fmin", "fmax", "fdim", "lrint", "lround",
     "jn", "yn", "sinc", "exp1", "expi", "expn", "logit", "i0e", "i1e", "k0", "k1", "k0e", "k1e",
 }  # fmt: skip
-_NEVER_JOINED |= {name for name, function in FUNCTIONS.items() if function.complex_arguments}
+_NEVER_JOINED |= set(FAMILIES["Complex"])
 _GLUED_PREFIX = re.compile(r"^(?:my|faster|fast|approx|naive|simd|vec)")
 _WORD = re.compile(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+")
 _C_SUFFIXES: dict[str, Format] = {"": F64, "f": F32, "f16": F16, "f32": F32, "f64": F64, "bf16": BF16}

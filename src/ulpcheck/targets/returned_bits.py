@@ -7,7 +7,6 @@ from functools import partial
 from ulpcheck.numbers.arrays import columns_of
 from ulpcheck.numbers.formats import FloatFormat, IntegerFormat
 from ulpcheck.support.errors import UlpcheckError
-from ulpcheck.support.isolation import isolated
 from ulpcheck.targets.base import Target
 from ulpcheck.targets.request import Request
 
@@ -30,6 +29,8 @@ def returns_bits(target: Target, request: Request) -> bool:
     if not (isinstance(taken, FloatFormat) and isinstance(given, IntegerFormat) and given.width >= taken.width):
         return False
     if (definition := request.definition(target.function)) and isinstance(definition.usual.results[0], FloatFormat):
+        from ulpcheck.support.isolation import isolated
+
         with suppress(UlpcheckError):  # The run will meet the same fault, and say more of it.
             return isolated(target.name, partial(_at_one, target)) % (1 << taken.width) == taken.encode(1) != 1
     return False

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
+from ulpcheck.support.errors import IncompleteError
 from ulpcheck.workers.last_call import LastCall
 
 Argument = TypeVar("Argument")
@@ -12,6 +13,10 @@ Answer = TypeVar("Answer")
 Job = Callable[[Any, Argument], Answer]
 # Makes a worker's state. It can be pickled, and the state has `callers`, one for each target.
 Setup = Callable[[LastCall | None], Any]
+
+
+class WorkerLost(IncompleteError):
+    """A worker ended while the target was not running, so the cause is not known."""
 
 
 def available_cores() -> int:

@@ -11,13 +11,12 @@ from operator import length_hint
 from typing import Any
 
 from ulpcheck.inputs.batch import Consecutive
-from ulpcheck.support.child_process import can_fork
 from ulpcheck.support.errors import IncompleteError, TargetFault
 from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.support.launcher import Launcher
 from ulpcheck.targets.base import Target
 from ulpcheck.workers.caller import CONSECUTIVE
-from ulpcheck.workers.executor import Answer, Argument, Executor, Inline, Job, Setup, available_cores
+from ulpcheck.workers.executor import Answer, Argument, Executor, Job, Setup, WorkerLost
 from ulpcheck.workers.last_call import CALL_SIZE, CALLING, IDLE, LOADING, Call
 from ulpcheck.workers.process import Worker, setup_for_workers
 
@@ -25,12 +24,7 @@ _POLL_SECONDS = 0.2
 _LOADING_ALLOWANCE = 3  # Times the timeout of a call.
 _PROBE_SECONDS = 2.0
 _PROBE_SIZES = (256, 1)
-_WORKERS_ON_A_GPU = 4  # Each takes about half a gigabyte of it.
 _SMALL_MESSAGE = 1 << 14  # Cannot fill the pipe, so it may be sent while the worker is busy.
-
-
-class WorkerLost(IncompleteError):
-    """A worker ended while the target was not running, so the cause is not known."""
 
 
 class _Lost(Exception):
@@ -240,16 +234,3 @@ class Pool(Executor):
             f"{target.name} {what} on a call of {_length(call):,} inputs "
             f"(offset {call.offset}, stride {call.stride or 1}), though on none of them alone: {listed}"
         )
-
-
-def local_executor(setup: Setup, targets: Sequence[Target], inputs: int, jobs: int | None, timeout: float) -> Executor:
-    """Processes for foreign code, and wherever there is enough work to pay for starting them."""
-    workers = 1 if inputs <= 1 << 12 else jobs or available_cores()
-    if any(target.uses_gpu for target in targets):
-        # One worker keeps a GPU busy in a sweep. A comparison, or scoring on the host, has work for its cores too.
-        workers = 1 if len(targets) == 1 and targets[0].gpu is not None else min(workers, jobs or _WORKERS_ON_A_GPU)
-    if not any(target.foreign for target in targets) and (workers == 1 or inputs <= 1 << (18 if can_fork() else 24)):
-        return Inline(setup)
-    # Two targets may want different settings of their libraries, so only what they agree on is preloaded.
-    preloads = {target.preload for target in targets}
-    return Pool(setup, targets, workers, timeout, preloads.pop() if len(preloads) == 1 else Preload())

@@ -56,7 +56,8 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     if plan.target.gpu is not None:
         return SHARED_BATCH_SIZE // inputs.task_size if isinstance(inputs, DrawnInputs) else 1
     if are_scored_together(plan):
-        return min(_SCORED_TOGETHER * inputs.task_count // inputs.size, tasks // (2 * workers + 1))
+        shares = 2 * workers + 1 if workers > 1 or plan.target.foreign else 1  # Its own code is never slow.
+        return min(_SCORED_TOGETHER * inputs.task_count // inputs.size, tasks // shares)
     # Single tasks come first, to raise the bars early, and last, so that the workers end together.
     return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
 

@@ -13,7 +13,6 @@ from ulpcheck.numbers.arrays import values_of
 from ulpcheck.numbers.formats import IntegerFormat
 from ulpcheck.numbers.signature import ARGUMENT_NAMES
 from ulpcheck.records.result import Result
-from ulpcheck.records.suite import as_suite
 from ulpcheck.scoring.scorer import Detail
 from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.support.files import write_atomically
@@ -57,6 +56,7 @@ def _rows_of_output(rules: Rules, detail: Detail, normwise: Sequence[Detail]) ->
 
 
 def write_csv(plan: Plan, result: Result, rows: Sequence[Row]) -> None:
+    from ulpcheck.records.suite import as_suite
     from ulpcheck.reports import table
 
     assert plan.options.csv

@@ -16,8 +16,8 @@ from ulpcheck.checks.sweep.jobs import in_jobs
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
 from ulpcheck.numbers.signals import FAULT_KINDS
+from ulpcheck.numbers.signature import joined_parts
 from ulpcheck.records.result import CSV_FAILED, Result
-from ulpcheck.scoring.complex_results import joined_parts
 from ulpcheck.support.errors import UsageError
 from ulpcheck.support.files import require_writable
 from ulpcheck.tally.bars import Bars

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -27,13 +27,10 @@ from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
-from ulpcheck.scoring.complex_results import NormScorer, PartScorer
-from ulpcheck.scoring.exceptions import ExceptionScorer, faults_of
 from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllResults
 from ulpcheck.scoring.mirror import Mirror, Mirrorable
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, Summary
-from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer, takes_tiles
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
 from ulpcheck.tally.finding_intervals import argument_width
@@ -43,6 +40,10 @@ from ulpcheck.tally.tally import RunTally, Tally
 from ulpcheck.workers.caller import Callers
 from ulpcheck.workers.last_call import LastCall
 from ulpcheck.workers.short_calls import evaluate_parts
+
+if TYPE_CHECKING:  # Most runs need none of these, and so start sooner.
+    from ulpcheck.scoring.exceptions import ExceptionScorer
+    from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer
 
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
 _NO_LANES = np.zeros(0, np.int64)
@@ -55,11 +56,14 @@ class OutputSession:
     def __init__(self, plan: Plan, rules: Rules, parts: Sequence[Scorer] = ()) -> None:
         self._plan, self.rules, self._surveyed, self.is_normwise = plan, rules, False, bool(parts)
         self.scorer: Scorer
-        drafts = not is_long(plan)
+        drafts, kind = not is_long(plan), Scorer
+        if plan.norm:
+            from ulpcheck.scoring.complex_results import NormScorer, PartScorer
+
+            kind = PartScorer
         if parts:
             self.scorer = NormScorer(rules, cast(Sequence[PartScorer], parts), self.forecast, drafts)
         else:
-            kind = PartScorer if plan.norm else Scorer
             self.scorer = kind(rules, plan.scratch, self.forecast, budget.needs_sampling(plan, rules), drafts=drafts)
         shift = None if parts and plan.measure != "norm" else plan.inputs.cell_shift
         self.collector = Collector(
@@ -68,7 +72,13 @@ class OutputSession:
             shift,
             plan.options.distribution != "binades",
         )
-        self._auditor, self._tiles, self._mirror = Auditor(rules), TileScorer(self.scorer), Mirror(self.scorer)
+        self._auditor, self._mirror = Auditor(rules), Mirror(self.scorer)
+
+    @cached_property
+    def _tiles(self) -> "TileScorer":
+        from ulpcheck.scoring.tiles.scorer import TileScorer
+
+        return TileScorer(self.scorer)
 
     def forecast(self, undecided: Lanes, seconds_each: float) -> None:
         if not self._surveyed:
@@ -81,8 +91,8 @@ class OutputSession:
             layout = self.scorer.layout(batch, evaluated.longest_segment)
             return layout, self.scorer.screen_batch(evaluated, layout)
         cuts = cells.cuts(batch, self._plan.inputs.cell_shift)
-        if isinstance(batch, Consecutive) and hasattr(evaluated, "within_tiles") and takes_tiles(self.rules, batch):
-            tiled = cast(Tiled, evaluated)
+        if isinstance(batch, Consecutive) and hasattr(evaluated, "within_tiles") and self._tiles.takes(batch):
+            tiled = cast("Tiled", evaluated)
             layout = self.scorer.layout(batch, tiled.tiled_segment_size, cuts)
             by_tiles = partial(self._tiles.screen_batch, batch, tiled, layout)
             if hasattr(evaluated, "mirrors"):
@@ -140,6 +150,8 @@ class Session(Callers):
         """Runs a batch, and returns each output's lanes as its scorer needs them."""
         every = evaluate_parts(self.caller, batch) if isinstance(batch, Joined) else self.caller.evaluate(batch)
         if self.plan.norm:  # A GPU's results are fetched: its kernels would enclose every input a second time.
+            from ulpcheck.scoring.complex_results import NormScorer, PartScorer
+
             *scorers, whole = self.scorers
             on_host = [own if isinstance(own, Lanes) else own.take(np.arange(len(batch))) for own in every]
             on_host = [replace(own, all_results=tuple(each.results for each in on_host)) for own in on_host]
@@ -162,7 +174,9 @@ class Session(Callers):
         self.check_signals(batch, screened, found)
 
     @cached_property
-    def _exception_scorers(self) -> list[ExceptionScorer]:
+    def _exception_scorers(self) -> "list[ExceptionScorer]":
+        from ulpcheck.scoring.exceptions import ExceptionScorer
+
         outputs = self.outputs[: len(self.plan.rules)]
         return [ExceptionScorer(output.scorer, self._watch.terms, output.forecast) for output in outputs]
 
@@ -170,6 +184,8 @@ class Session(Callers):
         """Adds the wrong flags and errno of the batch that ran last, if they are required. Each output is settled."""
         if not self._watch.signals:
             return
+        from ulpcheck.scoring.exceptions import faults_of
+
         (*results, signals), dues, arguments = self.caller.last_results(), [], Columns()
         for scorer, own, (layout, summary) in zip(self._exception_scorers, results, screened, strict=False):
             suspects = scorer.suspects(own, signals, layout, summary[:, COLUMN["wrong-class"]] > 0)

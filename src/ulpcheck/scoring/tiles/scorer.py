@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.inputs.batch import Batch, Consecutive
-from ulpcheck.judge.rules import Rules
+from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of, register_lanes
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.audit import require_same_counts
@@ -55,11 +54,6 @@ class Tiled(Evaluated, Protocol):
 
     def fetch(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
         """The start of one of those arrays, on the host."""
-
-
-def takes_tiles(rules: Rules, batch: Batch) -> bool:
-    single = rules.arguments == (F32,) and rules.result_format == F32 and isinstance(rules.output, RealOutput)
-    return single and isinstance(batch, Consecutive) and len(batch) >= SMALLEST_BATCH
 
 
 def _runs(tiles: Segments) -> list[tuple[int, int]]:
@@ -192,6 +186,11 @@ class TileScorer:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
         self._kernel = cache(partial(kernel_of, registers=_LANES_A_STEP // register_lanes()))
+
+    def takes(self, batch: Consecutive) -> bool:
+        rules = self._scorer.rules
+        single = rules.arguments == (F32,) and rules.result_format == F32 and isinstance(rules.output, RealOutput)
+        return single and len(batch) >= SMALLEST_BATCH
 
     def screen_batch(self, batch: Consecutive, evaluated: Tiled, layout: Layout) -> Summary:
         """As `Scorer.screen_batch`."""
