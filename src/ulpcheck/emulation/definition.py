@@ -205,7 +205,7 @@ def _arity(body: Callable[..., Any]) -> int:
 
 
 def _signature(function: str | None, formats: tuple[Format, ...], to: tuple[Format, ...], arity: int) -> Signature:
-    if function not in FUNCTIONS:
+    if not function or function not in FUNCTIONS:
         return Signature(formats * arity if len(formats) == 1 else formats, to or formats[:1])
     definition = FUNCTIONS[function]
     # A lone result of the same kind as the first argument has its format, as that of a cast or of ctz does.
@@ -229,7 +229,7 @@ def routine(
         raise UsageError('@routine needs its arguments, as in @routine("exp", "f32")')
     if not isinstance(claim, Claim | None):
         raise UsageError(f"a routine's claim is written as Claim(max_ulp=1), not {claim!r}")
-    if names_complex(format) or (function in FUNCTIONS and FUNCTIONS[function].complex_arguments):
+    if names_complex(format) or (function and function in FUNCTIONS and FUNCTIONS[function].complex_arguments):
         raise UsageError("a routine on the device primitives cannot take complex values")
     formats, results = parse_formats(format), parse_formats(to) if to else ()
 

@@ -1,5 +1,6 @@
 """The catalogue of functions: each one's definition, domain, range, monotonic stretches and special cases."""
 
+from collections.abc import Mapping
 from functools import cache, partial
 
 from ulpcheck.functions import (
@@ -53,7 +54,7 @@ FAMILIES = {title: [entry.name for entry in module.ALL] for title, module in _MO
 OPERATORS = {each.name: each for each in _ENTRIES if isinstance(each, Operator)}
 # Whatever has parameters, or is differentiated as a plain formula.
 FORMULAS = OPERATORS | {each.name: each for each in (*activations.FORMULAS, *array_arithmetic.FORMULAS)}
-FUNCTIONS = LazyMapping({each.name: partial(_as_function, each) for each in _ENTRIES})
+FUNCTIONS: Mapping[str, Function] = LazyMapping({each.name: partial(_as_function, each) for each in _ENTRIES})
 # The standards' other names for them. Some differ in the type of an argument or of the result.
 SYNONYMS = {
     "logp1": "log1p", "pow10": "exp10", "roundeven": "rint", "scalbn": "ldexp", "scalbln": "ldexp", "drem": "remainder",

@@ -222,12 +222,15 @@ def _differs(function: RealOutput, arguments: Sequence[float], value: Exact, top
     return tried
 
 
-def confirm(function: RealOutput, arguments: Sequence[float], top: int) -> None:
+def confirm(
+    function: RealOutput, arguments: Sequence[float], top: int, intervals: Iterator[Approximation] | None = None
+) -> None:
     """Raises unless mpmath, run on the definition itself, gives the value that its expression has.
 
-    It is excused where it cannot reach, and where a plain ball shows that the formula cancels every bit.
+    It is excused where it cannot reach, and where a plain ball shows that the formula cancels every bit. A caller that
+    needs the `narrowing` too may share it as `intervals`.
     """
-    intervals = narrowing(function, arguments, top)
+    intervals = intervals or narrowing(function, arguments, top)
     value, _, caveat = next(each for each in intervals if _is_within(each, _CONFIRMED_BITS + 8))
     if caveat or not all(map(math.isfinite, arguments)) or function.prescribed(*arguments) is not None:
         return

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
+from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,8 +81,9 @@ class Auditor:
         if not bound < math.inf and math.isfinite(anchor):
             return False
         values, top = rules.signature.values(case), top_precision(*rules.float_formats)
-        confirm(rules.real_output, values, top)
-        for y, radius, _ in narrowing(rules.real_output, values, top):
+        intervals, to_confirm = tee(narrowing(rules.real_output, values, top))
+        confirm(rules.real_output, values, top, to_confirm)
+        for y, radius, _ in intervals:
             if not (math.isfinite(anchor) and math.isfinite(y if isinstance(y, float) else 0)):
                 if isinstance(y, float) and repr(y) == repr(anchor):
                     return True

@@ -58,9 +58,8 @@ def selected_formats(format: str | None) -> list[str]:
 
 
 def takes_floats(function: str | None) -> bool:
-    return function not in FUNCTIONS or not all(
-        isinstance(format, IntegerFormat) for format in FUNCTIONS[function].usual.arguments
-    )
+    known = FUNCTIONS.get(function or "")
+    return not known or not all(isinstance(format, IntegerFormat) for format in known.usual.arguments)
 
 
 def format_options(
@@ -69,6 +68,6 @@ def format_options(
     """The formats to try on a name that takes several, each with whether it is only a guess."""
     if asked := selected_formats(format):
         return [(name, False) for name in asked]
-    if function in FUNCTIONS and FUNCTIONS[function].complex_arguments:
+    if (known := FUNCTIONS.get(function or "")) and known.complex_arguments:
         return [(name, False) for name, part in COMPLEX_FORMATS.items() if part.name in usual]
     return [(name, False) for name in usual] + [(name, True) for name in rare]

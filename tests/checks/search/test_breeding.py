@@ -25,9 +25,9 @@ def bred(bits, size, drawn_before=0, reserved=()):
     box, drawer = boxes.around((POINT,)), Drawer([F64], boxes, (np.array(reserved, np.uint64),))
     cell, tried = unvisited.find(box, box.path((POINT,)), 52 - bits), []
     if drawn_before:
-        tried += drawer.inputs([unvisited.draw(box, *cell, drawn_before)])[0]
-    population = Population([unvisited.draw(box, *cell, None)], size, drawer, CPU)
-    assert unvisited.left_in(cell[0]) == 0
+        tried += drawer.inputs([unvisited.draw(box, cell, drawn_before)])[0]
+    population = Population([unvisited.draw(box, cell, None)], size, drawer, CPU)
+    assert unvisited.left_in(cell) == 0
     alive = np.ones(1, bool)
     for _ in range(GENERATIONS):
         tried.append(patterns := population.pending(alive)[0])

@@ -46,9 +46,9 @@ def test_any_order_of_halving_and_drawing_gives_each_input_once(format, interval
     formats = [extent.format for extent in extents]
     drawer, seen = Drawer(formats, boxes, columns_of(reserved, formats)), list(reserved)
     for box in map(boxes.__getitem__, range(boxes.count)):
-        while unvisited.left(box):
+        while unvisited.is_open(box):
             found = unvisited.find(box, random.getrandbits(62), random.randrange(7))
-            drawn = cases(drawer.inputs([unvisited.draw(box, *found, random.randrange(1, 300))])[0])
+            drawn = cases(drawer.inputs([unvisited.draw(box, found, random.randrange(1, 300))])[0])
             assert drawn == sorted(drawn)
             assert all(boxes.number_of(case) == box.number for case in drawn[:1] + drawn[-1:])
             seen += drawn
@@ -62,7 +62,7 @@ def test_a_draw_lies_around_the_point_that_was_asked_for(arity, zooms):
     box, drawer = boxes.around(point), Drawer([F64] * arity, boxes, columns_of([], [F64] * arity))
     parts = []
     for zoom in (0, 3, *zooms):
-        draw = unvisited.draw(box, *unvisited.find(box, box.path(point), box.depth(zoom)), 4096)
+        draw = unvisited.draw(box, unvisited.find(box, box.path(point), box.depth(zoom)), 4096)
         parts.append(drawer.inputs([draw])[0])
         assert box.zoom(draw.depth) == zoom
         for column, bits in zip(parts[-1], point, strict=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ulpcheck.checks.search.boxes import Box, boxes_of
 from ulpcheck.checks.search.strategy import Candidate, Strategy
-from ulpcheck.checks.search.unvisited import Draw, Found, Unvisited
+from ulpcheck.checks.search.unvisited import Draw, Leaf, Unvisited
 from ulpcheck.inputs.batch import BATCH_SIZE, SHARED_BATCH_SIZE
 from ulpcheck.inputs.search_seeds import SMALLEST_ROUND, SearchInputs
 
@@ -47,7 +47,7 @@ class _Request(NamedTuple):
     box: Box
     path: int
     wanted: int
-    found: Found | None = None
+    found: Leaf | None = None
 
 
 def round_size(inputs_so_far: int) -> int:
@@ -77,30 +77,30 @@ class Rounds:
 
     def _any_open_box(self) -> Box | None:
         while self._open_box < self._boxes.count:
-            if self._unvisited.left(box := self._boxes[self._open_box]):
+            if self._unvisited.is_open(box := self._boxes[self._open_box]):
                 return box
             self._open_box += 1
         return None
 
     def _requests(self, size: int) -> list[_Request]:
         each, requests = _draw_size(size), []
-        for point, zoom in islice(self._strategy.places(), max(size // each, 1)):
-            box = self._boxes.around(point)
+        for box, point, zoom in islice(self._strategy.places(), max(size // each, 1)):
             found = self._unvisited.find(box, path := box.path(point), box.depth(zoom), each)
             requests.append(_Request(box, path, each, found))
         return requests
 
     def _serve(self, requests: list[_Request]) -> tuple[list[Draw], list[_Request]]:
         """One draw from each cell that is asked for, in the order of patterns; and the requests left unmet."""
-        by_leaf: dict[int, tuple[Box, list[int], int, int]] = {}
+        by_leaf: dict[Leaf, tuple[Box, int]] = {}
         for box, path, wanted, found in requests:
-            if open_box := box if self._unvisited.left(box) else self._any_open_box():
-                cells, path = self._unvisited.find(open_box, path, known=found if open_box is box else None)
-                by_leaf[cells[-1]] = open_box, cells, path, wanted + by_leaf.get(cells[-1], (0,))[-1]
+            if open_box := box if self._unvisited.is_open(box) else self._any_open_box():
+                leaf = self._unvisited.find(open_box, path, known=found if open_box is box else None)
+                by_leaf[leaf] = open_box, wanted + by_leaf.get(leaf, (0,))[-1]
         draws, unmet = [], []
-        for box, cells, path, wanted in by_leaf.values():
-            draws.append(draw := self._unvisited.draw(box, cells, path, min(wanted, BATCH_SIZE)))
-            unmet += [_Request(box, path, wanted - draw.count)] * (draw.count < wanted)
+        for leaf, (box, wanted) in by_leaf.items():
+            draws.append(draw := self._unvisited.draw(box, leaf, min(wanted, BATCH_SIZE)))
+            if draw.count < wanted:
+                unmet.append(_Request(box, draw.path % (1 << draw.depth), wanted - draw.count))
         return _ascending(draws), unmet
 
     def _populations(self, size: int) -> list[Task]:
@@ -108,14 +108,13 @@ class Rounds:
         if bits not in _GENERATION_BITS or len(self._seeds.inputs) > 1:
             return []
         by_output: dict[int, list[Draw]] = {}
-        generation, tasks = 1 << bits, []
-        for point, cell_bits, output in islice(self._strategy.breeding_places(), size // generation // _BREEDING_COST):
-            box = self._boxes.around(point)
-            if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._unvisited.left(box):
+        generation, places, tasks = 1 << bits, self._strategy.breeding_places(), []
+        for (box, point, _), cell_bits, output in islice(places, size // generation // _BREEDING_COST):
+            if box.lengths[0] >= _LEAST_BITS_TO_BREED and self._unvisited.is_open(box):
                 depth = box.lengths[0] - cell_bits
-                cells, path = self._unvisited.find(box, box.path(point), depth, generation)
-                if len(cells) > depth and self._unvisited.left_in(cells) >= 4 * generation:
-                    by_output.setdefault(output, []).append(self._unvisited.draw(box, cells, path, None))
+                leaf = self._unvisited.find(box, box.path(point), depth, generation)
+                if leaf[1] >= depth and self._unvisited.left_in(leaf) >= 4 * generation:
+                    by_output.setdefault(output, []).append(self._unvisited.draw(box, leaf, None))
         for output, draws in by_output.items():
             draws, step = _ascending(draws), max(min(len(draws) // 4, _LARGEST_POPULATION // generation), 1)
             groups = (draws[start:][:step] for start in range(0, len(draws), step))

@@ -6,7 +6,7 @@ from operator import itemgetter
 from random import Random
 from typing import NamedTuple
 
-from ulpcheck.checks.search.boxes import Boxes, Point
+from ulpcheck.checks.search.boxes import Box, Boxes, Point
 from ulpcheck.checks.search.breeding import CELL_BITS
 from ulpcheck.inputs.search_seeds import Seeds
 
@@ -27,6 +27,7 @@ class Candidate(NamedTuple):
 class Place(NamedTuple):
     """Where to draw next: the cell around a point that is 2^zoom times as short as its box."""
 
+    box: Box
     point: Point
     zoom: int
 
@@ -98,15 +99,18 @@ class Strategy:
 
     def _listed(self, count: int) -> Point:
         position = self._below(count)
-        return tuple(int(column[position]) for column in self._seeds.inputs)
+        return tuple([column.item(position) for column in self._seeds.inputs])
 
     def _near(self, point: Point, zoom: int) -> Place:
         """A place within one cell's length of the point, which may be in another box."""
-        moved = list(point)
-        for place, (_, bits) in enumerate(self._boxes.around(point).sides):
+        box, moved, is_inside = self._boxes.around(point), list(point), True
+        for place, (first, bits) in enumerate(box.sides):
             if bits and bits > zoom:
                 moved[place] += self._below(1 << bits - zoom) - self._below(1 << bits - zoom)
-        return Place(point if self._boxes.number_of(moved) is None else tuple(moved), zoom + 1)
+                is_inside &= not moved[place] - first >> bits
+        if (number := box.number if is_inside else self._boxes.number_of(moved)) is None:
+            return Place(box, point, zoom + 1)
+        return Place(self._boxes[number], tuple(moved), zoom + 1)
 
     def _any_zoom(self, point: Point) -> int:
         return self._below(max(self._boxes.around(point).lengths) + 4) - 3
@@ -126,21 +130,22 @@ class Strategy:
         return self._near(point, self._below(12) - 2 if style < 7 else self._any_zoom(point))
 
     def _anywhere(self) -> Place:
-        return Place(self._listed(len(self._seeds.inputs[0])), 0)
+        point = self._listed(len(self._seeds.inputs[0]))
+        return Place(self._boxes.around(point), point, 0)
 
     def _near_a_landmark(self) -> Place:
         point = self._listed(self._seeds.landmarks)
         return self._near(point, self._any_zoom(point))
 
-    def breeding_places(self) -> Iterator[tuple[Point, int, int]]:
-        """Each is a point, the bits of the cell around it, and the output whose error to breed for."""
+    def breeding_places(self) -> Iterator[tuple[Place, int, int]]:
+        """Each comes with the bits of its cell, in place of a zoom, and the output whose error to breed for."""
         rankings: list[_Ranking] = []
         for own in self._outputs:
             rankings += [ranking for ranking, _ in own.drawn if ranking.best] + [own.bred] * (4 if own.bred.best else 0)
         while rankings:
             parent = self._one_of(rankings[self._below(len(rankings))])
-            point = self._near(parent.point, 2 + self._below(16)).point
-            yield point, CELL_BITS[self._below(len(CELL_BITS))], parent.output
+            place = self._near(parent.point, 2 + self._below(16))
+            yield place, CELL_BITS[self._below(len(CELL_BITS))], parent.output
 
     def places(self) -> Iterator[Place]:
         ways: list[Callable[[], Place]] = []

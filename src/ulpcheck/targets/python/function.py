@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
@@ -138,6 +139,8 @@ class _PythonRunner(Runner):
         self._target, self._found, self._library, self._state = target, function, library, state
         self._function, self._details = target.callable_on(library, function)
         self._writes_directly = False
+        with np.errstate(all="ignore"):  # Entering that for each call would show in a sweep.
+            self._quiet = copy_context()
         # PyTorch's own functions keep no state and return new tensors, so their results can wait to be read.
         self.joins_calls = (
             library.name == target.family == "torch"
@@ -156,8 +159,8 @@ class _PythonRunner(Runner):
 
         def call() -> None:
             try:
-                with np.errstate(all="ignore"), self._state:
-                    self._function(*inputs, out=outputs)
+                with self._state:
+                    self._quiet.run(self._function, *inputs, out=outputs)
             except (Exception, SystemExit) as error:
                 raise failure_of(f"{target.name} raised", error, target.origin) from None
 

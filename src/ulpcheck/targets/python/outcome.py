@@ -74,4 +74,5 @@ def _checked(target: Target, value: Any, format: Format, length: int, gpu: int |
 
 def _converts(target: Target) -> bool:
     """A cast may return its patterns as unsigned integers, since a library may have no dtype for them."""
-    return target.function in FUNCTIONS and FUNCTIONS[target.function].converts
+    known = FUNCTIONS.get(target.function or "")
+    return known is not None and known.converts
