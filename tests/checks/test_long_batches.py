@@ -67,8 +67,8 @@ def test_only_whole_tasks_that_follow_one_another_are_joined():
 )
 def test_even_results_that_were_never_stored_give_the_same_figures(compute, monkeypatch):
     options = {"exhaustive": True, "range": [hex(20 * BINADE + 77), hex(29 * BINADE + 77)], "max_ulp": 1, "jobs": 1}
-    steps, make_step = [], EvenResults.step
-    monkeypatch.setattr(EvenResults, "step", lambda *given: steps.append(given) or make_step(*given))
+    steps, make_step = [], EvenResults.steps
+    monkeypatch.setattr(EvenResults, "steps", lambda *given: steps.append(given) or make_step(*given))
     kept_out = figures(run(planted("sin", compute), **options))
     assert steps
     make_script = consecutive.HostSweep._new_script

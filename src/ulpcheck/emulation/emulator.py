@@ -11,7 +11,7 @@ from ulpcheck.emulation.counting import SEGMENT, counting_program
 from ulpcheck.emulation.lowering import exact_program, hopeful_program
 from ulpcheck.emulation.models import Model
 from ulpcheck.kernels.cpu.fpstate import TargetState
-from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
+from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of, register_lanes
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.program import Program
 from ulpcheck.numbers.formats import Rounding
@@ -44,7 +44,8 @@ class Emulator:
 
     @cached_property
     def _counting(self) -> Kernel:
-        return kernel_of(counting_program, self._source, self._model, self._rounding)
+        registers = 4 if register_lanes() == 16 else 2  # AVX-512 also has twice as many.
+        return kernel_of(counting_program, self._source, self._model, self._rounding, registers=registers)
 
     def _segments_of(self, length: int, arrays: Arrays) -> tuple[Segments, NDArray[np.uint32]]:
         """Also a place for each one's doubts."""

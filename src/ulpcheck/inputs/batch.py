@@ -97,7 +97,7 @@ class Listed:
         return below
 
     def take(self, indices: NDArray[np.int64]) -> Columns:
-        return tuple(argument[indices] for argument in self.arguments)
+        return self.processor.taken(self.arguments, indices)
 
 
 @dataclass(frozen=True)

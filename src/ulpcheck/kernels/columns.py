@@ -55,6 +55,10 @@ class Processor(ABC):
     @abstractmethod
     def column(self, array: NDArray[Any]) -> Column: ...
 
+    def taken(self, columns: Sequence[Column], indices: Indices) -> tuple[NDArray[Any], ...]:
+        """The same elements of each, on the host."""
+        return tuple(column[indices] for column in columns)
+
     @abstractmethod
     def map(self, body: Body, settings: Sequence[object], edges: Indices, row: Row, **columns: Column) -> list[Column]:
         """Runs a lane program, which reads `columns` by name. It is compiled once for each choice of `settings`."""

@@ -124,7 +124,7 @@ class HostSweep:
         segments = np.array([(place * UNIT, (place + 1) * UNIT, unit) for place, unit in enumerate(units)])
         own = {"r0": even.scratch, "first": self._firsts[start // self._chunk_size :]}
         steps = [*self._scratch_steps(start, stop), kernel.steps(segments, arrays | own)(0, len(units))]
-        return steps + [even.step(unit, place, arrays) for place, unit in enumerate(units)]
+        return steps + even.steps(units, arrays)
 
     def _stand_in_for_predecessor(self) -> None:
         if not self.batch.continues:

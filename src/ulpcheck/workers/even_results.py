@@ -45,6 +45,7 @@ class EvenResults:
     def __init__(self, units: list[Bits], chunk_size: int) -> None:
         """`units` are the places of a batch's results."""
         self._units, self.scratch = units, aligned(chunk_size, F32)
+        self._addresses = [unit.ctypes.data for unit in units]
         self._is_missing, self._counting = np.zeros(len(units), bool), np.arange(UNIT, dtype=np.uint32)
 
     def begin_batch(self) -> None:
@@ -54,11 +55,16 @@ class EvenResults:
     def has_gaps(self) -> bool:
         return bool(self._is_missing.any())
 
-    def step(self, unit: int, within_scratch: int, offsets: Mapping[str, NDArray[Any]]) -> Step:
-        """Follows the pass that found the unit's extreme offsets."""
-        arrays = self._units[unit], self.scratch[within_scratch * UNIT :]
-        operands = (*arrays, *(offsets[name][unit:] for name in OFFSETS), self._is_missing[unit:])
-        return Step((address_of(_KEEP, "keep"), *(each.ctypes.data for each in operands)), operands)
+    def steps(self, units: range, offsets: Mapping[str, NDArray[Any]]) -> list[Step]:
+        """For the units that `scratch` holds. They follow the pass that found the extreme offsets."""
+        keep, arrays = address_of(_KEEP, "keep"), (self.scratch, *(offsets[name] for name in OFFSETS), self._is_missing)
+        made, least, greatest, is_missing = (each.ctypes.data for each in arrays)
+        return [
+            Step(
+                (keep, self._addresses[at], made + 4 * UNIT * place, least + 4 * at, greatest + 4 * at, is_missing + at)
+            )
+            for place, at in enumerate(units)
+        ]
 
     def restore(self, starts: Indices, stops: Indices) -> None:
         """Writes out the units that these runs of results touch."""

@@ -70,7 +70,7 @@ class DeviceLanes:
     def _audit(self, kernel: Kernel, segment: list[int], rows: NDArray[np.float64], claimed: Summary) -> None:
         """Scores a segment again on the CPU, since GPUs and their compilers differ in corner cases."""
         start, stop, row = segment
-        lanes = self._between(start, stop)
+        lanes = self.take(np.arange(start, stop))
         (due,) = lanes.summarise(kernel, np.array([[0, stop - start, row]]), rows)
         decided = not due[COLUMN["undecided"]] and not claimed[COLUMN["undecided"]]
         if decided and (due != claimed)[: len(COUNTS)].any():
@@ -78,16 +78,6 @@ class DeviceLanes:
             raise InternalError(
                 f"the GPU and the CPU scored the results from input {where} differently; please report this"
             )
-
-    def _between(self, start: int, stop: int) -> Lanes:
-        results, previous = np.empty((2, stop - start), bits_dtype(self.format))
-        for address, column in ((self.results, results), (self.previous, previous)):
-            self.runner.device.download(address + start * column.itemsize, column)
-        return self._lanes(np.arange(start, stop), results, previous)
-
-    def _lanes(self, indices: Indices, results: Bits, previous: Bits) -> Lanes:
-        before = indices - 1 if self.batch.continues else np.maximum(indices - 1, 0)
-        return Lanes(self.batch.take(indices), results, self.batch.take(before)[0], previous)
 
     def by_last_tier(self) -> "DeviceLanes":
         return replace(self, last_tier_only=True)
@@ -98,10 +88,18 @@ class DeviceLanes:
         return replace(self, last_tier_only=True, detail=(error_code, flags)), error_code, flags
 
     def take(self, indices: Indices) -> Lanes:
-        if len(indices) and (np.diff(indices) == 1).all():
-            return self._between(int(indices[0]), int(indices[-1]) + 1)
-        addresses = self.results, self.previous
-        return self._lanes(indices, *kernels_on(self.runner.device).gather(addresses, bits_dtype(self.format), indices))
+        batch, kernels = self.batch, kernels_on(self.runner.device)
+        arrays = [(address, bits_dtype(self.format)) for address in (self.results, self.previous)]
+        if isinstance(batch, Listed) and batch.processor is self.processor:
+            arrays += [(each.address, each.dtype) for each in batch.arguments]
+            address, dtype = arrays[2]
+            results, previous, *arguments, before = kernels.gather(
+                [*arrays, (address - dtype.itemsize, dtype)], indices
+            )
+            return Lanes(tuple(arguments), results, before, previous)
+        results, previous = kernels.gather(arrays, indices)
+        (before, *_) = batch.take(indices - 1 if batch.continues else np.maximum(indices - 1, 0))
+        return Lanes(batch.take(indices), results, before, previous)
 
     def download(self, results: Bits) -> None:
         self.runner.device.download(self.results, results)

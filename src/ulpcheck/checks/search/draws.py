@@ -113,6 +113,15 @@ def _keys_of(box: Box, inputs: Columns) -> Words:
     return keys
 
 
+def _ends(column: Column, edges: Indices) -> list[Bits]:
+    """The first and the last element of each segment."""
+    return np.split(column[np.append(edges[:-1], edges[1:] - 1)], 2)
+
+
+def _between(reserved: Columns, first_key: np.uint64, last_key: np.uint64) -> Columns:
+    return picked(reserved, slice(reserved[0].searchsorted(first_key), reserved[0].searchsorted(last_key, "right")))
+
+
 class Drawer:
     """Leaves out the `reserved` inputs, which the search runs from a list."""
 
@@ -132,16 +141,17 @@ class Drawer:
         row = np.array(list(map(_key_row, edges.tolist(), draws)), np.uint64).T
         columns = processor.map(_keys, (self._arity, self._widths[0]), edges, row)
         if self._arity == 1:
-            suspects: Columns = (self.reserved(columns[0][edges[:-1]], columns[0][edges[1:] - 1])[0],)
+            suspects: Columns = (self.reserved(*_ends(columns[0], edges))[0],)
             places = columns[0].searchsorted(suspects[0])
         else:
             slices = np.array([draw.count >> _first_bits(draw).bit_count() for draw in draws])
             (keys,) = processor.sorted(columns, edges, slices)
             row = np.array([_argument_row(draw.box) for draw in draws], np.uint64).T
             columns = processor.map(_arguments, self._widths, edges, row, keys=keys)
-            near = list(map(self._reserved_near, draws, keys[edges[:-1]], keys[edges[1:] - 1]))
+            reserved = [self._reserved_in(draw.box) for draw in draws]  # While a GPU sorts.
+            near = list(map(_between, reserved, *_ends(keys, edges)))
             suspects, places = joined(*near)[1:], processor.search(keys, edges, [own[0] for own in near])
-        same = [column[places] == suspect for column, suspect in zip(columns, suspects, strict=True)]
+        same = list(map(np.equal, processor.taken(columns, places), suspects))
         taken = np.sort(places[np.logical_and.reduce(same)])
         return tuple(processor.deleted(column, taken) for column in columns), edges[:-1] - taken.searchsorted(
             edges[:-1]
@@ -163,7 +173,3 @@ class Drawer:
             keys = _keys_of(box, inputs)
             self._by_box[box.number] = picked((keys, *inputs), np.argsort(keys))
         return self._by_box[box.number]
-
-    def _reserved_near(self, draw: Draw, first_key: np.uint64, last_key: np.uint64) -> Columns:
-        reserved = self._reserved_in(draw.box)
-        return picked(reserved, slice(reserved[0].searchsorted(first_key), reserved[0].searchsorted(last_key, "right")))

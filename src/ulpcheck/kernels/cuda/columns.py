@@ -18,7 +18,6 @@ from ulpcheck.kernels.program import Program
 MARGIN = 256  # Bytes before each column: keeps it aligned, and has room for the first lane's predecessor.
 _THREADS = 256
 _PIECE = 1 << 11  # A block's elements. A sort holds twice as many words in shared memory.
-_SHORT_SPAN = 1 << 15  # So many elements are copied sooner than a kernel could gather a few.
 _OPERATIONS = "put", "search", "splice", "changes", "move_apart", "clear", "claim"
 
 
@@ -48,10 +47,7 @@ class DeviceColumn:
         return array.astype(dtype or self.dtype, copy=False)
 
     def __getitem__(self, indices: Indices) -> NDArray[Any]:
-        if len(indices) and (span := int(indices.max()) + 1 - (first := int(indices.min()))) <= _SHORT_SPAN:
-            self._owner.device.download(self.address + first * self.itemsize, around := np.empty(span, self.dtype))
-            return around[indices - first]
-        return kernels_on(self._owner.device).gather((self.address, self.address), self.dtype, indices)[0]
+        return self._owner.taken([self], indices)[0]
 
     def __setitem__(self, indices: Indices, values: NDArray[Any]) -> None:
         sides = map(self._owner.column, (indices.astype(np.uint32), values.astype(self.dtype, copy=False)))
@@ -108,6 +104,9 @@ class GpuColumns(Processor):
         if array.size:
             self.device.upload(column.address, array)
         return column
+
+    def taken(self, columns: Sequence[Column], indices: Indices) -> tuple[NDArray[Any], ...]:
+        return tuple(kernels_on(self.device).gather([(each.address, each.dtype) for each in columns], indices))
 
     def map(self, body: Body, settings: Sequence[object], edges: Indices, row: Row, **columns: Column) -> list[Column]:
         if (key := (body, len(row), *settings)) not in self._mappings:

@@ -183,7 +183,8 @@ class Buffer:
         """The address of at least this many bytes."""
         if size > self.size:
             if self.size:
-                self._device.free(self._address)
+                self._device.free(self._address)  # That takes milliseconds, and what has grown once will again.
+                size += size // 8
             self.size, rounded = 0, -(-size // self.GRANULE) * self.GRANULE
             self._address, self.size = self._device.allocate(rounded), rounded
         return self._address

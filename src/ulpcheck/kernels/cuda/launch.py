@@ -1,7 +1,8 @@
 """The checker's own kernels on a GPU: lane programs, and a few that move bit patterns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ulpcheck.kernels.program import Program
 from ulpcheck.support.errors import InternalError
 
 _MOVER_THREADS = 256
+_LONG_RUN = 1 << 16  # Of consecutive elements. So many are not worth a copy on the device.
 _MOVERS = """
 #define FOR_EACH_TYPE(DO) DO(1, unsigned char) DO(2, unsigned short) DO(4, unsigned) DO(8, unsigned long long)
 #define EACH(at) for (unsigned at = blockIdx.x * blockDim.x + threadIdx.x; at < count; at += gridDim.x * blockDim.x)
@@ -28,8 +30,8 @@ _MOVERS = """
   extern "C" __global__ void find##SIZE(unsigned count, const T *in, unsigned long long bits, unsigned *found) { \\
     EACH(at) if (in[at] == bits) *found = 1; \\
   } \\
-  extern "C" __global__ void gather##SIZE(unsigned count, T *to, const T *one, const T *other, const int *indices) { \\
-    EACH(at) to[at] = one[indices[at]], to[count + at] = other[indices[at]]; \\
+  extern "C" __global__ void gather##SIZE(unsigned count, T *to, const T *from, const int *indices) { \\
+    EACH(at) to[at] = from[indices[at]]; \\
   }
 FOR_EACH_TYPE(MOVERS)
 """
@@ -80,14 +82,22 @@ class Kernels:
         self.device.download(landing, found)
         return bool(found[0])
 
-    def gather(self, pair: tuple[int, int], dtype: np.dtype[Any], indices: NDArray[np.int64]) -> list[NDArray[Any]]:
-        """The same elements of two device arrays, on the host."""
-        found = np.empty((2, len(indices)), dtype)
-        if len(indices):
-            landing, positions = self._answer.reserve(found.nbytes), self._indices.holding(indices.astype(np.int32))
-            self._move(f"gather{dtype.itemsize}", len(indices), landing, *pair, positions)
+    def gather(self, arrays: Sequence[tuple[int, np.dtype[Any]]], indices: NDArray[np.int64]) -> list[NDArray[Any]]:
+        """The same elements of some device arrays, mostly in one download: each must wait its turn on a shared GPU."""
+        count = len(indices)
+        if count and (len(arrays) <= 2 or count >= _LONG_RUN) and (np.diff(indices) == 1).all():
+            runs = [np.empty(count, dtype) for _, dtype in arrays]
+            for (address, dtype), run in zip(arrays, runs, strict=True):
+                self.device.download(address + int(indices[0]) * dtype.itemsize, run)
+            return runs
+        *starts, size = accumulate((-(-count * dtype.itemsize // 8) * 8 for _, dtype in arrays), initial=0)
+        found = np.empty(size, np.uint8)
+        if count:
+            landing, positions = self._answer.reserve(size), self._indices.holding(indices.astype(np.int32))
+            for (address, dtype), start in zip(arrays, starts, strict=True):
+                self._move(f"gather{dtype.itemsize}", count, landing + start, address, positions)
             self.device.download(landing, found)
-        return list(found)
+        return [found[start:].view(dtype)[:count] for (_, dtype), start in zip(arrays, starts, strict=True)]
 
     def summarise(
         self,
@@ -108,7 +118,7 @@ class Kernels:
         table = self._segments.holding(segments.astype(np.int64, copy=False))
         device.launch(self._loaded[key], len(segments), THREADS, table, first, *pointers, *kernel.parameters)
         device.download(addresses["summary"], summary)
-        return summary
+        return summary.reshape(summary.shape[::-1]).T
 
 
 @cache

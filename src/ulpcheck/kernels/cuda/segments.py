@@ -173,7 +173,7 @@ if (threadIdx.x == {place} % THREADS) {{
     const double other = by_warp[{place}][warp];
     total = {joined};
   }}
-  line[{slot}] = total;
+  line[{slot} * gridDim.x] = total;
 }}"""
 # The compiler turns an atomic on one address into a warp's reduction and a single atomic.
 _KERNEL = """\
@@ -225,9 +225,9 @@ const unsigned at = start + queue[position];
 __syncwarp();
 {join_warps}
 __syncthreads();
-{summary_type} *line = {summary} + blockIdx.x * {totals};
+{summary_type} *line = {summary} + blockIdx.x;
 #pragma unroll 1
-for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS) line[slot] = totals[slot];
+for (unsigned slot = threadIdx.x; slot < {totals}; slot += THREADS) line[slot * gridDim.x] = totals[slot];
 __syncthreads();
 {join_block}
 }}
@@ -237,6 +237,6 @@ __syncthreads();
 def to_cuda_kernel(program: Program, known: Mapping[str, str]) -> str:
     """A kernel that keeps totals. `known` replaces arrays by expressions in `first` and the lane's index `at`.
 
-    What is stored to one of those is dropped.
+    What is stored to one of those is dropped. The summary is written column by column, since the host reads it so.
     """
     return _KernelWriter(program, known).module()
