@@ -1,5 +1,7 @@
 """Negative inputs that are scored from their magnitudes give what they do alone, and hide no fault."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from planted import planted, via_float64
@@ -9,7 +11,8 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.sweep import jobs
 from ulpcheck.checks.sweep.session import Session, run_task
-from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions import FUNCTIONS, OPERATORS
+from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.mirror import parity_of_verdicts
 from ulpcheck.tally.tally import RunTally
@@ -115,6 +118,13 @@ def test_a_function_with_a_parity_has_a_range_and_stretches_that_mirror():
         assert {(-high, -low, rising == is_odd) for low, high, rising in output.stretches} == set(output.stretches)
         if turns := output.turns:  # The stretch that holds 0, or else the two beside it.
             assert turns.phase == 0.5 if is_odd else (turns.phase, turns.even_rising) == (0, not turns.odd_rising)
+
+
+def test_an_operator_has_the_parity_that_it_states():
+    outputs = [each for name in OPERATORS for each in FUNCTIONS[name].outputs if each.parity]
+    assert outputs
+    for output, x in product(outputs, (1e-30, 0.3, 1.0, 2.75, 41.5, 1e9 / 7)):
+        assert approximate(output, [-x], 200) == output.parity * approximate(output, [x], 200), (output.name, x)
 
 
 @pytest.mark.parametrize("workers", [1, 16])

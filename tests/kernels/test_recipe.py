@@ -1,5 +1,6 @@
 """A kernel is found by what it is made from, and must never be found for anything else."""
 
+import math
 import shutil
 import subprocess
 import sys
@@ -93,13 +94,26 @@ def test_a_change_to_the_source_is_never_met_with_old_bytes(tmp_path):
     assert found("get(lambda: b'5')") == found("get(lambda: b'6')") == "b'5'"
 
 
+def test_a_draft_that_another_worker_has_just_made_is_not_optimised_at_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(kernel, "_DRAFT_SHARE", 1e9)
+    monkeypatch.setattr(kernel, "_OLD_DRAFT_SHARE", -1)
+    stored = []
+    for began in (0, 0, math.inf):
+        monkeypatch.setattr(kernel, "IMPORTED_AT", began)
+        monkeypatch.setattr(kernel, "_kernels", {})
+        ulpcheck.check("expf16", range=(1, 1.01), jobs=1)
+        stored.append(len(list((tmp_path / "kernels").iterdir())))
+    assert stored[0] == stored[1] < stored[2]
+
+
 @pytest.mark.thorough
 def test_a_draft_is_optimised_once_it_has_run_and_then_scores_alike(tmp_path, monkeypatch):
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
     results, stored = [], []
-    for seconds in (1e9, -1, 1e9):
-        monkeypatch.setattr(kernel, "_DRAFT_SECONDS", seconds)
-        monkeypatch.setattr(kernel, "_OLD_DRAFT_SECONDS", seconds)
+    for share in (1e9, -1, 1e9):
+        monkeypatch.setattr(kernel, "_DRAFT_SHARE", share)
+        monkeypatch.setattr(kernel, "_OLD_DRAFT_SHARE", share)
         monkeypatch.setattr(kernel, "_kernels", {})
         results.append(replace(ulpcheck.check("tanf", range=(1, 2), samples=5000, jobs=1), timing={}).to_json())
         stored.append(len(list((tmp_path / "kernels").iterdir())))

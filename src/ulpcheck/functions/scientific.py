@@ -105,11 +105,12 @@ _POLYNOMIALS = (
     _polynomial("laguerre_l", lambda x: 1 - x, lambda k, x, p, q: ((2 * k + 1 - x) * p - k * q) / (k + 1), False),
     _polynomial("legendre_p", lambda x: x, lambda k, x, p, q: ((2 * k + 1) * x * p - k * q) / (k + 1), False),
 )
+_EVEN, _ODD = {"parity": 1}, {"parity": -1}
 _AT_POLES = {"landmarks": (1.4616321449683622, *_POLES)}
 
 ALL = (
     Operator("logit", _logit, edges=("eps",), facts={"stretches": (Stretch(0.0, 1.0, True),), "landmarks": (0.5,)}),
-    Operator("sinc", lambda x: 0 if isinf(x) else mpmath.sincpi(x)),
+    Operator("sinc", lambda x: 0 if isinf(x) else mpmath.sincpi(x), facts=_EVEN),
     Operator("log_ndtr", _log_ndtr, facts={"stretches": RISING, "bounds": (-INF, 0.0)}),
     Operator("entr", lambda x: -inf if x < 0 else 0 if x == 0 else -x * log(x)),
     Operator("xlogy", lambda x, y: _times_log(x, y, lambda: log(y))),
@@ -142,15 +143,15 @@ ALL = (
     Operator("zeta", lambda x, q: mpmath.zeta(x, q), ranges=(("1.0625", "32"), _POSITIVE)),
     Operator("hyp1f1", lambda a, b, x: mpmath.hyp1f1(a, b, x), ranges=(_MODEST, _MODEST, ("-30", "30"))),
     Operator("hyp2f1", lambda a, b, c, x: mpmath.hyp2f1(a, b, c, x), ranges=(*(_MODEST,) * 3, ("-0.75", "0.75"))),
-    Operator("i0e", _scaled_bessel_i(0)),
-    Operator("i1e", _scaled_bessel_i(1)),
+    Operator("i0e", _scaled_bessel_i(0), facts=_EVEN),
+    Operator("i1e", _scaled_bessel_i(1), facts=_ODD),
     *(Operator(f"k{order}{'e' * scaled}", _bessel_k(order, scaled)) for order in (0, 1) for scaled in (False, True)),
-    Operator("spherical_j0", lambda x: 0 if isinf(x) else mpmath.sinc(x)),
+    Operator("spherical_j0", lambda x: 0 if isinf(x) else mpmath.sinc(x), facts=_EVEN),
     Operator("airy_ai", lambda x: mpmath.airyai(x), ranges=(("-100", "100"),)),
     Operator("exp1", partial(_expn, 1)),
     Operator("expn", _expn, needs={"n": 2}, counts={"n": range(1, 33)}),
     Operator("expi", lambda x: -inf if x == 0 else mpmath.ei(x), ranges=(("-1000", "1000"),)),
-    Operator("dawsn", lambda x: sqrt(pi) / 2 * exp(-x * x) * mpmath.erfi(x), ranges=(("-1000", "1000"),)),
+    Operator("dawsn", lambda x: sqrt(pi) / 2 * exp(-x * x) * mpmath.erfi(x), facts=_ODD, ranges=(("-1000", "1000"),)),
     Operator(
         "spence",
         lambda x: nan if x < 0 else mpmath.polylog(2, mpmath.fsub(1, x, exact=True)),

@@ -14,14 +14,16 @@ from ulpcheck.kernels.cpu.native import compiled, has_feature, load, toolchain
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.program import Program, Total
 from ulpcheck.kernels.recipe import Recipe
+from ulpcheck.support.version import IMPORTED_AT
 
 Segments = NDArray[np.int64]
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
 _REMEMBERED = 256
 _FEWEST_LANES = 4
-# Of running. Optimising takes a few times the first, and is kept. A draft from an earlier run is likely to serve more.
-_DRAFT_SECONDS, _OLD_DRAFT_SECONDS = 0.25, 0.01
+# How long a draft runs, as a multiple of the time that it took to compile. Optimising takes about twice that time, and
+# is kept. A draft from an earlier command is likely to serve more.
+_DRAFT_SHARE, _OLD_DRAFT_SHARE = 2.0, 0.05
 
 
 def register_lanes() -> int:
@@ -38,16 +40,19 @@ def _address(array: NDArray[Any]) -> int:
 
 
 def _compile(lanes: int, draft: bool, program: Program) -> bytes:
-    """The machine code, with all that is needed to call it."""
+    """The machine code, with all that is needed to call it; when it was made, and in how many seconds."""
     from ulpcheck.kernels.cpu.llvm import ENTRY, to_llvm
     from ulpcheck.kernels.cpu.stages import StagedWriter, has_stages
 
+    started = time.thread_time()
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
     bits = 32 * register_lanes()
     source = StagedWriter(program, bits).module() if has_stages(program) else None
     code = compiled(source or to_llvm(program, lanes, _PREFETCH_BYTES, bits), ENTRY, draft)
-    return pickle.dumps((code, item_sizes, program.totals, program.parameters, tables))
+    return pickle.dumps(
+        (code, item_sizes, program.totals, program.parameters, tables, time.time(), time.thread_time() - started)
+    )
 
 
 class Kernel:
@@ -65,9 +70,9 @@ class Kernel:
         self.recipe = program if isinstance(program, Recipe) else Recipe(lambda: program, described=False)
         self._lanes = max(int(register_lanes() * registers), _FEWEST_LANES)
         optimised = self.recipe.stored(self._manner(draft=False)) if draft else self._built(draft=False)
-        stored = optimised or self.recipe.stored(self._manner(draft=True))
-        self._draft_seconds = _OLD_DRAFT_SECONDS if stored else _DRAFT_SECONDS  # That are left.
-        code, self.item_sizes, self.totals, self.parameters, tables = pickle.loads(stored or self._built(draft=True))
+        built = pickle.loads(optimised or self._built(draft=True))
+        code, self.item_sizes, self.totals, self.parameters, tables, made_at, seconds = built
+        self._draft_seconds = seconds * (_OLD_DRAFT_SHARE if made_at < IMPORTED_AT else _DRAFT_SHARE)  # That are left.
         self._first_address = load(code)
         self._first_code = _SIGNATURE(self._first_address)
         self._code: Callable[..., None] = self._first_code if optimised else self._run_draft
