@@ -294,6 +294,7 @@ def test_an_interrupted_csv_is_not_begun_again(tmp_path, monkeypatch):
         check("expf", samples=1000, jobs=1, csv=tmp_path / "errors.csv")
     assert len(begun) == 1
     assert "The CSV may lack rows" in interruption.value.result.notes[-1]
+    assert not interruption.value.result.coverage.interrupted  # Every input had been run.
 
 
 def test_a_command_that_is_interrupted_as_it_ends_gives_its_verdict_and_exits_130():

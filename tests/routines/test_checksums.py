@@ -17,7 +17,7 @@ from emulation_harness import outputs
 from ulpcheck.checks.options import Options
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.numbers.arrays import bits_dtype
-from ulpcheck.routines import ROUTINES
+from ulpcheck.routines import ROUTINES, tanf
 from ulpcheck.targets.emulated.routine import resolve_emulated
 from ulpcheck.targets.registry import resolve
 from ulpcheck.targets.request import Request
@@ -122,3 +122,17 @@ def test_a_tuned_routine_gives_the_bits_of_the_plain_one(name, model, rounding):
         request = Request(rounding=rounding)
         resolve_emulated(name, request, model, tuned=result is tuned).open().run((x,), (result,))
     assert np.array_equal(tuned, plain)
+
+
+@pytest.mark.thorough
+def test_the_word_that_the_tuned_tanf_leaves_out_changes_no_bit_that_is_used():
+    mantissas, carries = np.arange(1 << 23, 1 << 24, dtype="u8"), 0
+    for first, second, third, last in np.array(tanf._shifted_columns(), "u8").T[127 - 12 : 255]:
+        products = mantissas * third
+        affected = mantissas[(products + (mantissas * last >> 32) ^ products) >> 32 != 0]
+        without = (affected * first << 32) + affected * second + (affected * third >> 32)
+        # The remainder takes 32 bits from its leading one on. One more allows for any rounding of that one's place.
+        _, length = np.frexp(np.maximum(abs((without << 2).view("i8") >> 32), 1))
+        assert not ((without ^ without + 1) >> np.maximum(length - 2, 0).astype("u8")).any()
+        carries += len(affected)
+    assert carries > 10**5

@@ -70,13 +70,13 @@ def _carry(before: Value, after: Value) -> Value:
     return (before & ~after) >> 31
 
 
-def _upper_words(mantissa: Value, words: Sequence[Value]) -> tuple[Value, Value, Value]:
-    """Of a product with four words, modulo 2^128."""
-    lows = [mantissa * word for word in words[:3]]
-    low = lows[2] + _high_product(mantissa, words[3])
-    middle = lows[1] + _high_product(mantissa, words[2]) + _carry(lows[2], low)
-    high = lows[0] + _high_product(mantissa, words[1]) + _carry(lows[1], middle)
-    return high, middle, low
+def _upper_words(mantissa: Value, words: Sequence[Value]) -> list[Value]:
+    """All but the last word of a product that is as long as `words`, the highest first."""
+    lows, found = [mantissa * word for word in words[:-1]], list[Value]()
+    for place in reversed(range(len(lows))):
+        word = lows[place] + _high_product(mantissa, words[place + 1])
+        found.insert(0, word + _carry(lows[place + 1], found[0]) if found else word)
+    return found
 
 
 @cache
@@ -94,7 +94,9 @@ def _reduce(device: Device, magnitude: Value) -> Pair:
     """x / pi modulo 2 in units of 2^-63, as two words."""
     mantissa = (magnitude & 0x7FFFFF) | 0x800000
     if device.tuned:  # Neighbouring inputs share their row, so a large table costs an emulator less than the shifts.
-        return _upper_words(mantissa, [lookup(column, magnitude >> 23) for column in _shifted_columns()])[:2]
+        # For no input does the last word carry into a bit that `_remainder` uses. A test tries them all.
+        high, middle = _upper_words(mantissa, [lookup(column, magnitude >> 23) for column in _shifted_columns()[:3]])
+        return high, middle
     position = (magnitude >> 23) + where(_reaches(magnitude, _FIRST_LARGE), u32(_LARGE_OFFSET), _SHORT_OFFSET)
     high, middle, low = _upper_words(mantissa, [lookup(column, position >> 5) for column in _COLUMNS])
     left = position & 31

@@ -126,7 +126,10 @@ class Cells:
         return replace(self, rows=rows)
 
     def _numbers(self, inputs: Rows) -> list[int]:
-        return [reduce(lambda high, low: high << self.width | low, each) for each in inputs.tolist()]
+        columns: list[list[int]] = inputs.T.tolist()
+        return reduce(
+            lambda highs, lows: [high << self.width | low for high, low in zip(highs, lows, strict=True)], columns
+        )
 
     def outside(self, other: "Cells | None") -> "Cells":
         """The cells that do not begin between the first and last input of one of the other's."""
