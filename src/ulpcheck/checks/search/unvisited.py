@@ -38,9 +38,9 @@ class Unvisited:
         self._roots: dict[int, int] = {}
         # For each cell: its next path, the steps left, and the cell that it is a half of. Only a leaf's are kept up,
         # except that a spent cell has no steps left.
-        self._next, self._left, self._whole = array("Q"), array("Q"), array("q")
+        self._next, self._left, self._whole = array("Q"), array("Q"), array("i")
         # Two for each cell: where a path's next bit leads. Both lead to one half once the other is spent. A leaf has 0.
-        self._turns = array("q")
+        self._turns = array("i")
 
     def _add(self, path: int, steps: int, whole: int) -> None:
         self._next.append(path)
