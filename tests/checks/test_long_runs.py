@@ -11,6 +11,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+import planted
 import psutil
 import pytest
 from support import need, ulpcheck
@@ -294,7 +296,6 @@ def test_an_interrupted_csv_is_not_begun_again(tmp_path, monkeypatch):
         check("expf", samples=1000, jobs=1, csv=tmp_path / "errors.csv")
     assert len(begun) == 1
     assert "The CSV may lack rows" in interruption.value.result.notes[-1]
-    assert not interruption.value.result.coverage.interrupted  # Every input had been run.
 
 
 def test_a_command_that_is_interrupted_as_it_ends_gives_its_verdict_and_exits_130():
@@ -308,3 +309,22 @@ main()
     arguments = ["run", "expf", "--samples", "1000", "--jobs", "1", "--json", "-"]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, timeout=120)
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (130, "pass")
+
+
+def test_a_search_that_is_interrupted_as_it_ends_still_fails_if_its_sample_did(monkeypatch):
+    def rarely_wrong(bits):
+        return planted.via_float64(np.exp)(bits) + np.uint32(9) * (bits >> 7 == 0x3FC19300 >> 7)
+
+    options = {"range": [1, 2], "rounds": 2, "max_ulp": 1, "max_rms": 1, "jobs": 1}
+    undisturbed, closed = planted.run(planted.planted("exp", rarely_wrong), **options), []
+    assert "This is the sample that ran before it" in undisturbed.notes[-1]
+
+    def close(executor):
+        closed.append(executor)
+        if len(closed) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Inline, "close", close)
+    with pytest.raises(Interrupted) as interruption:
+        planted.run(planted.planted("exp", rarely_wrong), **options)
+    assert (interruption.value.result.verdict, interruption.value.result.reasons) == ("fail", undisturbed.reasons)

@@ -189,7 +189,7 @@ class _Loop(Generic[Part, Record]):
         return self._check.record(timing, notes, interrupted)
 
     def run(self) -> Record:
-        started, workers, record, is_whole = time.perf_counter(), 1, None, False
+        started, workers, record = time.perf_counter(), 1, None
         try:
             with executor_for(self._check) as executor:
                 workers = executor.workers
@@ -199,12 +199,11 @@ class _Loop(Generic[Part, Record]):
                     workers = max(workers, executor.workers)
                     self._save()
                 self._check.conclude(executor)
-                is_whole = True
                 executor.dismiss()  # A worker takes a tenth of a second to let go of a GPU or a large library.
                 record = self._record(time.perf_counter() - started, workers, interrupted=False)
         except KeyboardInterrupt:
             if record is None:
-                record = self._record(time.perf_counter() - started, workers, interrupted=not is_whole)
+                record = self._record(time.perf_counter() - started, workers, interrupted=True)
             raise Interrupted(record) from None
         return record
 

@@ -64,7 +64,7 @@ class SuiteRun(ABC):
             self.interrupted = True
             part = interruption.result if isinstance(interruption, Interrupted) else None
             for job in self.jobs[len(checks) :]:
-                reasons = part.reasons if part is not None else ["not run: the gate was interrupted"]
+                reasons = ["not run: the gate was interrupted"] if part is None else part.reasons or ["interrupted"]
                 checks.append(_unfinished(job, "incomplete", reasons, part))
                 part = None
         return self._suite(checks)

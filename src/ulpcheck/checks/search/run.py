@@ -168,6 +168,13 @@ class Search(Sweep):
         return result
 
 
+def _unless_failed(found: Result, sample: Result | None) -> Result:
+    if sample is None or not found.passed or sample.passed:
+        return found
+    sample.notes.append("The search found no fault. This is the sample that ran before it, which did.")
+    return sample
+
+
 def search(plan: Plan, progress: Progress | None) -> Result:
     """Its inputs crowd where the error is large, so a limit on an average is judged on a sample that runs first."""
     options, sample = plan.options, None
@@ -179,8 +186,7 @@ def search(plan: Plan, progress: Progress | None) -> Result:
             sample = carry_out(Sweep(make_plan(plan.target, replace(options, samples=_AVERAGED_SAMPLES))), None)
         except Interrupted:
             raise Interrupted from None  # What the sample found is no part of the search.
-    found = carry_out(Search(plan, sample), progress)
-    if sample is None or not found.passed or sample.passed:
-        return found
-    sample.notes.append("The search found no fault. This is the sample that ran before it, which did.")
-    return sample
+    try:
+        return _unless_failed(carry_out(Search(plan, sample), progress), sample)
+    except Interrupted as interruption:  # It may come after the search's record is whole.
+        raise Interrupted(_unless_failed(interruption.result, sample)) from None

@@ -7,6 +7,7 @@ from typing import cast
 
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals
+from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs.base import MAX_TASK_SIZE, MOST_TASKS, DrawnInputs
 from ulpcheck.inputs.batch import SHARED_BATCH_SIZE, Consecutive
 from ulpcheck.inputs.exhaustive import Exhaustive
@@ -56,7 +57,9 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     if plan.target.gpu is not None:
         return SHARED_BATCH_SIZE // inputs.task_size if isinstance(inputs, DrawnInputs) else 1
     if are_scored_together(plan):
-        shares = 2 * workers + 1 if workers > 1 or plan.target.foreign else 1  # Its own code is never slow.
+        output = plan.rules[0].output
+        is_quick = not plan.target.foreign and isinstance(output, RealOutput) and output.in_catalogue
+        shares = 1 if is_quick and workers == 1 else 2 * workers + 1
         return min(_SCORED_TOGETHER * inputs.task_count // inputs.size, tasks // shares)
     # Single tasks come first, to raise the bars early, and last, so that the workers end together.
     return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
