@@ -143,3 +143,12 @@ def test_evaluate_keeps_shapes_dtypes_and_signalling_nans():
 def test_a_sample_holds_the_floats_nearest_to_multiples_of_half_pi():
     # pi/2 itself, and the float32 that comes nearest of all: 16367173 * 2^72.
     assert {0x3FC90FDB, F32.encode(16367173 * 2.0**72)} <= set(hard_inputs(OUTPUTS["tan"], F32, F32).tolist())
+
+
+def test_a_small_run_of_a_built_in_imports_nothing_that_only_other_runs_need():
+    program = "import sys, atexit; from ulpcheck.cli import main; atexit.register(lambda: print(*sys.modules)); main()"
+    command = [sys.executable, "-c", program, "run", "expf16"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    others = "workers.pool support.isolation scoring.tiles.scorer scoring.complex_results inputs.sample"
+    assert "ulpcheck.scoring.scorer" in loaded
+    assert not loaded & {f"ulpcheck.{name}" for name in others.split()}
