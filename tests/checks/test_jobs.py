@@ -1,5 +1,7 @@
 """However tasks are grouped into jobs, the target gets the same calls and the run finds the same."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from planted import figures, on_values, planted, run, via_float64
@@ -10,6 +12,7 @@ from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.sweep import jobs
 from ulpcheck.checks.sweep.run import Sweep
 from ulpcheck.numbers.formats import F16, F64
+from ulpcheck.targets.registry import resolve
 
 
 def noisy_exp(bits):
@@ -65,10 +68,18 @@ def test_the_target_gets_each_small_task_as_a_call_of_its_own():
 @pytest.mark.parametrize("options", [{"exhaustive": True}, {"samples": 100_000}, {"samples": 100}])
 def test_each_task_is_in_one_job_and_every_worker_has_some(options, workers):
     plan = make_plan(planted("exp", noisy_exp), Options.parse(options))
+    if workers == 1:  # Alone, only a target that may be slow has its work cut up.
+        plan = replace(plan, target=resolve("libm:expf", plan.options))
     tasks = list(range(plan.inputs.task_count))
     grouped = list(jobs.in_jobs(plan, tasks, workers))
     assert [task for job in grouped for task in job] == tasks
-    assert len(grouped) >= min(2 * workers - 1, len(tasks))
+    assert len(grouped) >= min(2 * workers, len(tasks))
+
+
+def test_a_small_run_of_a_built_in_in_one_process_is_one_job():
+    options = Options.parse({})
+    plan = make_plan(resolve("expf16", options), options)
+    assert list(map(len, jobs.in_jobs(plan, range(plan.inputs.task_count), 1))) == [plan.inputs.task_count]
 
 
 def test_a_small_run_with_a_checkpoint_goes_task_by_task(tmp_path):
