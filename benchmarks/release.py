@@ -13,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from measure import CORES, ULPCHECK, measure
+from measure import CORES, ULPCHECK
 
 ROOT = Path(__file__).resolve().parent.parent
 SLEEF = ("expf8_u10avx2", "logf8_u35avx2", "tanhf8_u35avx2", "sinf8_u35avx2")
@@ -55,17 +56,18 @@ class Rivals:
             raise SystemExit(f"{' '.join(command)} exited with {done.returncode}\n{done.stderr.decode()}")
         return time.perf_counter() - started, done.stdout
 
-    def race(self, command: list[str], repeats: int = 0) -> tuple[list[float], list[bytes]]:
-        """The release's seconds and the tree's, and their outputs."""
-        turns = [[self._once(command, each) for each in self._environments] for _ in range(repeats or self.repeats)]
+    def race(self, command: list[str], repeats: int = 0, beside: Sequence[str] = ()) -> tuple[list[float], list[bytes]]:
+        """The seconds and the outputs of the release, of the tree, and of any command that runs `beside` them."""
+        runs = [(command, each) for each in self._environments] + [(list(beside), dict(os.environ))] * bool(beside)
+        turns = [[self._once(*run) for run in runs] for _ in range(repeats or self.repeats)]
         return [min(own)[0] for own in zip(*turns, strict=True)], [output for _, output in turns[-1]]
 
-    def run(self, arguments: str, repeats: int = 0) -> list[float]:
+    def run(self, arguments: str, repeats: int = 0, beside: Sequence[str] = ()) -> list[float]:
         command = [*ULPCHECK, "run", *arguments.split()]
         before, now = map(json.loads, self.race([*command, "--json", "-"], 1)[1])
         if differing := [name for name in FIGURES if not _is_kept(before[name], now[name])]:
             raise SystemExit(f"run {arguments}: the release and the tree differ in {', '.join(differing)}")
-        return self.race(command, repeats)[0]
+        return self.race(command, repeats, beside)[0]
 
 
 def _is_kept(before: object, now: object) -> bool:
@@ -87,11 +89,10 @@ def beyond_bare_loop(rivals: Rivals) -> None:
         program, source = rivals.folder / name, Path(__file__).with_name("bare.c")
         build = ["cc", "-O2", "-mavx2", f"-DROUTINE=Sleef_{name}", source, "-lsleef", "-pthread", "-o", program]
         subprocess.run(build, check=True)
-        before, now = seconds = rivals.run(f"libsleef.so:Sleef_{name} --exhaustive")
-        bare = min(measure([program, CORES]).seconds for _ in range(rivals.repeats))
+        before, now, bare = rivals.run(f"libsleef.so:Sleef_{name} --exhaustive", beside=[str(program), str(CORES)])
         _row(
             f"Sleef_{name}",
-            seconds,
+            [before, now],
             f"bare loop {bare:.2f} s; beyond it, {(now - bare) / (before - bare):.2f} of the release's",
         )
 

@@ -12,7 +12,7 @@ from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.sweep import jobs
 from ulpcheck.checks.sweep.session import Session, _neighbours_together, run_task
-from ulpcheck.inputs.base import MOST_TASKS
+from ulpcheck.inputs.base import MOST_STORED_TASKS, MOST_TASKS
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.support.errors import IncompleteError
@@ -35,26 +35,42 @@ def other_when_alone(bits):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("compute", [wrong_at_seams, other_when_alone])
-@pytest.mark.parametrize("first", [0, 30, 104, 126, 200, 255], ids="from binade {}".format)
-def test_neighbours_give_what_they_do_alone(compute, first):
+@pytest.mark.parametrize(
+    ("first", "size"), [(0, MOST_TASKS), (30, MOST_TASKS), (100, MOST_STORED_TASKS), (250, MOST_STORED_TASKS)]
+)
+def test_neighbours_give_what_they_do_alone(compute, first, size):
     plan = make_plan(planted("sin", compute, takes_vectors=True), Options.parse({"exhaustive": True, "max_ulp": 1}))
-    tasks = range(first, first + MOST_TASKS)
+    tasks, session = range(first, first + MOST_TASKS), Session(plan)
+    run_task(session, 40)  # Its results are even, but for a few.
     assert jobs.joins_neighbours(plan)
-    assert [batch.tasks for batch, _ in _neighbours_together(plan, tasks)] == [MOST_TASKS]
+    lengths = [batch.tasks for batch, _ in _neighbours_together(session, tasks)]
+    assert lengths == [size] * (MOST_TASKS // size)
     alone = RunTally.empty(1)
     for task in tasks:
         alone.add(run_task(Session(plan), task))
-    assert run_task(Session(plan), *tasks).to_dict() == alone.to_dict()
+    fresh = Session(plan)
+    fresh.caller = session.caller
+    assert run_task(fresh, *tasks).to_dict() == alone.to_dict()
     assert alone.outputs[0].cells or compute is other_when_alone
+
+
+@pytest.mark.parametrize(("seconds", "longest"), [(0.01, 2 * MOST_TASKS), (1.0, 2 * MOST_STORED_TASKS)])
+def test_only_quick_tasks_make_long_jobs_and_the_last_are_short(seconds, longest):
+    plan = make_plan(planted("sin", SINE), Options.parse({"exhaustive": True}))
+    every = list(jobs.in_jobs(plan, range(512), 2, lambda: seconds))
+    assert sorted(task for job in every for task in job) == list(range(512))
+    assert max(map(len, every)) == longest
+    assert list(map(len, every[-2:])) == [2, 2]
 
 
 def test_only_whole_tasks_that_follow_one_another_are_joined():
     plan = make_plan(planted("sin", SINE), Options.parse({"exhaustive": True, "range": [-3e30, 1.5]}))
-    tasks = [task for task in range(plan.inputs.task_count) if task != 50]
-    every = list(jobs.in_jobs(plan, tasks, 2))
+    tasks, session = [task for task in range(plan.inputs.task_count) if task != 50], Session(plan)
+    run_task(session, 40)
+    every = list(jobs.in_jobs(plan, tasks, 2, lambda: 0.0))
     assert sorted(task for job in every for task in job) == tasks
-    batches = [batch for job in every for batch, _ in _neighbours_together(plan, job)]
-    assert {batch.tasks for batch in batches} == {1, MOST_TASKS}
+    batches = [batch for job in every for batch, _ in _neighbours_together(session, sorted(job))]
+    assert {batch.tasks for batch in batches} == {1, MOST_STORED_TASKS, 5, MOST_TASKS}  # 5 beside the gap.
     assert all(len(batch) == batch.tasks * BINADE for batch in batches if batch.tasks > 1)
     covered = sorted(batch.first + int(start) for batch in batches for start in batch.edges[:-1])
     assert covered == sorted(next(plan.inputs.batches(task)).first for task in tasks)

@@ -15,7 +15,8 @@ from ulpcheck.kernels.cpu.columns import CPU
 from ulpcheck.numbers.arrays import Columns
 
 MAX_TASK_SIZE = 1 << 23  # A float32 binade, so that one worker builds each table.
-MOST_TASKS = 2  # Of that size, in one batch. They share the milliseconds that it costs, but each takes 32 MiB.
+# Of that size, in one batch. They share the milliseconds that it costs, but each whose results are stored takes 32 MiB.
+MOST_TASKS, MOST_STORED_TASKS = 8, 2
 _TASKS_WANTED = 64
 _TASKS_OF_A_SMALL_LIST = 8
 _LEAST_WORTHWHILE_LIST = 1 << 15  # Inputs from many binades make a task cost milliseconds, however few they are.

@@ -182,8 +182,9 @@ def _agrees(other: Exact, value: Exact, top: int) -> bool:
     """Far under any format, mpmath has only noise where the value is zero, as it has for sin(pi x)."""
     if not all(isinstance(each, Fraction) or each == 0 for each in (other, value)):
         return other == value
-    allowed = abs(Fraction(value)) / (1 << _CONFIRMED_BITS) + power_of_two(-top // 2)
-    return abs(Fraction(other) - Fraction(value)) <= allowed
+    (a, b), (c, d) = other.as_integer_ratio(), value.as_integer_ratio()  # Fractions would reduce each step.
+    excess = (abs(a * d - c * b) << _CONFIRMED_BITS) - abs(c) * b
+    return excess << -(-top // 2) <= b * d << _CONFIRMED_BITS
 
 
 @lru_cache(maxsize=64)

@@ -15,6 +15,7 @@ Bits = NDArray[Any]  # Unsigned integers of the format's storage width.
 Columns = tuple[Bits, ...]  # One array for each argument, or for each result.
 
 
+@cache
 def bits_dtype(format: Format) -> np.dtype[Any]:
     return np.dtype(f"u{format.storage_bits // 8}")
 

@@ -40,6 +40,13 @@ def digest(*parts: str | bytes) -> str:
     return state.hexdigest()
 
 
+def file_digest(file: str) -> str | None:
+    try:
+        return digest(Path(file).read_bytes())
+    except OSError:
+        return None
+
+
 def _seal(key: str, data: bytes) -> bytes:
     # The key is sealed in too, so a file copied over another is refused.
     return bytes.fromhex(digest(key, data))

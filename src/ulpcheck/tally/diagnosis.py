@@ -32,10 +32,14 @@ def _span(mask: NDArray[np.bool_]) -> slice:
     return slice(int(mask.argmax()), len(mask) - int(mask[::-1].argmax()))
 
 
+def _median_of_sorted(ordered: Floats) -> Any:
+    length = ordered.shape[-1]
+    return (ordered[..., (length - 1) // 2] + ordered[..., length // 2]) / 2
+
+
 def _median(values: Floats) -> Any:
     """Along the last axis. NumPy's own imports its masked arrays, which takes longer than the whole diagnosis."""
-    ordered, length = np.sort(values), values.shape[-1]
-    return (ordered[..., (length - 1) // 2] + ordered[..., length // 2]) / 2
+    return _median_of_sorted(np.sort(values))
 
 
 def _level(ulps: float) -> str:
@@ -151,11 +155,11 @@ class _Evidence:
                 evidence += f"{lean[int(np.sign(np.sign(late).sum()))] if is_one_sided else ''}."
                 yield slice(side.min(), side.max() + 1), self._found("growth", start, end, evidence)
 
-    def _relative_steps(self) -> Floats:
-        """How far the relative error steps across each window of `jumps`, in ULPs."""
+    def _relative_steps(self, windows: NDArray[np.bool_]) -> Floats:
+        """How far the relative error steps across these windows of `jumps`, in ULPs."""
         relative, length = self.cells.errors["rel"], 2 * _JUMP_WINDOW + 1
-        ratios = relative.peak / np.maximum(self._peak, 0.5)
-        means, units = (sliding_window_view(each, length) for each in (np.clip(relative.mean, -_VAST, _VAST), ratios))
+        columns = np.clip(relative.mean, -_VAST, _VAST), relative.peak / np.maximum(self._peak, 0.5)
+        means, units = (sliding_window_view(each, length)[windows] for each in columns)
         steps: Floats = abs(_median(means[:, -_JUMP_WINDOW:]) - _median(means[:, :_JUMP_WINDOW]))
         steps /= np.maximum(_median(units), 2.0**-60)
         return steps
@@ -168,12 +172,14 @@ class _Evidence:
         means, peaks, mixed = (
             sliding_window_view(each, 2 * width + 1) for each in (self._mean, self._peak, self._is_mixed)
         )
-        sides = means[:, :width], means[:, -width:]  # The cell between them may hold both levels.
-        before, after = (_median(side) for side in sides)
-        noise, step = np.maximum(*(np.ptp(side, axis=1) for side in sides)), abs(after - before)
-        found = (step >= np.where(mixed.all(axis=1), _LEAST_JUMP, 1.5)) & (step > 2 * noise)
-        found &= (peaks.max(axis=1) > self._allowed + _PAST_ALLOWED) & unexplained[width:-width]
-        found &= (self._relative_steps() > step / 3) & (peaks.max(axis=1) < _VAST)
+        # The cell between the sides may hold both levels.
+        sides = np.sort(means[:, :width]), np.sort(means[:, -width:])
+        before, after = (_median_of_sorted(side) for side in sides)
+        noise, step = np.maximum(*(side[:, -1] - side[:, 0] for side in sides)), abs(after - before)
+        found = (step >= _LEAST_JUMP) & (step > 2 * noise) & unexplained[width:-width]
+        tops, steps = peaks[found].max(axis=1), step[found]
+        is_plain = (mixed[found].all(axis=1) | (steps >= 1.5)) & (self._relative_steps(found) > steps / 3)
+        found[np.flatnonzero(found)] = is_plain & (tops > self._allowed + _PAST_ALLOWED) & (tops < _VAST)
         for factor in (2, 0.5, -1):
             found &= abs(after - factor * before) > 0.2 * step + noise / 2
         ranked, named = sorted(np.flatnonzero(found).tolist(), key=lambda at: -step[at]), list[int]()

@@ -1,11 +1,14 @@
 """The arrays that a target is called on."""
 
+import mmap
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.inputs.base import MOST_STORED_TASKS
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
 
@@ -27,6 +30,16 @@ def with_predecessor(length: int, format: Format) -> Bits:
     return aligned(length + 1, format, ALIGNMENT * 8 // format.storage_bits - 1)
 
 
+def _mostly_unused(length: int, format: Format, used: int) -> Bits:
+    """As `with_predecessor`. Past `used` elements it has small pages, so that only what is touched takes memory."""
+    dtype = bits_dtype(format)
+    memory = mmap.mmap(-1, length * dtype.itemsize + 2 * MARGIN, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # The system has no huge pages.
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+        memory.madvise(mmap.MADV_HUGEPAGE, 0, used * dtype.itemsize // mmap.PAGESIZE * mmap.PAGESIZE)
+    return np.frombuffer(memory, dtype, length + 1, MARGIN - dtype.itemsize)
+
+
 class TaskResults:
     """The results of some tasks of consecutive inputs. Positions count from the start of the first task.
 
@@ -34,11 +47,18 @@ class TaskResults:
     """
 
     def __init__(self, formats: Sequence[Format], task_size: int, tasks: int) -> None:
-        self._buffers = [with_predecessor((task_size + ALIGNMENT) * tasks, format) for format in formats]
-        self._task_size, self.outputs = task_size, len(formats)
+        length, used = (task_size + ALIGNMENT) * tasks, task_size * min(tasks, MOST_STORED_TASKS)
+        self._buffers = [_mostly_unused(length, format, used) for format in formats]
+        self.task_size, self.outputs = task_size, len(formats)
+        self.flipped = 0  # The bits in which `previous` and `of` differ from the results. Only a lone output has any.
+
+    def unflip(self, length: int) -> None:
+        if self.flipped:
+            self._buffers[0][: length + self._gaps(length - 1) + 1] ^= self.flipped
+            self.flipped = 0
 
     def _gaps(self, positions: _Positions) -> _Positions:
-        return positions // self._task_size * ALIGNMENT
+        return positions // self.task_size * ALIGNMENT
 
     def previous(self, place: int, position: int) -> Bits:
         """An array in which each position of this one's task has the result before its own."""
@@ -51,9 +71,9 @@ class TaskResults:
     def set_predecessor(self, start: int, results: Sequence[int]) -> None:
         """Watched signals, which come last, have none."""
         for place, result in enumerate(results):
-            self.previous(place, start)[start] = result
+            self.previous(place, start)[start] = result ^ self.flipped
 
     def take(self, place: int, positions: NDArray[np.int64]) -> tuple[Bits, Bits]:
         """These results, and the one before each."""
         buffer, before = self._buffers[place], positions + self._gaps(positions)
-        return buffer[1:][before], buffer[before]
+        return buffer[1:][before] ^ self.flipped, buffer[before] ^ self.flipped

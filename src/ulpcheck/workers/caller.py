@@ -153,6 +153,11 @@ class Caller:
             self._sweep = HostSweep(self._signature, len(batch) // batch.tasks, runner, self._recording, span)
         return self._sweep.evaluate(batch, self.alone)
 
+    @property
+    def expects_even(self) -> bool:
+        """Whether a flat stretch's results are likely to take no memory. See `EvenResults`."""
+        return self._sweep is not None and self._sweep.expects_even
+
     def _recording(self, arguments: Columns, span: bool) -> AbstractContextManager[None]:
         return self.recorded(CALLING, Call(self._side, arguments, 0, CONSECUTIVE if span else 1))
 

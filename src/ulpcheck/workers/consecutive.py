@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +13,7 @@ from ulpcheck.inputs.base import MAX_TASK_SIZE, MOST_TASKS
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of
 from ulpcheck.kernels.cpu.script import Script, Step, copying
-from ulpcheck.kernels.graph import Type, u32
+from ulpcheck.kernels.graph import u32
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.numbers.arrays import Bits, Columns
 from ulpcheck.numbers.signature import Patterns, Signature
@@ -24,38 +24,29 @@ from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
 from ulpcheck.screens.tiles.model import TILE_BITS
 from ulpcheck.targets.base import Runner
-from ulpcheck.workers.buffers import TaskResults, aligned, with_predecessor
+from ulpcheck.workers.buffers import TaskResults, aligned
 from ulpcheck.workers.even_results import UNIT, EvenResults
 from ulpcheck.workers.last_call import CALL_SIZE, Recording
+from ulpcheck.workers.packed_lanes import Packer, counting_program
 
-_SCRIPTS_KEPT = 48
+_SCRIPTS_KEPT = 64
 Predecessor = Callable[[Patterns], Patterns]  # The results of one input, from a call of its own.
 
 
-def _counting_program(bits: int) -> Program:
-    def body(program: Program) -> None:
-        type = Type("u", bits)
-        program.store("x0", program.scalar("first", type) + type(program.index))
-
-    return trace(body)
-
-
-def _replacing_program(flipped: int) -> Program:
-    """Stores new results over old ones, and finds whether any differs in other bits than these."""
+def _comparing_program(flipped: int) -> Program:
+    """Finds whether any new result differs from the stored one in other bits than these."""
 
     def body(program: Program) -> None:
         program.totals_by_row = program.whole_vectors = True
-        new = program.load("r0", u32)
-        program.greatest("differences", new ^ program.load("stored", u32) ^ flipped)
-        program.store("stored", new)
+        program.greatest("differences", program.load("r0", u32) ^ program.load("stored", u32) ^ flipped)
 
     return trace(body)
 
 
 @lru_cache(maxsize=4)
-def _units(length: int, unit: int) -> Segments:
+def _units(start: int, stop: int, unit: int) -> Segments:
     """Each is its own row."""
-    return np.arange(length // unit)[:, None] * (unit, unit, 1) + (0, unit, 0)
+    return np.arange(start // unit, stop // unit)[:, None] * (unit, unit, 1) + (0, unit, 0)
 
 
 def _due(passes: Sequence[Pass], start: int, stop: int) -> tuple[Pass, ...]:
@@ -76,9 +67,12 @@ class HostSweep:
         (format,), self.task_size, self._runner = signature.arguments, task_size, runner
         self._recording, self._noted_span, self._chunk_size = recording, noted_span, runner.chunk
         self._capacity = task_size * (tasks := MOST_TASKS if task_size == MAX_TASK_SIZE else 1)
-        self._inputs = with_predecessor(task_size, format)  # One task's, and written only where needed.
         self._results = TaskResults(signature.results, task_size, tasks)
-        self._chunk, self._counting = aligned(runner.chunk, format), kernel_of(_counting_program, format.storage_bits)
+        self._packer, self._inputs = (
+            Packer(signature, self._results),
+            aligned(task_size, format),
+        )  # See `all_arguments`.
+        self._chunk, self._counting = aligned(runner.chunk, format), kernel_of(counting_program, format.storage_bits)
         self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype)}
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
@@ -87,9 +81,8 @@ class HostSweep:
         self._firsts = np.empty(-(-self._capacity // self._chunk_size), self._chunk.dtype)  # Each chunk's first input.
         self._spans = np.empty((-(-self._capacity // CALL_SIZE), 2), self._chunk.dtype)  # The ends of each noted call.
         self._stored: Consecutive | None = None  # The batch whose results the memory holds.
-        units = [self._results.of(start, start + UNIT)[0] for start in range(0, self._capacity, UNIT)]
-        self._even = EvenResults(units, self._chunk_size)
-        self._expects_even = len(signature.results) == 1  # Otherwise a flat stretch's results would be copied again.
+        self._even = EvenResults(self._results, self._capacity, self._chunk_size)
+        self.expects_even = len(signature.results) == 1  # Otherwise a flat stretch's results would be copied again.
 
     def evaluate(self, batch: Consecutive, predecessor: Predecessor) -> list["ConsecutiveLanes"]:
         """The target runs once results are needed."""
@@ -121,14 +114,14 @@ class HostSweep:
     def _new_flat_steps(self, start: int, stop: int, kernel: Kernel) -> list[Step]:
         """For a chunk that one pass over offsets covers."""
         even, arrays, units = self._even, self._arrays_of(kernel, "r0"), range(start // UNIT, stop // UNIT)
-        segments = np.array([(place * UNIT, (place + 1) * UNIT, unit) for place, unit in enumerate(units)])
+        segments = _units(0, stop - start, UNIT) + np.array((0, 0, units.start))
         own = {"r0": even.scratch, "first": self._firsts[start // self._chunk_size :]}
-        steps = [*self._scratch_steps(start, stop), kernel.steps(segments, arrays | own)(0, len(units))]
-        return steps + even.steps(units, arrays)
+        offsets = kernel.steps(segments, arrays | own)(0, len(units))
+        return [*self._scratch_steps(start, stop), offsets, *even.steps(units, arrays)]
 
     def _stand_in_for_predecessor(self) -> None:
         if not self.batch.continues:
-            self._results.set_predecessor(0, [each[0] for each in self._results.of(0, 1)])
+            self._results.set_predecessor(0, [each[0] ^ self._results.flipped for each in self._results.of(0, 1)])
 
     def _new_arrays(self, kernel: Kernel, *others: str) -> dict[str, NDArray[Any]]:
         """All that the kernel uses, but for the `others`. Each has room for any type."""
@@ -138,9 +131,11 @@ class HostSweep:
         return {name: self._tile_arrays[name].view(f"u{size}") for name, size in sizes.items()}
 
     def _new_pass_steps(self, kernel: Kernel, place: int, unit: int, task: int) -> Callable[[int, int], Step]:
-        previous = self._results.previous(place, task * self.task_size)
+        """Gives the step for the units from a start to a stop."""
+        previous, first = self._results.previous(place, start := task * self.task_size), start // unit
         results = {"r0": previous[1:], "previous r": previous}
-        return kernel.steps(_units(self._capacity, unit), self._arrays_of(kernel, *results) | results)
+        step = kernel.steps(_units(start, start + self.task_size, unit), self._arrays_of(kernel, *results) | results)
+        return lambda start, stop: step(start - first, stop - first)
 
     def _steps_within(self, start: int, stop: int, passes: Sequence[Pass], place: int) -> list[Step]:
         return [
@@ -161,27 +156,31 @@ class HostSweep:
         return Script(steps)
 
     def _new_comparison(self, start: int, stop: int, flipped: int) -> Script:
-        """For one task. See `mirrors`."""
-        kernel, steps = kernel_of(_replacing_program, flipped, registers=4), []
+        """For one task. Only a chunk that differs is written, as memory is read in half the time. See `mirrors`."""
+        kernel, steps = kernel_of(_comparing_program, flipped, registers=4), []
+        arrays = self._arrays_of(kernel, "r0", "stored")
         for first, last in self._chunks(start, stop):
-            own = {"r0": self._even.scratch, "stored": self._results.of(first, last)[0]}
-            segments = np.array([(0, last - first, first // self._chunk_size)])
-            steps += [
-                *self._scratch_steps(first, last),
-                kernel.steps(segments, self._arrays_of(kernel, *own) | own)(0, 1),
-            ]
+            row, new, (stored,) = (
+                first // self._chunk_size,
+                self._even.scratch[: last - first],
+                self._results.of(first, last),
+            )
+            compare = kernel.steps(np.array([(0, last - first, row)]), arrays | {"r0": new, "stored": stored})(0, 1)
+            store = partial(np.bitwise_xor, new, np.uint32(flipped), out=stored)
+            steps += self._scratch_steps(first, last)
+            steps.append(compare._replace(alarms=arrays["differences"][row : row + 1], finish=store))
         return Script(steps)
 
-    def _run(self, script_of: Callable[[int, int], Script]) -> None:
-        batch, self._has_run, self._stored = self.batch, True, None
+    def _run(self, script_of: Callable[[int, int], Script], flipped: int = 0) -> None:
+        batch, self._has_run, self._stored, self._results.flipped = self.batch, True, None, flipped
         self._even.begin_batch()
-        for start, stop in pairwise(batch.edges.tolist()):
-            if start or batch.continues:
-                self._results.set_predecessor(start, self._predecessor((batch.first + start - 1,)))
+        for start in (edges := batch.edges.tolist())[not batch.continues : -1]:
+            self._results.set_predecessor(start, self._predecessor((batch.first + start - 1,)))
+        for start, stop in pairwise(edges):
             script = script_of(start, stop)
             with self._recording((self._spans[start // CALL_SIZE],), True):
                 script.play()
-        self._stored = batch
+        self._stored = None if flipped else batch
 
     def mirrors(self, earlier: Consecutive, flipped: int) -> bool | None:
         """See `Mirrorable`."""
@@ -189,7 +188,7 @@ class HostSweep:
         if self._has_run or not is_at_hand or len(earlier) % UNIT:
             return None
         _, before = self._results.take(0, starts := self.batch.edges[:-1])
-        self._run(lambda start, stop: self._comparison(start, stop, flipped))
+        self._run(lambda start, stop: self._comparison(start, stop, flipped), flipped)
         self._stand_in_for_predecessor()
         differences = self.fetch("differences", np.uint32, -(-len(earlier) // self._chunk_size))
         return not differences.any() and np.array_equal(self._results.take(0, starts)[1], before ^ flipped)
@@ -198,12 +197,13 @@ class HostSweep:
         """Runs the target if it has not run, and the passes over one of its results."""
         if not self._has_run:
             self._run(
-                lambda start, stop: self._script(start, stop, _due(passes, start, stop), place, self._expects_even)
+                lambda start, stop: self._script(start, stop, _due(passes, start, stop), place, self.expects_even)
             )
             if self._results.outputs == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
                 least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)
-                self._expects_even = 2 * int(np.count_nonzero(least == greatest)) > len(least)
+                self.expects_even = 2 * int(np.count_nonzero(least == greatest)) > len(least)
         elif passes:
+            self._results.unflip(len(self.batch))
             self._even.restore(*np.array([(each.start * each.unit, each.stop * each.unit) for each in passes]).T)
             for start, stop in pairwise(self.batch.edges.tolist()):
                 Script(self._steps_within(start, stop, passes, place)).play()
@@ -216,31 +216,19 @@ class HostSweep:
     def fetch(self, name: str, dtype: DTypeLike, count: int) -> NDArray[Any]:
         return self._tile_arrays[name].view(dtype)[:count]
 
-    def _lanes(self, place: int, start: int, segments: Segments) -> Lanes:
-        """Of the task from `start`. Only the lanes of these of its segments have their arguments."""
-        batch, inputs, length = self.batch, self._inputs, len(self.batch) // self.batch.tasks
-        results = self._results.previous(place, start)[start:]
-        first = self._firsts[start // self._chunk_size :][:1]
-        self._counting.run(np.add(segments, (0, 1, 0)), {"x0": inputs, "first": first - 1})
-        inputs[0] = batch.first + start - bool(start or batch.continues)
-        return Lanes((inputs[1 : length + 1],), results[1 : length + 1], inputs[:length], results[:length])
-
     def summarise(self, place: int, segments: Segments, of_lanes: Callable[[Lanes, Segments], Summary]) -> Summary:
-        """A task at a time."""
         self.complete()
         self._even.restore(segments[:, 0], segments[:, 1])
-        if self.batch.tasks == 1:
-            return of_lanes(self._lanes(place, 0, segments), segments)
-        summary, tasks = np.empty((len(segments), len(COLUMN))), segments[:, 0] // self.task_size
-        for task in set(tasks.tolist()):
-            own, start = tasks == task, task * self.task_size
-            local = segments[own] - (start, start, 0)
-            summary[own] = moved(of_lanes(self._lanes(place, start, local), local), start)
-        return summary
+        summary, shifts = np.empty((len(segments), len(COLUMN))), segments[:, :1].copy()
+        for own, lanes, packed in self._packer.lots(self.batch, place, segments):
+            summary[own] = of_lanes(lanes, packed)
+            shifts[own] -= packed[:, :1]
+        return moved(summary, shifts)
 
     def all_arguments(self) -> Columns:
         """Of a batch of one task."""
-        return self._lanes(0, 0, np.array([[0, len(self.batch), 0]])).arguments
+        self.batch.fill(arguments := (self._inputs[: len(self.batch)],))
+        return arguments
 
     def all_results(self) -> Columns:
         """Likewise, for a target with watched signals. With its several results, none is left out as even."""

@@ -1,6 +1,7 @@
 """Which tasks go to a worker at once. That changes no figure, and saves the milliseconds that any job costs."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import cast
@@ -8,7 +9,7 @@ from typing import cast
 from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals
 from ulpcheck.functions.output import RealOutput
-from ulpcheck.inputs.base import MAX_TASK_SIZE, MOST_TASKS, DrawnInputs
+from ulpcheck.inputs.base import MAX_TASK_SIZE, MOST_STORED_TASKS, MOST_TASKS, DrawnInputs
 from ulpcheck.inputs.batch import SHARED_BATCH_SIZE, Consecutive
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.numbers.formats import F32
@@ -17,6 +18,7 @@ from ulpcheck.scoring.mirror import parity_of_verdicts
 _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has too few for tiles.
 _LONG_SWEEP = 1 << 28
 _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
+_QUICK_TASK = 0.04  # In seconds. A job of `MOST_TASKS` such binades, in both signs, is still short.
 
 
 def is_long(plan: Plan) -> bool:
@@ -39,10 +41,10 @@ def joins_neighbours(plan: Plan) -> bool:
     return is_lean and plan.target.gpu is None and isinstance(inputs, Exhaustive) and inputs.has_largest_tasks
 
 
-def extended(batch: Consecutive, following: Consecutive) -> Consecutive | None:
+def extended(batch: Consecutive, following: Consecutive, most_tasks: int) -> Consecutive | None:
     """Both as one batch, if they can be."""
     are_whole = len(batch) + len(following) == (batch.tasks + 1) * MAX_TASK_SIZE
-    if are_whole and batch.tasks < MOST_TASKS and following.continues and following.first == batch.first + len(batch):
+    if are_whole and batch.tasks < most_tasks and following.continues and following.first == batch.first + len(batch):
         return replace(batch, count=len(batch) + len(following), tasks=batch.tasks + 1)
     return None
 
@@ -65,20 +67,31 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
 
 
-def _by_neighbourhood(plan: Plan, tasks: Sequence[int], workers: int) -> list[list[int]]:
-    """Where results may mirror each other, a job has both signs. The last are cut, so that workers end together."""
+def _by_neighbourhood(
+    plan: Plan, tasks: Sequence[int], workers: int, seconds_each: Callable[[], float]
+) -> Iterator[list[int]]:
+    """Where results may mirror each other, a job has both signs. The last are short, so that workers end together."""
     mask = F32.magnitude_mask if parity_of_verdicts(plan.rules[0]) else -1
     blocks: dict[int, dict[int, list[int]]] = {}
     for task in tasks:
         binade = (cast(Consecutive, next(plan.inputs.batches(task))).first & mask) // MAX_TASK_SIZE
         blocks.setdefault(binade // MOST_TASKS, {}).setdefault(binade, []).append(task)
-    jobs = [list(block.values()) for block in blocks.values()]
-    return [list(chain(*job)) for job in jobs[:-workers]] + list(chain(*jobs[-workers:]))
+    left = sum(map(len, blocks.values()))  # In binades.
+    for block in blocks.values():
+        binades = [block[binade] for binade in sorted(block)]
+        while binades:
+            is_long = len(binades) == MOST_TASKS and left > 2 * workers * MOST_TASKS and seconds_each() < _QUICK_TASK
+            size = MOST_TASKS if is_long else MOST_STORED_TASKS if left > workers * MOST_STORED_TASKS else 1
+            yield list(chain(*binades[:size]))
+            left, binades = left - len(binades[:size]), binades[size:]
 
 
-def in_jobs(plan: Plan, tasks: Sequence[int], workers: int) -> Iterator[Sequence[int]]:
+def in_jobs(
+    plan: Plan, tasks: Sequence[int], workers: int, seconds_each: Callable[[], float] = lambda: math.inf
+) -> Iterator[Sequence[int]]:
+    """`seconds_each` says how long a task has taken so far."""
     if joins_neighbours(plan):
-        yield from _by_neighbourhood(plan, tasks, workers)
+        yield from _by_neighbourhood(plan, tasks, workers, seconds_each)
         return
     start = 0
     while left := len(tasks) - start:

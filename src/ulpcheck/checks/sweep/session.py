@@ -1,6 +1,6 @@
 """What one worker holds of a sweep or a search, and the jobs that it does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -20,10 +20,11 @@ from ulpcheck.checks.sweep.jobs import are_scored_together, extended, is_long, j
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
-from ulpcheck.inputs.base import DrawnInputs, spread
+from ulpcheck.inputs.base import MOST_STORED_TASKS, MOST_TASKS, DrawnInputs, spread
 from ulpcheck.inputs.batch import Batch, Consecutive, Joined, Listed
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns
+from ulpcheck.numbers.formats import F32
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
@@ -47,6 +48,7 @@ if TYPE_CHECKING:  # Most runs need none of these, and so start sooner.
 
 _AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
 _NO_LANES = np.zeros(0, np.int64)
+_Audited = tuple[Batch, Indices]  # With the positions to audit.
 _for_life = ExitStack()
 
 
@@ -86,6 +88,9 @@ class OutputSession:
             budget.survey(self._plan, self.rules, self.scorer.screen, seconds_each)
         budget.require(self._plan, undecided.arguments, len(undecided), len(undecided) * seconds_each)
 
+    def is_flat(self, batch: Batch) -> bool:
+        return isinstance(batch, Consecutive) and self._tiles.is_flat(batch)
+
     def screen(self, batch: Batch, evaluated: Evaluated) -> tuple[Layout, Summary]:
         if not isinstance(self.rules.output, RealOutput):
             layout = self.scorer.layout(batch, evaluated.longest_segment)
@@ -119,6 +124,7 @@ class Session(Callers):
         if last_call:  # A worker, which may have begun in a state that its environment variables chose.
             _for_life.enter_context(checker_state())
         self.plan, self.caller = plan, self.callers[0]
+        self._audits: list[Callable[[], None]] = []  # Made together, since Python is half as fast just after a sweep.
         self._watch = watch_for(plan.target, plan.options, plan.rules[0], required_signals(plan.options))
         if self._watch.signals:
             self.caller.watch(self._watch.signals)
@@ -161,13 +167,14 @@ class Session(Callers):
         return [WithAllResults(own, every) if joint else own for own, joint in zip(every, jointly, strict=True)]
 
     def score(self, batch: Batch, found: RunTally, audited: Indices) -> None:
-        """Runs a batch once, adds each output to its tally, and audits the screens at some of its positions."""
+        """Runs a batch once, adds each output to its tally, and has `finish_task` audit some of its positions."""
         screened, listed = [], []
         for output, evaluated, tally in zip(self.outputs, self.evaluate(batch), found.outputs, strict=True):
             layout, summary = output.screen(batch, evaluated)
             screened.append((layout, summary))
             output.collector.collect_screened(batch, evaluated, layout, summary, tally)
-            output.audit(batch, audited, layout, tally)
+            if len(audited):
+                self._audits.append(partial(output.audit, batch, audited, layout, tally))
             if listing.lists_inputs(self.plan):
                 listed.append(output.scorer.detail(evaluated, layout, np.arange(len(layout.segments)), True))
         found.listed += listing.rows_of(self.plan, listed)
@@ -208,6 +215,9 @@ class Session(Callers):
         return found
 
     def finish_task(self, found: RunTally) -> RunTally:
+        audits, self._audits = self._audits, []
+        for audit in audits:
+            audit()
         for output, tally in zip(self.outputs, found.outputs, strict=True):
             output.collector.finish_task(tally)
         found.seconds["judge"] = sum(scorer.take_judge_seconds() for scorer in self.scorers)
@@ -234,7 +244,7 @@ def _audited(plan: Plan, task: int, length: int) -> Indices:
     return spread(audits, length, task + plan.options.seed).astype(np.int64)
 
 
-def _audited_batches(plan: Plan, task: int) -> Iterator[tuple[Batch, Indices]]:
+def _audited_batches(plan: Plan, task: int) -> Iterator[_Audited]:
     batches = list(plan.inputs.batches(task))
     for position, batch in enumerate(batches):
         yield batch, _audited(plan, task, len(batch)) if position == task % len(batches) else _NO_LANES
@@ -255,23 +265,33 @@ def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
     return session.finish_task(found)
 
 
-def _neighbours_together(plan: Plan, tasks: Sequence[int]) -> Iterator[tuple[Batch, Indices]]:
-    """For ascending tasks of one batch of consecutive inputs each."""
-    batch, audited = next(_audited_batches(plan, tasks[0]))
-    for task in tasks[1:]:
-        following, positions = next(_audited_batches(plan, task))
-        if longer := extended(cast(Consecutive, batch), cast(Consecutive, following)):
-            batch, audited = longer, np.append(audited, positions + len(batch))
-        else:
+def _joined(singles: Iterable[_Audited], most_tasks: int) -> list[_Audited]:
+    """For ascending batches of consecutive inputs."""
+    whole: list[_Audited] = []
+    for batch, positions in singles:
+        if whole and (longer := extended(cast(Consecutive, whole[-1][0]), cast(Consecutive, batch), most_tasks)):
+            batch, positions = longer, np.append(whole.pop()[1], positions + len(longer) - len(batch))
+        whole.append((batch, positions))
+    return whole
+
+
+def _neighbours_together(session: Session, tasks: Sequence[int]) -> Iterator[_Audited]:
+    """For ascending tasks of one batch each. Flat ones come first, and then each batch before its mirror image."""
+    singles, stored = [next(_audited_batches(session.plan, task)) for task in tasks], list[_Audited]()
+    for batch, audited in _joined(singles, MOST_TASKS):
+        count = cast(Consecutive, batch).tasks
+        if count > MOST_STORED_TASKS and session.caller.expects_even and session.outputs[0].is_flat(batch):
             yield batch, audited
-            batch, audited = following, positions
-    yield batch, audited
+        else:
+            stored += _joined(singles[:count], MOST_STORED_TASKS)
+        del singles[:count]
+    yield from sorted(stored, key=lambda each: cast(Consecutive, each[0]).first & F32.magnitude_mask)
 
 
 def run_task(session: Session, *tasks: int) -> RunTally:
     plan, found = session.plan, RunTally.empty(session.plan.tallies)
     in_turn = (each for task in tasks for each in _audited_batches(plan, task))
-    for batch, audited in _neighbours_together(plan, tasks) if joins_neighbours(plan) else in_turn:
+    for batch, audited in _neighbours_together(session, tasks) if joins_neighbours(plan) else in_turn:
         session.score(batch, found, audited)
     return session.finish_task(found)
 

@@ -31,7 +31,7 @@ def register_lanes() -> int:
     return 16 if has_feature("avx512f") else 8 if has_feature("avx") else 4
 
 
-def _address(array: NDArray[Any]) -> int:
+def address_in_memory(array: NDArray[Any]) -> int:
     """ctypes finds it in a third of the time that NumPy takes."""
     try:
         return ctypes.addressof(ctypes.c_char.from_buffer(cast(bytearray, array)))
@@ -107,13 +107,13 @@ class Kernel:
             array = arrays[name]
             if array.itemsize != item_size or not array.flags.c_contiguous:
                 raise TypeError(f"array {name} must be contiguous, with items of {item_size} bytes")
-            pointers.append(_address(array))
+            pointers.append(address_in_memory(array))
         return self._pointers(*pointers, *self._fixed)
 
     def steps(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> Callable[[int, int], Step]:
         """Gives the step of a script that runs the segments from a start to a stop. A draft stays one in it."""
         segments, table = np.ascontiguousarray(segments, np.int64), self._table(arrays)
-        first, size, keeps = _address(segments), segments.strides[0], (self, segments, arrays, table)
+        first, size, keeps = address_in_memory(segments), segments.strides[0], (self, segments, arrays, table)
         return lambda start, stop: Step(
             (self._first_address, first + start * size, stop - start, ctypes.addressof(table)), keeps
         )
@@ -121,7 +121,7 @@ class Kernel:
     def run(self, segments: Segments, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Lengths are not checked: every segment must lie within the arrays."""
         segments = np.ascontiguousarray(segments, np.int64)
-        self._code(_address(segments), len(segments), self._table(arrays))
+        self._code(address_in_memory(segments), len(segments), self._table(arrays))
 
     def map(self, length: int, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Runs the first `length` lanes as one segment."""

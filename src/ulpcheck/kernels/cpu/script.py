@@ -72,7 +72,7 @@ class Step(NamedTuple):
     keeps: object = None  # Whatever owns the memory that they point to.
     state: TargetState | None = None  # In which the native call runs.
     alarms: NDArray[np.uint32] | None = None
-    finish: Callable[[], None] | None = None  # Called at least when there is no native call, or an alarm is not 0.
+    finish: Callable[[], object] | None = None  # Called at least when there is no native call, or an alarm is not 0.
 
     def line(self) -> list[int]:
         mask, word = (self.state.mask, self.state.word) if self.state else (0, 0)

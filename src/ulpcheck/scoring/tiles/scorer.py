@@ -64,6 +64,15 @@ def _runs(tiles: Segments) -> list[tuple[int, int]]:
     return list(zip(tiles[np.append(0, gaps + 1), 0].tolist(), tiles[np.append(gaps, -1), 1].tolist(), strict=True))
 
 
+def _flattened(partition: Partition) -> tuple[Indices, Partition]:
+    """See `flattened`."""
+    steps, rows = np.empty(len(partition.rows), np.int64), partition.rows.copy()
+    for kind in set(partition.evaluator_of.tolist()):
+        own = partition.evaluator_of == kind
+        steps[own], rows[own] = flattened(partition.evaluators[kind], rows[own])
+    return steps, partition._replace(rows=rows)
+
+
 class _TiledBatch:
     def __init__(self, scorer: Scorer, kernel: _Kernels, batch: Consecutive, evaluated: Tiled, layout: Layout) -> None:
         self._scorer, self._kernel, self._batch, self._evaluated = scorer, kernel, batch, evaluated
@@ -76,14 +85,9 @@ class _TiledBatch:
         self.summary = np.tile(NEUTRAL_LINE, (len(starts), 1))
 
     def _flat_steps(self) -> tuple[Indices, Partition]:
-        """See `flattened`. Only a segment of full length counts as flat."""
-        partition, (starts, stops, parts) = self._partition, self._segments.T
-        steps, rows = np.empty(len(partition.rows), np.int64), partition.rows.copy()
-        for kind in set(partition.evaluator_of.tolist()):
-            own = partition.evaluator_of == kind
-            steps[own], rows[own] = flattened(partition.evaluators[kind], rows[own])
-        is_full = stops - starts == self._evaluated.tiled_segment_size
-        return np.where(is_full, steps[parts], -1), partition._replace(rows=rows)
+        """Only a segment of full length counts as flat."""
+        (steps, coarse), (starts, stops, parts) = _flattened(self._partition), self._segments.T
+        return np.where(stops - starts == self._evaluated.tiled_segment_size, steps[parts], -1), coarse
 
     def _expand(self, wanted: NDArray[np.bool_]) -> list[tuple[TileModel, Indices]]:
         """Prepares the tiles of some segments. Returns each model, with its segments that have a usable tile."""
@@ -191,6 +195,12 @@ class TileScorer:
         rules = self._scorer.rules
         single = rules.arguments == (F32,) and rules.result_format == F32 and isinstance(rules.output, RealOutput)
         return single and len(batch) >= SMALLEST_BATCH
+
+    def is_flat(self, batch: Consecutive) -> bool:
+        """NaNs do not count, since a result may keep the payload."""
+        if not self.takes(batch) or batch.first + len(batch) - 1 & F32.magnitude_mask > F32.max_bits:
+            return False
+        return bool((_flattened(self._scorer.screen.partition(batch))[0] >= 0).all())
 
     def screen_batch(self, batch: Consecutive, evaluated: Tiled, layout: Layout) -> Summary:
         """As `Scorer.screen_batch`."""

@@ -32,7 +32,9 @@ def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.int64], Rows
     """
     if isinstance(evaluator, evaluators.Overflowing):
         constant, varying = rows[:, evaluators.COEFFICIENTS], rows[:, evaluators.COEFFICIENTS + 1 : evaluators.SPARE]
-        return np.where((constant >= evaluators.SATURATED_EXPONENT) & ~varying.any(axis=1), 0, -1), rows
+        coarse = rows.copy()  # Short of the error's cap, they decide only results that overflow.
+        coarse[(constant < evaluators.SATURATED_EXPONENT) | varying.any(axis=1), evaluators.BOUND] = np.inf
+        return np.zeros(len(rows), np.int64), coarse
     if not isinstance(evaluator, evaluators.Anchored):
         return np.full(len(rows), -1), rows
     coarse = rows.copy()

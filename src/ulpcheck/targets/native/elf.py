@@ -1,37 +1,64 @@
 """What a shared library's file says of itself. Of a file that is not ELF, as on macOS, nothing is known."""
 
 import io
+import json
+import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from functools import cache, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import Section
+from ulpcheck.support.cache import digest, file_digest
+from ulpcheck.support.own_source import built_by
 
+_Question = TypeVar("_Question", bound=Callable[..., Any])
 _LIBRARY_NAME = re.compile(rb"lib[\w+-]{1,80}\.so[0-9.]{0,20}(?=\0)")
 _DATA = ("STT_OBJECT", "STT_COMMON", "STT_TLS")  # Functions written in assembly often have no type at all.
 _HIDDEN_VERSION = 0x80  # The top bit of a symbol's 16-bit version index.
 _ET_DYN = 3
 _FILE_KINDS = {"ET_REL": "an object file", "ET_EXEC": "a program", "ET_CORE": "a core dump"}
 # The loader reads less of a file than pyelftools does, so one that it cannot parse may still load.
-_UNREADABLE = (OSError, ELFError, ValueError, OverflowError)
+_UNREADABLE = (OSError, ValueError, OverflowError)
 
 
-class _File(ELFFile):  # type: ignore[misc]
-    def _make_elf_hash_section(self, header: Any, name: str) -> Any:
-        """pyelftools parses the whole of this older table at every look at the sections, even beside the newer."""
-        if any(self._get_section_header(at).sh_type == "SHT_GNU_HASH" for at in range(self.num_sections())):
-            return Section(header, name, self)
-        return super()._make_elf_hash_section(header, name)
+@cache
+def _file_class() -> Any:
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import Section
+
+    class File(ELFFile):  # type: ignore[misc]
+        def _make_elf_hash_section(self, header: Any, name: str) -> Any:
+            """pyelftools parses the whole of this older table at every look at the sections, even beside the newer."""
+            if any(self._get_section_header(at).sh_type == "SHT_GNU_HASH" for at in range(self.num_sections())):
+                return Section(header, name, self)
+            return super()._make_elf_hash_section(header, name)
+
+    return File
 
 
 @contextmanager
 def _opened(file: str | bytes) -> Iterator[Any]:
     """`file` is a path, or the content."""
-    with io.BytesIO(file) if isinstance(file, bytes) else open(file, "rb") as stream:
-        yield _File(stream)
+    from elftools.common.exceptions import ELFError
+
+    try:
+        with io.BytesIO(file) if isinstance(file, bytes) else open(file, "rb") as stream:
+            yield _file_class()(stream)
+    except ELFError as error:
+        raise ValueError(error) from error
+
+
+def _remembered(question: _Question) -> _Question:
+    """Caches its answers under the file's content, since pyelftools takes a tenth of a short run to import."""
+
+    @wraps(question)
+    def answer(file: str | bytes, *details: object, **named: object) -> Any:
+        content = digest(file) if isinstance(file, bytes) else file_digest(file)
+        key = repr((question.__name__, content, details, named, platform.machine()))
+        return json.loads(built_by(None, "elf", key, lambda: json.dumps(question(file, *details, **named)).encode()))
+
+    return cast(_Question, answer)
 
 
 def _architecture(elf: Any) -> str:
@@ -45,6 +72,7 @@ def machine_of(content: bytes) -> str:
     return ""
 
 
+@_remembered
 def why_unloadable(content: bytes, anywhere: bool = False) -> str | None:
     """The loader says "No such file" of a library for another machine, and crashes on one that is cut short."""
     with suppress(*_UNREADABLE), _opened("/proc/self/exe") as own:
@@ -63,6 +91,7 @@ def why_unloadable(content: bytes, anywhere: bool = False) -> str | None:
     return None
 
 
+@_remembered
 def _symbol_type(file: str | bytes, name: str) -> str | None:
     with suppress(*_UNREADABLE), _opened(file) as elf:
         for table in [*elf.iter_sections("SHT_GNU_HASH")] or elf.iter_sections("SHT_HASH"):
@@ -135,12 +164,14 @@ def as_library(program: bytes) -> bytes | None:
         return program[:16] + _ET_DYN.to_bytes(2, "little" if elf.little_endian else "big") + program[18:]
 
 
+@_remembered
 def needed_libraries(file: str) -> list[str]:
     with suppress(*_UNREADABLE), _opened(file) as elf:
         return [tag.needed for segment in elf.iter_segments("PT_DYNAMIC") for tag in segment.iter_tags("DT_NEEDED")]
     return []
 
 
+@_remembered
 def mentioned_libraries(file: str) -> list[str]:
     """Those named in its strings, which it may open for itself with dlopen."""
     with suppress(*_UNREADABLE), _opened(file) as elf:

@@ -16,7 +16,7 @@ from ulpcheck.support.errors import IncompleteError, UsageError
 from ulpcheck.support.files import read_bytes
 from ulpcheck.targets.base import Runner, Target
 from ulpcheck.targets.candidate import Unavailable
-from ulpcheck.targets.native import loader
+from ulpcheck.targets.native import elf, loader
 from ulpcheck.targets.native.abi import Abi, Symbol, read_symbol, require_features, symbol_abi
 from ulpcheck.targets.native.c_library import FORMATS, CPrototype, find_prototype
 from ulpcheck.targets.native.runners import compiled_runner
@@ -151,17 +151,11 @@ def is_libm(place: str) -> bool:
     return place in ("libm", loader.system_name("libm")) and not own_file(place)
 
 
-def _exports(content: bytes, name: str) -> bool:
-    from ulpcheck.targets.native import elf
-
-    return elf.exports(content, name)
-
-
 def resolve_library(spelling: Spelling, request: Request, abi: str | None, setup: str | None) -> Target:
     _, place, name = spelling
     path = own_file(place)
     content = read_bytes(path, "library", MAX_LIBRARY_BYTES) if path else b""
-    call = read_call(spelling, request, abi, partial(_exports, content) if content else None, is_libm(place))
+    call = read_call(spelling, request, abi, partial(elf.exports, content) if content else None, is_libm(place))
     return LibraryTarget(
         **call,
         fingerprint=digest(content or place, name, call["abi"].identity + " ftz" * request.ftz, *filter(None, [setup])),

@@ -1,7 +1,4 @@
-"""Loads shared libraries, and makes sure that the code found is the code that was asked for.
-
-`targets.elf` is imported where it is used, since pyelftools is slow to import and the system's libm needs none of it.
-"""
+"""Loads shared libraries, and makes sure that the code found is the code that was asked for."""
 
 import ctypes
 import os
@@ -9,12 +6,12 @@ import platform
 import sys
 import tempfile
 from functools import cache
-from pathlib import Path
 
 from ulpcheck.kernels.cpu.native import has_feature
 from ulpcheck.support.anonymous_file import anonymous_file
-from ulpcheck.support.cache import digest
+from ulpcheck.support.cache import digest, file_digest
 from ulpcheck.support.errors import IncompleteError, UsageError, suggestion
+from ulpcheck.targets.native import elf
 from ulpcheck.targets.native.c_library import find_prototype
 
 # Without deep binding, a library's calls to its own sinf would reach the C library's, which Python has loaded.
@@ -59,13 +56,6 @@ def _already_loaded(file: str) -> ctypes.CDLL | None:
         return None
 
 
-def file_digest(file: str) -> str | None:
-    try:
-        return digest(Path(file).read_bytes())
-    except OSError:
-        return None
-
-
 def load_content(content: bytes, label: str, file: str | None = None, instance: str = "") -> ctypes.CDLL:
     """Loads exactly these bytes: from `file` if it has them, where the library finds its neighbours, else from a copy.
 
@@ -74,8 +64,6 @@ def load_content(content: bytes, label: str, file: str | None = None, instance: 
     """
     key = digest(content), instance
     if key not in _by_content:
-        from ulpcheck.targets.native import elf
-
         if reason := elf.why_unloadable(content):
             raise IncompleteError(f"cannot load {label}: {reason}")
         in_place = file is not None and file_digest(file) == key[0] and not _already_loaded(file)
@@ -132,8 +120,6 @@ def find_symbol(library: ctypes.CDLL, symbol: str, label: str) -> int:
     address, file = address_in(library, symbol), file_of(library)
     if address and label == "libm" and find_prototype(symbol):  # glibc keeps a few, such as isnan, in libc.
         return address
-    from ulpcheck.targets.native import elf
-
     if address is None:
         # Symbols that are kept only for old programs cannot be looked up.
         exported = [name for name in elf.exported_functions(file) if address_in(library, name)]
@@ -164,8 +150,6 @@ def _dependencies(root: str) -> dict[str, str]:
     """The file of each loaded library that `root` uses, directly or not. The C runtime is covered by its version."""
     if (libm := _already_loaded(system_name("libm"))) and file_of(libm) == root:
         return {}
-    from ulpcheck.targets.native import elf
-
     files: dict[str, str] = {}
     names = elf.mentioned_libraries(root) + elf.needed_libraries(root)
     for name in names:  # It grows as dependencies of dependencies are found.

@@ -70,7 +70,9 @@ class LoopRunner(CompiledRunner):
         arrays = [ctypes.c_void_p] * (len(arguments) + len(results))
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, *arrays, use_errno=True)
         self._loop = signature(self._loop_address)
-        self._fillers = list(map(unwritten, results))
+        self._fillers, self._every_lane = list(map(unwritten, results)), np.arange(self._abi.lanes)
+        self._vectors = [aligned_copy(np.zeros(self._abi.lanes, bits_dtype(each))) for each in (*arguments, *results)]
+        self._vector_addresses = [vector.ctypes.data for vector in self._vectors]
         self._is_by_value = not any(passing in STORED for passing in self._abi.arguments + self._abi.results)
         pairs = zip(results, self._abi.results, strict=True)
         self._stores_floats = any(isinstance(format, FloatFormat) and passing in STORED for format, passing in pairs)
@@ -105,11 +107,21 @@ class LoopRunner(CompiledRunner):
         if whole:
             self._call([column[:whole] for column in arguments], [column[:whole] for column in results], fillers)
         if whole < count:
-            # The last vector is filled with repeats of its own inputs, which bring no new value into it.
-            padded = [np.empty(lanes, column.dtype) for column in results]
-            self._call([np.resize(column[whole:], lanes) for column in arguments], padded, fillers)
-            for column, values in zip(results, padded, strict=True):
-                column[whole:] = values[: count - whole]
+            self._call_on_tail(
+                [column[whole:] for column in arguments], [column[whole:] for column in results], fillers
+            )
+
+    def _call_on_tail(self, arguments: list[Bits], results: list[Bits], fillers: Sequence[int]) -> None:
+        """The vector is filled with repeats of its own inputs, which bring no new value into it."""
+        outputs = self._vectors[len(arguments) :]
+        for column, vector in zip(arguments, self._vectors, strict=False):
+            vector[:] = column.take(self._every_lane, mode="wrap")
+        for output, filler in zip(outputs, fillers, strict=True):
+            output.fill(filler)
+        with self._state:
+            self._loop(self._address, self._abi.lanes, *self._vector_addresses)
+        for column, output in zip(results, outputs, strict=True):
+            column[:] = output[: len(column)]
 
     def _call(self, arguments: list[Bits], results: list[Bits], fillers: Sequence[int]) -> None:
         # A function that is given addresses may write to its arguments, and rely on a vector's alignment.

@@ -168,9 +168,8 @@ class _PythonRunner(Runner):
 
     def step(self, arguments: Columns, results: Columns) -> Step:
         """A ufunc takes so little time that its arrays are worth making ahead."""
-        if not self._writes_directly:
-            return super().step(arguments, results)
-        return Step(finish=self._direct_call(arguments, results))
+        direct = functools.cache(functools.partial(self._direct_call, arguments, results))
+        return Step(finish=lambda: direct()() if self._writes_directly else self.run(arguments, results))
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         self._run(arguments, results, on_copies=False)

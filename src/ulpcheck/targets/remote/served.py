@@ -12,11 +12,10 @@ from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.numbers.arrays import Columns, bits_dtype, columns_of, picked
 from ulpcheck.numbers.formats import Flag, Rounding
 from ulpcheck.numbers.signals import EDOM, ERANGE, ERRNO, FLAGS, names_of
-from ulpcheck.support.cache import digest
+from ulpcheck.support.cache import digest, file_digest
 from ulpcheck.support.errors import UsageError
 from ulpcheck.targets.base import Observation, Runner, Target
 from ulpcheck.targets.native.compiler import split_flags
-from ulpcheck.targets.native.loader import file_digest
 from ulpcheck.targets.remote.protocol import MAX_COUNT, Server, greeting
 from ulpcheck.targets.unwritten import call_exposing_gaps
 
