@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck.inputs.base import MOST_STORED_TASKS
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
 
@@ -30,13 +29,12 @@ def with_predecessor(length: int, format: Format) -> Bits:
     return aligned(length + 1, format, ALIGNMENT * 8 // format.storage_bits - 1)
 
 
-def _mostly_unused(length: int, format: Format, used: int) -> Bits:
-    """As `with_predecessor`. Past `used` elements it has small pages, so that only what is touched takes memory."""
+def _sparse(length: int, format: Format) -> Bits:
+    """As `with_predecessor`, in small pages. A flat stretch touches a few of them, but every huge one."""
     dtype = bits_dtype(format)
     memory = mmap.mmap(-1, length * dtype.itemsize + 2 * MARGIN, mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):  # The system has no huge pages.
         memory.madvise(mmap.MADV_NOHUGEPAGE)
-        memory.madvise(mmap.MADV_HUGEPAGE, 0, used * dtype.itemsize // mmap.PAGESIZE * mmap.PAGESIZE)
     return np.frombuffer(memory, dtype, length + 1, MARGIN - dtype.itemsize)
 
 
@@ -47,8 +45,7 @@ class TaskResults:
     """
 
     def __init__(self, formats: Sequence[Format], task_size: int, tasks: int) -> None:
-        length, used = (task_size + ALIGNMENT) * tasks, task_size * min(tasks, MOST_STORED_TASKS)
-        self._buffers = [_mostly_unused(length, format, used) for format in formats]
+        self._buffers = [_sparse((task_size + ALIGNMENT) * tasks, format) for format in formats]
         self.task_size, self.outputs = task_size, len(formats)
         self.flipped = 0  # The bits in which `previous` and `of` differ from the results. Only a lone output has any.
 
