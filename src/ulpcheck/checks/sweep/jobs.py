@@ -1,7 +1,7 @@
 """Which tasks go to a worker at once. That changes no figure, and saves the milliseconds that any job costs."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import cast
@@ -19,6 +19,7 @@ _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has 
 _LONG_SWEEP = 1 << 28
 _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
 _QUICK_TASK = 0.04  # In seconds. A job of `MOST_TASKS` such binades, in both signs, is still short.
+_SPARE_JOBS = 4  # Of that size, for each worker. One may wait behind another, and take thrice as long as the rest.
 
 
 def is_long(plan: Plan) -> bool:
@@ -72,18 +73,31 @@ def _by_neighbourhood(
 ) -> Iterator[list[int]]:
     """Where results may mirror each other, a job has both signs. The last are short, so that workers end together."""
     mask = F32.magnitude_mask if parity_of_verdicts(plan.rules[0]) else -1
-    blocks: dict[int, dict[int, list[int]]] = {}
+    left: dict[int, list[int]] = {}  # By binade.
     for task in tasks:
-        binade = (cast(Consecutive, next(plan.inputs.batches(task))).first & mask) // MAX_TASK_SIZE
-        blocks.setdefault(binade // MOST_TASKS, {}).setdefault(binade, []).append(task)
-    left = sum(map(len, blocks.values()))  # In binades.
-    for block in blocks.values():
-        binades = [block[binade] for binade in sorted(block)]
-        while binades:
-            is_long = len(binades) == MOST_TASKS and left > 2 * workers * MOST_TASKS and seconds_each() < _QUICK_TASK
-            size = MOST_TASKS if is_long else MOST_STORED_TASKS if left > workers * MOST_STORED_TASKS else 1
-            yield list(chain(*binades[:size]))
-            left, binades = left - len(binades[:size]), binades[size:]
+        first = cast(Consecutive, next(plan.inputs.batches(task))).first
+        left.setdefault((first & mask) // MAX_TASK_SIZE, []).append(task)
+    while left:
+        size = MOST_STORED_TASKS if len(left) > workers * MOST_STORED_TASKS else 1
+        if len(left) > _SPARE_JOBS * workers * MOST_TASKS and seconds_each() < _QUICK_TASK:
+            size = MOST_TASKS
+        start = next(iter(left)) // size * size
+        yield [task for binade in range(start, start + size) for task in left.pop(binade, ())]
+
+
+class Countdown(Iterator[tuple[int, ...] | None]):
+    """The side checks, and then jobs that are made as they are asked for. A pool can still tell when few are left."""
+
+    def __init__(self, jobs: Iterable[tuple[int, ...]], tasks: int) -> None:
+        self._jobs, self._tasks, self._size = chain([None], jobs), tasks, 1
+
+    def __next__(self) -> tuple[int, ...] | None:
+        if job := next(self._jobs):
+            self._tasks, self._size = self._tasks - len(job), len(job)
+        return job
+
+    def __length_hint__(self) -> int:
+        return self._tasks // self._size
 
 
 def in_jobs(

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.shards import shard_of
 from ulpcheck.checks.sweep import budget, listing
 from ulpcheck.checks.sweep.gpu_sharing import share_gpu
-from ulpcheck.checks.sweep.jobs import in_jobs, joins_neighbours
+from ulpcheck.checks.sweep.jobs import Countdown, in_jobs
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
 from ulpcheck.numbers.signals import FAULT_KINDS
@@ -73,9 +72,9 @@ class Sweep(Check[RunTally, Result]):
             done = len(self.done) - len(self._done_before)
             return (time.monotonic() - started) * self._workers / done if done else math.inf
 
-        every = in_jobs(self.plan, self.own_tasks(), self._workers, seconds_each)
-        jobs = filter(None, (tuple(sorted(set(tasks) - self.done)) for tasks in every))
-        return iter([chain([None], jobs) if joins_neighbours(self.plan) else [None, *jobs]])
+        tasks = self.own_tasks()
+        jobs = (tuple(sorted(set(own) - self.done)) for own in in_jobs(self.plan, tasks, self._workers, seconds_each))
+        return iter([Countdown(filter(None, jobs), len(set(tasks) - self.done))])
 
     def add_side_checks(self, mixed: RunTally, checks: SideChecks) -> None:
         add_special_cases(self.result, checks.special_cases)
