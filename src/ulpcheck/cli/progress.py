@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
 from ulpcheck.cli.outputs import aside
 
@@ -51,6 +52,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     def progress(done: int, planned: int) -> None:
         nonlocal due, origin, draw
         now = time.monotonic()
+        if origin is None:  # While this process only waits for its workers.
+            import_module("ulpcheck.reports.terminal.result")
         if origin is None or done < origin[1]:  # A sample that shrinks begins again.
             origin = now, done
         if now < due:

@@ -19,6 +19,7 @@ _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has 
 _LONG_SWEEP = 1 << 28
 _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
 _QUICK_TASK = 0.04  # In seconds. A job of `MOST_TASKS` such binades, in both signs, is still short.
+_OFTEN_DEAR = range(F32.bias, F32.bias + 8)  # From 1 to 256, where a function may be too steep for tiles.
 _SPARE_JOBS = 4  # Of that size, for each worker. One may wait behind another, and take thrice as long as the rest.
 
 
@@ -77,6 +78,8 @@ def _by_neighbourhood(
     for task in tasks:
         first = cast(Consecutive, next(plan.inputs.batches(task))).first
         left.setdefault((first & mask) // MAX_TASK_SIZE, []).append(task)
+    turns = {binade: turn * (0.75 if binade % 256 in _OFTEN_DEAR else 1) for turn, binade in enumerate(left)}
+    left = {binade: left[binade] for binade in sorted(left, key=turns.__getitem__)}
     while left:
         size = MOST_STORED_TASKS if len(left) > workers * MOST_STORED_TASKS else 1
         if len(left) > _SPARE_JOBS * workers * MOST_TASKS and seconds_each() < _QUICK_TASK:
