@@ -1,6 +1,7 @@
 """Neighbouring binades as one batch, results that stay out of memory, and calls that count their own inputs."""
 
 from dataclasses import replace
+from operator import length_hint
 
 import numpy as np
 import pytest
@@ -15,11 +16,15 @@ from ulpcheck.checks.sweep.session import Session, _neighbours_together, run_tas
 from ulpcheck.inputs.base import MOST_STORED_TASKS, MOST_TASKS
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.numbers.arrays import bits_dtype
+from ulpcheck.numbers.formats import F32
+from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import IncompleteError
 from ulpcheck.tally.tally import RunTally
 from ulpcheck.workers import consecutive
+from ulpcheck.workers.buffers import TaskResults
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.even_results import UNIT, EvenResults
+from ulpcheck.workers.packed_lanes import Packer
 
 BINADE = 1 << 23
 SINE = via_float64(np.sin)
@@ -61,6 +66,34 @@ def test_only_quick_tasks_make_long_jobs_and_the_last_are_short(seconds, longest
     assert sorted(task for job in every for task in job) == list(range(512))
     assert max(map(len, every)) == longest
     assert list(map(len, every[-2:])) == [2, 2]
+
+
+def test_a_pool_can_tell_when_few_jobs_are_left():
+    countdown = jobs.Countdown(iter([(0, 1, 2, 3), (4, 5), (6, 7), (8,)]), 9)
+    assert [(job, length_hint(countdown)) for job in countdown] == [
+        (None, 9), ((0, 1, 2, 3), 1), ((4, 5), 1), ((6, 7), 0), ((8,), 0),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("flipped", [0, 1 << 31])
+@pytest.mark.parametrize("first", [0, 0xC0000000])
+def test_packed_lanes_are_those_of_their_segments(first, flipped):
+    size, random = 1 << 19, np.random.default_rng(first)
+    batch, results = Consecutive(first, 3 * size, np.dtype(np.uint32), first > 0, 3), TaskResults([F32], size, 3)
+    results.flipped = flipped
+    for start in batch.edges[:-1].tolist():
+        results.previous(0, start)[start : start + size + 1] = random.integers(0, 1 << 32, size + 1)
+    edges = np.union1d(np.arange(0, len(batch) + 1, 1 << 17), random.integers(0, size + 99, 60))
+    every = np.column_stack((edges[:-1], edges[1:], np.arange(len(edges) - 1)))
+    segments, seen = np.concatenate((every, random.permutation(every)[:40])), 0
+    for own, lanes, packed in Packer(Signature((F32,), (F32,)), results).lots(batch, 0, segments):
+        assert np.array_equal(packed[:, 2], segments[own, 2])
+        for (start, stop, _), (begin, end, _) in zip(segments[own], packed, strict=True):
+            found, places, seen = lanes.take(np.arange(begin, end)), np.arange(start, stop), seen + 1
+            assert np.array_equal(found.arguments[0], first + places)
+            assert np.array_equal(found.previous_x, np.maximum(first + places - 1, 0))
+            assert np.array_equal((found.results, found.previous_r), results.take(0, places))
+    assert seen == len(segments)
 
 
 def test_only_whole_tasks_that_follow_one_another_are_joined():

@@ -62,6 +62,19 @@ def test_little_is_left_to_the_tiers(case, places, faults):
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize("rounding", ["nearest", "zero"])
+@pytest.mark.parametrize("value", [100, 200, 850])
+def test_an_overflow_is_flat_only_for_results_that_overflow(value, rounding, monkeypatch):
+    """Here the error of any other result is under the cap, and differs from one input to the next."""
+    tiling, first = Tiling("exp", max_rel=0.5, rounding=rounding), first_of(value) & ~511
+    assert tiling.compare(first, "none") == 0 or rounding == "zero"
+    for pattern in (F32.max_bits, F32.max_bits + 1, F32.max_bits - 1, F32.encode(-np.inf), 0):
+        monkeypatch.setitem(FAULTS, "fixed", lambda random, x, r, pattern=pattern: np.full_like(r, pattern))
+        tiling.compare(first, "fixed")
+    tiling.compare(first, "rare wild")
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("value", [1e-30, 0.3, 1e4])
 def test_one_bad_input_is_found_in_any_place_of_a_tile(value):
     first = F32.encode(value) & ~0x3FFFFF

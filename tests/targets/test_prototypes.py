@@ -190,6 +190,17 @@ def test_a_library_that_it_opens_for_itself_is_recorded(tmp_path):
     assert "libplugin.so hash" in target(f"{path}:my_expf").open().details()
 
 
+def test_what_a_file_says_is_remembered_for_as_long_as_its_content_stays(tmp_path):
+    def check():
+        timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+        return ulpcheck("run", f"{tmp_path}/libmine.so:my_expf", "--range", 1, 1.0001, env=timed)
+
+    build_library(tmp_path, f'char unique[] = "{tmp_path}"; float my_expf(float x) {{ return expf(x); }}')
+    assert [(done.returncode, "elftools" in done.stderr) for done in (check(), check())] == [(0, True), (0, False)]
+    build_library(tmp_path, "float my_expf = 1;")
+    assert "is data, not a function" in check().stderr
+
+
 def test_the_systems_libm_is_checked_without_importing_pyelftools():
     done = ulpcheck("run", "libm:expf", "--range", 1, 1.0001, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert (done.returncode, "numpy" in done.stderr, "elftools" in done.stderr) == (0, True, False)
