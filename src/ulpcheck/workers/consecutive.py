@@ -68,10 +68,8 @@ class HostSweep:
         self._recording, self._noted_span, self._chunk_size = recording, noted_span, runner.chunk
         self._capacity = task_size * (tasks := MOST_TASKS if task_size == MAX_TASK_SIZE else 1)
         self._results = TaskResults(signature.results, task_size, tasks)
-        self._packer, self._inputs = (
-            Packer(signature, self._results),
-            aligned(task_size, format),
-        )  # See `all_arguments`.
+        self._packer = Packer(signature, self._results)
+        self._inputs = aligned(task_size, format)  # Only `all_arguments` touches it.
         self._chunk, self._counting = aligned(runner.chunk, format), kernel_of(counting_program, format.storage_bits)
         self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype)}
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
@@ -160,11 +158,8 @@ class HostSweep:
         kernel, steps = kernel_of(_comparing_program, flipped, registers=4), []
         arrays = self._arrays_of(kernel, "r0", "stored")
         for first, last in self._chunks(start, stop):
-            row, new, (stored,) = (
-                first // self._chunk_size,
-                self._even.scratch[: last - first],
-                self._results.of(first, last),
-            )
+            row, new = first // self._chunk_size, self._even.scratch[: last - first]
+            (stored,) = self._results.of(first, last)
             compare = kernel.steps(np.array([(0, last - first, row)]), arrays | {"r0": new, "stored": stored})(0, 1)
             store = partial(np.bitwise_xor, new, np.uint32(flipped), out=stored)
             steps += self._scratch_steps(first, last)

@@ -6,10 +6,11 @@ import platform
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ulpcheck.support.cache import digest, file_digest
+from ulpcheck.support.cache import digest
 from ulpcheck.support.own_source import built_by
 
 _Question = TypeVar("_Question", bound=Callable[..., Any])
@@ -54,9 +55,13 @@ def _remembered(question: _Question) -> _Question:
 
     @wraps(question)
     def answer(file: str | bytes, *details: object, **named: object) -> Any:
-        content = digest(file) if isinstance(file, bytes) else file_digest(file)
-        key = repr((question.__name__, content, details, named, platform.machine()))
-        return json.loads(built_by(None, "elf", key, lambda: json.dumps(question(file, *details, **named)).encode()))
+        try:
+            content = file if isinstance(file, bytes) else Path(file).read_bytes()
+        except OSError:  # That may pass, so the answer is not kept.
+            return question(file, *details, **named)
+        key = repr((question.__name__, digest(content), details, named, platform.machine()))
+        ask = partial(question, content, *details, **named)
+        return json.loads(built_by(None, "elf", key, lambda: json.dumps(ask()).encode()))
 
     return cast(_Question, answer)
 
@@ -165,14 +170,14 @@ def as_library(program: bytes) -> bytes | None:
 
 
 @_remembered
-def needed_libraries(file: str) -> list[str]:
+def needed_libraries(file: str | bytes) -> list[str]:
     with suppress(*_UNREADABLE), _opened(file) as elf:
         return [tag.needed for segment in elf.iter_segments("PT_DYNAMIC") for tag in segment.iter_tags("DT_NEEDED")]
     return []
 
 
 @_remembered
-def mentioned_libraries(file: str) -> list[str]:
+def mentioned_libraries(file: str | bytes) -> list[str]:
     """Those named in its strings, which it may open for itself with dlopen."""
     with suppress(*_UNREADABLE), _opened(file) as elf:
         sections = filter(None, map(elf.get_section_by_name, (".dynstr", ".rodata", ".data")))
