@@ -144,7 +144,8 @@ def test_a_call_that_counts_gives_what_one_on_an_array_does(spelling, options, f
         need_library("sleef", "avx2", "fma")
     caller = Caller(replace(target(spelling, **options), foreign=False))
     batch = Consecutive(first, (1 << 17) + 1000 * ("sleef" not in spelling), bits_dtype(caller.target.arguments[0]))
-    assert caller.runner.counting_step(batch.columns()[0], caller.call(batch.columns()))
+    results = caller.call(batch.columns())
+    assert caller.runner.counting_step(batch.columns()[0], results, results[0])
     caller.evaluate(batch)
     assert all(map(np.array_equal, caller.last_results(), caller.call(batch.columns())))
 

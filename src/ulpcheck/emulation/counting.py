@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ulpcheck.emulation.definition import result_name
 from ulpcheck.emulation.lowering import Hopeful
 from ulpcheck.emulation.models import Model
 from ulpcheck.kernels.graph import Type, Value, boolean, u32
@@ -40,6 +41,7 @@ class _Counting(Hopeful):
 
     def run(self) -> None:
         super().run()
+        self.program.prefetch("soon", self.program.arrays[result_name(0)])
         if self.changes.op != "constant":
             self.program.count("doubts", self.changes)
 
@@ -73,5 +75,5 @@ class _Counting(Hopeful):
 
 
 def counting_program(source: Program, model: Model, rounding: Rounding) -> Program:
-    """As `hopeful_program`, from the scalar `first`. `places` counts from 0."""
+    """As `hopeful_program`, from the scalar `first`. `places` counts from 0, and `soon` is prefetched."""
     return trace(lambda program: _Counting(source, model, rounding, program).run())

@@ -14,6 +14,7 @@ from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.kernels.cpu.kernel import Kernel, Segments, kernel_of, register_lanes
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.kernels.program import Program
+from ulpcheck.numbers.arrays import Bits
 from ulpcheck.numbers.formats import Rounding
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -66,13 +67,13 @@ class Emulator:
             self._hopeful.run(segments, {**arrays, "summary": doubts})
         self._settle(segments, doubts, arrays)
 
-    def counting_step(self, length: int, argument: str, first: NDArray[Any], results: Arrays) -> Step:
+    def counting_step(self, length: int, argument: str, first: Bits, results: Arrays, soon: Bits) -> Step:
         """For a script: on consecutive patterns of its one argument, from whatever `first` then holds."""
         (segments, doubts), places = self._segments_of(length, results), _places(length)
 
         def settle() -> None:
             self._settle(segments, doubts, {argument: places.astype(first.dtype) + first[0], **results})
 
-        arrays = {**results, "first": first, "places": places, "summary": doubts}
+        arrays = {**results, "first": first, "places": places, "soon": soon, "summary": doubts}
         hopeful = self._counting.steps(segments, arrays)(0, len(segments))
         return hopeful._replace(state=self._state(), alarms=doubts, finish=settle)

@@ -54,6 +54,7 @@ class Program:
     whole_vectors: bool = False  # Each segment's length is a multiple of 32. Code for a tail would cost registers.
     sum_lanes: int | None = None  # How many partial sums a float sum has, if it must be the same on every CPU.
     stages: tuple[Stage, ...] = ()
+    prefetched: tuple[str, ...] = ()  # See `prefetch`.
 
     @property
     def summary_type(self) -> Type:
@@ -77,6 +78,10 @@ class Program:
     def store(self, name: str, value: Value) -> None:
         """Inside `when`, store only under a condition that is the same in every lane."""
         emit("store", value.type, value, detail=self._declare(name, value.type))
+
+    def prefetch(self, name: str, type: Type) -> None:
+        """Has a CPU fetch this array into its cache, in place of those that it uses. The array may be too short."""
+        self.prefetched += (self._declare(name, type),)
 
     def scalar(self, name: str, type: Type) -> Value:
         """The first element of an array: a setting that can change from call to call."""

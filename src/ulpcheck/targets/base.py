@@ -56,8 +56,11 @@ class Runner(ABC):
         """The same, as a step of a script that fills the one argument anew each time, with consecutive patterns."""
         return Step(finish=partial(self.run, arguments, results))
 
-    def counting_step(self, first: Bits, results: Columns) -> Step | None:
-        """A step that counts up from the pattern in `first` itself, if it can, and so spares the stores and loads."""
+    def counting_step(self, first: Bits, results: Columns, soon: Bits) -> Step | None:
+        """A step that counts up from the pattern in `first` itself, if it can, and so spares the stores and loads.
+
+        It may fetch as many elements of `soon` into the cache, which costs nothing while the target computes.
+        """
         return None
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:

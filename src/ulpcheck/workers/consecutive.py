@@ -30,6 +30,7 @@ from ulpcheck.workers.last_call import CALL_SIZE, Recording
 from ulpcheck.workers.packed_lanes import Packer, counting_program
 
 _SCRIPTS_KEPT = 64
+_AHEAD = 1024  # Results. Their memory is fetched so far before the target writes it.
 Predecessor = Callable[[Patterns], Patterns]  # The results of one input, from a call of its own.
 
 
@@ -94,20 +95,22 @@ class HostSweep:
     def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         return pairwise([*range(start, stop, self._chunk_size), stop])
 
-    def _target_steps(self, start: int, stop: int, results: Columns) -> list[Step]:
+    def _target_steps(self, start: int, stop: int, results: Columns, soon: Bits) -> list[Step]:
         first, steps = self._firsts[start // self._chunk_size :], []
         if self._noted_span is not None and not start % CALL_SIZE:
             steps.append(copying(self._spans[start // CALL_SIZE], self._noted_span))
-        if counting := self._runner.counting_step(first, results):
+        if counting := self._runner.counting_step(first, results, soon):
             return [*steps, counting]
         fill = self._counting.steps(np.array([[0, stop - start, 0]]), {"x0": self._chunk, "first": first})
         return [*steps, fill(0, 1), self._runner.step((self._chunk[: stop - start],), results)]
 
     def _new_call_steps(self, start: int, stop: int) -> list[Step]:
-        return self._target_steps(start, stop, self._results.of(start, stop))
+        results = self._results.of(start, stop)
+        return self._target_steps(start, stop, results, results[0][_AHEAD:])
 
-    def _new_scratch_steps(self, start: int, stop: int) -> list[Step]:
-        return self._target_steps(start, stop, (self._even.scratch[: stop - start],))
+    def _new_scratch_steps(self, start: int, stop: int, soon: Bits | None = None) -> list[Step]:
+        scratch = self._even.scratch[: stop - start]
+        return self._target_steps(start, stop, (scratch,), scratch if soon is None else soon)
 
     def _new_flat_steps(self, start: int, stop: int, kernel: Kernel) -> list[Step]:
         """For a chunk that one pass over offsets covers."""
@@ -162,7 +165,7 @@ class HostSweep:
             (stored,) = self._results.of(first, last)
             compare = kernel.steps(np.array([(0, last - first, row)]), arrays | {"r0": new, "stored": stored})(0, 1)
             store = partial(np.bitwise_xor, new, np.uint32(flipped), out=stored)
-            steps += self._scratch_steps(first, last)
+            steps += self._new_scratch_steps(first, last, stored)
             steps.append(compare._replace(alarms=arrays["differences"][row : row + 1], finish=store))
         return Script(steps)
 

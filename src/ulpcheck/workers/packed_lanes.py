@@ -28,10 +28,8 @@ def counting_program(bits: int) -> Program:
 class Packer:
     def __init__(self, signature: Signature, results: TaskResults) -> None:
         (format,), room = signature.arguments, _LOT + Lanes.longest_segment + _GAP
-        self._inputs, self._copies = (
-            with_predecessor(room, format),
-            [with_predecessor(room, f) for f in signature.results],
-        )
+        self._inputs = with_predecessor(room, format)
+        self._copies = [with_predecessor(room, each) for each in signature.results]
         self._results, self._counting = results, kernel_of(counting_program, format.storage_bits)
 
     def lots(self, batch: Consecutive, place: int, segments: Segments) -> Iterator[tuple[slice, Lanes, Segments]]:

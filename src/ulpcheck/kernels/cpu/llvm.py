@@ -139,7 +139,8 @@ class Writer:
 
     def prefetch(self) -> None:
         """Asks early for the lanes that come later. A prefetch past the end of an array does not fault."""
-        for name in dict.fromkeys(node.detail for node in self.program.body.nodes if node.op in ("load", "store")):
+        used = (node.detail for node in self.program.body.nodes if node.op in ("load", "store"))
+        for name in self.program.prefetched or dict.fromkeys(used):
             type = self.program.arrays[name]
             here = self.address(name, type, "%at")
             for line in range(0, self.lanes * type.bits // 8, _CACHE_LINE):

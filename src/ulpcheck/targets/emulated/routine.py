@@ -74,9 +74,10 @@ class _EmulatedRunner(Runner):
         columns = *map(np.ascontiguousarray, arguments), *results
         self._results.run(len(results[0]), dict(zip(self._names, columns, strict=True)))
 
-    def counting_step(self, first: Bits, results: Columns) -> Step:
+    def counting_step(self, first: Bits, results: Columns, soon: Bits) -> Step:
         argument, *names = self._names
-        return self._results.counting_step(len(results[0]), argument, first, dict(zip(names, results, strict=True)))
+        named = dict(zip(names, results, strict=True))
+        return self._results.counting_step(len(results[0]), argument, first, named, soon)
 
     def observe(self, arguments: tuple[int, ...]) -> Observation:
         if STATUS not in self._target.native_status.arrays:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ulpcheck.numbers.formats import Format
 from ulpcheck.targets.native.abi import STORED, Abi, Passing, pointers_in_register
 
-_UNROLL = 4
+_UNROLL, _CACHE_LINE_BITS = 4, 512
 _LONG_DOUBLE = {"x86_64": "x86_fp80", "aarch64": "fp128"}  # By machine. Elsewhere, as on Apple's arm64, it is double.
 
 
@@ -155,11 +155,20 @@ def loop_blocks(first: str, lanes: int, call: Callable[[str], list[str]]) -> lis
 def loop_source(abi: Abi, arguments: tuple[Format, ...], results: tuple[Format, ...], counts: bool = False) -> str:
     """LLVM IR for `loop(function, count, arrays...)`. The count is a multiple of the lanes.
 
-    With `counts`, the first array holds only the first of consecutive patterns, which are passed by value.
+    With `counts`, the first array holds only the first of consecutive patterns, which are passed by value. One more
+    array follows the results, and is only prefetched. See `Runner.counting_step`.
     """
-    arrays = ", ".join(f"ptr %array{index}" for index in range(len(arguments) + len(results)))
+    arrays = ", ".join(f"ptr %array{index}" for index in range(len(arguments) + len(results) + counts))
+
+    def call(tag: str) -> list[str]:
+        lines, bits = _Call(tag, abi, arguments, results, counts).lines, results[0].storage_bits
+        if counts and tag.startswith("unrolled") and int(tag[-1]) * abi.lanes * bits % _CACHE_LINE_BITS == 0:
+            lines.append(f"%{tag}.soon = getelementptr i{bits}, ptr %array{1 + len(results)}, i64 %{tag}")
+            lines.append(f"call void @llvm.prefetch.p0(ptr %{tag}.soon, i32 0, i32 2, i32 1)")
+        return lines
+
     head = f'define void @loop(ptr %function, i64 %count, {arrays}) "min-legal-vector-width"="512" {{'
     word = f"i{arguments[0].storage_bits}"
     start = [f"%patterns = alloca <{abi.lanes} x {word}>", f"%first = load {word}, ptr %array0"] * counts
-    blocks = loop_blocks("0", abi.lanes, lambda tag: _Call(tag, abi, arguments, results, counts).lines)
-    return "\n".join([head, "start:", struct_space(results), *start, *blocks, "ret void", "}"])
+    end = "ret void", "}", "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
+    return "\n".join([head, "start:", struct_space(results), *start, *loop_blocks("0", abi.lanes, call), *end])

@@ -98,8 +98,8 @@ class LoopRunner(CompiledRunner):
     def _counting_loop(self) -> int:
         return address_of(loop_source(self._abi, self._target.arguments, self._target.results, counts=True), "loop")
 
-    def counting_step(self, first: Bits, results: Columns) -> Step | None:
-        return self._native_step(self._counting_loop, (first,), results) if self._has_own_loop else None
+    def counting_step(self, first: Bits, results: Columns, soon: Bits) -> Step | None:
+        return self._native_step(self._counting_loop, (first,), (*results, soon)) if self._has_own_loop else None
 
     def _call_in_vectors(self, arguments: Columns, results: Columns, fillers: Sequence[int]) -> None:
         count, lanes = len(results[0]), self._abi.lanes
