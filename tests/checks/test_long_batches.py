@@ -77,7 +77,8 @@ def test_a_pool_can_tell_when_few_jobs_are_left():
 
 @pytest.mark.parametrize("flipped", [0, 1 << 31])
 @pytest.mark.parametrize("first", [0, 0xC0000000])
-def test_packed_lanes_are_those_of_their_segments(first, flipped):
+def test_packed_lanes_are_those_of_their_segments(first, flipped, monkeypatch):
+    monkeypatch.setattr("ulpcheck.workers.packed_lanes._LOT", 1 << 18)
     size, random = 1 << 19, np.random.default_rng(first)
     batch, results = Consecutive(first, 3 * size, np.dtype(np.uint32), first > 0, 3), TaskResults([F32], size, 3)
     results.flipped = flipped

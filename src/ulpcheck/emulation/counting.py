@@ -41,7 +41,8 @@ class _Counting(Hopeful):
 
     def run(self) -> None:
         super().run()
-        self.program.prefetch("soon", self.program.arrays[result_name(0)])
+        for name in (node.detail for node in self.source.body.nodes if node.op == "store"):
+            self.program.prefetch("soon" if name == result_name(0) else name, self.program.arrays[name])
         if self.changes.op != "constant":
             self.program.count("doubts", self.changes)
 

@@ -13,7 +13,7 @@ from ulpcheck.numbers.signature import Signature
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.workers.buffers import TaskResults, with_predecessor
 
-_LOT = 1 << 18  # Lanes at one time, but for the first segment's.
+_LOT = 1 << 21  # Lanes at one time, but for the first segment's. With fewer, Python's share of a whole sweep shows.
 _GAP = 16  # Before each run of segments that touch: room for its predecessor, and it stays aligned.
 
 
