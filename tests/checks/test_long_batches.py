@@ -68,6 +68,15 @@ def test_only_quick_tasks_make_long_jobs_and_the_last_are_short(seconds, longest
     assert list(map(len, every[-2:])) == [2, 2]
 
 
+def test_binades_that_are_often_dear_are_not_left_to_the_end():
+    plan = make_plan(planted("sin", SINE), Options.parse({"exhaustive": True}))
+    dear = [*range(127, 135), *range(383, 391)]
+    others = [task for task in range(512) if task not in dear]
+    order = jobs.dear_ones_earlier(plan, others + dear)
+    assert [task for task in order if task not in dear] == others
+    assert max(map(order.index, dear)) < 0.8 * 512
+
+
 def test_a_pool_can_tell_when_few_jobs_are_left():
     countdown = jobs.Countdown(iter([(0, 1, 2, 3), (4, 5), (6, 7), (8,)]), 9)
     assert [(job, length_hint(countdown)) for job in countdown] == [

@@ -19,6 +19,7 @@ _SMALL_TASK, _SCORED_TOGETHER = 3 << 14, 1 << 18  # In inputs. A small task has 
 _LONG_SWEEP = 1 << 28
 _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are under way.
 _QUICK_TASK = 0.04  # In seconds. A job of `MOST_TASKS` such binades, in both signs, is still short.
+_EXPONENT = F32.magnitude_mask // MAX_TASK_SIZE  # The bits of a binade's number without its sign.
 _OFTEN_DEAR = range(F32.bias, F32.bias + 8)  # From 1 to 256, where a function may be too steep for tiles.
 _SPARE_JOBS = 4  # Of that size, for each worker. One may wait behind another, and take thrice as long as the rest.
 
@@ -69,17 +70,26 @@ def _job_size(plan: Plan, tasks: int, left: int, workers: int) -> int:
     return min(_MOST_IN_TURN, tasks // _FEWEST_JOBS, min(left, tasks - left) // (3 * workers))
 
 
+def _binade_of(plan: Plan, task: int) -> int:
+    return cast(Consecutive, next(plan.inputs.batches(task))).first // MAX_TASK_SIZE
+
+
+def dear_ones_earlier(plan: Plan, tasks: Sequence[int]) -> Sequence[int]:
+    """So that none is among the last quarter, where other workers would wait for it."""
+    if not joins_neighbours(plan):
+        return tasks
+    share = {task: 0.75 if _binade_of(plan, task) & _EXPONENT in _OFTEN_DEAR else 1 for task in tasks}
+    return [task for _, task in sorted((turn * share[task], task) for turn, task in enumerate(tasks))]
+
+
 def _by_neighbourhood(
     plan: Plan, tasks: Sequence[int], workers: int, seconds_each: Callable[[], float]
 ) -> Iterator[list[int]]:
     """Where results may mirror each other, a job has both signs. The last are short, so that workers end together."""
-    mask = F32.magnitude_mask if parity_of_verdicts(plan.rules[0]) else -1
+    mask = _EXPONENT if parity_of_verdicts(plan.rules[0]) else -1
     left: dict[int, list[int]] = {}  # By binade.
     for task in tasks:
-        first = cast(Consecutive, next(plan.inputs.batches(task))).first
-        left.setdefault((first & mask) // MAX_TASK_SIZE, []).append(task)
-    turns = {binade: turn * (0.75 if binade % 256 in _OFTEN_DEAR else 1) for turn, binade in enumerate(left)}
-    left = {binade: left[binade] for binade in sorted(left, key=turns.__getitem__)}
+        left.setdefault(_binade_of(plan, task) & mask, []).append(task)
     while left:
         size = MOST_STORED_TASKS if len(left) > workers * MOST_STORED_TASKS else 1
         if len(left) > _SPARE_JOBS * workers * MOST_TASKS and seconds_each() < _QUICK_TASK:

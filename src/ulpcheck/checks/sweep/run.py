@@ -14,7 +14,7 @@ from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.shards import shard_of
 from ulpcheck.checks.sweep import budget, listing
 from ulpcheck.checks.sweep.gpu_sharing import share_gpu
-from ulpcheck.checks.sweep.jobs import Countdown, in_jobs
+from ulpcheck.checks.sweep.jobs import Countdown, dear_ones_earlier, in_jobs
 from ulpcheck.checks.sweep.record import add_special_cases, blank_result
 from ulpcheck.checks.sweep.session import Session, SideChecks, all_dependencies, do_task, judge_cases, make_replayable
 from ulpcheck.numbers.signals import FAULT_KINDS
@@ -72,7 +72,7 @@ class Sweep(Check[RunTally, Result]):
             done = len(self.done) - len(self._done_before)
             return (time.monotonic() - started) * self._workers / done if done else math.inf
 
-        tasks = self.own_tasks()
+        tasks = dear_ones_earlier(self.plan, self.own_tasks())
         jobs = (tuple(sorted(set(own) - self.done)) for own in in_jobs(self.plan, tasks, self._workers, seconds_each))
         return iter([Countdown(filter(None, jobs), len(set(tasks) - self.done))])
 
