@@ -155,7 +155,8 @@ def test_gelu_cancels_and_gives_nan_at_minus_infinity(tmp_path, real):
     planted = source(tmp_path, "float my_gelu(float x) { return 0.5f * x * (1 + erff(x * 0.70710678f)); }")
     result = run("torch.nn.functional:gelu" if real else f"{planted}:my_gelu", "--max-ulp", 100, exits=1)
     assert "0xff800000" in failed_cases(result)
-    assert any(-15 < value(example["input"]) < -2 for example in result["found"]["over-limit"]["examples"])
+    # With AVX-512, PyTorch's also overflows from 2^127 on, and those inputs take all the places for examples.
+    assert any(-15 < value(last) <= value(first) < -2 for first, last in result["found"]["over-limit"]["intervals"])
 
 
 @pytest.mark.thorough
