@@ -41,7 +41,8 @@ def other_when_alone(bits):
 @pytest.mark.thorough
 @pytest.mark.parametrize("compute", [wrong_at_seams, other_when_alone])
 @pytest.mark.parametrize(
-    ("first", "size"), [(0, MOST_TASKS), (30, MOST_TASKS), (100, MOST_STORED_TASKS), (250, MOST_STORED_TASKS)]
+    ("first", "size"),
+    [*((at, MOST_TASKS) for at in (0, 30, 255)), *((at, MOST_STORED_TASKS) for at in (100, 104, 126, 200, 250))],
 )
 def test_neighbours_give_what_they_do_alone(compute, first, size):
     plan = make_plan(planted("sin", compute, takes_vectors=True), Options.parse({"exhaustive": True, "max_ulp": 1}))
