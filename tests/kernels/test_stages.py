@@ -39,7 +39,7 @@ def test_stages_change_no_total(register_lanes, monkeypatch):
     random, offsets = np.random.default_rng(0), np.array([3, 0, 40, 0, 1], np.uint32)
     arrays = {"x": random.normal(0, 30, TILE * TILES), "weights": random.normal(0, 2, 2 * TILE)}
     arrays = {name: each.astype(np.float32) for name, each in arrays.items()} | {"offset": offsets}
-    arrays["x"][:TILE] = 0  # Every lane of the first tile is counted in bytes.
+    arrays["x"][:TILE] = 0  # Every lane of the first tile is counted.
     program = trace(staged)
     assert has_stages(program)
     in_stages = totals_of(program, arrays)

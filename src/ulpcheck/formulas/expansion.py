@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from flint import arb, arb_series, ctx, fmpq
 
@@ -88,13 +88,18 @@ def _about(
 
 
 class Term:
+    __slots__ = ("_log_size", "exponent", "factor")
+
     def __init__(self, factor: Taylor, exponent: Expansion) -> None:
         self.factor, self.exponent = factor, exponent
+        self._log_size: Bounds | None = None
 
-    @cached_property
+    @property
     def log_size(self) -> Bounds:
-        (low, high), (least, most) = self.factor.log_size(), self.exponent.bounds
-        return _outward(low + least, high + most if high > -math.inf else high)
+        if self._log_size is None:
+            (low, high), (least, most) = self.factor.log_size(), self.exponent.bounds
+            self._log_size = _outward(low + least, high + most if high > -math.inf else high)
+        return self._log_size
 
     def __mul__(self, other: Term) -> Term:
         return Term(self.factor * other.factor, self.exponent + other.exponent)
@@ -118,7 +123,7 @@ class Term:
 
     def lead_over(self, other: Term) -> Bounds:
         """The logarithm of the ratio of their sizes. A factor that may be zero counts as its greatest size."""
-        (low, high), (least, most) = (each.factor.log_size() for each in (self, other))
+        (low, high), (least, most) = self.factor.log_size(), other.factor.log_size()
         start, stop = (self.exponent - other.exponent).bounds
         return start + (high if low == -math.inf else low) - most, stop + high - (most if least == -math.inf else least)
 
@@ -142,8 +147,12 @@ def _widened(term: Term, by: Iterable[Term]) -> Term:
 
 
 class Expansion:
+    __slots__ = ("_bounds", "_whole", "terms")
+
     def __init__(self, terms: Sequence[Term] = ()) -> None:
         self.terms = terms  # None is zero.
+        self._whole = terms[0] if len(terms) == 1 else None
+        self._bounds = None if terms else (0.0, 0.0)
 
     @staticmethod
     def of(value: Number | Taylor) -> Expansion:
@@ -170,7 +179,8 @@ class Expansion:
 
     def __sub__(self, other: Number) -> Expansion:
         """A term that both have is one and the same number, however wide its ball."""
-        other = Expansion.of(other)
+        if not (other := Expansion.of(other)).terms or other is self:
+            return ZERO if other is self else self
         own = Expansion([term for term in self.terms if term not in other.terms])
         return own + -Expansion([term for term in other.terms if term not in self.terms])
 
@@ -194,9 +204,10 @@ class Expansion:
         kept = next((place for place, term in enumerate(self.terms) if place and term.log_size[1] < log_size), 0)
         return Expansion([*self.terms[: kept - 1], _widened(self.terms[kept - 1], self.terms[kept:])]) if kept else self
 
-    @cached_property
+    @property
     def _merged(self) -> Term:
-        return _widened(self.terms[0], self.terms[1:])
+        self._whole = self._whole or _widened(self.terms[0], self.terms[1:])
+        return self._whole
 
     def sign(self) -> int:
         """0 if it is not known to keep one."""
@@ -206,10 +217,12 @@ class Expansion:
     def log_size(self) -> Bounds:
         return self._merged.log_size if self.terms else (-math.inf, -math.inf)
 
-    @cached_property
+    @property
     def bounds(self) -> Bounds:
-        if not self.terms:
-            return 0.0, 0.0
+        self._bounds = self._bounds or self._find_bounds()
+        return self._bounds
+
+    def _find_bounds(self) -> Bounds:
         if not self._merged.exponent.terms:
             factor = self._merged.factor if self.sign() else self._merged.factor.tightened()
             return _outward(float(factor.low.lower()), float(factor.high.upper()))
@@ -256,7 +269,7 @@ class Expansion:
             return self.apply(PRIMITIVES["exp"])
         slight = [term for term in self.terms if term.log_size[1] < -gap()]
         large = Expansion([term for term in self.terms if term not in slight]) if slight else self
-        return large.exponential() * (Expansion(slight).exp() if slight else 1)
+        return large.exponential() * Expansion(slight).exp() if slight else large.exponential()
 
     def exponential(self) -> Expansion:
         """e^self as one term, whatever its size."""
@@ -280,8 +293,10 @@ class Expansion:
         if exponent < 0 and (exponent % 1 == 0 or not self.terms):
             return Expansion.of(1) / self**-exponent
         if exponent % 1 == 0:
-            half = self ** (exponent // 2) if exponent > 1 else Expansion.of(1)
-            return half * half * (self if exponent % 2 else 1)
+            if exponent < 2:
+                return self if exponent else Expansion.of(1)
+            half = self ** (exponent // 2)
+            return half * half * self if exponent % 2 else half * half
         if not self.terms:
             return ZERO
         (head, rest), power = self.lead(), [arb(fmpq(exponent.numerator, exponent.denominator))]

@@ -29,6 +29,8 @@ def exactly(value: arb) -> fmpq | None:
 
 def _log(value: arb) -> float:
     """Of an exact number that is not negative, to a few roundings."""
+    if 1e-300 < (rounded := float(value)) < 1e300:
+        return math.log(rounded)
     mantissa, exponent = map(int, value.man_exp())
     return math.log(mantissa) + max(min(exponent, 1 << 900), -1 << 900) * _LN2 if mantissa else -math.inf
 
@@ -108,6 +110,8 @@ class Taylor:
 
     def log_size(self) -> tuple[float, float]:
         """The least and greatest log |value|, to a few roundings."""
+        if self._log_size is None and self.exact is not None and self.is_constant:
+            self._log_size = (_log(abs(self.low.mid())),) * 2  # Its radius is one more rounding.
         if self._log_size is None:
             sign = self.sign()
             least = _log((self.low if sign > 0 else self.high).abs_lower()) if sign else -math.inf

@@ -62,7 +62,7 @@ class Consecutive:
         return below
 
     def take(self, indices: NDArray[np.int64]) -> Columns:
-        return ((indices.astype(np.uint64) + np.uint64(self.first)).astype(self.dtype),)
+        return (np.add(indices, self.dtype.type(self.first), dtype=self.dtype, casting="unsafe"),)
 
 
 @dataclass(frozen=True)

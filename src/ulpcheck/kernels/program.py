@@ -123,7 +123,7 @@ class Program:
     def begin_stage(self, registers: int = 2, needed: Value | None = None) -> None:
         """Lets the totals that follow have a loop of their own on a CPU, over so many vectors of 32-bit lanes a step.
 
-        It is for `totals_by_row`, and segments of one tile. They may go unwritten unless the uniform `needed` holds.
+        It is for `totals_by_row`, and segments of one tile. They may stay neutral unless the uniform `needed` holds.
         """
         self.stages += (Stage(current().size, registers, needed),)
 

@@ -14,7 +14,7 @@ from ulpcheck.judge.exact_value import confirm, narrowing
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Columns
-from ulpcheck.numbers.formats import F32, power_of_two
+from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.lanes import Indices, Layout
 from ulpcheck.scoring.programs import AUDITED, audit_program
 from ulpcheck.scoring.summary import COLUMN, COUNTS, Summary
@@ -23,6 +23,7 @@ from ulpcheck.screens.float32.evaluators import HUGE
 from ulpcheck.support.errors import InternalError
 
 _REMEMBERED = 1 << 10  # A sweep on a GPU makes all its audits ahead, while the driver starts.
+_HUGE_EXPONENT = round(math.log2(HUGE))
 
 
 def require_same_counts(own: Summary, due: Summary, firsts: Indices) -> NDArray[np.bool_]:
@@ -36,7 +37,7 @@ def require_same_counts(own: Summary, due: Summary, firsts: Indices) -> NDArray[
 
 class Auditor:
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self._rules, self._top = rules, top_precision(*rules.float_formats)
         self._kernels: dict[Evaluator, Kernel] = {}
         self._passes = lru_cache(_REMEMBERED)(lambda case, claims: self._check(case, *np.frombuffer(claims).tolist()))
 
@@ -80,19 +81,17 @@ class Auditor:
         rules = self._rules
         if not bound < math.inf and math.isfinite(anchor):
             return False
-        values, top = rules.signature.values(case), top_precision(*rules.float_formats)
-        intervals, to_confirm = tee(narrowing(rules.real_output, values, top))
-        confirm(rules.real_output, values, top, to_confirm)
+        values, output = rules.signature.values(case), rules.real_output
+        intervals, to_confirm = tee(narrowing(output, values, self._top))
+        confirm(output, values, self._top, to_confirm)
         for y, radius, _ in intervals:
             if not (math.isfinite(anchor) and math.isfinite(y if isinstance(y, float) else 0)):
                 if isinstance(y, float) and repr(y) == repr(anchor):
                     return True
                 break
-            scale, format = power_of_two(int(shift)), rules.result
-            claims = [((Fraction(anchor) + Fraction(residual)) * scale, Fraction(bound) * scale, format.emax + 1100)]
-            if spread < math.inf:
-                claims.append((Fraction(rough), Fraction(spread), round(math.log2(HUGE))))
-            if all(self._holds(y, radius, *claim) for claim in claims):
+            if self._holds(y, radius, (anchor, residual, bound), int(shift), rules.result.emax + 1100) and (
+                not spread < math.inf or self._holds(y, radius, (rough, 0.0, spread), 0, _HUGE_EXPONENT)
+            ):
                 return True
         spelled = ", ".join(format.hex(bits) for format, bits in zip(rules.arguments, case, strict=True))
         advice = (
@@ -100,11 +99,19 @@ class Auditor:
         )
         raise InternalError(f"the screen for {rules.output.name} was outside its bound at input {spelled}; {advice}")
 
-    def _holds(self, y: Exact, radius: Fraction, centre: Fraction, bound: Fraction, ceiling_exponent: int) -> bool:
-        """Whether y is within the bound. Above the ceiling, and far under every subnormal, only the sign must match."""
-        value, format = Fraction(y), self._rules.result
+    def _holds(self, y: Exact, radius: Fraction, claim: Sequence[float], shift: int, ceiling_exponent: int) -> bool:
+        """Whether y is within a claim: two parts and a bound, each times 2^shift.
+
+        Above the ceiling, and far under every subnormal, only the sign must match.
+        """
+        # All are put over one denominator, since Fractions would reduce each step.
+        ratios = [each.as_integer_ratio() for each in (y, radius, *claim)]
+        ratios[2:] = [(above << max(shift, 0), below << max(-shift, 0)) for above, below in ratios[2:]]
+        one = math.lcm(*(below for _, below in ratios))
+        value, reach, high, low, bound = (above * (one // below) for above, below in ratios)
         # A bound that says only "on this side" stops 2^-40 of itself short of the anchor.
-        if abs(value - centre) + radius <= bound * (1 + power_of_two(-39)):
+        if abs(value - (centre := high + low)) + reach - bound << 39 <= bound:
             return True
-        sizes, floor = (abs(value), abs(centre)), power_of_two(format.emin - format.precision - 200)
-        return value * centre > 0 and (min(sizes) >= power_of_two(ceiling_exponent) or max(sizes) < floor)
+        sizes, format = (abs(value), abs(centre)), self._rules.result
+        is_beyond = min(sizes) >= one << ceiling_exponent or max(sizes) << 200 + format.precision - format.emin < one
+        return is_beyond and (min(value, centre) > 0 or max(value, centre) < 0)

@@ -16,6 +16,7 @@ from ulpcheck.kernels.cpu.script import Script, Step, copying
 from ulpcheck.kernels.graph import u32
 from ulpcheck.kernels.program import Program, trace
 from ulpcheck.numbers.arrays import Bits, Columns
+from ulpcheck.numbers.formats import F64
 from ulpcheck.numbers.signature import Patterns, Signature
 from ulpcheck.scoring.lanes import Indices, Lanes, Summary
 from ulpcheck.scoring.summary import COLUMN, moved
@@ -24,7 +25,7 @@ from ulpcheck.scoring.tiles.programs import TABLE_SIZE
 from ulpcheck.scoring.tiles.scorer import Pass
 from ulpcheck.screens.tiles.model import TILE_BITS
 from ulpcheck.targets.base import Runner
-from ulpcheck.workers.buffers import TaskResults, aligned
+from ulpcheck.workers.buffers import ALIGNMENT, TaskResults, aligned
 from ulpcheck.workers.even_results import UNIT, EvenResults
 from ulpcheck.workers.last_call import CALL_SIZE, Recording
 from ulpcheck.workers.packed_lanes import Packer, counting_program
@@ -125,10 +126,14 @@ class HostSweep:
             self._results.set_predecessor(0, [each[0] ^ self._results.flipped for each in self._results.of(0, 1)])
 
     def _new_arrays(self, kernel: Kernel, *others: str) -> dict[str, NDArray[Any]]:
-        """All that the kernel uses, but for the `others`. Each has room for any type."""
+        """All that the kernel uses, but for the `others`. Each has room for any type.
+
+        Each starts at another place in its page, or a tile's dozens of elements would compete for one set of the cache.
+        """
         sizes = {name: size for name, size in kernel.item_sizes.items() if name not in others}
-        for name in sizes.keys() - self._tile_arrays.keys():
-            self._tile_arrays[name] = np.zeros(max(self._capacity >> TILE_BITS, TABLE_SIZE), np.uint64)
+        length = max(self._capacity >> TILE_BITS, TABLE_SIZE)
+        for name in sorted(sizes.keys() - self._tile_arrays.keys()):
+            self._tile_arrays[name] = aligned(length, F64, offset=len(self._tile_arrays) * ALIGNMENT // 8)
         return {name: self._tile_arrays[name].view(f"u{size}") for name, size in sizes.items()}
 
     def _new_pass_steps(self, kernel: Kernel, place: int, unit: int, task: int) -> Callable[[int, int], Step]:

@@ -21,7 +21,7 @@ _MOST_IN_TURN, _FEWEST_JOBS = 4, 128  # An interruption loses the jobs that are 
 _QUICK_TASK = 0.04  # In seconds. A job of `MOST_TASKS` such binades, in both signs, is still short.
 _EXPONENT = F32.magnitude_mask // MAX_TASK_SIZE  # The bits of a binade's number without its sign.
 _OFTEN_DEAR = range(F32.bias, F32.bias + 8)  # From 1 to 256, where a function may be too steep for tiles.
-_SPARE_JOBS = 4  # Of that size, for each worker. One may wait behind another, and take thrice as long as the rest.
+_SPARE_JOBS = 3  # Of a size, for each worker. One may wait behind another, and take thrice as long as the rest.
 
 
 def is_long(plan: Plan) -> bool:
@@ -92,8 +92,8 @@ def _by_neighbourhood(
         left.setdefault(_binade_of(plan, task) & mask, []).append(task)
     while left:
         size = MOST_STORED_TASKS if len(left) > workers * MOST_STORED_TASKS else 1
-        if len(left) > _SPARE_JOBS * workers * MOST_TASKS and seconds_each() < _QUICK_TASK:
-            size = MOST_TASKS
+        while 2 * size <= min(len(left) / (_SPARE_JOBS * workers), MOST_TASKS) and seconds_each() < _QUICK_TASK:
+            size *= 2
         start = next(iter(left)) // size * size
         yield [task for binade in range(start, start + size) for task in left.pop(binade, ())]
 

@@ -401,9 +401,9 @@ class Writer:
         one = self.folded(total, kept, self.total_lanes(total), 1)
         return self.let(f"extractelement <1 x {element_of(total.type)}> {one}, i32 0")
 
-    def write_summary(self, names: Iterable[str]) -> None:
+    def write_summary(self, names: Iterable[str], neutral: bool = False) -> None:
         program = self.program
-        used = {node.detail for node in walk(program.body) if node.op in TOTALS}
+        used = {node.detail for node in walk(program.body) if node.op in TOTALS and not neutral}
         for name in names:
             total, slot = program.totals[name], list(program.totals).index(name)
             value = self.scalar(total.type, total.neutral_bits)

@@ -5,10 +5,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ulpcheck.kernels.cpu.llvm import Writer, element_of, walk
-from ulpcheck.kernels.graph import TOTALS, Block, Value, boolean, u8, u32
-from ulpcheck.kernels.program import Program, Stage
+from ulpcheck.kernels.graph import TOTALS, Block, Value, boolean, u32
+from ulpcheck.kernels.program import Program, Stage, Total
 
-_LONGEST_SEGMENT = 512  # So no lane of a count that is kept in bytes exceeds 32.
+_LONGEST_SEGMENT = 512
+_SCALAR_COUNT = Total(
+    "sum", u32
+)  # It adds up the bits of each mask. That leaves the vector units free, and needs no fold.
 _LANES_A_TURN = 64  # Of a loop. Its own counting would be a sixth of a shorter one.
 _CHEAP = frozenset({"load", "window", "index", "view", "abs"})  # Quicker to do again than to store.
 
@@ -48,8 +51,8 @@ class StagedWriter(Writer):
         self._offsets: dict[int, str] = {}
         self._stored = {node.id: node for loop in self._loops for node in loop.nodes if node.id in loop.taken}
         for node in program.body.nodes:
-            if node.op == "count" and node.args[0].args and node.args[0].args[0].type.bits == 8:
-                self.totals[node.detail] = self.totals[node.detail]._replace(type=u8)
+            if node.op == "count":
+                self.totals[node.detail] = _SCALAR_COUNT
 
     def _lanes_of(self, loop: _Loop) -> int:
         return max(loop.stage.registers * self.register_bits // 32, self.program.sum_lanes or 0)
@@ -60,13 +63,20 @@ class StagedWriter(Writer):
         for id, node in self._stored.items():
             self.lines.append(f"  %stored{id} = alloca [{_LONGEST_SEGMENT} x {element_of(node.type)}], align 64")
 
-    def reduced(self, name: str) -> str:
-        if (total := self.totals[name]) == self.program.totals[name]:
-            return super().reduced(name)
-        vector, lanes = self.total_vector(total), self.total_lanes(total)
-        kept, words = self.let(f"load {vector}, ptr %total{list(self.totals).index(name)}"), f"<{lanes} x i32>"
-        wide = words, self.let(f"zext {vector} {kept} to {words}")
-        return self.let(self.call(f"llvm.vector.reduce.add.v{lanes}i32", element_of(u32), wide))
+    def total_lanes(self, total: Total) -> int:
+        return 1 if total is _SCALAR_COUNT else super().total_lanes(total)
+
+    def total(self, node: Value) -> str:
+        if node.op != "count":
+            return super().total(node)
+        slot, word = f"%total{list(self.totals).index(node.detail)}", f"i{self.lanes}"
+        bits = self.let(f"bitcast {self.vector(boolean)} {self.predicate(node.args[0])} to {word}")
+        count = self.let(self.call(f"llvm.ctpop.{word}", word, (word, bits)))
+        if self.lanes != 32:
+            count = self.let(f"{'trunc' if self.lanes > 32 else 'zext'} {word} {count} to i32")
+        before = self.let(f"load i32, ptr {slot}")
+        self.lines.append(f"  store i32 {self.let(f'add i32 {before}, {count}')}, ptr {slot}")
+        return ""
 
     def _write_lanes(self, loop: _Loop, place: str) -> None:
         for node in (node for node in loop.nodes if not node.uniform):
@@ -107,6 +117,8 @@ class StagedWriter(Writer):
             firsts = (node.args[0] for node in loop.nodes if node.op == "window")
             self._offsets = {first.id: Writer.offset_of(self, first) for first in firsts}
             if (needed := loop.stage.needed) is not None:
+                # Unwritten totals may lie in an untouched page, where a masked load takes hundreds of cycles.
+                self.write_summary(totals, neutral=True)
                 holds = self.let(f"extractelement {self.vector(boolean)} {self.predicate(needed)}, i32 0")
                 self.lines.append(f"  br i1 {holds}, label %{work}, label %{done}")
                 self.start(work)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -60,8 +61,8 @@ def _runs(tiles: Segments) -> list[tuple[int, int]]:
     """Joins the segments that touch."""
     if not len(tiles):
         return []
-    gaps = np.flatnonzero(tiles[1:, 0] != tiles[:-1, 1])
-    return list(zip(tiles[np.append(0, gaps + 1), 0].tolist(), tiles[np.append(gaps, -1), 1].tolist(), strict=True))
+    gaps = [-1, *(tiles[1:, 0] != tiles[:-1, 1]).nonzero()[0].tolist(), -1]
+    return [(tiles.item(before + 1, 0), tiles.item(last, 1)) for before, last in pairwise(gaps)]
 
 
 def _flattened(partition: Partition) -> tuple[Indices, Partition]:
