@@ -45,6 +45,6 @@ def test_stages_change_no_total(register_lanes, monkeypatch):
     in_stages = totals_of(program, arrays)
     program.stages = ()
     due = totals_of(program, arrays)
-    due["greatest"][offsets == 0] = 0
+    due["greatest"][offsets == 0] = -np.inf
     assert {name: each.tolist() for name, each in in_stages.items()} == {name: due[name].tolist() for name in due}
     assert due["bytes"][0] == TILE > due["bytes"][1]

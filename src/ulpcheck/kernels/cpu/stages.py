@@ -1,4 +1,7 @@
-"""Writes a program as a loop for each of its stages. One loop with all its totals would not fit 16 registers."""
+"""Writes a program as a loop for each of its stages. One loop with all its totals would not fit 16 registers.
+
+AVX-512 has 32, so there only a stage that may be skipped has a loop of its own.
+"""
 
 import math
 from itertools import pairwise
@@ -26,13 +29,25 @@ def has_stages(program: Program) -> bool:
     return bool(program.stages) and all(node.op not in ("when", "store", "active") for node in walk(program.body))
 
 
-def _loops(program: Program) -> list[_Loop]:
+def _totals_by_stage(program: Program, joins: bool) -> list[tuple[Stage, set[int]]]:
+    """With `joins`, the stages that are never skipped make one, which comes first."""
+    totals = [node.id for node in program.prelude.nodes + program.body.nodes if node.op in TOTALS]
+    spans = pairwise([0, *(stage.first_node for stage in program.stages[1:]), math.inf])
+    stages = [
+        (stage, {id for id in totals if first <= id < stop})
+        for stage, (first, stop) in zip(program.stages, spans, strict=True)
+    ]
+    if joins:
+        whole = Stage(0, max(stage.registers for stage in program.stages), None)
+        stages = [(stage, own) for stage, own in stages if stage.needed is not None]
+        stages.insert(0, (whole, set(totals).difference(*(own for _, own in stages))))
+    return [(stage, own) for stage, own in stages if own]
+
+
+def _loops(program: Program, joins: bool) -> list[_Loop]:
     """Each value is computed in the first loop that needs it and is never skipped."""
     loops, made, every = [], set[int](), program.prelude.nodes + program.body.nodes
-    spans = pairwise([0, *(stage.first_node for stage in program.stages[1:]), math.inf])
-    for stage, (first, stop) in zip(program.stages, spans, strict=True):
-        if not (wanted := {node.id for node in every if node.op in TOTALS and first <= node.id < stop}):
-            continue
+    for stage, wanted in _totals_by_stage(program, joins):
         wanted, taken = wanted | ({stage.needed.id} if stage.needed is not None else set()), set()
         for node in (node for node in reversed(every) if node.id in wanted):
             if node.id in made and not (node.uniform or node.op in _CHEAP or node.type == boolean):
@@ -47,7 +62,7 @@ def _loops(program: Program) -> list[_Loop]:
 class StagedWriter(Writer):
     def __init__(self, program: Program, register_bits: int) -> None:
         super().__init__(program, register_bits // 32, 0, register_bits)
-        self._loops, self.totals = _loops(program), dict(program.totals)
+        self._loops, self.totals = _loops(program, joins=register_bits >= 512), dict(program.totals)
         self._offsets: dict[int, str] = {}
         self._stored = {node.id: node for loop in self._loops for node in loop.nodes if node.id in loop.taken}
         for node in program.body.nodes:
