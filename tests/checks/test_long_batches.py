@@ -12,7 +12,8 @@ from ulpcheck import check
 from ulpcheck.checks.options import Options
 from ulpcheck.checks.plan import make_plan
 from ulpcheck.checks.sweep import jobs
-from ulpcheck.checks.sweep.session import Session, _neighbours_together, run_task
+from ulpcheck.checks.sweep.batches import neighbours_together
+from ulpcheck.checks.sweep.session import Session, run_task
 from ulpcheck.inputs.base import MOST_STORED_TASKS, MOST_TASKS
 from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.numbers.arrays import bits_dtype
@@ -49,7 +50,7 @@ def test_neighbours_give_what_they_do_alone(compute, first, size):
     tasks, session = range(first, first + MOST_TASKS), Session(plan)
     run_task(session, 40)  # Its results are even, but for a few.
     assert jobs.joins_neighbours(plan)
-    lengths = [batch.tasks for batch, _ in _neighbours_together(session, tasks)]
+    lengths = [batch.tasks for batch, _ in neighbours_together(plan, tasks, session.is_unstored)]
     assert lengths == [size] * (MOST_TASKS // size)
     alone = RunTally.empty(1)
     for task in tasks:
@@ -113,7 +114,7 @@ def test_only_whole_tasks_that_follow_one_another_are_joined():
     run_task(session, 40)
     every = list(jobs.in_jobs(plan, tasks, 2, lambda: 0.0))
     assert sorted(task for job in every for task in job) == tasks
-    batches = [batch for job in every for batch, _ in _neighbours_together(session, sorted(job))]
+    batches = [batch for job in every for batch, _ in neighbours_together(plan, sorted(job), session.is_unstored)]
     assert {batch.tasks for batch in batches} == {1, MOST_STORED_TASKS, 5, MOST_TASKS}  # 5 beside the gap.
     assert all(len(batch) == batch.tasks * BINADE for batch in batches if batch.tasks > 1)
     covered = sorted(batch.first + int(start) for batch in batches for start in batch.edges[:-1])

@@ -152,3 +152,19 @@ def test_a_small_run_of_a_built_in_imports_nothing_that_only_other_runs_need():
     others = "workers.pool support.isolation scoring.tiles.scorer scoring.complex_results inputs.sample"
     assert "ulpcheck.scoring.scorer" in loaded
     assert not loaded & {f"ulpcheck.{name}" for name in others.split()}
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("failure", ["MemoryError()", "OSError(12, 'Cannot allocate memory')"])
+def test_running_out_of_memory_is_no_internal_error(failure, jobs):
+    program = f"""
+from ulpcheck import cli
+from ulpcheck.workers import buffers
+def refuse(*arguments):
+    raise {failure}
+buffers._sparse = refuse
+cli.main()
+"""
+    command = [sys.executable, "-c", program, "run", "tanf", "--exhaustive", "--range", "1", "4", "--jobs", str(jobs)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 3 and done.stderr.startswith("ulpcheck: error: out of memory: use fewer --jobs")

@@ -13,7 +13,7 @@ import click
 
 from ulpcheck.cli.outputs import fill_closed_streams
 from ulpcheck.cli.quick_start import start_quickly, with_roomy_stack
-from ulpcheck.support.errors import UlpcheckError, UsageError, unknown
+from ulpcheck.support.errors import UsageError, explained, unknown
 from ulpcheck.support.fpenv import reset_environment
 from ulpcheck.support.signals import interrupt_on_stop_signals
 from ulpcheck.support.version import __version__
@@ -97,6 +97,6 @@ def main() -> NoReturn:
     except Exception as error:
         if os.environ.get("ULPCHECK_TRACEBACK"):
             traceback.print_exc()
-        if isinstance(error, UlpcheckError):
-            _stop(f"error: {error}", error.exit_code)
+        if known := explained(error):
+            _stop(f"error: {known}", known.exit_code)
         _stop(f"internal error: {type(error).__name__}: {error} (ULPCHECK_TRACEBACK=1 shows where)", 3)

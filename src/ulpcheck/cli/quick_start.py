@@ -15,6 +15,7 @@ from ulpcheck.support.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _KEY = f"{__version__} {sys.version} {sys.flags.optimize}"
+_OBJECTS_A_COLLECTION = 10_000  # Python's own 700 has it search a run's tables and scripts over and over.
 
 
 class _DataclassMethods:
@@ -48,6 +49,7 @@ def with_roomy_stack(function: Function) -> Function:
 
 def start_quickly() -> None:
     ProtectedImports.afterwards = gc.freeze  # What an import makes is never garbage, so need never be searched.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     methods = _DataclassMethods()
     vars(dataclasses)["exec"] = methods.execute
     atexit.register(methods.save)

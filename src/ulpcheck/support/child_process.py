@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, Pipe
 from types import ModuleType
 from typing import NoReturn
 
-from ulpcheck.support.errors import InternalError, UlpcheckError
+from ulpcheck.support.errors import InternalError, UlpcheckError, explained
 
 _NOT_FORK_SAFE = ("jax", "torch", "cupy", "pyopencl", "tensorflow", "triton", "numba")
 _PR_SET_PDEATHSIG = 1
@@ -54,8 +54,8 @@ def flush_output() -> None:
 
 def error_for_parent(error: BaseException) -> UlpcheckError:
     """Any exception but ours is a bug and may not pickle, so it is sent as text. Call this while handling it."""
-    if isinstance(error, UlpcheckError):
-        return error
+    if known := explained(error):
+        return known
     failure = InternalError(f"internal error in a worker: {type(error).__name__}: {error}")
     failure.add_note(traceback.format_exc())
     return failure

@@ -1,5 +1,6 @@
 """The errors that users see, each with its exit code."""
 
+import errno
 from collections.abc import Iterable
 from typing import Any
 
@@ -42,6 +43,13 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, result: Any = None) -> None:
         super().__init__()
         self.result = result
+
+
+def explained(error: BaseException) -> UlpcheckError | None:
+    """None for an exception that is a bug."""
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+        return IncompleteError("out of memory: use fewer --jobs, or raise any limit that `ulimit -v` shows")
+    return error if isinstance(error, UlpcheckError) else None
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

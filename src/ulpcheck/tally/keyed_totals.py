@@ -22,13 +22,15 @@ class KeyedTotals:
     def _joined(self, keys: Keys, lines: Lines) -> tuple[Keys, Lines]:
         if (keys[1:] < keys[:-1]).any():
             order = np.argsort(keys, kind="stable")
-            keys, lines = keys[order], lines[order]
+            keys, lines = keys[order], lines.take(order, axis=0)
         if not (same := keys[1:] == keys[:-1]).any():
             return keys, lines
-        starts = np.flatnonzero(np.append(True, ~same))
+        starts = np.flatnonzero(np.concatenate(((True,), ~same)))
+        joined = np.empty((len(starts), len(self._joins)))
         with np.errstate(over="ignore", invalid="ignore"):
-            columns = [join.reduceat(column, starts) for join, column in zip(self._joins, lines.T, strict=True)]
-        return keys[starts], np.array(columns).T
+            for join, column, total in zip(self._joins, lines.T, joined.T, strict=True):
+                join.reduceat(column, starts, out=total)
+        return keys[starts], joined
 
     def table(self) -> tuple[Keys, Lines]:
         """Each key once, ascending."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import cast
 
@@ -42,14 +41,6 @@ def joins_neighbours(plan: Plan) -> bool:
     inputs, (result, *others) = plan.inputs, plan.target.results
     is_lean = not others and result.storage_bits <= 32 and not required_signals(plan.options)  # Else memory doubles.
     return is_lean and plan.target.gpu is None and isinstance(inputs, Exhaustive) and inputs.has_largest_tasks
-
-
-def extended(batch: Consecutive, following: Consecutive, most_tasks: int) -> Consecutive | None:
-    """Both as one batch, if they can be."""
-    are_whole = len(batch) + len(following) == (batch.tasks + 1) * MAX_TASK_SIZE
-    if are_whole and batch.tasks < most_tasks and following.continues and following.first == batch.first + len(batch):
-        return replace(batch, count=len(batch) + len(following), tasks=batch.tasks + 1)
-    return None
 
 
 def _goes_singly(plan: Plan) -> bool:

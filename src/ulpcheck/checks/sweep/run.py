@@ -113,7 +113,7 @@ class Sweep(Check[RunTally, Result]):
         result, seconds = self.result, self.found.seconds
         result.timing = timing | ({"gpu_seconds": seconds["gpu"]} if "gpu" in seconds else {})
         result.coverage.interrupted = interrupted
-        result.partial = None if interrupted else shard_of(self, mixed=self.mixed.to_dict())
+        result.partial = shard_of(self, mixed=self.mixed.to_dict()) if self.options.shard and not interrupted else None
         fill_in(result, self.found.with_mixed(self.mixed), self.inputs.formats, self.sample)
         result.notes = list(dict.fromkeys(result.notes + notes))  # An interruption may ask for a second record.
         if self._began_csv:  # A stream would get its rows twice.

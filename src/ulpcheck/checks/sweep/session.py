@@ -1,10 +1,9 @@
 """What one worker holds of a sweep or a search, and the jobs that it does."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -16,15 +15,14 @@ from ulpcheck.checks.plan import Plan
 from ulpcheck.checks.signals import required_signals, watch_for
 from ulpcheck.checks.special_cases import special_outcomes
 from ulpcheck.checks.sweep import budget, listing
-from ulpcheck.checks.sweep.jobs import are_scored_together, extended, is_long, joins_neighbours
+from ulpcheck.checks.sweep.batches import Audited, as_one_batch, batches_of, neighbours_together
+from ulpcheck.checks.sweep.jobs import are_scored_together, is_long, joins_neighbours
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
-from ulpcheck.inputs.base import MOST_STORED_TASKS, MOST_TASKS, DrawnInputs, spread
-from ulpcheck.inputs.batch import Batch, Consecutive, Joined, Listed
+from ulpcheck.inputs.batch import Batch, Consecutive, Joined
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns
-from ulpcheck.numbers.formats import F32
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case, SpecialOutcome
 from ulpcheck.scoring.audit import Auditor
@@ -46,9 +44,6 @@ if TYPE_CHECKING:  # Most runs need none of these, and so start sooner.
     from ulpcheck.scoring.exceptions import ExceptionScorer
     from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer
 
-_AUDITS_PER_RUN, _FEWEST_AUDITS, _INPUTS_PER_AUDIT = 256, 32, 1 << 13
-_NO_LANES = np.zeros(0, np.int64)
-_Audited = tuple[Batch, Indices]  # With the positions to audit.
 _for_life = ExitStack()
 
 
@@ -135,7 +130,7 @@ class Session(Callers):
 
     def _rehearse(self, task: int) -> None:
         """Reads its tables and makes its audit, both of which are remembered."""
-        for batch, audited in _audited_batches(self.plan, task):
+        for batch, audited in batches_of(self.plan, task):
             for output in self.outputs:
                 output.audit(batch, audited, output.scorer.layout(batch, len(batch)), Tally())
 
@@ -151,6 +146,10 @@ class Session(Callers):
     @property
     def scorers(self) -> list[Scorer]:
         return [output.scorer for output in self.outputs]
+
+    def is_unstored(self, batch: Batch) -> bool:
+        """Whether its results are unlikely to need storing. See `EvenResults`."""
+        return self.caller.expects_even and self.outputs[0].is_flat(batch)
 
     def evaluate(self, batch: Batch) -> Sequence[Evaluated]:
         """Runs a batch, and returns each output's lanes as its scorer needs them."""
@@ -238,62 +237,22 @@ def all_dependencies(session: Session, _: None) -> dict[str, str]:
     return code.details | code.dependencies
 
 
-def _audited(plan: Plan, task: int, length: int) -> Indices:
-    """The positions to audit in one batch of a task."""
-    audits = -(-min(plan.inputs.size // _INPUTS_PER_AUDIT + _FEWEST_AUDITS, _AUDITS_PER_RUN) // plan.inputs.task_count)
-    return spread(audits, length, task + plan.options.seed).astype(np.int64)
-
-
-def _audited_batches(plan: Plan, task: int) -> Iterator[_Audited]:
-    batches = list(plan.inputs.batches(task))
-    for position, batch in enumerate(batches):
-        yield batch, _audited(plan, task, len(batch)) if position == task % len(batches) else _NO_LANES
+def _scored(session: Session, batches: Iterable[Audited]) -> RunTally:
+    found = RunTally.empty(session.plan.tallies)
+    for batch, audited in batches:
+        session.score(batch, found, audited)
+    return session.finish_task(found)
 
 
 def run_together(session: Session, tasks: tuple[int, ...]) -> RunTally:
-    """Scores some ascending tasks of one batch each, as one batch."""
-    plan, found, stride = session.plan, RunTally.empty(session.plan.tallies), 1
-    batch: Listed
-    if plan.target.gpu is None:
-        batch = Joined.of([batch for task in tasks for batch in plan.inputs.batches(task)])
-    else:  # It draws them itself, and so outruns mpmath that not all are audited.
-        batch = cast(DrawnInputs, plan.inputs).batch_of(np.array(tasks), session.caller.processor)
-        stride = plan.inputs.task_count // _AUDITS_PER_RUN or 1
-    spans = zip(tasks, pairwise(batch.edges.tolist()), strict=True)
-    audited = [start + _audited(plan, task, stop - start) for task, (start, stop) in spans if not task % stride]
-    session.score(batch, found, np.concatenate([_NO_LANES, *audited]))
-    return session.finish_task(found)
-
-
-def _joined(singles: Iterable[_Audited], most_tasks: int) -> list[_Audited]:
-    """For ascending batches of consecutive inputs."""
-    whole: list[_Audited] = []
-    for batch, positions in singles:
-        if whole and (longer := extended(cast(Consecutive, whole[-1][0]), cast(Consecutive, batch), most_tasks)):
-            batch, positions = longer, np.append(whole.pop()[1], positions + len(longer) - len(batch))
-        whole.append((batch, positions))
-    return whole
-
-
-def _neighbours_together(session: Session, tasks: Sequence[int]) -> Iterator[_Audited]:
-    """For ascending tasks of one batch each. Flat ones come first, and then each batch before its mirror image."""
-    singles, stored = [next(_audited_batches(session.plan, task)) for task in tasks], list[_Audited]()
-    for batch, audited in _joined(singles, MOST_TASKS):
-        count = cast(Consecutive, batch).tasks
-        if count > MOST_STORED_TASKS and session.caller.expects_even and session.outputs[0].is_flat(batch):
-            yield batch, audited
-        else:
-            stored += _joined(singles[:count], MOST_STORED_TASKS)
-        del singles[:count]
-    yield from sorted(stored, key=lambda each: cast(Consecutive, each[0]).first & F32.magnitude_mask)
+    device = None if session.plan.target.gpu is None else session.caller.processor
+    return _scored(session, [as_one_batch(session.plan, tasks, device)])
 
 
 def run_task(session: Session, *tasks: int) -> RunTally:
-    plan, found = session.plan, RunTally.empty(session.plan.tallies)
-    in_turn = (each for task in tasks for each in _audited_batches(plan, task))
-    for batch, audited in _neighbours_together(session, tasks) if joins_neighbours(plan) else in_turn:
-        session.score(batch, found, audited)
-    return session.finish_task(found)
+    if joins_neighbours(plan := session.plan):
+        return _scored(session, neighbours_together(plan, tasks, session.is_unstored))
+    return _scored(session, (each for task in tasks for each in batches_of(plan, task)))
 
 
 class SideChecks(NamedTuple):
