@@ -6,10 +6,13 @@ from fractions import Fraction
 
 import mpmath
 import pytest
-from flint import arb, arb_poly
+from flint import arb, arb_poly, arb_series
 from references import output_of
 
-from ulpcheck.formulas.series import Undecided, working
+from ulpcheck.formulas.evaluation import Evaluation
+from ulpcheck.formulas.expansion import Expansion, keeping
+from ulpcheck.formulas.primitives import PRIMITIVES
+from ulpcheck.formulas.series import Undecided, padded, working
 from ulpcheck.formulas.tracing.elementary import ELEMENTARY
 from ulpcheck.formulas.tracing.special import SPECIAL
 from ulpcheck.judge.by_mpmath import approximate, top_precision
@@ -90,3 +93,41 @@ def test_a_tail_beyond_any_precision_has_its_side(formula, x, side_of):
     *_, (value, _, caveat) = narrowing(output_of(formula), [x], top_precision())
     anchor, side = side_of
     assert 0 < (value - anchor) * side < Fraction(1, 2**1000) and not caveat
+
+
+_DAWSON = "sqrt(pi) / 2 * exp(-x * x) * erfi(x)"
+
+
+@pytest.mark.parametrize("call", [_DAWSON, "exp(-x) * ei(x)", "exp(x * x / 2) * erfc(x / sqrt(2))"])
+@pytest.mark.parametrize("x", [9.5, 37.0, 100.0, 250.0, 260.0, 600.0, 1e5, 3e12])
+def test_a_scaled_form_is_tight_over_a_long_span_however_far_out(call, x):
+    function, span = output_of(call), Span(F32.encode(x) & -(1 << 21), 1 << 21)
+    with working(224, 52), keeping(3, 64):
+        series = arb_poly(Proved(function, span.interval).series(value_itself, 60))
+        for index in (0, 777777, span.size - 1):
+            y = Fraction(approximate(function, [span.value(index)], 400))
+            ball = series(span.interval.position(span.value(index)))
+            assert ball.contains(arb(y.numerator) / y.denominator) and ball.rel_accuracy_bits() > 50, index
+
+
+@pytest.mark.parametrize("name", ["dawson", "ei scaled"])
+@pytest.mark.parametrize("low", [2.01, 3.0, 7.0, 20.0, 45.0, 1000.0])
+@pytest.mark.parametrize("width", [1.0, 2.0**-45])
+def test_coefficients_over_a_ball_hold_those_at_its_points(name, low, width):
+    def coefficients(centre):
+        return padded(PRIMITIVES[name].series(arb_series([centre, 1])), 60)
+
+    with working(300, 60):
+        points = [arb(low) * (1 + width * eighths / 8) for eighths in range(9)]
+        over_ball = coefficients(points[0].union(points[-1]))
+        assert all(all(map(arb.contains, over_ball, coefficients(x))) for x in points)
+
+
+@pytest.mark.parametrize("call", [_DAWSON, "exp(-x) * ei(x)"])
+@pytest.mark.parametrize("x", [32.5, 40.0, 300.0])
+def test_an_asymptotic_form_holds_from_where_it_is_first_used(call, x):
+    function = output_of(call)
+    y = Fraction(approximate(function, [x], 400))
+    with working(224), keeping(3, 8):
+        ball = Evaluation([Expansion.of(x)]).real(function.expression).plain().ball
+        assert ball.contains(arb(y.numerator) / y.denominator) and 20 < ball.rel_accuracy_bits() < 100

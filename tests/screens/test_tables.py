@@ -106,3 +106,11 @@ def test_each_binade_is_in_one_group_and_gets_its_own_part_of_that_table():
     for binade in (0, 1, 14, 15, 110, 111, 142, 143, 254, 255, 257, 510):
         firsts = tables.table(binade)[:, 0]
         assert firsts[0] == binade << 23 and firsts[-1] < binade + 1 << 23
+
+
+@pytest.mark.parametrize(("name", "x"), [("dawsn", 40.0), ("dawsn", 900.0), ("expi", 300.0), ("log_ndtr", -200.0)])
+def test_a_far_range_needs_few_pieces_and_has_no_gap(name, x):
+    rules, binade = Rules(name, (F32,), F32), F32.encode(x) >> 23
+    found = tabulate(fitter_for(rules.real_output), binade, attempts=16)
+    assert all(piece.kind >= evaluators.POLYNOMIAL for piece in found)
+    assert audit_pieces(rules, [binade]) >= 2 * len(found)

@@ -30,6 +30,7 @@ _SLOPES: dict[str, Callable[..., Node]] = {
     "cospi": lambda x: -PI * node("sinpi", x),
     "atan": lambda x: 1 / (1 + x * x),
     "erf": lambda x: 2 * node("exp", -(x * x)) / _ROOT_PI,
+    "erfi": lambda x: 2 * node("exp", x * x) / _ROOT_PI,
     "erfinv": lambda x: _ROOT_PI / 2 * node("exp", node("erfinv", x) ** 2),
     "erfcinv of exp": lambda t: _ROOT_PI / 2 * node("erfcx", node("erfcinv of exp", t)),
     "lgamma": lambda x: node("polygamma", x, 0),
@@ -48,10 +49,10 @@ def _times(left: Node, right: Node) -> Node:
 
 
 def _has_plain_slope(value: Node) -> bool:
-    """Whether it is a line in erf or atan, whose slopes are good at every size, though they themselves are not."""
+    """Whether it is a line in erf, erfi or atan, whose slopes are good at every size, unlike themselves."""
     while value.op in ("add", "mul") and not value.operands[1].uses:
         value = value.operands[0]
-    return value.op in ("erf", "atan")
+    return value.op in ("erf", "erfi", "atan")
 
 
 def _is_guard(value: Node) -> bool:

@@ -17,7 +17,9 @@ from ulpcheck.formulas.taylor import Taylor
 
 _TAKE_COMPLEX = ("exp", "expm1", "exp2", "log", "log1p", "sin", "cos", "sinpi", "cospi", "atan")
 _UNKNOWN = acb(arb.nan(), arb.nan())
-_STIRLING_TERMS = 5  # From 2^(gap / 8) on, the next is out of sight.
+_STIRLING_TERMS, _EI_TERMS = 5, 12  # From 2^(gap / 8) on, the next is out of sight.
+_LEAST_FAR = math.log(32)  # At any precision. The bound in `_dawson_far` needs it.
+_ERFCX_TERMS = [fmpq(math.prod(range(1, 2 * k, 2)), (-2) ** k) for k in range(_STIRLING_TERMS)]
 
 
 class Untraced(Undecided):
@@ -42,31 +44,42 @@ def signs_of(value: Expansion) -> frozenset[int]:
     return ANY_SIGN - (NEGATIVE if factor.low >= 0 else POSITIVE if factor.high <= 0 else frozenset())
 
 
-def _asymptotic(inverse: Expansion, coefficients: Sequence[fmpq]) -> Expansion:
-    """A series in inverse^2 whose remainder is less than the first term left out, which is the last one given."""
-    square, total = inverse * inverse, Expansion.of(Taylor(UNIT * coefficients[-1]))
+def _asymptotic(ratio: Expansion, coefficients: Sequence[fmpq], allowance: int = 1) -> Expansion:
+    """A power series whose remainder is at most so many times the first term left out, which is the last one given."""
+    total = Expansion.of(Taylor(UNIT * coefficients[-1] * allowance))
     for coefficient in reversed(coefficients[:-1]):
-        total = total * square + coefficient
+        total = total * ratio + coefficient
     return total
 
 
 def _stirling(x: Expansion, order: int) -> Expansion:
     """The remainder is less than the first term left out: DLMF section 5.11(ii)."""
     inverse = x**-1
-    tail = _asymptotic(inverse, stirling.coefficients(order, _STIRLING_TERMS + 1)) * inverse ** (order + 2)
+    tail = _asymptotic(inverse**2, stirling.coefficients(order, _STIRLING_TERMS + 1)) * inverse ** (order + 2)
     return stirling.with_tail(x, order, tail, Expansion.log, Expansion.of(arb.pi()))
 
 
 def _erfcx_far(x: Expansion) -> Expansion:
     """DLMF 7.12.1."""
-    terms = [fmpq(math.prod(range(1, 2 * k, 2)), (-2) ** k) for k in range(_STIRLING_TERMS)]
-    return _asymptotic(x**-1, terms) / (x * arb.const_sqrt_pi())
+    return _asymptotic(x**-2, _ERFCX_TERMS) / (x * arb.const_sqrt_pi())
+
+
+def _dawson_far(x: Expansion) -> Expansion:
+    """The remainder r solves r' + 2 x r = 2 x t, for the next term t. Integrating from 15 x / 16 gives |r| < 2 t."""
+    return _asymptotic(x**-2, list(map(abs, _ERFCX_TERMS)), allowance=2) / (x * 2)
+
+
+def _scaled_ei_far(x: Expansion) -> Expansion:
+    """DLMF 6.12.2."""
+    return _asymptotic(x**-1, [fmpq(math.factorial(k)) for k in range(_EI_TERMS + 1)], allowance=_EI_TERMS + 3) / x
 
 
 _FAR: dict[str, Callable[..., Expansion]] = {
     "lgamma": partial(_stirling, order=-1),
     "polygamma": lambda x, order: _stirling(x, int(float(order))),
     "erfcx": _erfcx_far,
+    "dawson": _dawson_far,
+    "ei scaled": _scaled_ei_far,
 }
 # What is left to say of these where the argument is beyond Arb: a bound, and the power of x that it falls as.
 _OSCILLATING: dict[str, Fraction] = {
@@ -158,7 +171,7 @@ class Evaluation:
             case "rounded":
                 return _rounded(x, node.detail)
         parameters = [each.plain().ball for each in others]
-        if node.op in _FAR and x.sign() > 0 and x.log_size[0] > gap() / 8:
+        if node.op in _FAR and x.sign() > 0 and x.log_size[0] > max(gap() / 8, _LEAST_FAR):
             return _FAR[node.op](x, *parameters)
         if node.op in _OSCILLATING and x.log_size[0] > _BEYOND_ARB:
             self.oscillates = True

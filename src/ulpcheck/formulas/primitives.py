@@ -18,6 +18,7 @@ from ulpcheck.formulas.series import (
     Singular,
     Undecided,
     composed,
+    from_bounds,
     from_ends,
     is_narrow,
     log2_above,
@@ -76,6 +77,35 @@ def _erfcx(x: arb, count: int) -> list[arb]:
         for n in range(2, count):
             y.append(2 * (x * y[-1] + y[-2]) / n)
     return y[:count]
+
+
+def _dawson(x: arb, count: int) -> list[arb]:
+    """sqrt(pi) e^(-x^2) erfi(x) / 2, which solves y' = 1 - 2 x y, and cancels as `_erfcx` does."""
+    with working(ctx.prec + 2 * count * max(log2_above(x), 0) + 32, ctx.cap):
+        y = [(-x * x).exp() * x.erfi() * arb.const_sqrt_pi() / 2]
+        y.append(1 - 2 * x * y[0])
+        for n in range(2, count):
+            y.append(-2 * (x * y[-1] + y[-2]) / n)
+    return y[:count]
+
+
+def _dawson_bound(x: arb, n: int) -> arb:
+    """By Cauchy's estimate. It is sqrt(pi) Im w(x) / 2, and by 7.4.3 |w| <= 3 within 45 degrees of the real axis."""
+    return 3 * (arb(2).sqrt() / x) ** n
+
+
+def _scaled_ei(x: arb, count: int) -> list[arb]:
+    """e^-x Ei(x), which solves y' = 1 / x - y. Each step cancels as much as x is large."""
+    with working(ctx.prec + count * max(log2_above(x), 0) + 32, ctx.cap):
+        y = [(-x).exp() * x.ei()]
+        for n in range(1, count):
+            y.append(-(y[-1] + (-x) ** -n) / n)
+    return y
+
+
+def _scaled_ei_bound(x: arb, n: int) -> arb:
+    """Its nth derivative is, but for the sign, the remainder of 6.12.2 after n terms; and 1 + chi(n + 1) < n + 3."""
+    return (n + 3) / x ** (n + 1)
 
 
 def _erfinv(x: arb, count: int) -> list[arb]:
@@ -215,6 +245,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "airyai": _arbs("airy_ai"),
     "airybi": _arbs("airy_bi"),
     "erfcx": _from_coefficients(from_ends(_erfcx), monotonic=True, above=0.0),
+    "dawson": _from_coefficients(from_bounds(_dawson, _dawson_bound), monotonic=True, above=1.0),
+    "ei scaled": _from_coefficients(from_bounds(_scaled_ei, _scaled_ei_bound), monotonic=True, above=2.0),
     "erfinv": Primitive(arb.erfinv, composed(from_ends(_erfinv, arb(0))), monotonic=True, above=-1.0, below=1.0),
     "erfcinv of exp": Primitive(_erfcinv_of_exp, composed(_erfcinv_of_exp_coefficients), monotonic=True, above=0.0),
     "lgamma": Primitive(arb.lgamma, composed(from_ends(partial(_polygamma, order=-1), _LEAST_GAMMA)), above=0.0),

@@ -77,11 +77,27 @@ def from_ends(coefficients: Coefficients, *turns: arb) -> Coefficients:
 
     def over_ball(centre: arb, count: int, *parameters: arb) -> Sequence[arb]:
         if is_narrow(centre):
-            return coefficients(centre, count, *parameters)
+            found = coefficients(centre, count, *parameters)
+            if centre.is_exact() or is_narrow(found[-1]):  # A recurrence may magnify even the radius of a rounding.
+                return found
         points = centre.lower(), centre.upper(), *filter(centre.overlaps, turns)
         return [
             reduce(arb.union, each) for each in zip(*(coefficients(x, count, *parameters) for x in points), strict=True)
         ]
+
+    return over_ball
+
+
+def from_bounds(coefficients: Coefficients, bound: Callable[[arb, int], arb]) -> Coefficients:
+    """For a function whose coefficient n is at most `bound(x, n)` in size, at any positive x and all beyond it."""
+
+    def over_ball(centre: arb, count: int) -> Sequence[arb]:
+        if not (low := centre.lower()) > 0:
+            raise Undecided
+        if not is_narrow(centre):
+            return [UNIT * bound(low, n) for n in range(count)]
+        found, reach = coefficients(centre.mid(), count), UNIT * centre.rad()
+        return found if centre.is_exact() else [y + reach * (n + 1) * bound(low, n + 1) for n, y in enumerate(found)]
 
     return over_ball
 

@@ -53,6 +53,10 @@ def erfcx(x: Node) -> Node:
     return prefer(x * x - 1, where(x, POSITIVE, node("erfcx", abs(x)), 2 * exp(x * x) - node("erfcx", abs(x))), near)
 
 
+def _erfi(x: Node) -> Node:
+    return prefer(x * x - 16, with_sign_of(x, exp(x * x) * node("dawson", abs(x))) * 2 / sqrt(PI), node("erfi", x))
+
+
 def erfcinv(x: Node) -> Node:
     tail = node("erfcinv of exp", -log(where(x - 1, POSITIVE, 2 - x, x)))
     return prefer((1 - x) ** 2 - Fraction(1, 4), with_sign_of(1 - x, tail), node("erfinv", 1 - x))
@@ -148,7 +152,8 @@ def _upper_gamma(s: Node, x: Node) -> Node:
 def _exponential_integral(x: Node) -> Node:
     """Near zero by 6.6.1."""
     near_zero = EULER + log(abs(x)) + x * node("ei at 0", x, _ZERO)
-    return prefer(-1 - x, -_upper_gamma(_ZERO, -x), prefer(Fraction(1, 16) - x * x, near_zero, node("ei", x)))
+    middle = prefer(Fraction(1, 16) - x * x, near_zero, node("ei", x))
+    return prefer(-1 - x, -_upper_gamma(_ZERO, -x), prefer(x - 8, exp(x) * node("ei scaled", x), middle))
 
 
 def _incomplete_gamma(z: Node, a: Node = _ZERO, b: Node | None = None, regularized: Node = _ZERO) -> Node:
@@ -209,7 +214,7 @@ def _from(least: Node | int, op: str) -> Callable[[Node], Node]:
 
 
 SPECIAL: dict[str, Callable[..., Node]] = {
-    "erf": _erf, "erfc": _erfc, "npdf": _npdf,
+    "erf": _erf, "erfc": _erfc, "erfi": _erfi, "npdf": _npdf,
     "ncdf": lambda x, mu=_ZERO, sigma=_ONE: _erfc((mu - x) / (sigma * sqrt(_TWO))) / 2,
     "gamma": _gamma, "rgamma": _reciprocal_gamma, "factorial": lambda x: _gamma(x + 1), "fac": lambda x: _gamma(x + 1),
     "loggamma": lambda x: where(x, POSITIVE, _log_gamma_size(x), node("nonreal", _log_gamma_size(x))),
@@ -224,7 +229,7 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "expint": lambda n, x: power(x, n - 1) * _upper_gamma(1 - n, x),
     "ei": _exponential_integral, "li": lambda x: node("ei", log(x)),
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
-    **{op: partial(_primitive, op) for op in ("erfinv", "erfi", "si", "shi", "fresnels", "fresnelc")},
+    **{op: partial(_primitive, op) for op in ("erfinv", "si", "shi", "fresnels", "fresnelc")},
     **{op: partial(_primitive, op) for op in ("airyai", "airybi")},
     "besselj": partial(_first_kind, -1), "besseli": partial(_first_kind, 1),
     "j0": partial(_first_kind, -1, _ZERO), "j1": partial(_first_kind, -1, _ONE),

@@ -21,6 +21,7 @@ _RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this fro
 # Relative. Errors are ranked to 20 bits, or to 2^-20 ULP, and a residual is under 2^-21 ULP.
 _OVERFLOW_TOLERANCE, _RESIDUAL_TOLERANCE = 2.0**-22, 2.0**-12
 _LOOSEST = 2.0**-46  # Of a polynomial's bound, relative to its largest value. Errors then rank to within a step.
+_OVERFLOW_SERIES = 24  # Enough for the logarithm of a power of x over a whole binade.
 _FEW_INPUTS = 16
 _TIES_ALLOWED = 128  # At one end of a piece.
 
@@ -33,7 +34,9 @@ def series_length(fitter: Fitter, span: Span) -> int:
     """A long series serves several polynomials at once. It is wasted on a small span, or another kind of piece."""
     if span.size <= _FEW_INPUTS or fitter.sampling:
         return pieces.SHORT_SERIES
-    plain = _is_in_range(fitter.value(span.value(0))) and _shared_anchor(fitter, span) is None
+    if isinstance(y := fitter.value(span.value(0)), Fraction) and abs(y) >= evaluators.HUGE:
+        return _OVERFLOW_SERIES
+    plain = _is_in_range(y) and _shared_anchor(fitter, span) is None
     return pieces.LONG_SERIES if plain else pieces.SHORT_SERIES
 
 
