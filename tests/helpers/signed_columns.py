@@ -3,9 +3,9 @@
 import math
 from fractions import Fraction
 
-from ulpcheck.judge.judgement import stand_in
+from ulpcheck.judge.judgement import floor_exponent, stand_in
 from ulpcheck.judge.outcome import ERROR_CAP
-from ulpcheck.judge.signed_error import MEASURES, floor_exponent, signed_error
+from ulpcheck.judge.signed_error import MEASURES, signed_error
 from ulpcheck.numbers.formats import power_of_two
 from ulpcheck.scoring.summary import COLUMN
 

@@ -13,7 +13,7 @@ from ulpcheck.checks.signals import require_observable, required_signals, watch_
 from ulpcheck.checks.special_cases import value_holds
 from ulpcheck.functions.variation import parameters_in
 from ulpcheck.judge import outcome
-from ulpcheck.judge.cases import case_of, spell_exact
+from ulpcheck.judge.cases import case_of, spell_judged
 from ulpcheck.judge.exceptions import ANYTHING, Due, judge_due
 from ulpcheck.judge.judgement import judge
 from ulpcheck.judge.normwise import judge_normwise
@@ -146,7 +146,7 @@ def _of_output(target: Target, rules: Rules, arguments: Patterns, results: list[
     case, exact, format = case_of(rules, arguments, result, judgement), judgement.exact, rules.result_format
     below = above = None
     if isinstance(exact, Fraction) and isinstance(format, FloatFormat):
-        case.exact = spell_exact(exact, 30)
+        case.exact = spell_judged(rules, arguments, judgement, 30)
         below, above = format.hex(format.encode(exact, "down")), format.hex(format.encode(exact, "up"))
     special = special_cases_of(target, rules).get(arguments)
     fails = bool(judgement.flags & (outcome.OVER_LIMIT | outcome.FATAL))

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.judge.by_mpmath import MAX_EXPONENT, Exact, top_precision
-from ulpcheck.judge.exact_value import confirm
+from ulpcheck.judge.exact_value import accurate, confirm
 from ulpcheck.judge.judgement import Judgement
 from ulpcheck.judge.outcome import OVER_LIMIT
 from ulpcheck.judge.rules import Rules
@@ -23,6 +23,16 @@ def spell_exact(value: Exact | None, digits: int) -> str:
     return f"{Context(prec=digits).divide(Decimal(value.numerator), Decimal(value.denominator)):g}"
 
 
+def spell_judged(rules: Rules, arguments: Sequence[int], judgement: Judgement, digits: int) -> str:
+    """A formula that cancels may have been judged on fewer digits than are shown."""
+    value, bits = judgement.exact, 4 * digits + 8
+    if isinstance(value, Fraction) and judgement.radius * 2**bits > abs(value):
+        top = top_precision(*rules.float_formats)
+        value = accurate(rules.real_output, rules.signature.values(arguments), top, bits)
+        value = -value if rules.result.negative == "magnitude" and value < 0 else value
+    return spell_exact(value, digits)
+
+
 def case_of(rules: Rules, arguments: Sequence[int], result: int, judgement: Judgement) -> Case:
     """mpmath confirms the exact value of every case that is shown."""
     format = rules.result_format
@@ -33,7 +43,7 @@ def case_of(rules: Rules, arguments: Sequence[int], result: int, judgement: Judg
         output=format.hex(result),
         expected=format.hex(judgement.expected),
         ulp=judgement.error,
-        exact=spell_exact(judgement.exact, 25 if format.width == 64 else 17),
+        exact=spell_judged(rules, arguments, judgement, 25 if format.width == 64 else 17),
         over_limit=bool(judgement.flags & OVER_LIMIT),
         output_name=rules.output.name if len(rules.function.outputs) > 1 else "",
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product
 from typing import Any
@@ -16,7 +16,7 @@ from ulpcheck.judge.exact_value import narrowing
 from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OUTSIDE, OVER_LIMIT, UNSCORED, WRONG_CLASS, ZERO_SIGN
 from ulpcheck.judge.rules import Rules
 from ulpcheck.limits.model import Bound
-from ulpcheck.numbers.formats import FloatFormat, Format, Rounding, power_of_two
+from ulpcheck.numbers.formats import F32, F64, FloatFormat, Format, Rounding, power_of_two
 from ulpcheck.records.caveat import Caveat
 
 # A limit in these measures lets a result be flushed to zero even if the exact value is just above the subnormals.
@@ -33,6 +33,7 @@ class Judgement:
     error: float | None = None  # In ULPs, if the result is scored.
     exact: Exact | None = None
     caveat: Caveat | None = None
+    radius: Fraction = field(default=Fraction(0), compare=False)  # How far `exact` may be from the true value.
 
     @property
     def key(self) -> int:
@@ -111,9 +112,12 @@ def _judge_as_given(rules: Rules, arguments: Sequence[int], result: int) -> Judg
         # The error must be known to 40 bits, and nothing may change from one end of the interval to the other.
         if returned == returned and abs(stand_in(rules.result, returned) - Fraction(y)) < radius * 2**40:
             continue
+        # So must what a relative error is a share of.
+        if -(reach := radius * 2**40) < y < reach and power_of_two(floor_exponent(rules.result)) < reach:
+            continue
         low, high = (assess(rules, values, y + offset, result) for offset in (-radius, radius))
         if (low.expected, low.flags, low.key) == (high.expected, high.flags, high.key):
-            return replace(low, exact=y)
+            return replace(low, exact=y, radius=radius)
     return replace(assess(rules, values, y, result), caveat=caveat)
 
 
@@ -137,6 +141,15 @@ def _judge_exact(rules: Rules, output: ExactOutput, arguments: Sequence[int], re
         right &= format.is_padded(result)
     flags = UNSCORED if right else UNSCORED | WRONG_CLASS | FATAL
     return Judgement(due, _as_promised(rules, flags, rules.is_promised_at(values)))
+
+
+def floor_exponent(format: FloatFormat) -> int:
+    """A relative error is a share of the exact value, or of 2 to this power if that is larger.
+
+    It is 2^-22 of the smallest float32 or float64. Of a smaller value the screens keep only the sign.
+    """
+    widest = F64 if format == F64 else F32
+    return widest.emin - widest.mantissa_bits - 22
 
 
 def stand_in(format: FloatFormat, returned: float) -> Fraction:

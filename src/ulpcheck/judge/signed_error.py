@@ -3,9 +3,9 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from ulpcheck.judge.judgement import Judgement, stand_in
+from ulpcheck.judge.judgement import Judgement, floor_exponent, stand_in
 from ulpcheck.judge.outcome import ERROR_CAP
-from ulpcheck.numbers.formats import F32, F64, FloatFormat, power_of_two
+from ulpcheck.numbers.formats import FloatFormat, power_of_two
 from ulpcheck.records.result import MEASURES as MEASURES
 
 _CAP = Fraction(ERROR_CAP)
@@ -16,15 +16,6 @@ class SignedError(NamedTuple):
     abs: float
     rel: float
     sign: float  # Of the exact value: -1, 0 or 1.
-
-
-def floor_exponent(format: FloatFormat) -> int:
-    """A relative error is a share of the exact value, or of 2 to this power if that is larger.
-
-    It is 2^-22 of the smallest float32 or float64. Of a smaller value the screens keep only the sign.
-    """
-    widest = F64 if format == F64 else F32
-    return widest.emin - widest.mantissa_bits - 22
 
 
 def signed_error(format: FloatFormat, result: int, judgement: Judgement) -> SignedError:

@@ -7,9 +7,8 @@ import math
 from typing import Any
 
 from ulpcheck.judge import outcome
-from ulpcheck.judge.judgement import FLUSH_MEASURES, GAP_BELOW_MEASURES
+from ulpcheck.judge.judgement import FLUSH_MEASURES, GAP_BELOW_MEASURES, floor_exponent
 from ulpcheck.judge.outcome import FATAL, FLUSHED, MISROUNDED, OVER_LIMIT, UNDECIDED, UNSCORED, WRONG_CLASS, ZERO_SIGN
-from ulpcheck.judge.signed_error import floor_exponent
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, boolean, f64, i32, u32, u64
 from ulpcheck.limits.model import Bound

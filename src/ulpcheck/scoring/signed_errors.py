@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
-from ulpcheck.judge.signed_error import MEASURES, floor_exponent
+from ulpcheck.judge.judgement import floor_exponent
+from ulpcheck.judge.signed_error import MEASURES
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Operand, Value, f64, u64
 from ulpcheck.kernels.program import Program
