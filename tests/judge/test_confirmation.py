@@ -21,8 +21,8 @@ def test_mpmath_confirms_a_value_to_80_bits_or_to_half_the_top_precision(value, 
 
 @pytest.mark.parametrize("exponent", range(-100, -68, 2))
 def test_a_formula_that_cancels_is_shown_and_measured_to_every_digit(exponent):
-    rules, x = Rules(reference_of("(1 / (1 - x) - 1 - x) / x"), (F32,), F32), 1.25 * 2.0**exponent
-    due, arguments, result = Fraction(x) / (1 - Fraction(x)), [F32.encode(x)], F32.encode(1.0)
+    rules, x = Rules(reference_of("(9 / (3 - x) - 3 - x) / x"), (F32,), F32), 1.25 * 2.0**exponent
+    due, arguments, result = Fraction(x) / (3 - Fraction(x)), [F32.encode(x)], F32.encode(1.0)
     judgement = judge(rules, arguments, result)
     assert case_of(rules, arguments, result, judgement).exact == spell_exact(due, 17)
     assert signed_error(F32, result, judgement).rel == pytest.approx(float((1 - due) / due), rel=2.0**-39)
