@@ -85,7 +85,7 @@ class FloatFormat:
     def width(self) -> int:
         return self.signed + self.exponent_bits + self.mantissa_bits
 
-    @property
+    @cached_property
     def storage_bits(self) -> int:
         return max(self.width + self.padding, 8)
 
@@ -227,7 +227,7 @@ class FloatFormat:
 
     def hex(self, bits: int) -> str:
         """The bit pattern as it is in memory, at its full width."""
-        return f"0x{to_memory(bits, self):0{self.storage_bits // 4}x}"
+        return "0x" + f"{to_memory(bits, self):x}".zfill(self.storage_bits // 4)
 
     def from_hex(self, text: str) -> int:
         return int(from_memory(int(text, 16), self))

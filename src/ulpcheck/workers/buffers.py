@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.inputs.base import MOST_STORED_TASKS
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
 
@@ -29,12 +30,13 @@ def with_predecessor(length: int, format: Format) -> Bits:
     return aligned(length + 1, format, ALIGNMENT * 8 // format.storage_bits - 1)
 
 
-def _sparse(length: int, format: Format) -> Bits:
-    """As `with_predecessor`, in small pages. A flat stretch touches a few of them, but every huge one."""
+def _sparse(length: int, dense: int, format: Format) -> Bits:
+    """As `with_predecessor`. Past `dense` it has small pages. A flat stretch touches few, but every huge one."""
     dtype = bits_dtype(format)
     memory = mmap.mmap(-1, length * dtype.itemsize + 2 * MARGIN, mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):  # The system has no huge pages.
         memory.madvise(mmap.MADV_NOHUGEPAGE)
+        memory.madvise(mmap.MADV_HUGEPAGE, 0, dense * dtype.itemsize)
     return np.frombuffer(memory, dtype, length + 1, MARGIN - dtype.itemsize)
 
 
@@ -45,7 +47,8 @@ class TaskResults:
     """
 
     def __init__(self, formats: Sequence[Format], task_size: int, tasks: int) -> None:
-        self._buffers = [_sparse((task_size + ALIGNMENT) * tasks, format) for format in formats]
+        dense = task_size * min(tasks, MOST_STORED_TASKS)
+        self._buffers = [_sparse((task_size + ALIGNMENT) * tasks, dense, format) for format in formats]
         self.task_size, self.outputs = task_size, len(formats)
         self.flipped = 0  # The bits in which `previous` and `of` differ from the results. Only a lone output has any.
 

@@ -143,11 +143,10 @@ class HostSweep:
         step = kernel.steps(_units(start, start + self.task_size, unit), self._arrays_of(kernel, *results) | results)
         return lambda start, stop: step(start - first, stop - first)
 
-    def _steps_within(self, start: int, stop: int, passes: Sequence[Pass], place: int) -> list[Step]:
-        return [
-            self._pass_steps(kernel, place, unit, start // self.task_size)(first, last)
-            for kernel, first, last, unit in _due(passes, start, stop)
-        ]
+    def _steps_within(self, start: int, due: Sequence[Pass], place: int) -> list[Step]:
+        """For passes within the task of `start`."""
+        task = start // self.task_size
+        return [self._pass_steps(kernel, place, unit, task)(first, last) for kernel, first, last, unit in due]
 
     def _new_script(self, start: int, stop: int, passes: tuple[Pass, ...], place: int, expects_even: bool) -> Script:
         """For one task."""
@@ -157,7 +156,7 @@ class HostSweep:
             if expects_even and len(due) == 1 and due[0].unit == UNIT and due[0].size == self._chunk_size:
                 made, scored = self._flat_steps(*chunk, due[0].kernel), []
             else:
-                made, scored = self._call_steps(*chunk), self._steps_within(*chunk, due, place)
+                made, scored = self._call_steps(*chunk), self._steps_within(start, due, place)
             steps += made + [Step(finish=self._stand_in_for_predecessor)] * (not chunk[0]) + scored
         return Script(steps)
 
@@ -209,7 +208,7 @@ class HostSweep:
             self._results.unflip(len(self.batch))
             self._even.restore(*np.array([(each.start * each.unit, each.stop * each.unit) for each in passes]).T)
             for start, stop in pairwise(self.batch.edges.tolist()):
-                Script(self._steps_within(start, stop, passes, place)).play()
+                Script(self._steps_within(start, _due(passes, start, stop), place)).play()
 
     def over_tiles(self, kernel: Kernel, segments: Segments, rows: NDArray[np.float64]) -> NDArray[Any]:
         summary = kernel.empty_summary(len(segments))
