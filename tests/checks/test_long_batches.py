@@ -20,6 +20,7 @@ from ulpcheck.numbers.arrays import bits_dtype
 from ulpcheck.numbers.formats import F32
 from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import IncompleteError
+from ulpcheck.tally import finding_cells
 from ulpcheck.tally.tally import RunTally
 from ulpcheck.workers import consecutive
 from ulpcheck.workers.buffers import TaskResults
@@ -173,3 +174,15 @@ def test_the_timeout_is_for_one_call_and_not_for_a_whole_task(tmp_path):
     assert check(f"{library}:slow", **options).misrounded == 0
     with pytest.raises(IncompleteError, match=r"hung .* on input 0x0a345678"):
         check(f"{library}:stuck", **options)
+
+
+@pytest.mark.parametrize("every", [29, 1500])
+def test_cells_are_the_same_however_coarsely_their_segments_are_first_cut(every, monkeypatch):
+    def unsteady(bits):
+        return SINE(bits) - np.uint32(3) * (bits * np.uint32(2654435761) < 2**32 // every)
+
+    options = {"exhaustive": True, "range": [0.125, 0.25], "jobs": 1}
+    found = run(planted("sin", unsteady), **options)
+    assert found.finding("non-monotonic").count > 4096
+    monkeypatch.setattr(finding_cells, "MAX_CELLS", 1 << 30)  # So they are cut to the finest at once.
+    assert figures(run(planted("sin", unsteady), **options)) == figures(found)

@@ -12,6 +12,7 @@ from ulpcheck.cli.flags import options_from, with_options, with_reports
 from ulpcheck.cli.outputs import aside, deliver
 from ulpcheck.cli.progress import progress_bar
 from ulpcheck.support.errors import Interrupted, UsageError
+from ulpcheck.support.reaping import reaping_at_end
 
 
 @click.command("run", short_help="Measure one target.")
@@ -44,6 +45,7 @@ def command(target: str, json_path: str | None, reports: tuple[str, ...], **valu
     from ulpcheck.records.result import CSV_FAILED
     from ulpcheck.records.verdict import exit_code
 
+    click.get_current_context().with_resource(reaping_at_end())
     try:
         with progress_bar(Path(target).name) as progress:
             result, interrupted = run(target, options, progress), False

@@ -35,16 +35,11 @@ def parity_of_verdicts(rules: Rules) -> int:
     return 0 if is_one_sided or any(map(_SIGNED_X.search, rules.expressions)) else parity
 
 
-def _negated(summary: Summary) -> Summary:
-    negated = summary.copy()
-    negated[:, LOWS + HIGHS + _SUMS] = 0.0 - summary[:, HIGHS + LOWS + _SUMS]
-    return negated
-
-
 class _Scored(NamedTuple):
     batch: Consecutive
     layout: Layout
-    summary: Summary
+    screened: Summary
+    settled: Summary  # The very array that was handed on, which the judge's verdicts then go into.
 
 
 class Mirror:
@@ -52,20 +47,27 @@ class Mirror:
         self._scorer, self._parity = scorer, parity_of_verdicts(scorer.rules)
         self._last: _Scored | None = None
         self._credit = _PATIENCE
+        self.was_settled = False  # Whether the last summary took over the judge's verdicts too.
 
     def screen_batch(
         self, batch: Consecutive, evaluated: Mirrorable, layout: Layout, directly: Callable[[], Summary]
     ) -> Summary:
-        """The summary that `directly` gives."""
-        last, self._last = self._last, None
+        """The summary that `directly` gives, or that once it is settled."""
+        last, self._last, self.was_settled = self._last, None, False
         if last and self._is_mirrored(last, batch, evaluated, layout):
-            summary = last.summary if self._parity > 0 else _negated(last.summary)
-            self._audit(batch, evaluated, layout, summary)
-            return summary
+            self._audit(batch, evaluated, layout, last.screened)
+            self.was_settled = not self._scorer.rules.flush  # Flushed arguments would be settled again anyway.
+            return self._mirrored(last.settled if self.was_settled else last.screened)
         summary = directly()
         if self._parity and self._credit and batch.first < F32.sign_bit:
-            self._last = _Scored(batch, layout, summary.copy())
+            self._last = _Scored(batch, layout, summary.copy(), summary)
         return summary
+
+    def _mirrored(self, summary: Summary) -> Summary:
+        mirrored = summary.copy()
+        if self._parity < 0:
+            mirrored[:, LOWS + HIGHS + _SUMS] = 0.0 - summary[:, HIGHS + LOWS + _SUMS]
+        return mirrored
 
     def _is_mirrored(self, last: _Scored, batch: Consecutive, evaluated: Mirrorable, layout: Layout) -> bool:
         is_counterpart = batch == replace(last.batch, first=last.batch.first | F32.sign_bit)

@@ -6,8 +6,10 @@ from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.judge.outcome import FINDING_FLAGS, RANGE_OR_ORDER
 from ulpcheck.numbers.arrays import picked
 from ulpcheck.scoring.lanes import Indices, Layout
-from ulpcheck.tally.finding_intervals import Cells, Rows, argument_width, rows_of, rows_of_lanes, same_cell
+from ulpcheck.tally.finding_intervals import MAX_CELLS, Cells, Rows, argument_width, rows_of, rows_of_lanes, same_cell
 from ulpcheck.tally.summarised import FINE, Summarised
+
+_FINEST = FINE // 2
 
 
 def _rows(segments: Summarised, first: Indices, last: Indices, counts: Indices) -> Rows:
@@ -32,7 +34,8 @@ def cells_of(kind: str, segments: Summarised, shift: int) -> Cells:
     """
     scorer, batch, parts = segments.scorer, segments.batch, list[Rows]()
     width, by_order = argument_width(scorer.rules.arguments), bool(FINDING_FLAGS[kind] & RANGE_OR_ORDER)
-    for finest in (False, True):
+    size = len(batch)  # That the segments were last cut to.
+    while True:
         affected = np.flatnonzero(segments.column(kind))
         counts, first, last = (segments.column(name)[affected] for name in (kind, f"first {kind}", f"last {kind}"))
         firsts, lasts = batch.take(first), batch.take(last)
@@ -55,13 +58,16 @@ def cells_of(kind: str, segments: Summarised, shift: int) -> Cells:
         parts.append(_rows(segments, *map(np.concatenate, zip(*pieces, strict=True))))
         if not (rest := ~(whole | ends | solid)).any():
             break
-        if finest or not segments.is_worth_recutting(affected[rest]):
+        if size == _FINEST or not segments.is_worth_recutting(affected[rest]):
             for _, detail in segments.details(affected[rest]):
                 lanes = np.flatnonzero(detail.flags & FINDING_FLAGS[kind] != 0)
                 arguments, results = picked(detail.lanes.arguments, lanes), picked(detail.lanes.result_columns, lanes)
                 parts.append(rows_of_lanes(arguments, results, shift, width))
             break
-        finer = _cut_at_cells(segments, Layout(spans[rest], segments.layout.partition), shift, FINE // 2)
+        # More pieces than cells may prove needless, and each has a long line in a summary.
+        share = min(int((last - first)[rest].sum()) // MAX_CELLS, size // 4)
+        size = max(1 << share.bit_length() >> 1, _FINEST)
+        finer = _cut_at_cells(segments, Layout(spans[rest], segments.layout.partition), shift, size)
         segments = segments.screened(finer, scorer.screen_order if by_order else None)
         if not by_order:
             segments.settle()

@@ -14,6 +14,7 @@ from ulpcheck.inputs.batch import Consecutive
 from ulpcheck.support.errors import IncompleteError, TargetFault
 from ulpcheck.support.fork_server.preloading import Preload
 from ulpcheck.support.launcher import Launcher
+from ulpcheck.support.reaping import put_off
 from ulpcheck.targets.base import Target
 from ulpcheck.workers.caller import CONSECUTIVE
 from ulpcheck.workers.executor import Answer, Argument, Executor, Job, Setup, WorkerLost
@@ -98,12 +99,16 @@ class Pool(Executor):
     def widen(self, workers: int) -> None:
         self.workers = max(self.workers, workers)
 
-    def dismiss(self) -> None:
+    def _kill(self) -> None:
         for worker in self._alive:
             worker.process.kill()
 
+    def dismiss(self) -> None:
+        self._kill()
+        self._alive = [worker for worker in self._alive if not put_off(worker.process.end)]
+
     def close(self) -> None:
-        self.dismiss()  # So that they all free their memory at once.
+        self._kill()  # So that they all free their memory at once.
         while self._alive:
             self._alive.pop().process.end()
 

@@ -13,7 +13,8 @@ from ulpcheck.inputs.base import MAX_TASK_SIZE
 from ulpcheck.inputs.batch import Batch, Consecutive
 from ulpcheck.inputs.exhaustive import Exhaustive
 from ulpcheck.judge.rules import Rules
-from ulpcheck.kernels.cuda.driver import open_device
+from ulpcheck.kernels.cuda.driver import open_device, start_driver
+from ulpcheck.kernels.cuda.extra import cuda_module
 from ulpcheck.kernels.cuda.launch import own_code
 from ulpcheck.kernels.cuda.segments import to_cuda_kernel
 from ulpcheck.numbers.arrays import bits_dtype
@@ -91,6 +92,9 @@ def prepare(plan: Plan, caller: Caller, rehearse: Callable[[int], None]) -> None
         else:
             fill()
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(open_device, plan.target.gpu)  # If that fails, it does so again when the target is opened.
+        # If either fails, it does so again when the target is opened.
+        thread.submit(start_driver)
+        cuda_module("bindings.driver")  # The other thread would wait for the interpreter at every step of this.
+        thread.submit(open_device, plan.target.gpu)
         for task in range(inputs.task_count):
             rehearse(task)

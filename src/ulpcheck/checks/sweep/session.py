@@ -69,7 +69,7 @@ class OutputSession:
             shift,
             plan.options.distribution != "binades",
         )
-        self._auditor, self._mirror = Auditor(rules), Mirror(self.scorer)
+        self._auditor, self._mirror, self._judged_last = Auditor(rules), Mirror(self.scorer), 0
 
     @cached_property
     def _tiles(self) -> "TileScorer":
@@ -100,6 +100,13 @@ class OutputSession:
             return layout, by_tiles()
         layout = self.scorer.layout(batch, evaluated.segment_size, cuts)
         return layout, self.scorer.screen_batch(evaluated, layout)
+
+    def collect(self, batch: Batch, evaluated: Evaluated, layout: Layout, summary: Summary, tally: Tally) -> None:
+        """Takes what `screen` has just given. A verdict that is mirrored counts as judged, so no split changes that."""
+        before = tally.counts["judged"]
+        self.collector.collect_screened(batch, evaluated, layout, summary, tally)
+        tally.counts["judged"] += self._judged_last if self._mirror.was_settled else 0
+        self._judged_last, self._mirror.was_settled = tally.counts["judged"] - before, False
 
     def audit(self, batch: Batch, positions: Indices, layout: Layout, tally: Tally) -> None:
         """Checks the screen against mpmath at these positions. An exact output has no screen."""
@@ -171,7 +178,7 @@ class Session(Callers):
         for output, evaluated, tally in zip(self.outputs, self.evaluate(batch), found.outputs, strict=True):
             layout, summary = output.screen(batch, evaluated)
             screened.append((layout, summary))
-            output.collector.collect_screened(batch, evaluated, layout, summary, tally)
+            output.collect(batch, evaluated, layout, summary, tally)
             if len(audited):
                 self._audits.append(partial(output.audit, batch, audited, layout, tally))
             if listing.lists_inputs(self.plan):

@@ -166,6 +166,11 @@ class Gpu:
         return seconds
 
 
+def start_driver() -> None:
+    """The first half of opening a GPU, as one long call that needs no import and leaves other threads running."""
+    ctypes.CDLL("libcuda.so.1").cuInit(0)
+
+
 @cache
 def open_device(ordinal: int) -> Gpu:
     return Gpu(ordinal)
