@@ -22,7 +22,7 @@ from ulpcheck.numbers.signature import Signature
 from ulpcheck.support.errors import IncompleteError
 from ulpcheck.tally import finding_cells
 from ulpcheck.tally.tally import RunTally
-from ulpcheck.workers import consecutive
+from ulpcheck.workers import buffers, consecutive
 from ulpcheck.workers.buffers import TaskResults
 from ulpcheck.workers.caller import Caller
 from ulpcheck.workers.even_results import UNIT, EvenResults
@@ -186,3 +186,12 @@ def test_cells_are_the_same_however_coarsely_their_segments_are_first_cut(every,
     assert found.finding("non-monotonic").count > 4096
     monkeypatch.setattr(finding_cells, "MAX_CELLS", 1 << 30)  # So they are cut to the finest at once.
     assert figures(run(planted("sin", unsteady), **options)) == figures(found)
+
+
+@pytest.mark.parametrize("cores", [2, 16])
+def test_results_are_kept_in_pages_of_either_size(cores, monkeypatch):
+    monkeypatch.setattr(buffers, "available_cores", lambda: cores)
+    results, ends = TaskResults((F32,), BINADE, MOST_TASKS), np.arange(1, MOST_TASKS + 1) * BINADE - 1
+    for end in ends.tolist():
+        results.of(end, end + 1)[0][:] = end
+    assert np.array_equal(results.take(0, ends)[0], ends)

@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 from ulpcheck.inputs.base import MOST_STORED_TASKS
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype
 from ulpcheck.numbers.formats import Format
+from ulpcheck.workers.executor import available_cores
 
 _Positions = TypeVar("_Positions", int, NDArray[np.int64])
 ALIGNMENT = 64
 MARGIN = 256  # Bytes on each side, so that a target that overruns by a vector harms nothing.
+# With so many, a sweep is short enough for its page faults to show. With fewer, huge pages save little, and may cost
+# more on a virtual machine, which gives whole free ones back to its host.
+_MANY_CORES = 8
 
 
 def aligned(length: int, format: Format, offset: int = 0, stride: int = 1) -> Bits:
@@ -47,7 +51,7 @@ class TaskResults:
     """
 
     def __init__(self, formats: Sequence[Format], task_size: int, tasks: int) -> None:
-        dense = task_size * min(tasks, MOST_STORED_TASKS)
+        dense = task_size * min(tasks, MOST_STORED_TASKS) if available_cores() >= _MANY_CORES else 0
         self._buffers = [_sparse((task_size + ALIGNMENT) * tasks, dense, format) for format in formats]
         self.task_size, self.outputs = task_size, len(formats)
         self.flipped = 0  # The bits in which `previous` and `of` differ from the results. Only a lone output has any.
