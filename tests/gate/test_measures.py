@@ -94,6 +94,7 @@ def test_compare_is_in_ulps_unless_a_measure_is_asked_for(tmp_path):
     assert compared("old-abs.json", "new-abs.json").returncode == 0
     assert compared("new.json", "old.json", "--measure", "abs").returncode == 1
     assert compared("old.json", "new.json", "--measure=abs", "--report=c.html", "--report=c.svg").returncode == 0
+    assert (tmp_path / "c.html").read_text().count("Better: ") == 1
     assert all('class="old mean"' in (tmp_path / name).read_text() for name in ("c.html", "c.svg"))
     assert compared("old.json", "new.json", "--report", "old.json").returncode == 2
 

@@ -45,10 +45,9 @@ def as_report(title: str, comparisons: list[CheckChanges]) -> tuple[Suite, dict[
     checks = []
     for each in comparisons:
         old, new = each.results or (None, None)
-        worse, better = (
-            [f"{trend.title()}: {c}" for c in each.changes if c.trend == trend] for trend in ("worse", "better")
-        )
-        notes = better + each.remarks
+        worse = [f"Worse: {change}" for change in each.changes if change.trend == "worse"]
+        better = "; ".join(str(change) for change in each.changes if change.trend == "better")
+        notes = [f"Better: {better}"] * bool(better) + each.remarks  # A note for each would push the plot out of sight.
         if old is not None and new is not None and old.measure != new.measure:
             notes.append("The old profile is in another measure, and is not drawn. Give both runs one --measure.")
         target = "" if new is None else new.target
