@@ -12,9 +12,8 @@ from ulpcheck.kernels.graph import TOTALS, Block, Value, boolean, u32
 from ulpcheck.kernels.program import Program, Stage, Total
 
 _LONGEST_SEGMENT = 512
-_SCALAR_COUNT = Total(
-    "sum", u32
-)  # It adds up the bits of each mask. That leaves the vector units free, and needs no fold.
+# It adds up the bits of each mask. That leaves the vector units free, and needs no fold. Told apart by identity.
+_SCALAR_COUNT = Total("sum", u32)
 _LANES_A_TURN = 64  # Of a loop. Its own counting would be a sixth of a shorter one.
 _CHEAP = frozenset({"load", "window", "index", "view", "abs"})  # Quicker to do again than to store.
 
