@@ -14,11 +14,11 @@ from proofs.interpreter import ONE, PROGRAM, ZERO, Run, U, is_power, trace
 from proofs.polynomials import Number, horner, require, require_close, require_same, unknown, within
 from ulpcheck.kernels.graph import Value, emit, f32, f64, u32
 from ulpcheck.screens.float32 import circular, evaluators
-from ulpcheck.screens.tiles import model, parabola, rotation
-from ulpcheck.screens.tiles.parabola import HALF
+from ulpcheck.screens.tiles import cubic, model, rotation
+from ulpcheck.screens.tiles.cubic import HALF
 
 _U32 = 2.0**-24
-_SPARE = 2.0**-30  # The share by which a parabola's own bound may fall short. Its users widen it by far more.
+_SPARE = 2.0**-30  # The share by which a cubic's own bound may fall short. Its users widen it by far more.
 _OPERATIONS = {
     "add": lambda a, b: a + b, "sub": lambda a, b: a - b, "mul": lambda a, b: a * b, "div": lambda a, b: a / b,
     "fma": lambda a, b, c: a * b + c, "convert": lambda a: a,
@@ -65,22 +65,20 @@ def _narrow(value: Value) -> Value:
     return emit("input", f32, detail=value.detail)
 
 
-@claim("A table's polynomial as a parabola, beside the table's own bound")
-def polynomial_to_parabola() -> None:
-    """The table's bound covers the value at the middle. The cubic term is met by Chebyshev's 3s/4."""
-    parts = trace(lambda x, step: parabola.of_polynomial(PROGRAM, x, step), 2, {})
-    coefficients, cubic = [unknown(0, 1) for _ in range(evaluators.DEGREE + 1)], unknown(0, 1)
+@claim("A table's polynomial as a cubic, beside the table's own bound")
+def polynomial_to_cubic() -> None:
+    """The table's bound covers the value at the middle."""
+    parts = trace(lambda x, step: cubic.of_polynomial(PROGRAM, x, step), 2, {})
+    coefficients = [unknown(0, 1) for _ in range(evaluators.DEGREE + 1)]
     (at,) = _nodes(parts[0].value, lambda node: any(each.op == "input" for each in node.args))
-    size = max(_nodes(parts[0].bound, lambda node: node.op == "abs"), key=lambda node: len(_nodes(node, id)))
     for reach in (2.0**-halvings for halvings in range(26)):
         run, t, share = _Rounding(), unknown(1 - reach), unknown(1)
         run.rows = {evaluators.SCALE: 1, evaluators.BOUND: 0} | dict(enumerate(coefficients, evaluators.COEFFICIENTS))
-        run.values |= {at.id: t, size.id: cubic}  # The position t is exact, as in the table.
-        _, slope, curvature, bound = run(parts, t, reach / HALF)
-        position, cube = share * HALF, run.value(size.args[0])
-        found = position * (slope + position * curvature) + cube * (share * share - 0.75) * share
+        run.values[at.id] = t  # The position t is exact, as in the table.
+        _, *terms, bound = run(parts, t, reach / HALF)
         change = horner(t + share * reach, coefficients) - horner(t, coefficients)
-        require_close(found, change, bound * (1 + _SPARE) - cubic / 4, "the parabola is within its bound")
+        found = horner(share * HALF, [ZERO, *terms])
+        require_close(found, change, bound * (1 + _SPARE), "the cubic is within its bound")
 
 
 def _nodes(root: Value, wanted: Any) -> list[Value]:
@@ -90,9 +88,9 @@ def _nodes(root: Value, wanted: Any) -> list[Value]:
     return list(filter(wanted, pending))
 
 
-def _lane_of_parabola(*inputs: Value) -> tuple[Any, ...]:
+def _lane_of_cubic(*inputs: Value) -> tuple[Any, ...]:
     *curve, position, returned = inputs
-    tile = parabola.Parabolic(lambda *_: parabola.Parabola(*curve))
+    tile = cubic.CubicModel(lambda *_: cubic.Cubic(*curve))
     constants = tile.expand(PROGRAM, u32(0))[0] | {"prescale": f32(1.0), "scale": f32(1.0)}  # These scale exactly.
     deviation = tile.deviation(constants.__getitem__, lambda _: _narrow(position), _narrow(returned))
     relative = tile.scales(constants.__getitem__)["rel"]
@@ -100,47 +98,48 @@ def _lane_of_parabola(*inputs: Value) -> tuple[Any, ...]:
 
 
 def _in_ulps(run: _Rounding, traced: Any) -> None:
-    """Makes the parabola's unit one ULP, which only scales it."""
+    """Makes the cubic's unit one ULP, which only scales it."""
     for output in (traced[0][0].nominal, traced[0][-1].size):
         run.values |= {node.id: ONE for node in _nodes(output, lambda node: node.op == "view" and node.type == f64)}
 
 
-@claim("A result's error against a parabola, in float32 lanes", model.ROUNDING)
-def parabola_in_lanes() -> None:
+@claim("A result's error against a cubic, in float32 lanes", model.ROUNDING)
+def cubic_in_lanes() -> None:
     """The result less the whole number is exact, or over 2^22 and then within 2% of the error."""
-    traced, run = trace(_lane_of_parabola, 6, {}), _Rounding()
+    traced, run = trace(_lane_of_cubic, 7, {}), _Rounding()
     whole, steep = unknown(model.FOOT, model.TOP), unknown(0, 2**8)
-    offset, gentle, curvature, bound = (unknown(0, 0.5) for _ in range(4))
+    offset, gentle, curvature, third, bound = (unknown(0, 0.5) for _ in range(5))
     position, error = unknown(HALF), unknown(0, 2.0**128)
-    exact = whole + offset + position * (steep + gentle + position * curvature) + bound * within(1 + _SPARE)
+    terms = [whole + offset, steep + gentle, curvature, third]
+    exact = horner(position, terms) + bound * within(1 + _SPARE)
     _in_ulps(run, traced)
     run.narrowed = [(whole, whole), (steep + gentle, steep)]
     (nominal, margin), *_ = traced[0]
     run.values |= {node.id: whole for node in _nodes(nominal, lambda node: node.op == "rint")}
     (apart,) = _nodes(nominal, lambda node: node.op == "fma" and node.args[2].op == "neg")
-    returned = whole + offset + position * (steep + gentle + position * curvature) + error
+    returned = horner(position, terms) + error
     run.values[apart.id] = returned - whole + error * within(1.02 * _U32)
-    found, allowed = run(((nominal, margin), []), whole + offset, steep + gentle, curvature, bound, position, returned)
+    found, allowed = run(((nominal, margin), []), *terms, bound, position, returned)
     require_bound(found, returned - exact, allowed + error * (model.ROUNDING * (1 - 2.0**-20)))
 
 
-@claim("The relative error against a parabola, and its value's room in the binade")
-def parabola_in_its_binade() -> None:
+@claim("The relative error against a cubic, and its value's room in the binade")
+def cubic_in_its_binade() -> None:
     for is_level in (False, True):
-        _parabola_in_its_binade(is_level)
+        _cubic_in_its_binade(is_level)
 
 
-def _parabola_in_its_binade(is_level: bool) -> None:
-    traced, run = trace(_lane_of_parabola, 6, {}), _Rounding()
+def _cubic_in_its_binade(is_level: bool) -> None:
+    traced, run = trace(_lane_of_cubic, 7, {}), _Rounding()
     run.condition = is_level
-    value, position, steepest = unknown(model.FOOT, model.TOP), unknown(HALF), parabola._STEEPEST * 1.001
-    slope, curvature, bound = (value * unknown(0, steepest / HALF**power) for power in (1, 2, 0))
-    exact = value + position * (slope + position * curvature) + bound * within(1 + _SPARE)
+    value, position, steepest = unknown(model.FOOT, model.TOP), unknown(HALF), cubic._STEEPEST * 1.001
+    *terms, bound = (value * unknown(0, steepest / HALF**power) for power in (1, 2, 3, 0))
+    exact = horner(position, [value, *terms]) + bound * within(1 + _SPARE)
     _in_ulps(run, traced)
     (in_ulps, _), (relative, _), below, above, scale = traced[0]
     run.values[in_ulps.id] = ONE
     run.inverse = lambda number, roughly=False: ONE / number
-    found, (inverse, spread) = run(((relative, scale), []), value, slope, curvature, bound, position, 0)
+    found, (inverse, spread) = run(((relative, scale), []), value, *terms, bound, position, 0)
     require_close(found * inverse * exact, ONE, spread * (1 - 2.0**-7), "the relative error is within its spread")
     for room, edge, side in ((below, model.FOOT, 1), (above, model.TOP, -1)):
         # The difference with the edge is exact, and what follows it rounds in proportion to the room.

@@ -133,8 +133,7 @@ def test_even_results_that_were_never_stored_give_the_same_figures(compute, monk
     monkeypatch.setattr(EvenResults, "steps", lambda *given: steps.append(given) or make_step(*given))
     kept_out = figures(run(planted("sin", compute), **options))
     assert steps
-    make_script = consecutive.HostSweep._new_script
-    monkeypatch.setattr(consecutive.HostSweep, "_new_script", lambda *given: make_script(*given[:-1], False))
+    monkeypatch.setattr(consecutive, "_is_flat", lambda due, size: False)
     assert figures(run(planted("sin", compute), **options)) == kept_out
 
 

@@ -20,7 +20,7 @@ from ulpcheck.screens.double_double import (
     turns,
 )
 from ulpcheck.screens.float32 import bessel_asymptotic, circular, evaluators, reflection
-from ulpcheck.screens.tiles import model, parabola, rotation
+from ulpcheck.screens.tiles import cubic, model, rotation
 
 CLAIMS = claims()
 
@@ -54,7 +54,7 @@ def assert_refuted(name):
         ("circular.reduction", bessel_asymptotic, "_FIRST_EXPONENT", 4),
         ("tiles.sine_rotation", rotation, "SINE_ERROR", 2.0**-47),
         ("tiles.tangent_rotation", rotation, "ANGLE_ERROR", 2.0**-49),
-        ("tiles.parabola_in_lanes", model, "ROUNDING", 2.0**-24),
+        ("tiles.cubic_in_lanes", model, "ROUNDING", 2.0**-24),
         ("reflection.gamma", reflection, "_SINE_ERROR", 2.0**-52),
         ("reflection.log_gamma", reflection, "_SINE_ERROR", 2.0**-52),
         ("reflection.logarithm", reflection, "_ATANH_SERIES", reflection._ATANH_SERIES[:8]),
@@ -87,11 +87,12 @@ def test_a_wrong_constant_is_refuted(patch, name, module, constant, wrong):
         ("circular.tangent_fraction", circular._tangent_of_quarter_turns, "-13860, 45", "-13860, 46"),
         ("circular.radians", circular.flip_if_odd, "_parity_sign(rounded)", "_parity_sign(rounded + 1)"),
         ("bessel.asymptotic", bessel_asymptotic._series, "slope[k] / (1 - 2 * k)", "slope[k] * (k != 5) / (1 - 2 * k)"),
-        ("tiles.polynomial_to_parabola", parabola.of_polynomial, "comb(power, 4)", "comb(power, 4) / 2"),
-        ("tiles.polynomial_to_parabola", parabola.of_polynomial, "2.0**-49", "2.0**-53"),
-        ("tiles.parabola_in_lanes", parabola.Parabolic.expand, "5.01", "3.01"),
-        ("tiles.parabola_in_its_binade", parabola.Parabolic.expand, "tilt * tilt, 1.02", "tilt * tilt, 0.9"),
-        ("tiles.parabola_in_its_binade", parabola.Parabolic.expand, "fma(tilt, 1.02", "fma(tilt, 0.9"),
+        ("tiles.polynomial_to_cubic", cubic.of_polynomial, "comb(power, 4)", "comb(power, 4) / 2"),
+        ("tiles.polynomial_to_cubic", cubic.of_polynomial, "2.0**-49", "2.0**-53"),
+        ("tiles.cubic_in_lanes", cubic.CubicModel.expand, "5.01", "3.01"),
+        ("tiles.cubic_in_lanes", cubic.CubicModel.expand, "bend * 1.2", "bend * 0.9"),
+        ("tiles.cubic_in_its_binade", cubic.CubicModel.expand, "tilt * tilt, 1.02", "tilt * tilt, 0.9"),
+        ("tiles.cubic_in_its_binade", cubic.CubicModel.expand, "fma(tilt, 1.02", "fma(tilt, 0.9"),
         ("tiles.sine_rotation", rotation.SineRotation.expand, "(cosine, -sine)", "(cosine, sine)"),
         ("reflection.log_gamma", reflection.ReflectedLogGamma.estimate, "+ abs(value)", "+ abs(value) * 0.5"),
         ("primitives.logarithm", primitives._log_reduced, "fma(low, inverse, product.low)", "low * inverse"),

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from ulpcheck.support.cache import read, write
 from ulpcheck.support.fpenv import ProtectedImports
+from ulpcheck.support.heap import keep_freed_memory
 from ulpcheck.support.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -50,6 +51,7 @@ def with_roomy_stack(function: Function) -> Function:
 def start_quickly() -> None:
     ProtectedImports.afterwards = gc.freeze  # What an import makes is never garbage, so need never be searched.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    keep_freed_memory()
     methods = _DataclassMethods()
     vars(dataclasses)["exec"] = methods.execute
     atexit.register(methods.save)

@@ -155,7 +155,7 @@ class _Evidence:
                 evidence += f"{lean[int(np.sign(np.sign(late).sum()))] if is_one_sided else ''}."
                 yield slice(side.min(), side.max() + 1), self._found("growth", start, end, evidence)
 
-    def _relative_steps(self, windows: NDArray[np.bool_]) -> Floats:
+    def _relative_steps(self, windows: NDArray[np.intp]) -> Floats:
         """How far the relative error steps across these windows of `jumps`, in ULPs."""
         relative, length = self.cells.errors["rel"], 2 * _JUMP_WINDOW + 1
         columns = np.clip(relative.mean, -_VAST, _VAST), relative.peak / np.maximum(self._peak, 0.5)
@@ -167,30 +167,34 @@ class _Evidence:
     def jumps(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:
         """The mean steps from one level to another, other than as it does when the ULP or the sign changes."""
         width = _JUMP_WINDOW
-        if len(self._mean) < 2 * width + 1 or not (self._peak > self._allowed + _PAST_ALLOWED).any():
+        if len(self._mean) < 2 * width + 1:
             return
+        is_high = np.convolve(self._peak > self._allowed + _PAST_ALLOWED, np.ones(2 * width + 1), "valid") > 0
+        starts = np.flatnonzero(is_high & unexplained[width:-width])  # Of the windows in which one is sought.
         means, peaks, mixed = (
             sliding_window_view(each, 2 * width + 1) for each in (self._mean, self._peak, self._is_mixed)
         )
+        means = means[starts]
         # The cell between the sides may hold both levels.
         sides = np.sort(means[:, :width]), np.sort(means[:, -width:])
         before, after = (_median_of_sorted(side) for side in sides)
         noise, step = np.maximum(*(side[:, -1] - side[:, 0] for side in sides)), abs(after - before)
-        found = (step >= _LEAST_JUMP) & (step > 2 * noise) & unexplained[width:-width]
-        tops, steps = peaks[found].max(axis=1), step[found]
-        is_plain = (mixed[found].all(axis=1) | (steps >= 1.5)) & (self._relative_steps(found) > steps / 3)
-        found[np.flatnonzero(found)] = is_plain & (tops > self._allowed + _PAST_ALLOWED) & (tops < _VAST)
+        found = (step >= _LEAST_JUMP) & (step > 2 * noise)
+        windows, steps = starts[found], step[found]
+        is_plain = (mixed[windows].all(axis=1) | (steps >= 1.5)) & (self._relative_steps(windows) > steps / 3)
+        found[np.flatnonzero(found)] = is_plain & (peaks[windows].max(axis=1) < _VAST)
         for factor in (2, 0.5, -1):
             found &= abs(after - factor * before) > 0.2 * step + noise / 2
         ranked, named = sorted(np.flatnonzero(found).tolist(), key=lambda at: -step[at]), list[int]()
         for at in ranked:
-            named += [at] * all(abs(at - other) > 2 * width for other in named)
+            named += [at] * all(abs(starts[at] - starts[other]) > 2 * width for other in named)
         for at in sorted(named if len(named) <= _JUMPS_NAMED else named[:1]):
             levels = (abs(means[at] - level[at]) <= noise[at] + step[at] / 16 for level in (before, after))
             last_before = int(np.flatnonzero(next(levels))[-1])
             others = f" It also jumps at {len(named) - 1} other places." * (len(named) > _JUMPS_NAMED)
             evidence = f"The mean error steps from {_level(before[at])} ULP to {_level(after[at])}.{others}"
-            yield self._found("jump", at + last_before, at + max(int(next(levels).argmax()), last_before), evidence)
+            start, first_after = int(starts[at]), max(int(next(levels).argmax()), last_before)
+            yield self._found("jump", start + last_before, start + first_after, evidence)
 
     def bias(self, unexplained: NDArray[np.bool_]) -> Iterator[Diagnosis]:
         """A long stretch leans one way, and no stretch like it leans the other way."""
@@ -221,7 +225,8 @@ def diagnose(
     if not (fine := _Evidence(cells, rounding, measure)).is_faulty.any():
         return []
     cells = cells.joined(np.floor((np.cumsum(cells.count) - cells.count) / min(_INPUTS_A_CELL, cells.count.sum() / 8)))
-    coarse, unexplained, found = _Evidence(cells, rounding, measure), np.ones(len(cells.count), bool), list[Diagnosis]()
+    coarse = fine if cells is fine.cells else _Evidence(cells, rounding, measure)
+    unexplained, found = np.ones(len(cells.count), bool), list[Diagnosis]()
     if not has_others:
         found += fine.lone_input(worst)
         if not found and (cancelled := fine.cancellation()):

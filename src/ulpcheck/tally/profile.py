@@ -55,7 +55,7 @@ class FineCells:
             )
             first, last = np.where(is_negative, last, first), np.where(is_negative, first, last)
         order = np.concatenate((below, above))
-        columns = dict(zip(CELL_COLUMNS, lines[order].T, strict=True))
+        columns = dict(zip(CELL_COLUMNS, lines.T.take(order, axis=1), strict=True))
 
         def envelope(measure: str) -> Envelope:
             low, total, high = (columns[f"{part} {measure}"] for part in ("low", "sum", "high"))
@@ -72,6 +72,8 @@ class FineCells:
         """One cell for each run of cells that have the same number in `groups`, and the same sign."""
         signs = self.first >> self.format.width - 1
         starts = np.flatnonzero(np.append(True, (groups[1:] != groups[:-1]) | (signs[1:] != signs[:-1])))
+        if len(starts) == len(groups):
+            return self
         count, lengths = np.add.reduceat(self.count, starts), np.diff(starts, append=len(groups))
         shares = self.count / np.repeat(count, lengths)
 

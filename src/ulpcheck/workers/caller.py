@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ulpcheck.workers.gpu_tiles import TiledSweep
 
 _LONG_BATCH = 1 << 16  # From so many consecutive inputs on, the target runs as its results are scored.
-_BEFORE = np.array([-1])
+_BEFORE, _FIRST = np.array([-1]), np.array([0])
 CONSECUTIVE = 0  # A stride that means: the call's two noted inputs are the first and last of a consecutive run.
 
 
@@ -148,6 +148,7 @@ class Caller:
         if self._sweep is None or self._sweep.task_size < len(batch) // batch.tasks:
             from ulpcheck.workers.consecutive import HostSweep
 
+            self.alone(tuple(int(column[0]) for column in batch.take(_FIRST)))  # Its steps may be quicker after a call.
             runner = self._runner_of_batches(batch)
             span = self._last_call.span(batch.dtype) if self._last_call else None
             self._sweep = HostSweep(self._signature, len(batch) // batch.tasks, runner, self._recording, span)

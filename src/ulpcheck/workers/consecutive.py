@@ -60,6 +60,11 @@ def _due(passes: Sequence[Pass], start: int, stop: int) -> tuple[Pass, ...]:
     )
 
 
+def _is_flat(due: Sequence[Pass], size: int) -> bool:
+    """Whether one pass over offsets covers so many results."""
+    return len(due) == 1 and due[0].unit == UNIT and due[0].size == size
+
+
 class HostSweep:
     """The memory for batches of tasks of up to `task_size` inputs, and the batch that it now holds."""
 
@@ -73,33 +78,36 @@ class HostSweep:
         self._packer = Packer(signature, self._results)
         self._inputs = aligned(task_size, format)  # Only `all_arguments` touches it.
         self._chunk, self._counting = aligned(runner.chunk, format), kernel_of(counting_program, format.storage_bits)
-        self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype)}
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
-        self._scratch_steps, self._flat_steps = cache(self._new_scratch_steps), cache(self._new_flat_steps)
-        self._comparison = cache(self._new_comparison)
-        self._firsts = np.empty(-(-self._capacity // self._chunk_size), self._chunk.dtype)  # Each chunk's first input.
-        self._spans = np.empty((-(-self._capacity // CALL_SIZE), 2), self._chunk.dtype)  # The ends of each noted call.
+        self._flat_steps, self._comparison = cache(self._new_flat_steps), cache(self._new_comparison)
+        self._chunk_starts = np.arange(0, task_size, self._chunk_size)
+        self._call_ends = np.arange(0, task_size, CALL_SIZE)[:, None] + (0, CALL_SIZE - 1)
+        # The inputs there, in the task that runs.
+        self._firsts, self._spans = (each.astype(self._chunk.dtype) for each in (self._chunk_starts, self._call_ends))
         self._stored: Consecutive | None = None  # The batch whose results the memory holds.
         self._even = EvenResults(self._results, self._capacity, self._chunk_size)
-        self.expects_even = len(signature.results) == 1  # Otherwise a flat stretch's results would be copied again.
+        self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype), **self._even.offsets}
+        self._even_lead = 1  # By how many the flat units that were even have lately outnumbered the others.
+
+    @property
+    def expects_even(self) -> bool:
+        """Otherwise a flat stretch's results would be copied again."""
+        return self._results.outputs == 1 and self._even_lead > 0
 
     def evaluate(self, batch: Consecutive, predecessor: Predecessor) -> list["ConsecutiveLanes"]:
         """The target runs once results are needed."""
         self.batch, self._predecessor, self._has_run = batch, predecessor, False
         self._tile_arrays["first"][0] = batch.first & 0xFFFFFFFF
-        (self._firsts[:],) = batch.take(np.arange(0, self._capacity, self._chunk_size))
-        ends = np.arange(0, self._capacity, CALL_SIZE)[:, None] + (0, CALL_SIZE - 1)
-        (self._spans[:],) = batch.take(np.minimum(ends, len(batch) - 1))
         return [ConsecutiveLanes(self, place) for place in range(self._results.outputs)]
 
     def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         return pairwise([*range(start, stop, self._chunk_size), stop])
 
     def _target_steps(self, start: int, stop: int, results: Columns, soon: Bits) -> list[Step]:
-        first, steps = self._firsts[start // self._chunk_size :], []
+        first, steps = self._firsts[start % self.task_size // self._chunk_size :], []
         if self._noted_span is not None and not start % CALL_SIZE:
-            steps.append(copying(self._spans[start // CALL_SIZE], self._noted_span))
+            steps.append(copying(self._spans[start % self.task_size // CALL_SIZE], self._noted_span))
         if counting := self._runner.counting_step(first, results, soon):
             return [*steps, counting]
         fill = self._counting.steps(np.array([[0, stop - start, 0]]), {"x0": self._chunk, "first": first})
@@ -113,13 +121,10 @@ class HostSweep:
         scratch = self._even.scratch[: stop - start]
         return self._target_steps(start, stop, (scratch,), scratch if soon is None else soon)
 
-    def _new_flat_steps(self, start: int, stop: int, kernel: Kernel) -> list[Step]:
-        """For a chunk that one pass over offsets covers."""
-        even, arrays, units = self._even, self._arrays_of(kernel, "r0"), range(start // UNIT, stop // UNIT)
-        segments = _units(0, stop - start, UNIT) + np.array((0, 0, units.start))
-        own = {"r0": even.scratch, "first": self._firsts[start // self._chunk_size :]}
-        offsets = kernel.steps(segments, arrays | own)(0, len(units))
-        return [*self._scratch_steps(start, stop), offsets, *even.steps(units, arrays)]
+    def _new_flat_steps(self, start: int, kernel: Kernel) -> list[Step]:
+        """For a chunk that one pass over offsets covers, at this position in any task."""
+        kept = self._even.steps(start, kernel, self._firsts[start // self._chunk_size :])
+        return self._new_scratch_steps(start, start + self._chunk_size) + kept
 
     def _stand_in_for_predecessor(self) -> None:
         if not self.batch.continues:
@@ -153,12 +158,23 @@ class HostSweep:
         steps = []
         for chunk in self._chunks(start, stop):
             due = _due(passes, *chunk)
-            if expects_even and len(due) == 1 and due[0].unit == UNIT and due[0].size == self._chunk_size:
-                made, scored = self._flat_steps(*chunk, due[0].kernel), []
+            if expects_even and _is_flat(due, self._chunk_size):
+                made, scored = self._flat_steps(chunk[0] % self.task_size, due[0].kernel), []
             else:
                 made, scored = self._call_steps(*chunk), self._steps_within(start, due, place)
             steps += made + [Step(finish=self._stand_in_for_predecessor)] * (not chunk[0]) + scored
         return Script(steps)
+
+    def _script_for(self, passes: Sequence[Pass], place: int, start: int, stop: int) -> Script:
+        """Tasks that are flat throughout share the first one's."""
+        due = _due(passes, start, stop)
+        if self.expects_even and _is_flat(due, self.task_size) and not self.task_size % self._chunk_size:
+            start, stop, due = (
+                0,
+                self.task_size,
+                (Pass(due[0].kernel, 0, self.task_size // UNIT, UNIT),),
+            )
+        return self._script(start, stop, due, place, self.expects_even)
 
     def _new_comparison(self, start: int, stop: int, flipped: int) -> Script:
         """For one task. Only a chunk that differs is written, as memory is read in half the time. See `mirrors`."""
@@ -180,7 +196,10 @@ class HostSweep:
             self._results.set_predecessor(start, self._predecessor((batch.first + start - 1,)))
         for start, stop in pairwise(edges):
             script = script_of(start, stop)
-            with self._recording((self._spans[start // CALL_SIZE],), True):
+            (self._firsts[:],) = batch.take(start + self._chunk_starts)
+            (self._spans[:],) = batch.take(np.minimum(start + self._call_ends, stop - 1))
+            self._even.begin_task(start)
+            with self._recording((self._spans[0],), True):
                 script.play()
         self._stored = None if flipped else batch
 
@@ -198,12 +217,11 @@ class HostSweep:
     def complete(self, passes: Sequence[Pass] = (), place: int = 0) -> None:
         """Runs the target if it has not run, and the passes over one of its results."""
         if not self._has_run:
-            self._run(
-                lambda start, stop: self._script(start, stop, _due(passes, start, stop), place, self.expects_even)
-            )
+            self._run(partial(self._script_for, passes, place))
             if self._results.outputs == 1 and (flat := next((each for each in passes if each.unit == UNIT), None)):
                 least, greatest = (self.fetch(name, np.uint32, flat.stop)[flat.start :] for name in OFFSETS)
-                self.expects_even = 2 * int(np.count_nonzero(least == greatest)) > len(least)
+                lead = max(self._even_lead, 0) + 2 * int(np.count_nonzero(least == greatest)) - len(least)
+                self._even_lead = min(lead, self._capacity // UNIT - 1)
         elif passes:
             self._results.unflip(len(self.batch))
             self._even.restore(*np.array([(each.start * each.unit, each.stop * each.unit) for each in passes]).T)

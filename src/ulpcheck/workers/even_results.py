@@ -1,13 +1,10 @@
 """Keeps a flat stretch's results out of memory, since writing them there takes longer than a fast routine does."""
 
-from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ulpcheck.kernels.cpu.kernel import address_in_memory
+from ulpcheck.kernels.cpu.kernel import Kernel, address_in_memory
 from ulpcheck.kernels.cpu.native import address_of
 from ulpcheck.kernels.cpu.script import Step
 from ulpcheck.numbers.arrays import Bits
@@ -18,18 +15,29 @@ from ulpcheck.workers.buffers import TaskResults, aligned
 
 UNIT = 1 << 15  # The results that one pair of extreme offsets speaks for.
 _KEEP = f"""
-define void @keep(ptr %kept.all, ptr %made.all, ptr %least, ptr %greatest, ptr %is_missing, i64 %units) nounwind {{
+define void @keep(ptr %made.all, ptr %offsets, ptr %places, i64 %start, i64 %units) nounwind {{
 entry:
+  %all.places = load [4 x ptr], ptr %places
+  %kept.all = extractvalue [4 x ptr] %all.places, 0
+  %least = extractvalue [4 x ptr] %all.places, 1
+  %greatest = extractvalue [4 x ptr] %all.places, 2
+  %is_missing = extractvalue [4 x ptr] %all.places, 3
+  %greatest.made = getelementptr i32, ptr %offsets, i64 %units
   br label %unit
 unit:
   %at = phi i64 [0, %entry], [%next, %done]
-  %kept = getelementptr [{UNIT} x i32], ptr %kept.all, i64 %at
+  %row = add i64 %start, %at
+  %kept = getelementptr [{UNIT} x i32], ptr %kept.all, i64 %row
   %made = getelementptr [{UNIT} x i32], ptr %made.all, i64 %at
-  %low.at = getelementptr i32, ptr %least, i64 %at
-  %high.at = getelementptr i32, ptr %greatest, i64 %at
-  %mark.at = getelementptr i8, ptr %is_missing, i64 %at
-  %low = load i32, ptr %low.at
-  %high = load i32, ptr %high.at
+  %low.made = getelementptr i32, ptr %offsets, i64 %at
+  %high.made = getelementptr i32, ptr %greatest.made, i64 %at
+  %low.at = getelementptr i32, ptr %least, i64 %row
+  %high.at = getelementptr i32, ptr %greatest, i64 %row
+  %mark.at = getelementptr i8, ptr %is_missing, i64 %row
+  %low = load i32, ptr %low.made
+  %high = load i32, ptr %high.made
+  store i32 %low, ptr %low.at
+  store i32 %high, ptr %high.at
   %is_even = icmp eq i32 %low, %high
   %mark = zext i1 %is_even to i8
   store i8 %mark, ptr %mark.at
@@ -67,6 +75,10 @@ class EvenResults:
     def __init__(self, results: TaskResults, capacity: int, chunk_size: int) -> None:
         self._results, self.scratch = results, aligned(chunk_size, F32)
         self._is_missing, self._counting = np.zeros(capacity // UNIT, bool), np.arange(UNIT, dtype=np.uint32)
+        self.offsets = {name: np.zeros(capacity // UNIT, np.uint32) for name in OFFSETS}  # For each unit of a batch.
+        self._new_offsets = np.zeros((len(OFFSETS), chunk_size // UNIT), np.uint32)
+        self._places = np.zeros(4, np.uint64)  # Where the task's results, offsets and marks go.
+        self._places_of = cache(self._new_places)
 
     def _place_of(self, unit: int) -> Bits:
         return self._results.of(unit * UNIT, (unit + 1) * UNIT)[0]
@@ -74,15 +86,23 @@ class EvenResults:
     def begin_batch(self) -> None:
         self._is_missing.fill(False)
 
+    def _new_places(self, unit: int) -> list[int]:
+        marks = (each[unit:] for each in (*self.offsets.values(), self._is_missing))
+        return list(map(address_in_memory, (self._place_of(unit), *marks)))
+
+    def begin_task(self, start: int) -> None:
+        self._places[:] = self._places_of(start // UNIT)
+
     @property
     def has_gaps(self) -> bool:
         return bool(self._is_missing.any())
 
-    def steps(self, units: range, offsets: Mapping[str, NDArray[Any]]) -> list[Step]:
-        """For the units that `scratch` holds. They follow the pass that found the extreme offsets."""
-        marks = (*(offsets[name] for name in OFFSETS), self._is_missing)
-        arrays = self._place_of(units.start), self.scratch, *(each[units.start :] for each in marks)
-        return [Step((_keep(), *map(address_in_memory, arrays), len(units)))]
+    def steps(self, start: int, kernel: Kernel, first: Bits) -> list[Step]:
+        """For a full `scratch`, from this position in whichever task has begun. `kernel` finds the extreme offsets."""
+        units = np.arange(self._new_offsets.shape[1])[:, None] * (UNIT, UNIT, 1) + (0, UNIT, 0)
+        arrays = dict(zip(OFFSETS, self._new_offsets, strict=True)) | {"r0": self.scratch, "first": first}
+        addresses = map(address_in_memory, (self.scratch, self._new_offsets, self._places))
+        return [kernel.steps(units, arrays)(0, len(units)), Step((_keep(), *addresses, start // UNIT, len(units)))]
 
     def restore(self, starts: Indices, stops: Indices) -> None:
         """Writes out the units that these runs of results touch."""

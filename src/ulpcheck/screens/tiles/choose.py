@@ -7,8 +7,8 @@ from ulpcheck.screens.evaluator import Evaluator
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.circular import Circular
 from ulpcheck.screens.float32.pieces import side_only_row
+from ulpcheck.screens.tiles.cubic import CubicModel, of_anchor, of_polynomial
 from ulpcheck.screens.tiles.model import TileModel
-from ulpcheck.screens.tiles.parabola import Parabolic, of_anchor, of_polynomial
 from ulpcheck.screens.tiles.rotation import SineRotation, TangentRotation
 
 Rows = NDArray[np.float64]
@@ -17,9 +17,9 @@ Rows = NDArray[np.float64]
 def tile_model(evaluator: Evaluator) -> TileModel | None:
     match evaluator:
         case evaluators.Polynomial():
-            return Parabolic(of_polynomial)
+            return CubicModel(of_polynomial)
         case evaluators.Anchored():
-            return Parabolic(of_anchor)
+            return CubicModel(of_anchor)
         case Circular():
             return TangentRotation() if evaluator.tangent else SineRotation(evaluator.cosine)
     return None

@@ -168,8 +168,9 @@ class _PythonRunner(Runner):
 
     def step(self, arguments: Columns, results: Columns) -> Step:
         """A ufunc takes so little time that its arrays are worth making ahead."""
-        direct = functools.cache(functools.partial(self._direct_call, arguments, results))
-        return Step(finish=lambda: direct()() if self._writes_directly else self.run(arguments, results))
+        if self._writes_directly:
+            return Step(finish=self._direct_call(arguments, results))
+        return super().step(arguments, results)
 
     def run_on_scratch(self, arguments: Columns, results: Columns) -> None:
         self._run(arguments, results, on_copies=False)

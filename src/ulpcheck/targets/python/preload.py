@@ -1,6 +1,5 @@
 """What a worker sets before a Python target loads, and which of its libraries a fork server may import beforehand."""
 
-import ctypes
 import os
 import sys
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from importlib import import_module
 
 from ulpcheck.kernels.cpu.fpstate import TargetState
 from ulpcheck.support.fork_server.preloading import Preload
+from ulpcheck.support.heap import keep_freed_memory
 
 _SLOW_TO_IMPORT = ("jax", "torch")  # Neither starts a thread or opens a GPU until it is used.
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "PJRT_NPROC")
@@ -19,7 +19,6 @@ _FOR_OPERATORS = (
     "ulpcheck.screens.composed.evaluator",
     "ulpcheck.screens.double_double.screen",
 )
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _JAX_VARIABLES = ("JAX_ENABLE_X64", "JAX_PLATFORMS", "XLA_PYTHON_CLIENT_PREALLOCATE")
 
 
@@ -35,10 +34,7 @@ def environment_for(wide: bool, on_gpu: bool) -> dict[str, str]:
 
 def prepare_for_cpu(wide: bool) -> None:
     os.environ.update(environment_for(wide, on_gpu=False))
-    # Otherwise glibc hands each temporary array back to the kernel, and faults it in again for the next.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    keep_freed_memory()
     if "jax" in sys.modules and wide:
         sys.modules["jax"].config.update("jax_enable_x64", True)
 
