@@ -7,6 +7,8 @@ from tiled import FAULTS, Tiling
 
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.tiles import lanes
+from ulpcheck.screens.float32.evaluators import BOUND, COEFFICIENTS, ROW_WIDTH, Polynomial
+from ulpcheck.screens.tiles.choose import flattened
 from ulpcheck.support.errors import InternalError
 
 MIDDLE = 1 << 15  # So that the value is in the middle of the run.
@@ -26,6 +28,12 @@ CASES = [
     ("cosh", {"spec": "correctly-rounded"}, (0, 1e-20, 1e-5, -2)),
     ("silu", {"max_ulp": 2.0000001}, (2.0**-125, 1e-20, -1.278464, 20, 40, 1e20, -1e20)),
     ("sin", {"atol": 6e-8, "rtol": 1e-7}, (1e-20, 0.1, 1, np.pi, 5e4)),
+    (
+        "exp",
+        {"max_ulp": 0.7},
+        (2.0**-45, 2.0**-24, 0.7 * 2.0**-23, 3 * 2.0**-24, -(2.0**-25), -0.7 * 2.0**-24, 12, -50),
+    ),
+    ("exp", {"max_rel": 1e-8, "rounding": "up"}, (1e-8, -1e-8, 2.0**-23, -(2.0**-24), -(2.0**-22), 63)),
 ]
 
 
@@ -48,7 +56,7 @@ def test_tiles_agree_with_the_tiers(function, options, places):
     ("case", "places", "faults"),
     [
         (0, (1e-30, -1e9, 1e4), ("none", "constant")),
-        (0, (0.3, -3), ("none", "one step up", "noise", "scaled", "negated")),
+        (0, (0.3, -3, 12, -50), ("none", "one step up", "noise", "scaled", "negated")),
         (1, (0.3, 1e-30, 1e9), ("none",)),
         (5, (1e-20, 0.3, 5e4, -1e30), ("none", "one step up", "scaled")),
         (7, (1000, 3e38), ("none", "two steps down", "scaled")),
@@ -59,6 +67,18 @@ def test_little_is_left_to_the_tiers(case, places, faults):
     for value in places:
         for fault in faults:
             assert tiling.compare((first_of(value) & ~511) + (1 << 17), fault) < 0.2, (value, fault)
+
+
+@pytest.mark.parametrize(
+    ("terms", "step"), [((1, 2.0**-30, 2.0**-50), 0), ((1, 2.0**-10, 0), -1), ((1, 0, 2.0**-30), -1), ((0, 0, 0), -1)]
+)
+def test_a_polynomial_is_flat_only_where_it_is_level_and_straight(terms, step):
+    rows = np.zeros((1, ROW_WIDTH))
+    rows[0, BOUND], rows[0, COEFFICIENTS : COEFFICIENTS + 3] = 2.0**-52, terms
+    steps, coarse = flattened(Polynomial(), rows)
+    assert steps.tolist() == [step]
+    assert coarse[0, BOUND] >= 2 * (2.0**-52 + terms[2])
+    assert flattened(Polynomial(is_exact=lambda x, y: y * y == x), rows)[0].tolist() == [-1]
 
 
 @pytest.mark.thorough

@@ -81,10 +81,9 @@ class HostSweep:
         self._arrays_of, self._pass_steps = cache(self._new_arrays), cache(self._new_pass_steps)
         self._call_steps, self._script = cache(self._new_call_steps), lru_cache(_SCRIPTS_KEPT)(self._new_script)
         self._flat_steps, self._comparison = cache(self._new_flat_steps), cache(self._new_comparison)
-        self._chunk_starts = np.arange(0, task_size, self._chunk_size)
-        self._call_ends = np.arange(0, task_size, CALL_SIZE)[:, None] + (0, CALL_SIZE - 1)
-        # The inputs there, in the task that runs.
-        self._firsts, self._spans = (each.astype(self._chunk.dtype) for each in (self._chunk_starts, self._call_ends))
+        # In the task that runs: each chunk's first input, and the ends of each noted call.
+        self._firsts = np.empty(-(-task_size // self._chunk_size), self._chunk.dtype)
+        self._spans = np.empty((-(-task_size // CALL_SIZE), 2), self._chunk.dtype)
         self._stored: Consecutive | None = None  # The batch whose results the memory holds.
         self._even = EvenResults(self._results, self._capacity, self._chunk_size)
         self._tile_arrays: dict[str, NDArray[Any]] = {"first": np.zeros(1, u32.dtype), **self._even.offsets}
@@ -194,10 +193,14 @@ class HostSweep:
         self._even.begin_batch()
         for start in (edges := batch.edges.tolist())[not batch.continues : -1]:
             self._results.set_predecessor(start, self._predecessor((batch.first + start - 1,)))
-        for start, stop in pairwise(edges):
-            script = script_of(start, stop)
-            (self._firsts[:],) = batch.take(start + self._chunk_starts)
-            (self._spans[:],) = batch.take(np.minimum(start + self._call_ends, stop - 1))
+        starts, call_ends = (
+            batch.edges[:-1, None],
+            np.arange(len(self._spans))[:, None] * CALL_SIZE + (0, CALL_SIZE - 1),
+        )
+        (firsts,) = batch.take(starts + np.arange(len(self._firsts)) * self._chunk_size)
+        (spans,) = batch.take(np.minimum(starts[..., None] + call_ends, len(batch) - 1))
+        for task, (start, stop) in enumerate(pairwise(edges)):
+            script, self._firsts[:], self._spans[:] = script_of(start, stop), firsts[task], spans[task]
             self._even.begin_task(start)
             with self._recording((self._spans[0],), True):
                 script.play()

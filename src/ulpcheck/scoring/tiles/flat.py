@@ -1,7 +1,7 @@
 """Scores a flat stretch at the speed of a comparison. About half of all float32 inputs lie in one.
 
-There the function is all but a constant, or x times a power of two, so a result's pattern should be an offset plus 0 or
-1 times the input's. If it is, within one binade, the error is linear in the input and each verdict changes at most
+There the function is all but a level line, or x times a power of two, so a result's pattern should be an offset plus 0
+or 1 times the input's. If it is, within one binade, the error is linear in the input and each verdict changes at most
 once. So if the tiers give the two ends the same verdicts, those are every lane's. They are told only what holds of the
 function throughout the piece.
 """

@@ -12,6 +12,8 @@ from ulpcheck.screens.tiles.model import TileModel
 from ulpcheck.screens.tiles.rotation import SineRotation, TangentRotation
 
 Rows = NDArray[np.float64]
+# Shares of a polynomial's constant term: what its slope may be, and its higher terms, for the piece to count as flat.
+_LEVEL, _STRAIGHT = 2.0**-22, 2.0**-46
 
 
 def tile_model(evaluator: Evaluator) -> TileModel | None:
@@ -25,6 +27,14 @@ def tile_model(evaluator: Evaluator) -> TileModel | None:
     return None
 
 
+def _flattened_polynomial(rows: Rows) -> tuple[NDArray[np.int64], Rows]:
+    """The function is within `band` of a straight line. So is what a lane computes, whose bound then holds the band."""
+    constant, slope, *higher = abs(rows[:, evaluators.COEFFICIENTS : evaluators.SPARE]).T
+    band, coarse = rows[:, evaluators.BOUND] + np.sum(higher, axis=0), rows.copy()
+    coarse[:, evaluators.BOUND] = 2.01 * band
+    return np.where((slope < _LEVEL * constant) & (band < _STRAIGHT * constant), 0, -1), coarse
+
+
 def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.int64], Rows]:
     """For each piece: 0 if it is all but a constant, 1 if all but x times a power of two, and otherwise -1.
 
@@ -35,6 +45,8 @@ def flattened(evaluator: Evaluator, rows: Rows) -> tuple[NDArray[np.int64], Rows
         coarse = rows.copy()  # Short of the error's cap, they decide only results that overflow.
         coarse[(constant < evaluators.SATURATED_EXPONENT) | varying.any(axis=1), evaluators.BOUND] = np.inf
         return np.zeros(len(rows), np.int64), coarse
+    if isinstance(evaluator, evaluators.Polynomial) and not evaluator.is_exact:
+        return _flattened_polynomial(rows)
     if not isinstance(evaluator, evaluators.Anchored):
         return np.full(len(rows), -1), rows
     coarse = rows.copy()
