@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from flint import acb, arb, fmpq
@@ -13,12 +14,13 @@ from ulpcheck.formulas.expansion import LN2, Expansion, gap
 from ulpcheck.formulas.expression import ANY_SIGN, NEGATIVE, POSITIVE, ZERO, Node
 from ulpcheck.formulas.primitives import PRIMITIVES
 from ulpcheck.formulas.series import UNIT, Singular, Undecided
-from ulpcheck.formulas.taylor import Taylor
+from ulpcheck.formulas.taylor import Taylor, exactly
 
 _TAKE_COMPLEX = ("exp", "expm1", "exp2", "log", "log1p", "sin", "cos", "sinpi", "cospi", "atan")
 _UNKNOWN = acb(arb.nan(), arb.nan())
 _STIRLING_TERMS, _EI_TERMS = 5, 12  # From 2^(gap / 8) on, the next is out of sight.
 _LEAST_FAR = math.log(32)  # At any precision. The bound in `_dawson_far` needs it.
+_MODEST, _LEAST_CONFLUENT = 8, 15.5 * LN2
 _ERFCX_TERMS = [fmpq(math.prod(range(1, 2 * k, 2)), (-2) ** k) for k in range(_STIRLING_TERMS)]
 
 
@@ -74,12 +76,46 @@ def _scaled_ei_far(x: Expansion) -> Expansion:
     return _asymptotic(x**-1, [fmpq(math.factorial(k)) for k in range(_EI_TERMS + 1)], allowance=_EI_TERMS + 3) / x
 
 
-_FAR: dict[str, Callable[..., Expansion]] = {
+def _confluent_terms(a: fmpq, b: fmpq) -> list[fmpq]:
+    """(a)_k (b)_k / k!"""
+    return list(accumulate(range(_EI_TERMS), lambda term, k: term * (a + k) * (b + k) / (k + 1), initial=fmpq(1)))
+
+
+def _modest(x: Expansion, *parameters: arb) -> list[fmpq] | None:
+    """The parameters, if they are exact, and small beside x."""
+    small = [number for each in parameters if (number := exactly(each)) is not None and abs(number) <= _MODEST]
+    return small if len(small) == len(parameters) and x.log_size[0] > _LEAST_CONFLUENT else None
+
+
+def _hyperu_far(x: Expansion, *parameters: arb) -> Expansion | None:
+    """By Taylor's theorem for (1 + t)^(b - a - 1) in DLMF 13.4.4, the remainder is less than the next term."""
+    if not (found := _modest(x, *parameters)) or found[0] <= 0:
+        return None
+    a, b = found
+    return _asymptotic(-(x**-1), _confluent_terms(a, a - b + 1)) * x ** -Fraction(int(a.p), int(a.q))
+
+
+def _scaled_bessel_i_far(x: Expansion, order: arb) -> Expansion | None:
+    """DLMF 10.32.2 integrates e^(-x t) (t (2 - t))^(order - 1/2) from 0 to 2.
+
+    Up to t = 1, the remainder after n terms is at most 2^(n + 1) times the next. All that is beyond adds under x^-n.
+    """
+    if not (found := _modest(x, order)) or found[0] < 0:
+        return None
+    a = found[0] + fmpq(1, 2)
+    *terms, following = (term / 2**k for k, term in enumerate(_confluent_terms(a, 1 - a)))
+    series = _asymptotic(x**-1, [*terms, abs(following) * 2 ** (len(terms) + 1) + 1])
+    return series * x ** -Fraction(int(a.p), int(a.q)) / (2 * arb.pi()).sqrt()
+
+
+_FAR: dict[str, Callable[..., Expansion | None]] = {
     "lgamma": partial(_stirling, order=-1),
     "polygamma": lambda x, order: _stirling(x, int(float(order))),
     "erfcx": _erfcx_far,
     "dawson": _dawson_far,
     "ei scaled": _scaled_ei_far,
+    "hyperu": _hyperu_far,
+    "besseli scaled": _scaled_bessel_i_far,
 }
 # What is left to say of these where the argument is beyond Arb: a bound, and the power of x that it falls as.
 _OSCILLATING: dict[str, Fraction] = {
@@ -171,8 +207,9 @@ class Evaluation:
             case "rounded":
                 return _rounded(x, node.detail)
         parameters = [each.plain().ball for each in others]
-        if node.op in _FAR and x.sign() > 0 and x.log_size[0] > max(gap() / 8, _LEAST_FAR):
-            return _FAR[node.op](x, *parameters)
+        is_far = node.op in _FAR and x.sign() > 0 and x.log_size[0] > max(gap() / 8, _LEAST_FAR)
+        if is_far and (far := _FAR[node.op](x, *parameters)) is not None:
+            return far
         if node.op in _OSCILLATING and x.log_size[0] > _BEYOND_ARB:
             self.oscillates = True
             return abs(x) ** _OSCILLATING[node.op] * Expansion.of(Taylor(UNIT))

@@ -23,6 +23,7 @@ _OVERFLOW_TOLERANCE, _RESIDUAL_TOLERANCE = 2.0**-22, 2.0**-12
 _LOOSEST = 2.0**-46  # Of a polynomial's bound, relative to its largest value. Errors then rank to within a step.
 _OVERFLOW_SERIES = 24  # Enough for the logarithm of a power of x over a whole binade.
 _FEW_INPUTS = 16
+_STEEPEST = 20  # In bits over a span. Each of its 16 polynomials follows an exponential for little more than one.
 _TIES_ALLOWED = 128  # At one end of a piece.
 
 
@@ -46,6 +47,18 @@ def _shared_anchor(fitter: Fitter, span: Span) -> Anchor | None:
     return next((anchor for anchor, residual in first.items() if max(residual, last.get(anchor, 1.0)) < NEAR), None)
 
 
+def _is_too_steep(fitter: Fitter, span: Span) -> bool:
+    """For the polynomials that one series gives, which so need not be found."""
+
+    def size_at(index: int) -> float:
+        return floor_log2(y) if isinstance(y := fitter.value(span.value(index)), Fraction) else math.nan
+
+    first, last = map(size_at, span.ends)
+    if span.size <= _FEW_INPUTS or not abs(last - first) > _STEEPEST:
+        return False
+    return abs(size_at(span.size // 2) - (first + last) / 2) < abs(last - first) / 4  # Beside a zero it is not so.
+
+
 def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | None:
     """Pieces that cover the span, or None if it must be split."""
     if local.special is not None:
@@ -65,6 +78,8 @@ def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | Non
     if not fitter.function.in_catalogue and (curve := quadratic.quadratic_anchor(span, fitter.value)):
         found = _residual(span, local, curve, quadratic.NEAR)
         return None if found is None else [quadratic.quadratic_piece(span, curve, *found[:2])]
+    if _is_too_steep(fitter, span):
+        return None
     # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
     for index in span.ends:
         anchors, inner = _anchors_at(fitter, span, index), abs(index - min(_TIES_ALLOWED, span.size - 1))

@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, arb_poly
 
 from ulpcheck.formulas.expansion import Expansion
-from ulpcheck.formulas.series import working
+from ulpcheck.formulas.series import Undecided, working
 from ulpcheck.numbers.formats import F32, power_of_two
 from ulpcheck.screens.fitting.interval import Interval, Local, Quantity
 from ulpcheck.screens.fitting.polynomial import distance, economised, shortened
@@ -27,6 +27,7 @@ _DENOMINATORS = np.arange(1.0, 1025.0)
 SHORT_SERIES, LONG_SERIES = 16, 52  # The long one is good to 2^-52 over a binade, beside a pole at zero.
 _TERMS_THAT_COUNT = 18  # Where later ones are large, no polynomial fits anyway.
 _MOST_HALVINGS = 4
+_HOPELESS_TERM, _NEGLIGIBLE_TERM = 2.0**-36, 2.0**-72  # As shares of the value.
 Row = dict[int, float]
 
 
@@ -115,10 +116,17 @@ def polynomial_pieces(
     span: Span, series: Sequence[arb], kind: int, suffices: Callable[[Span, Row], bool], halvings: int = _MOST_HALVINGS
 ) -> list[Piece] | None:
     """Halves the span until each row suffices. A half's series follows from the whole's, with no new proof."""
-    if suffices(span, row := polynomial_row(span, shortened(series, _TERMS_THAT_COUNT))):
+    if not (sizes := np.abs(np.fromiter(map(float, series), np.float64))).max() < 2.0**900:
+        raise Undecided
+    may_halve = halvings and span.size >= 4
+    # The first term that a row lacks leaves 2^-DEGREE of itself. Such a row would only be made to be thrown away.
+    if may_halve and sizes[evaluators.DEGREE + 1 :][:1].sum() > _HOPELESS_TERM * sizes.sum():
+        row = dict(enumerate(map(float, series[: evaluators.DEGREE + 1]), evaluators.COEFFICIENTS))
+    elif suffices(span, row := polynomial_row(span, shortened(series, _TERMS_THAT_COUNT))):
         return [Piece(span.first, kind, row)]
+    series = shortened(series, int(np.flatnonzero(sizes >= _NEGLIGIBLE_TERM * sizes[0])[-1]) + 1)
     blur = float(sum(each.rad() for each in series))
-    if not halvings or span.size < 4 or not suffices(span, row | {evaluators.BOUND: 4 * blur}):
+    if not may_halve or not suffices(span, row | {evaluators.BOUND: 4 * blur}):
         return None
     found = []
     for half, middle in zip(span.halves(), (-0.5, 0.5), strict=True):

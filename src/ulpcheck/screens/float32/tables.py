@@ -118,7 +118,10 @@ class Tables:
         if may_try_harder and (tasks := inputs.parts):  # Each must get the effort that it would alone.
             return Partition.end_to_end(list(map(self.partition, tasks)), list(map(len, tasks)))
         occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
-        table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])
+        needed = [partial(self._table_for, binade, edges[binade + 1] - edges[binade]) for binade in occupied]
+        if not self._function.in_catalogue:  # Any binade may be dear, so none is built in case it is needed.
+            do_while_waiting(reversed(needed))
+        table = np.concatenate([each() for each in needed])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
         self.caveats.update(map(self._fitter.caveat, set(table[used, 2 + evaluators.SAMPLED].tolist()) - {0}))

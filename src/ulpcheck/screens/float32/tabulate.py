@@ -27,23 +27,31 @@ def fitter_for(function: RealOutput, sampling: bool = False, scratch: Path | Non
     return Fitter(function, F32, evaluators.DEGREE, sampling, scratch)
 
 
+def _group(exponent: int) -> range:
+    """Nearer to 1, the higher powers of x count, and are too steep in log |x| for one series to follow them as far."""
+    distance = max(exponent, ~exponent)
+    size = 1 if distance < _GROUP else _GROUP // 2 if distance < 2 * _GROUP else _GROUP
+    return range(start := exponent // size * size, start + size)
+
+
 def _neighbourhood(span: Span) -> Interval | None:
     """Some binades around a whole one, far from 1."""
     ends = [abs(span.value(index)) for index in span.ends]
-    if not 0 < 1.99 * ends[0] < ends[1] < math.inf or 2.0**-_GROUP <= ends[0] < 2.0**_GROUP:
+    if not 0 < 1.99 * ends[0] < ends[1] < math.inf or len(group := _group(math.frexp(ends[0])[1] - 1)) == 1:
         return None
-    low = 2.0 ** ((math.frexp(ends[0])[1] - 1) // _GROUP * _GROUP)
-    first, stop = (F32.encode(math.copysign(max(x, 2.0**-149), span.value(0))) for x in (low, low * 2**_GROUP))
+    first, stop = (
+        F32.encode(math.copysign(max(x, 2.0**-149), span.value(0))) for x in (2.0**group.start, 2.0**group.stop)
+    )
     return Interval.between(F32, first, stop - 1)
 
 
 def proved_together(binade: int) -> range:
     """The normal binades that share its `_neighbourhood`."""
     field, first = binade & 0xFF, binade & ~0xFF
-    if field in (0, 0xFF) or -_GROUP <= field - F32.bias < _GROUP:
+    if field in (0, 0xFF):
         return range(binade, binade + 1)
-    low = field - (field - F32.bias) % _GROUP
-    return range(first + max(low, 1), first + low + _GROUP)
+    group = _group(field - F32.bias)
+    return range(first + max(group.start + F32.bias, 1), first + group.stop + F32.bias)
 
 
 def _pieces(fitter: Fitter, span: Span) -> list[Piece] | None:
