@@ -1,6 +1,6 @@
 """Times the working tree beside an earlier release, turn by turn in one run, and checks that they find the same.
 
-Usage: python benchmarks/release.py [--revision COMMIT | --installed FOLDER] [--repeats N] [SECTION...]
+Usage: python benchmarks/release.py [--revision COMMIT | --installed FOLDER] [--repeats N] [--no-avx512] [SECTION...]
 
 Each time is the best of the repeats, after a run that fills the cache and gives the figures.
 """
@@ -36,6 +36,26 @@ from ulpcheck.testing import assert_ulp
 for name in ("exp", "log", "sin", "cos", "tanh", "sqrt", "log2", "atan", "expm1", "log1p"):
     for seed in range(5):
         assert_ulp(getattr(torch, name), max_ulp=4, samples=10_000, seed=seed)
+"""
+# As sitecustomize.py. It waits for LLVM to be imported, which a warm run may never do.
+WITHOUT_AVX512 = """
+import importlib.machinery, sys
+
+class Loader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module):
+        super().exec_module(module)
+        found = module.get_host_cpu_features()
+        found.update({name: False for name in found if name.startswith(("avx512", "avx10", "evex", "amx"))})
+        module.get_host_cpu_features, module.get_host_cpu_name = lambda: found, lambda: "x86-64-v3"
+
+class Finder:
+    def find_spec(name, path, target=None):
+        if name == "llvmlite.binding":
+            spec = importlib.machinery.PathFinder.find_spec(name, path)
+            spec.loader = Loader(name, spec.origin)
+            return spec
+
+sys.meta_path.insert(0, Finder)
 """
 FIGURES = ("verdict", "max_ulp", "misrounded", "classes", "histogram", "worst", "findings")
 
@@ -129,6 +149,7 @@ if __name__ == "__main__":
     parser.add_argument("--revision", default="90c2047", help="the release to install, from this repository")
     parser.add_argument("--installed", type=Path, help="a folder that holds the release's package already")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-avx512", action="store_true", help="keep the kernels of both, and NumPy, to AVX2")
     arguments = parser.parse_args()
     print(f"{CORES} cores, Python {sys.version.split()[0]}{'release':>35}{'tree':>11}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -138,6 +159,10 @@ if __name__ == "__main__":
             subprocess.run(install, check=True)
         for source in (installed, ROOT / "src"):  # Python may have been told not to keep what it compiles.
             compileall.compile_dir(source, quiet=1)
+        if arguments.no_avx512:
+            Path(scratch, "sitecustomize.py").write_text(WITHOUT_AVX512)
+            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [scratch, os.environ.get("PYTHONPATH")]))
+            os.environ["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR"
         for section in arguments.sections or SECTIONS:
             print(section)
             SECTIONS[section](Rivals(installed.resolve(), Path(scratch), arguments.repeats))

@@ -9,7 +9,7 @@ import pytest
 from flint import arb, arb_poly, arb_series
 from references import output_of
 
-from ulpcheck.formulas.evaluation import Evaluation
+from ulpcheck.formulas.evaluation import _FAR, Evaluation
 from ulpcheck.formulas.expansion import Expansion, keeping
 from ulpcheck.formulas.primitives import PRIMITIVES
 from ulpcheck.formulas.series import Undecided, padded, working
@@ -108,6 +108,29 @@ def test_a_scaled_form_is_tight_over_a_long_span_however_far_out(call, x):
             y = Fraction(approximate(function, [span.value(index)], 400))
             ball = series(span.interval.position(span.value(index)))
             assert ball.contains(arb(y.numerator) / y.denominator) and ball.rel_accuracy_bits() > 50, index
+
+
+@pytest.mark.parametrize("x", [50_000, 2**20, 3 * 10**12])
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        *(("hyperu", pair) for pair in ((0.5, 1), (1.5, 3), (1, 1), (1, 4), (8, -8), (0.125, 8))),
+        *(("besseli scaled", (order,)) for order in (0, 0.25, 0.5, 1, 2.5, 8)),
+    ],
+)
+def test_a_confluent_far_form_holds_the_value(name, parameters, x):
+    with working(900):
+        parameters = list(map(arb, parameters))
+        far = _FAR[name](Expansion.of(x), *parameters).plain().ball
+        assert far.overlaps(PRIMITIVES[name](arb(x), *parameters)) and far.rel_accuracy_bits() > 110
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("hyperu", (-0.5, 1)), ("hyperu", (1, 30)), ("besseli scaled", (-0.75,))]
+)
+def test_a_confluent_far_form_is_not_used_beyond_its_bound(name, parameters):
+    with working(200):
+        assert _FAR[name](Expansion.of(2**20), *map(arb, parameters)) is None
 
 
 @pytest.mark.parametrize("name", ["dawson", "ei scaled"])

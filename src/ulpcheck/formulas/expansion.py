@@ -88,6 +88,8 @@ def _about(
 
 
 class Term:
+    """This and `Expansion` remember by hand, since `cached_property` takes a lock in Python 3.11."""
+
     __slots__ = ("_log_size", "exponent", "factor")
 
     def __init__(self, factor: Taylor, exponent: Expansion) -> None:

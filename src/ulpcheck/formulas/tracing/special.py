@@ -227,7 +227,7 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "altzeta": lambda s: (1 - power(_TWO, 1 - s)) * node("zeta", s),
     "e1": lambda x: where(x, NEGATIVE, NONREAL, _upper_gamma(_ZERO, x)),
     "expint": lambda n, x: power(x, n - 1) * _upper_gamma(1 - n, x),
-    "ei": _exponential_integral, "li": lambda x: node("ei", log(x)),
+    "ei": _exponential_integral, "li": lambda x: _exponential_integral(log(x)),
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
     **{op: partial(_primitive, op) for op in ("erfinv", "si", "shi", "fresnels", "fresnelc")},
     **{op: partial(_primitive, op) for op in ("airyai", "airybi")},

@@ -1,5 +1,6 @@
 """The screen for one argument of at most 32 bits: tables over the float32 axis, built a binade at a time."""
 
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
 from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, fitter_for, gap_kind, proved_together, tabulate
-from ulpcheck.support.build_lock import do_while_waiting
+from ulpcheck.support.build_lock import do_while_waiting, doing_while_waiting
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
@@ -119,9 +120,9 @@ class Tables:
             return Partition.end_to_end(list(map(self.partition, tasks)), list(map(len, tasks)))
         occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
         needed = [partial(self._table_for, binade, edges[binade + 1] - edges[binade]) for binade in occupied]
-        if not self._function.in_catalogue:  # Any binade may be dear, so none is built in case it is needed.
-            do_while_waiting(reversed(needed))
-        table = np.concatenate([each() for each in needed])
+        # Any binade of a reference may be dear, so none is built only in case it is needed.
+        with nullcontext() if self._function.in_catalogue else doing_while_waiting(reversed(needed)):
+            table = np.concatenate([each() for each in needed])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
         self.caveats.update(map(self._fitter.caveat, set(table[used, 2 + evaluators.SAMPLED].tolist()) - {0}))
