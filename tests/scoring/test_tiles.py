@@ -1,10 +1,12 @@
 """Tiles and flat segments give what the tiers do, and leave them little."""
 
+import mpmath
 import numpy as np
 import pytest
 from planted import figures, planted, run, via_float64
 from tiled import FAULTS, Tiling
 
+import ulpcheck
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.tiles import lanes
 from ulpcheck.screens.float32.evaluators import BOUND, COEFFICIENTS, ROW_WIDTH, Polynomial
@@ -79,6 +81,21 @@ def test_a_polynomial_is_flat_only_where_it_is_level_and_straight(terms, step):
     assert steps.tolist() == [step]
     assert coarse[0, BOUND] >= 2 * (2.0**-52 + terms[2])
     assert flattened(Polynomial(is_exact=lambda x, y: y * y == x), rows)[0].tolist() == [-1]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("zero", "limit"), [(1.5, 1e-14), (1.2345, 1e-16)])
+def test_a_level_line_meets_a_tiny_limit_only_where_it_crosses_the_result(zero, limit):
+    def line(x):
+        return 1.5 + (x - zero) * mpmath.pi / 2**44 if 1 <= x < 2 else mpmath.mpf(1.5)
+
+    def constant(x):
+        return np.full_like(x, 1.5)
+
+    options = {"format": "f32", "abi": "numpy", "exhaustive": True, "range": [1e-10, 1e10], "jobs": 1}
+    result = ulpcheck.check(constant, reference=line, max_abs=limit, **options)
+    errors = abs(1 + np.arange(1 << 23) / 2**23 - zero) * np.pi / 2**44
+    assert result.finding("over-limit").count == np.count_nonzero(errors > limit)
 
 
 @pytest.mark.thorough

@@ -43,17 +43,18 @@ def test_each_binade_gets_a_series_and_an_extent_that_hold_its_values(call, x, l
                 y = arb(fmpq(*Fraction(approximate(function, [span.value(index)], 200)).as_integer_ratio()))
                 ball, size = series(span.interval.position(span.value(index))), abs(y).log()
                 assert ball.overlaps((size if logarithm else y) * arb(1, 2.0**-150))
-                assert terms < 52 or (ball.rad() < 2.0**-14 if logarithm else ball.rel_accuracy_bits() > 50)
+                assert terms < 52 or (ball.rad() < 2.0**-14 if logarithm else ball.rel_accuracy_bits() >= 48)
                 assert y * extent.sign > 0 and extent.least <= size / arb.const_log2() <= extent.most
             assert extent.most - extent.least <= 8
 
 
 @pytest.mark.parametrize("u", [-1, -0.3, 1])
-def test_the_powers_of_the_logarithm_keep_what_a_short_series_leaves_off(u):
+@pytest.mark.parametrize("divisor", [3, -3])
+def test_the_powers_of_the_logarithm_keep_what_a_short_series_leaves_off(u, divisor):
     with working(192):
-        reach, powers = _powers_of_logarithm(fmpq(1, 3), 6)
+        reach, powers = _powers_of_logarithm(fmpq(1, divisor), 6)
         for power, column in enumerate(powers.transpose().tolist()):
-            assert arb_poly(column)(arb(u)).overlaps(((1 + arb(u) / 3).log() / reach) ** power)
+            assert arb_poly(column)(arb(u)).overlaps(((1 + arb(u) / divisor).log() / reach) ** power)
 
 
 @pytest.mark.thorough

@@ -167,7 +167,8 @@ class HostSweep:
     def _script_for(self, passes: Sequence[Pass], place: int, start: int, stop: int) -> Script:
         """Tasks that are flat throughout share the first one's."""
         due = _due(passes, start, stop)
-        if self.expects_even and _is_flat(due, self.task_size) and not self.task_size % self._chunk_size:
+        has_whole_chunks = not self.task_size % self._chunk_size and not self._chunk_size % UNIT
+        if self.expects_even and has_whole_chunks and _is_flat(due, self.task_size):
             start, stop, due = (
                 0,
                 self.task_size,

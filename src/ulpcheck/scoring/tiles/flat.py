@@ -2,8 +2,8 @@
 
 There the function is all but a level line, or x times a power of two, so a result's pattern should be an offset plus 0
 or 1 times the input's. If it is, within one binade, the error is linear in the input and each verdict changes at most
-once. So if the tiers give the two ends the same verdicts, those are every lane's. They are told only what holds of the
-function throughout the piece.
+once on each side of zero. So if the tiers give the two ends the same verdicts, those are every lane's. They are told
+only what holds of the function throughout the piece.
 """
 
 from collections.abc import Callable
@@ -103,6 +103,8 @@ def _holds_throughout(sampled: Lanes, lines: Summary, variation: float) -> NDArr
     agree = ~(lines[:, : len(COUNTS)].astype(np.uint8) % _SAMPLED).any(axis=1) & (lines[:, COLUMN["undecided"]] == 0)
     lows, highs = lines[:, LOWS], lines[:, HIGHS]
     steady = (highs - lows <= variation * np.minimum(abs(lows), abs(highs))).all(axis=1) | (lows[:, 0] > highs[:, 0])
-    steady |= np.maximum(-lows[:, 0], highs[:, 0]) <= _NEGLIGIBLE
+    # An error that passes through zero may meet its limit there, and at no sampled lane.
+    may_dip = (lows[:, 0] < 0) & (highs[:, 0] > 0) & (lines[:, COLUMN["over-limit"]] > 0)
+    steady |= (np.maximum(-lows[:, 0], highs[:, 0]) <= _NEGLIGIBLE) & ~may_dip
     holds: NDArray[np.bool_] = linear & agree & steady
     return holds

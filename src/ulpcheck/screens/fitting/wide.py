@@ -31,10 +31,10 @@ _LARGEST_EXPONENT, _SLACK = 2.0**20, 2.0**-30  # The second covers the roundings
 def _powers_of_logarithm(ratio: fmpq, terms: int) -> tuple[arb, arb_mat]:
     """The greatest size of log(1 + ratio u), and a column for the series of each power of the logarithm over that.
 
-    At u = -1 a power's terms have one sign and sum to 1 in size, which gives the sum of those that are left off.
+    Where ratio u is least, a power's terms have one sign and sum to 1 in size. That bounds those left off.
     """
     with working(192, terms):
-        reach = -arb(1 - ratio).log()
+        reach = -arb(1 - abs(ratio)).log()
         logarithms = repeat(arb_series([1, ratio]).log() / reach, _SERIES_OF_A_PART - 1)
         columns = [padded(each, terms) for each in accumulate(logarithms, mul, initial=arb_series([1]))]
         for column in columns:
