@@ -145,7 +145,7 @@ def _sine(run: Run, argument: Number) -> list[Number]:
 
 @claim("tan(pi / 2 (n + f)) by Lambert's fraction", _TANGENT)
 def tangent_fraction() -> None:
-    traced, angle = trace(circular._tangent_of_quarter_turns, 2, CITED), arb.pi() / 2
+    traced, angle = trace(circular.tangent_of_quarter_turns, 2, CITED), arb.pi() / 2
 
     def case(run: Run, fraction: Number, parity: int) -> None:
         # tan = above / below, whatever `below` is. Lambert's is chosen so that little is left over.
@@ -172,7 +172,7 @@ def _tangent(run: Run, fraction: Number, rounded: Number) -> list[Number]:
 CONTRACTS = CITED | {
     (circular, "reduce"): _reduce,
     (circular, "sine_of_half_turns"): _sine,
-    (circular, "_tangent_of_quarter_turns"): _tangent,
+    (circular, "tangent_of_quarter_turns"): _tangent,
 }
 
 

@@ -1,7 +1,8 @@
-"""The float32 formulas for tgamma and lgamma at negative x, given that each table is within its row's BOUND."""
+"""The float32 formulas for the gamma family at negative x, given that each table is within its row's BOUND."""
 
 import struct
 from collections.abc import Callable
+from itertools import product
 
 from flint import arb
 
@@ -12,7 +13,7 @@ from proofs.interpreter import Run, U, below, both_signs, prove, trace, with_gra
 from proofs.polynomials import Number, distance, horner, require, unknown, within
 from ulpcheck.screens.float32 import evaluators, reflection
 
-# The largest BOUND that a table may have: as a share of its value for tgamma, and absolutely for lgamma.
+# The largest BOUND that a table may have: as a share of its value for tgamma, and otherwise absolutely.
 LOOSEST_TABLE = 2.0**-10
 _LOG, _LOG_RELATIVE = 2 * U, 1.5 * U
 
@@ -99,3 +100,22 @@ def log_gamma() -> None:
 
     for value in both_signs(0, 2.0**30):
         _at_each_sine("lgamma", check, value=value)
+
+
+@claim("digamma by reflection, as a share of its cotangent term, plus its table's bound", reflection._COTANGENT_ERROR)
+def digamma() -> None:
+    """2 x + 1 is a whole number plus the fraction. With a fraction of 0 the tangent is exactly 0, or x is a pole."""
+    traced = estimate_of("digamma", _CONTRACTS)
+
+    def case(run: Run, fraction: Number, parity: int, sum_range: tuple[float, float]) -> None:
+        run.termwise, whole = True, unknown(-(2**23), 0, "whole") * 2 + parity
+        run.know("nearest", whole + fraction, whole)
+        tangent, value = unknown(2.0**-40, 2.0**40) * fraction.sign() * (-1) ** parity, unknown(*sum_range)
+        run.know("tangent", fraction, (whole, tangent))
+        run.rows[evaluators.BOUND] = bound = unknown(0, LOOSEST_TABLE)
+        run.know("table", 0, value - tangent * arb.pi())
+        found = run(traced, with_grain((whole + fraction - 1) / 2, -24))
+        require_estimate(found, value + bound * unknown(1), abs(value) + bound)
+
+    for parity, sum_range in product((0, -1), both_signs(0, 2.0**45)):
+        prove(case, *both_signs(2.0**-23, 0.5), parity=parity, sum_range=sum_range)

@@ -208,12 +208,12 @@ _kummer = solving(_kummers_equation, lambda z, a, b: (z.hypgeom_u(a, b), -a * z.
 def _laplace(coefficients: Coefficients, least: float) -> Primitive:
     """For a Laplace transform of something positive, if its first parameter is over `least`.
 
-    Its derivatives are then monotonic. Each step of its recurrence may cancel as many bits as z is large.
+    Its derivatives are then monotonic. Step n of its recurrence may cancel about as many bits as z / n is large.
     """
 
     def over_ball(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
         _require_narrow(parameters)
-        with working(ctx.prec + count * min(max(log2_above(z), 0), 1100), ctx.cap):
+        with working(ctx.prec + count * min(max(log2_above(z) - count.bit_length() // 2, 0), 1100), ctx.cap):
             return (from_ends(coefficients) if parameters[0] > least else coefficients)(z, count, *parameters)
 
     return _from_coefficients(over_ball, above=0.0)

@@ -65,7 +65,7 @@ def sine_of_half_turns(fraction: Value) -> Value:
     return fraction * ops.polynomial(fraction * fraction, series)
 
 
-def _tangent_of_quarter_turns(fraction: Value, rounded: Value) -> Value:
+def tangent_of_quarter_turns(fraction: Value, rounded: Value) -> Value:
     """tan(pi/2 (n + f)) for |f| <= 1/2. Nine steps of Lambert's continued fraction leave 2^-60 at pi/4."""
     angle = pi() / 2
     above = [
@@ -99,7 +99,7 @@ class Circular:
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
         rounded, fraction = reduce(program, arguments[0], 0.5 if self.cosine else 0.0)
         if self.tangent:
-            value = _tangent_of_quarter_turns(fraction, rounded)
+            value = tangent_of_quarter_turns(fraction, rounded)
         else:
             value = flip_if_odd(sine_of_half_turns(-fraction if self.cosine else fraction), rounded)
         return Estimate(value, abs(value) * RELATIVE_ERROR, tight=True)
@@ -130,7 +130,7 @@ class HalfTurns:
         rounded = turns + ROUNDER
         fraction = turns - (rounded - ROUNDER)
         if self.tangent:
-            value = _tangent_of_quarter_turns(fraction, rounded)
+            value = tangent_of_quarter_turns(fraction, rounded)
             # At a zero or a pole, the second bit of n gives the sign.
             value = ops.where(fraction == 0, ops.copysign(value, (rounded.view(u64) << 62).view(f64)), value)
         else:

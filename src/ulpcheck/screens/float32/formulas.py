@@ -1,15 +1,17 @@
 """The functions that need more than tables, and where to find each one's formula."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, cast
 
+from ulpcheck.formulas.expression import Node
+from ulpcheck.functions import FUNCTIONS
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.screens.evaluator import Evaluator
 from ulpcheck.screens.float32.bessel_asymptotic import BesselAsymptotic
 from ulpcheck.screens.float32.circular import Circular, HalfTurns
 from ulpcheck.screens.float32.pieces import Piece
 from ulpcheck.screens.float32.quadratic import Quadratic
-from ulpcheck.screens.float32.reflection import ReflectedGamma, ReflectedLogGamma
+from ulpcheck.screens.float32.reflection import ReflectedDigamma, ReflectedGamma, ReflectedLogGamma
 
 
 class Formula(Protocol):
@@ -30,8 +32,18 @@ _FORMULAS: dict[str, Formula] = {
     **{f"{letter}{order}": BesselAsymptotic(order, letter == "y") for letter in "jy" for order in (0, 1)},
     "tgamma": ReflectedGamma(),
     "lgamma": ReflectedLogGamma(),
+    "digamma": ReflectedDigamma(),
 }
 
 
+def _is_digamma(expression: Node) -> bool:
+    """An operator is known by its expression alone, as a reference is, and its tables are cached under that."""
+    if not any(node.op == "polygamma" for node in expression.walk()):
+        return False
+    return expression.digest == cast(RealOutput, FUNCTIONS["digamma"].outputs[0]).expression.digest
+
+
 def formula_for(function: RealOutput) -> Formula | None:
-    return _FORMULAS.get(function.key) if function.in_catalogue else Quadratic()
+    if function.in_catalogue:
+        return _FORMULAS.get(function.key)
+    return _FORMULAS["digamma"] if _is_digamma(function.expression) else Quadratic()

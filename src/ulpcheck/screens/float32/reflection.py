@@ -1,6 +1,7 @@
-"""Formulas for tgamma and lgamma at negative x, where the poles are too many to tabulate around.
+"""Formulas for tgamma, lgamma and digamma at negative x, where the poles are too many to tabulate around.
 
-gamma(x) = R(x) / sin(pi x), and R(x) = pi / gamma(1 - x) is smooth, so a piece tabulates R or its logarithm.
+gamma(x) = R(x) / sin(pi x), and R(x) = pi / gamma(1 - x) is smooth, so a piece tabulates R, its logarithm, or the slope
+of that.
 """
 
 import math
@@ -18,7 +19,7 @@ from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.evaluator import Estimate, Evaluator
 from ulpcheck.screens.fitting.interval import Local, value_itself
 from ulpcheck.screens.float32 import evaluators
-from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns
+from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns, tangent_of_quarter_turns
 from ulpcheck.screens.float32.evaluators import ROUNDER
 from ulpcheck.screens.float32.pieces import (
     BINADE,
@@ -30,6 +31,7 @@ from ulpcheck.screens.float32.pieces import (
     constant_piece,
     polynomial_pieces,
 )
+from ulpcheck.screens.float32.quadratic import Quadratic
 from ulpcheck.screens.float32.tabulate import PieceMaker, bisect, fitter_for
 
 _NEGATIVE = 0x100
@@ -38,6 +40,7 @@ _TOLERANCE = 2.0**-50
 _VANISHED = -48.0
 _STAND_IN = 2.0**-200
 _SINE_ERROR = 12 * 2.0**-53  # 11 from the series, as in circular.py, and the reduction is exact.
+_COTANGENT_ERROR = 12 * 2.0**-53  # 10.4 from the fraction, as in circular.py, and under 1 from pi.
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ATANH_SERIES = [2 / (2 * k + 1) for k in range(11)]
 
@@ -49,7 +52,7 @@ def _pieces(binade: int, at_poles: float, model: PieceMaker) -> list[Piece] | No
     return bisect(whole, model) if exponent < F32.mantissa_bits else [constant_piece(whole, at_poles)]
 
 
-def _fitter(define: Callable[[Real], Real], floor: float) -> PieceMaker:
+def _fitter(define: Callable[[Real], Real], floor: float, kind: int = evaluators.FORMULA) -> PieceMaker:
     """Fits to a tolerance that is relative to the value, or to `floor` where that is larger."""
     fitter = fitter_for(RealOutput("smooth part", define))
 
@@ -58,7 +61,7 @@ def _fitter(define: Callable[[Real], Real], floor: float) -> PieceMaker:
         return row[evaluators.BOUND] < _TOLERANCE * max(size, floor)
 
     def write(span: Span, local: Local) -> list[Piece] | None:
-        return polynomial_pieces(span, local.series(value_itself, BITS), evaluators.FORMULA, is_tight)
+        return polynomial_pieces(span, local.series(value_itself, BITS), kind, is_tight)
 
     return lambda span: fitter.attempt(span.interval, partial(write, span), LONG_SERIES)[0]
 
@@ -124,3 +127,26 @@ class ReflectedLogGamma:
         # The sine's relative error is an absolute one in its logarithm. Then come that function's own and the sum's.
         bound = ops.fma(abs(logarithm) + abs(value) + 1.0, 2.0**-52, program.row(evaluators.BOUND) + _SINE_ERROR)
         return Estimate(ops.where(sine == 0, math.inf, value), ops.where(sine == 0, 0.0, bound), may_be_exact=True)
+
+
+@dataclass(frozen=True)
+class ReflectedDigamma:
+    """psi(1 - x) - pi cot(pi x). Its other binades are tabulated as a reference's are, with their quadratic pieces."""
+
+    def pieces(self, binade: int) -> list[Piece] | None:
+        return _pieces(binade, math.nan, _fitter(lambda x: mpmath.digamma(1 - x), 1.0, evaluators.FORMULA + 1))
+
+    def evaluators(self) -> Sequence[Evaluator]:
+        return [Quadratic(), self]
+
+    def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
+        (x,) = arguments
+        turns = ops.fma(x, 2.0, 1.0)  # The tangent of so many quarter turns is -cot(pi x).
+        rounded = turns + ROUNDER
+        tangent = tangent_of_quarter_turns(turns - (rounded - ROUNDER), rounded)
+        value = ops.fma(tangent, math.pi, evaluators.tabulated(program, x))
+        # The sum rounds once. The 1 covers the roundings of the table's bound itself.
+        bound = ops.fma(abs(value) + 1.0, 2.0**-52, program.row(evaluators.BOUND))
+        bound = ops.fma(abs(tangent), math.pi * _COTANGENT_ERROR, bound)
+        is_pole = ops.floor(x) == x
+        return Estimate(ops.where(is_pole, math.nan, value), ops.where(is_pole, 0.0, bound))

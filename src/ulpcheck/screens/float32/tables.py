@@ -15,7 +15,14 @@ from ulpcheck.screens.evaluator import Evaluator, Fallback, JudgeOnly, Partition
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.pieces import BINADE
-from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, fitter_for, gap_kind, proved_together, tabulate
+from ulpcheck.screens.float32.tabulate import (
+    MAX_ATTEMPTS,
+    QUICK_ATTEMPTS,
+    fitter_for,
+    gap_kind,
+    proved_together,
+    tabulate,
+)
 from ulpcheck.support.build_lock import do_while_waiting, doing_while_waiting
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
@@ -24,7 +31,7 @@ _SIGN = 0x100
 # An attempt to model a span of a user's reference costs about as much as judging this many inputs. So a batch with few
 # inputs in a difficult binade gets a table built with fewer attempts, and more gaps.
 _INPUTS_AN_ATTEMPT = 16
-_EFFORTS = (64, 512, MAX_ATTEMPTS)
+_EFFORTS = (QUICK_ATTEMPTS, 512, MAX_ATTEMPTS)
 # Where lanes can take over, a gap is far cheaper, and more attempts than these cost more than they save.
 _INPUTS_BESIDE_LANES, _EFFORT_BESIDE_LANES = 4096, 1024
 _SURVEY_STEP = 16

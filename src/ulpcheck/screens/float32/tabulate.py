@@ -14,7 +14,8 @@ from ulpcheck.screens.float32 import evaluators, pieces
 from ulpcheck.screens.float32.choose_piece import choose_pieces, series_length
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span
 
-MAX_ATTEMPTS = 10_000
+QUICK_ATTEMPTS, MAX_ATTEMPTS = 64, 10_000
+_STEADY_SPANS = 6
 _ATTEMPTS_BEFORE_DOUBT = 4
 _GROUP = 16  # Binades.
 _PROBE_SIZE = 1 << 13
@@ -74,7 +75,7 @@ def bisect(
 ) -> list[Piece]:
     """Pieces that cover the span, in order. What has no piece after so many attempts is left as a gap."""
     found: list[Piece] = []
-    pending, made = [whole], 0
+    pending, made, sizes = [whole], 0, list[int]()
     while pending:
         span = pending.pop()
         made += 1
@@ -83,8 +84,17 @@ def bisect(
         some = make(span) if made <= attempts else None
         if some is None and span.size > 1 and made <= attempts:
             pending += reversed(span.halves())
-        else:
-            found += some or [_gap(span)]
+            continue
+        found += some or [_gap(span)]
+        sizes.append(span.size)
+        # A quick table is given up where spans of one size keep coming, and those left are too many for it.
+        left = sum(each.size for each in pending) // span.size
+        if (
+            attempts <= QUICK_ATTEMPTS
+            and left > attempts // 2
+            and sizes[-_STEADY_SPANS:] == [span.size] * _STEADY_SPANS
+        ):
+            attempts = min(attempts, made) if span.size >= _FEWEST_COMPOSED else attempts
     return found
 
 
