@@ -89,7 +89,7 @@ def near_ties(folder: Path, against: str | None) -> None:
 
 
 def cold(folder: Path, against: str | None) -> None:
-    """The default sample in float32 meets every binade. The target returns NaN, and costs nothing."""
+    """The default sample in float32 meets every binade. The target returns NaN, and costs nothing. Best of three."""
     for name, function in FUNCTIONS.items():
         output = function.outputs[0]
         if len(function.outputs) == 1 and isinstance(output, RealOutput) and output.arity == 1 and not output.converts:
@@ -98,9 +98,10 @@ def cold(folder: Path, against: str | None) -> None:
                 continue  # It needs --param.
             if function.usual.arguments != function.usual.results:
                 continue  # It takes an integer.
-            # The second run optimises what the first only drafted, so the third is the first warm one.
-            first, *later = (measure(command, folder / f"cache-{name}").seconds for _ in range(3))
-            row(f"{name}, cold", first, f"{first - min(later):+.2f} s")
+            # The second run optimises what the first only drafted, so only those after it are warm.
+            first = min(measure(command, folder / f"cache-{name}-{turn}").seconds for turn in range(3))
+            later = min(measure(command, folder / f"cache-{name}-0").seconds for _ in range(4))
+            row(f"{name}, cold", first, f"{first - later:+.2f} s")
 
 
 SECTIONS = {"samples": samples, "pairs": pairs, "near-ties": near_ties, "cold": cold}

@@ -1,7 +1,11 @@
 """The tables' bounds hold in every piece, and they leave the judge next to nothing."""
 
+from dataclasses import replace
+
+import mpmath
 import pytest
 from catalogue import OUTPUTS
+from references import output_of
 from second_opinion import DEFINITIONS, MODES
 from table_checks import audit_pieces, undecided_inputs
 
@@ -13,9 +17,12 @@ from ulpcheck.screens.evaluator import Fallback
 from ulpcheck.screens.fitting.interval import value_itself
 from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.float32 import evaluators
-from ulpcheck.screens.float32.pieces import Span, error_bound
+from ulpcheck.screens.float32.formulas import formula_for
+from ulpcheck.screens.float32.pieces import Piece, Span, error_bound
+from ulpcheck.screens.float32.quadratic import Quadratic
+from ulpcheck.screens.float32.reflection import ReflectedDigamma
 from ulpcheck.screens.float32.tables import Tables
-from ulpcheck.screens.float32.tabulate import fitter_for, proved_together, tabulate
+from ulpcheck.screens.float32.tabulate import QUICK_ATTEMPTS, bisect, fitter_for, proved_together, tabulate
 from ulpcheck.support.errors import InternalError
 
 EVERY_BINADE = range(512)
@@ -64,6 +71,46 @@ def test_formulas_hold_beside_zeros(name):
             low, high = (middle, high) if positive(middle) == positive(low) else (low, middle)
         beside += [low, high]
     assert audit_pieces(rules_for(name), [], beside) == len(beside)
+
+
+def test_digamma_holds_beside_its_zeros_and_poles_with_no_gap():
+    beside = []
+    for pole in (-1, -2, -7, -1000, -(2**20)):
+        low, high = F32.encode(pole) + 1, F32.encode(pole - 1) - 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if mpmath.psi(0, 1 - F32.decode(middle)) > cot(middle) else (low, middle)
+        beside += [low, high, *(F32.encode(pole) + step for step in (-1, 0, 1)), F32.encode(pole - 0.5)]
+    rules, binades = rules_for("digamma"), [256 + F32.bias + exponent for exponent in (-2, -1, 0, 9, 22, 23, 90)]
+    assert audit_pieces(rules, [], beside) == len(set(beside))
+    assert audit_pieces(rules, binades) >= 2 * len(binades)
+    assert len(undecided_inputs(rules, binades, 256)) <= 4
+
+
+def cot(bits):
+    return mpmath.pi * mpmath.cospi(F32.decode(bits)) / mpmath.sinpi(F32.decode(bits))
+
+
+def test_only_the_very_expression_of_digamma_gets_its_formula():
+    assert isinstance(formula_for(rules_for("digamma").real_output), ReflectedDigamma)
+    assert isinstance(formula_for(replace(output_of("digamma(x) + 1"), name="digamma")), Quadratic)
+
+
+@pytest.mark.parametrize(("name", "x"), [("celu", -40.0), ("logsigmoid", -40.0), ("tanhshrink", 20.0)])
+def test_a_quick_table_outlasts_a_steep_start(name, x):
+    found = tabulate(fitter_for(rules_for(name).real_output), F32.encode(x) >> 23, QUICK_ATTEMPTS)
+    assert all(piece.kind >= evaluators.POLYNOMIAL for piece in found)
+
+
+def test_a_quick_table_is_given_up_early_where_it_cannot_be_finished():
+    whole, tried = Span(F32.encode(1.0), 1 << 23), []
+
+    def make(span):
+        tried.append(span)
+        return [Piece(span.first, evaluators.POLYNOMIAL, {})] if span.size <= 1 << 14 else None
+
+    assert bisect(whole, make, QUICK_ATTEMPTS)[-1].kind == evaluators.COMPOSED and len(tried) < QUICK_ATTEMPTS / 2
+    assert len(bisect(whole, make)) == 512
 
 
 def test_a_piece_of_few_inputs_is_as_tight_as_any():

@@ -23,17 +23,6 @@ def do_while_waiting(jobs: Iterable[Callable[[], object]]) -> None:
     _spare_work = iter(jobs)
 
 
-@contextmanager
-def doing_while_waiting(jobs: Iterable[Callable[[], object]]) -> Iterator[None]:
-    """The same, for jobs that must not outlast the block."""
-    before = _spare_work
-    do_while_waiting(jobs)
-    try:
-        yield
-    finally:
-        do_while_waiting(before)
-
-
 def _pass_time() -> None:
     if _is_spare.get():
         raise _Taken

@@ -1,12 +1,12 @@
 """The screen for one argument of at most 32 bits: tables over the float32 axis, built a binade at a time."""
 
-from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.functions import FUNCTIONS
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, values_of
 from ulpcheck.numbers.formats import F32, FloatFormat
@@ -14,7 +14,7 @@ from ulpcheck.records.caveat import Caveat
 from ulpcheck.screens.evaluator import Evaluator, Fallback, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
-from ulpcheck.screens.float32.pieces import BINADE
+from ulpcheck.screens.float32.pieces import BINADE, Piece
 from ulpcheck.screens.float32.tabulate import (
     MAX_ATTEMPTS,
     QUICK_ATTEMPTS,
@@ -23,7 +23,7 @@ from ulpcheck.screens.float32.tabulate import (
     proved_together,
     tabulate,
 )
-from ulpcheck.support.build_lock import do_while_waiting, doing_while_waiting
+from ulpcheck.support.build_lock import do_while_waiting
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
@@ -61,19 +61,25 @@ class Tables:
         ]
         self._evaluators += self._formula.evaluators() if self._formula else []
         self._widened: Bits | None = None
-        if format == F32 and function.in_catalogue:
-            do_while_waiting(partial(self.table, binade) for binade in _DEAREST_FIRST)
+        # Any binade of a user's reference may be dear, so none is built only in case it is needed.
+        self._is_cheap = function.in_catalogue or (function.name in FUNCTIONS and self._fitter.is_traced)
+        if format == F32 and self._is_cheap:
+            do_while_waiting(partial(self.table, binade, self._efforts[0]) for binade in _DEAREST_FIRST)
         if format != F32:
             codes = np.arange(1 << format.width, dtype=np.uint32)
             magnitudes = np.abs(values_of(codes, format)).astype(np.float32).view(np.uint32)
             self._widened = magnitudes | ((codes & format.sign_bit) << (32 - format.width))
 
     def _build(self, binades: range, attempts: int) -> bytes:
-        pieces = [
-            piece
-            for binade in binades
-            for piece in (self._formula and self._formula.pieces(binade)) or tabulate(self._fitter, binade, attempts)
-        ]
+        @cache
+        def pieces_of(binade: int) -> list[Piece]:
+            return (self._formula and self._formula.pieces(binade)) or tabulate(self._fitter, binade, attempts)
+
+        # Where lanes can take over, the binades between two that have no piece are not tried.
+        ends = (*pieces_of(binades[0]), *pieces_of(binades[-1]))
+        is_gap = self._fallback.reaches_all and [each.kind for each in ends] == [evaluators.COMPOSED] * 2
+        gaps = [Piece(binade * BINADE, evaluators.COMPOSED, {}) for binade in binades]
+        pieces = gaps if is_gap else [piece for binade in binades for piece in pieces_of(binade)]
         table = np.zeros((len(pieces), 2 + evaluators.ROW_WIDTH), "<f8")
         for line, piece in zip(table, pieces, strict=True):
             line[:2] = piece.first, piece.kind
@@ -86,8 +92,8 @@ class Tables:
             positive = self.table(binade - _SIGN, attempts)
             if (positive[:, 1] < evaluators.FORMULA).all():
                 return _mirrored(positive, function.parity)
-        # Any binade of a user's reference may be dear. But a run of a narrow format mostly needs them all.
-        together = function.in_catalogue or (self._format != F32 and self._fitter.is_traced)
+        together = self._is_cheap and attempts == self._efforts[0]
+        together |= self._format != F32 and self._fitter.is_traced  # A run of a narrow format mostly needs them all.
         table = self._stored(proved_together(binade) if together else range(binade, binade + 1), attempts)
         return table[slice(*table[:, 0].searchsorted((binade * BINADE, (binade + 1) * BINADE)))]
 
@@ -126,10 +132,7 @@ class Tables:
         if may_try_harder and (tasks := inputs.parts):  # Each must get the effort that it would alone.
             return Partition.end_to_end(list(map(self.partition, tasks)), list(map(len, tasks)))
         occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
-        needed = [partial(self._table_for, binade, edges[binade + 1] - edges[binade]) for binade in occupied]
-        # Any binade of a reference may be dear, so none is built only in case it is needed.
-        with nullcontext() if self._function.in_catalogue else doing_while_waiting(reversed(needed)):
-            table = np.concatenate([each() for each in needed])
+        table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
         self.caveats.update(map(self._fitter.caveat, set(table[used, 2 + evaluators.SAMPLED].tolist()) - {0}))

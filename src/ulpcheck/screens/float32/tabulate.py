@@ -89,11 +89,7 @@ def bisect(
         sizes.append(span.size)
         # A quick table is given up where spans of one size keep coming, and those left are too many for it.
         left = sum(each.size for each in pending) // span.size
-        if (
-            attempts <= QUICK_ATTEMPTS
-            and left > attempts // 2
-            and sizes[-_STEADY_SPANS:] == [span.size] * _STEADY_SPANS
-        ):
+        if attempts <= QUICK_ATTEMPTS and left > attempts and sizes[-_STEADY_SPANS:] == [span.size] * _STEADY_SPANS:
             attempts = min(attempts, made) if span.size >= _FEWEST_COMPOSED else attempts
     return found
 
