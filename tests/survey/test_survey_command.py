@@ -130,3 +130,12 @@ def test_surveys_stand_side_by_side(surveyed):
 def test_a_survey_that_checks_nothing_does_not_pass(surveyed, arguments, code, message):
     done = ulpcheck("survey", *arguments, cwd=surveyed[0])
     assert (done.returncode, message in done.stdout + done.stderr) == (code, True), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "first", "second", "advice"),
+    [("--function", "exp", "sin", "--only"), ("--format", "f32", "f64", "f32,f64")],
+)
+def test_a_second_choice_is_refused_and_does_not_replace_the_first(flag, first, second, advice):
+    done = ulpcheck("survey", "libm", flag, first, flag, second, "--list")
+    assert done.returncode == 2 and f"{flag} once" in done.stderr and advice in done.stderr

@@ -14,6 +14,9 @@ from ulpcheck.cli.gate import EXIT_CODES, run_showing
 from ulpcheck.cli.outputs import Outputs
 from ulpcheck.support.errors import UsageError
 
+# Given twice, these would seem to choose more. Each has the way to do that.
+_CHOOSING = {"function": "give --only NAME for each", "format": "list them, as in --format f32,f64"}
+
 
 @click.command("survey", short_help="Find a library's math functions, and check each.")
 @click.argument("library")
@@ -22,7 +25,7 @@ from ulpcheck.support.errors import UsageError
 @click.option(
     "--write-config", "config_path", metavar="FILE", help="Write a gate's config, and its baseline beside it."
 )
-@with_options(OPTION_FIELDS)
+@with_options(OPTION_FIELDS, per_side=_CHOOSING)
 @click.option("--json", "json_path", metavar="FILE", help="Write every result there; - is standard output.")
 @with_reports
 def command(
@@ -49,6 +52,10 @@ def command(
     from ulpcheck.reports.terminal.survey import print_listing, print_survey
     from ulpcheck.support.files import require_writable, write_atomically
 
+    for name, advice in _CHOOSING.items():
+        if len(values[name]) > 1:
+            raise UsageError(f"a survey takes --{name} once; {advice}")
+        values[name] = next(iter(values[name]), None)
     options, config = options_from(values), None if config_path is None else Path(config_path)
     if lists and (config or options.csv):
         raise UsageError(f"--list runs nothing, so --{'write-config' if config else 'csv'} would have no figures")
