@@ -1,5 +1,6 @@
 """All that needs LLVM itself, which takes long to load. A run whose code is cached never imports this."""
 
+from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -19,6 +20,9 @@ def target_machine(host: tuple[str, str, str], draft: bool = False) -> Any:
     return target.create_target_machine(cpu, features, opt=0 if draft else 2, reloc="pic", codemodel="small")
 
 
+_compiling_machine = cache(target_machine)  # It sets itself up on first use. An engine takes its machine for its own.
+
+
 def parse(source: str, triple: str) -> Any:
     module = llvm.parse_assembly(source)
     module.triple = triple
@@ -27,7 +31,7 @@ def parse(source: str, triple: str) -> Any:
 
 
 def object_file(source: str, host: tuple[str, str, str], draft: bool) -> bytes:
-    machine, module = target_machine(host, draft), parse(source, host[0])
+    machine, module = _compiling_machine(host, draft), parse(source, host[0])
     if not draft:  # Moves a kernel's totals from its stack to registers.
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()

@@ -21,9 +21,9 @@ _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_vo
 _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
 _REMEMBERED = 256
 _FEWEST_LANES = 4
-# How long a draft runs, as a multiple of the time that it took to compile. Optimising takes about twice that time, and
-# is kept. A draft from an earlier command is likely to serve more.
-_DRAFT_SHARE, _OLD_DRAFT_SHARE = 2.0, 0.05
+# How long a draft runs, as a multiple of the time that it took to compile. Optimising takes about five times that,
+# and is kept. A draft from an earlier command is likely to serve more.
+_DRAFT_SHARE, _OLD_DRAFT_SHARE = 5.0, 0.1
 
 
 def register_lanes() -> int:
@@ -41,15 +41,19 @@ def address_in_memory(array: NDArray[Any]) -> int:
 
 def _compile(lanes: int, draft: bool, program: Program) -> bytes:
     """The machine code, with all that is needed to call it; when it was made, and in how many seconds."""
-    from ulpcheck.kernels.cpu.llvm import ENTRY, to_llvm
+    from ulpcheck.kernels.cpu.draft import DraftWriter
+    from ulpcheck.kernels.cpu.llvm import ENTRY, Writer
     from ulpcheck.kernels.cpu.stages import StagedWriter, has_stages
 
     started = time.thread_time()
     item_sizes = {name: type.bits // 8 for name, type in program.arrays.items()}
     tables = [table.tobytes() for table in program.tables]
     bits = 32 * register_lanes()
-    source = StagedWriter(program, bits).module() if has_stages(program) else None
-    code = compiled(source or to_llvm(program, lanes, _PREFETCH_BYTES, bits), ENTRY, draft)
+    if has_stages(program):
+        writer: Writer = StagedWriter(program, bits)
+    else:
+        writer = DraftWriter(program, lanes, bits) if draft else Writer(program, lanes, _PREFETCH_BYTES, bits)
+    code = compiled(writer.module(), ENTRY, draft)
     return pickle.dumps(
         (code, item_sizes, program.totals, program.parameters, tables, time.time(), time.thread_time() - started)
     )

@@ -1,6 +1,7 @@
 """Writes a program as LLVM IR on explicit vectors, so that it is SIMD code by construction."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
 
 from ulpcheck.kernels.graph import TOTALS, Block, Type, Value, boolean, u32
 from ulpcheck.kernels.program import Program, Total
@@ -32,13 +33,17 @@ def walk(block: Block) -> Iterator[Value]:
             yield from walk(node.detail[0])
 
 
+def _is_float_sum(total: Total) -> bool:
+    return total.kind == "sum" and total.type.kind == "f"
+
+
 class Writer:
     """A condition is held as a mask as wide as what was compared: AVX2 cannot carry a vector of bits cheaply."""
 
     rarely = "!0"  # The weights of a branch that is seldom taken.
 
     def __init__(self, program: Program, lanes: int, prefetch_bytes: int, register_bits: int) -> None:
-        self.program, self.lanes = program, lanes
+        self.program, self.lanes = program, max(program.sum_lanes or 0, lanes)
         self.prefetch_bytes, self.register_bits = prefetch_bytes, register_bits
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
@@ -46,9 +51,22 @@ class Writer:
         self.mask_bits: dict[int, int] = {}
         self.compared: dict[tuple[int, str], str] = {}  # A mask's vector of bits, within the block that made it.
         self.merged: dict[int, list[str]] = {}
-        self.loaded = list(dict.fromkeys(node.detail for node in walk(program.body) if node.op == "load"))
+        nodes = list(walk(program.body))
+        self.loaded = list(dict.fromkeys(node.detail for node in nodes if node.op == "load"))
         self.sources: dict[str, str] = {}
         self.totals = program.totals  # As they are kept within a loop.
+        # Where they are kept. Each operation on a sum of floats has a place of its own, which takes the lanes in their
+        # order. So the sum is the same however many lanes a step has.
+        self.places = {name: [f"%total{slot}"] for slot, name in enumerate(program.totals)}
+        self.place_of: dict[int, str] = {}  # By operation.
+        taken = set[str]()
+        for node in (node for node in nodes if node.op in TOTALS):
+            places = self.places[node.detail]
+            if places[0] in taken and _is_float_sum(program.totals[node.detail]) and not program.sum_lanes:
+                places.append(f"{places[0]}.{len(places)}")
+            self.place_of[node.id] = places[-1]
+            taken.add(places[0])
+        self.used_totals = {name for name, places in self.places.items() if places[0] in taken}
         self.label, self.at = "entry", "%at"  # The block being written, and the index of the vector's first lane.
         self.serial = 0
 
@@ -252,13 +270,10 @@ class Writer:
         ]
         return ""
 
-    def has_fixed_order(self, total: Total) -> bool:
-        return bool(self.program.sum_lanes) and total.kind == "sum" and total.type.kind == "f"
-
     def total_lanes(self, total: Total) -> int:
         """A vector is folded before it joins a total, so that the total is one register."""
-        if self.has_fixed_order(total):
-            return self.program.sum_lanes or self.lanes
+        if _is_float_sum(total):
+            return self.program.sum_lanes or min(self.register_bits // 64, self.lanes)
         return min(self.register_bits // total.type.bits, self.lanes)
 
     def joined(self, total: Total, lanes: int, left: str, right: str) -> str:
@@ -286,14 +301,14 @@ class Writer:
         return value
 
     def total(self, node: Value) -> str:
-        total, slot = self.totals[node.detail], f"%total{list(self.program.totals).index(node.detail)}"
+        total, slot = self.totals[node.detail], self.place_of[node.id]
         lanes = self.total_lanes(total)
         vector = self.total_vector(total)
         new = self.let(f"load {vector}, ptr {slot}")
         if node.op == "count":
             mask = self.mask(node.args[0], total.type.bits)
             new = self.let(f"sub {vector} {new}, {self.folded(total, mask, self.lanes, lanes)}")
-        elif len(node.args) == 1 and not self.has_fixed_order(total):
+        elif len(node.args) == 1 and not _is_float_sum(total):
             new = self.joined(total, lanes, self.folded(total, self.names[node.args[0].id], self.lanes, lanes), new)
         else:
             fma = f"llvm.fma.v{lanes}f{total.type.bits}"
@@ -394,42 +409,47 @@ class Writer:
     def total_vector(self, total: Total) -> str:
         return f"<{self.total_lanes(total)} x {element_of(total.type)}>"
 
-    def reduced(self, name: str) -> str:
-        """A total's value at the end of a segment."""
-        total, slot = self.totals[name], list(self.totals).index(name)
-        kept = self.let(f"load {self.total_vector(total)}, ptr %total{slot}")
-        one = self.folded(total, kept, self.total_lanes(total), 1)
-        return self.let(f"extractelement <1 x {element_of(total.type)}> {one}, i32 0")
+    def on_pointers(self, write: Callable[..., None], *pointers: str) -> None:
+        """Writes lines that use nothing else, and are much like others."""
+        write(*pointers)
+
+    def _store_total(self, total: Total, type: Type, cell: str, *places: str) -> None:
+        """Its value at the end of a segment. With no places, it is neutral."""
+        value, lanes = self.scalar(total.type, total.neutral_bits), self.total_lanes(total)
+        if places:
+            kept = (self.let(f"load {self.total_vector(total)}, ptr {place}") for place in places)
+            one = self.folded(total, reduce(partial(self.joined, total, lanes), kept), lanes, 1)
+            element = element_of(total.type)
+            value = f"{element} " + self.let(f"extractelement <1 x {element}> {one}, i32 0")
+        if type != total.type:
+            op = "fpext" if total.type.kind == "f" else "uitofp" if type.kind == "f" else "zext"
+            value = f"{element_of(type)} " + self.let(f"{op} {value} to {element_of(type)}")
+        self.lines.append(f"  store {value}, ptr {cell}")
 
     def write_summary(self, names: Iterable[str], neutral: bool = False) -> None:
-        program = self.program
-        used = {node.detail for node in walk(program.body) if node.op in TOTALS and not neutral}
+        program, columns = self.program, {name: column for column, name in enumerate(self.totals)}
         for name in names:
-            total, slot = program.totals[name], list(program.totals).index(name)
-            value = self.scalar(total.type, total.neutral_bits)
-            if name in used:
-                value = f"{element_of(total.type)} {self.reduced(name)}"
+            total = self.totals[name]
             if program.totals_by_row:
-                self.lines.append(f"  store {value}, ptr {self.address(name, total.type, '%row')}")
-                continue
-            type = program.summary_type
-            if type != total.type:
-                op = "fpext" if total.type.kind == "f" else "uitofp" if type.kind == "f" else "zext"
-                value = f"{element_of(type)} " + self.let(f"{op} {value} to {element_of(type)}")
-            cell = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(program.totals)}')}, {slot}")
-            self.lines.append(f"  store {value}, ptr {self.address('summary', type, cell)}")
+                cell = self.address(name, type := total.type, "%row")
+            else:
+                place = self.let(f"add i64 {self.let(f'mul i64 %segment, {len(columns)}')}, {columns[name]}")
+                cell = self.address("summary", type := program.arrays["summary"], place)
+            places = self.places[name] if name in self.used_totals and not neutral else ()
+            self.on_pointers(partial(self._store_total, total, type), cell, *places)
 
     def write_allocas(self) -> None:
-        totals, arrays = self.totals.values(), self.program.arrays.values()
-        self.lines += [f"  %total{slot} = alloca {self.total_vector(total)}" for slot, total in enumerate(totals)]
+        for name, total in self.totals.items():
+            self.lines += [f"  {place} = alloca {self.total_vector(total)}" for place in self.places[name]]
+        arrays = self.program.arrays.values()
         self.lines += [f"  %padded{slot} = alloca {self.vector(type)}" for slot, type in enumerate(arrays)]
         self.lines.append(f"  %active = alloca {self.vector(u32)}")
 
     def clear_totals(self, names: Iterable[str]) -> None:
         for name in names:
-            total, slot = self.totals[name], list(self.totals).index(name)
-            neutral = self.literal(total.type, total.neutral_bits)
-            self.lines.append(f"  store {self.total_vector(total)} {neutral}, ptr %total{slot}")
+            total = self.totals[name]
+            neutral = f"{self.total_vector(total)} {self.literal(total.type, total.neutral_bits)}"
+            self.lines += [f"  store {neutral}, ptr {place}" for place in self.places[name]]
 
     def write_segment(self) -> None:
         """From the block `prelude` to the end of the block `summarise`."""
@@ -495,4 +515,4 @@ exit:
 
 
 def to_llvm(program: Program, lanes: int, prefetch_bytes: int = 0, register_bits: int = 256) -> str:
-    return Writer(program, max(program.sum_lanes or 0, lanes), prefetch_bytes, register_bits).module()
+    return Writer(program, lanes, prefetch_bytes, register_bits).module()

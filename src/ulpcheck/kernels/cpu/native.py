@@ -61,7 +61,7 @@ def toolchain() -> str:
 
 
 def compiled(source: str, symbol: str, draft: bool = False) -> Code:
-    """A function that the IR defines. A draft is not optimised, and takes a third of the time to compile."""
+    """A function that the IR defines. A draft is not optimised."""
 
     def build() -> bytes:
         from ulpcheck.kernels.cpu.compiler import object_file

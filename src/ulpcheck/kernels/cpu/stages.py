@@ -83,7 +83,7 @@ class StagedWriter(Writer):
     def total(self, node: Value) -> str:
         if node.op != "count":
             return super().total(node)
-        slot, word = f"%total{list(self.totals).index(node.detail)}", f"i{self.lanes}"
+        slot, word = self.place_of[node.id], f"i{self.lanes}"
         bits = self.let(f"bitcast {self.vector(boolean)} {self.predicate(node.args[0])} to {word}")
         count = self.let(self.call(f"llvm.ctpop.{word}", word, (word, bits)))
         if self.lanes != 32:
