@@ -1,8 +1,11 @@
 """A real function over one piece of inputs: its range, and on demand its Taylor series with a proved remainder.
 
-The piece is -1 <= t <= 1. With series of n + 1 terms, the first n coefficients are those at t = 0, and the last holds
-the nth everywhere in the piece; so by Taylor's theorem the function's value at each t lies in the polynomial's. A
-quantity with no series stands in another's as a wide constant, which is right for each t by itself.
+The piece is -1 <= t <= 1. A series of n + 1 terms is a polynomial with balls for coefficients, and at each t the
+function's value is that of some polynomial that it holds. The last term is the remainder. A quantity with no series
+stands in another's as a wide constant.
+
+So each step below takes one polynomial from each operand, as a function in its own right, and bounds what is left of
+the result after n terms of its Taylor series. The balls hold that for every choice.
 """
 
 from __future__ import annotations
@@ -10,7 +13,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
@@ -118,13 +121,51 @@ class Taylor:
             self._log_size = least, _log(max(self.low.abs_upper(), self.high.abs_upper()))
         return self._log_size
 
+    def _reach(self) -> tuple[arb, arb]:
+        """The range of any polynomial that the series holds. Two of them differ by no more than its width."""
+        width = 2 * sum(map(arb.rad, self.series.coeffs()))
+        return self.tightened().low - width, self.high + width
+
     def _everywhere(self) -> arb_series:
         """The series about every point of the piece at once."""
         coefficients = self.series.coeffs()
         if len(coefficients) <= 2 and self.exact is not None:
             return arb_series([self.ball, *coefficients[1:]])
         shifted = arb_poly(coefficients)(arb_poly([UNIT, 1])).coeffs()
-        return arb_series([self.tightened().ball, *shifted[1:]])
+        return arb_series([arb.union(*self._reach()), *shifted[1:]])
+
+    @property
+    def _polynomial(self) -> arb_poly:
+        return arb_poly(self.series.coeffs())
+
+    def _times(self, other: Taylor) -> arb_series:
+        if self.is_constant or other.is_constant:
+            return self.series * other.series
+        product = self._polynomial * other._polynomial
+        return _with_remainder(product, _tail(product, ctx.cap - 1))
+
+    def _over(self, other: Taylor) -> arb_series:
+        """a / b - q = (a - q b) / b, and the first n terms of a - q b are zero."""
+        if other.is_constant:
+            return self.series / other.series
+        head = _head(self.series / other.series)
+        return _with_remainder(head, _tail(self._polynomial - head * other._polynomial, ctx.cap - 1) / other.ball)
+
+    def _through(self, primitive: Primitive, parameters: Sequence[arb]) -> arb_series:
+        """Lagrange's remainder always serves, but needs a far smaller piece than one from a differential equation."""
+        order, head = ctx.cap - 1, _head(primitive.series(self.series, *parameters))
+        if primitive.run is None:
+            if not primitive.above < (everywhere := self._everywhere())[0] < primitive.below:
+                raise Undecided
+            return _with_remainder(head, primitive.series(everywhere, *parameters)[order])
+        # For y = f(x), y' = x' / run or y x' / run. What the head leaves of that equation, over run or over y run, is
+        # the slope of head - y or of head / y. It begins with the term in t^(n - 1), and is integrated from 0.
+        x, ends = self._polynomial, self._reach()
+        drive = x.derivative() * head if primitive.grows else x.derivative()
+        left = _tail(drive - primitive.run(x, *parameters) * head.derivative(), order - 1)
+        sizes = [abs(primitive(end, *parameters)) for end in ends] if primitive.grows else [arb(1)] * 2
+        spread = UNIT * arb.max(*sizes) / arb.min(*sizes)
+        return _with_remainder(head, left * spread / (order * primitive.run(arb.union(*ends), *parameters)))
 
     def __add__(self, other: Taylor) -> Taylor:
         exact = None if self.exact is None or other.exact is None else self.exact + other.exact
@@ -134,33 +175,26 @@ class Taylor:
 
     def __mul__(self, other: Taylor) -> Taylor:
         exact = None if self.exact is None or other.exact is None else self.exact * other.exact
-        return self._product(operator.mul, other, exact)
+        return self._product(operator.mul, self._times, other, exact)
 
     def __truediv__(self, other: Taylor) -> Taylor:
         if not other.sign():
             raise Undecided
         quotient, rest = (None, 1) if self.exact is None or other.exact is None else divmod(self.exact, other.exact)
-        return self._product(operator.truediv, other, None if rest else quotient)
+        return self._product(operator.truediv, self._over, other, None if rest else quotient)
 
-    def _product(self, operation: Callable[..., arb], other: Taylor, exact: fmpq_poly | None) -> Taylor:
+    def _product(
+        self, operation: Callable[..., arb], expand: Callable[..., arb_series], other: Taylor, exact: fmpq_poly | None
+    ) -> Taylor:
         if self.is_constant and other.is_constant:
             return Taylor(operation(self.low, other.low), exact=exact)
         corners = [operation(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
-
-        def expand() -> arb_series:
-            if other.is_constant or (self.is_constant and operation is operator.mul):
-                return operation(self.series, other.series)  # type: ignore[return-value]
-            return _expanded(operation, self, other)
-
-        return Taylor(reduce(arb.min, corners), reduce(arb.max, corners), expand, exact)
+        return Taylor(reduce(arb.min, corners), reduce(arb.max, corners), partial(expand, other), exact)
 
     def apply(self, primitive: Primitive, parameters: Sequence[arb] = ()) -> Taylor:
         if self.is_constant:
             return Taylor.of(primitive(self.low, *parameters))
-
-        def expand() -> arb_series:
-            return _expanded(lambda series: primitive.series(series, *parameters), self)
-
+        expand = partial(self._through, primitive, parameters)
         if not (self.low > primitive.above and self.high < primitive.below):
             self.tightened()
         ends = [primitive(end, *parameters) for end in (self.low, self.high)]
@@ -174,7 +208,15 @@ class Taylor:
         return found
 
 
-def _expanded(operation: Callable[..., arb_series | arb], *operands: Taylor) -> arb_series:
-    order = ctx.cap - 1
-    remainder = operation(*(each._everywhere() for each in operands))[order]  # type: ignore[index]
-    return arb_series([*padded(operation(*(each.series for each in operands)), order), remainder])  # type: ignore[arg-type]
+def _head(series: arb_series) -> arb_poly:
+    return arb_poly(padded(series, ctx.cap - 1))
+
+
+def _tail(polynomial: arb_poly, order: int) -> arb:
+    """What holds the terms from t^order on, over t^order."""
+    found: arb = polynomial.right_shift(order)(UNIT)
+    return found
+
+
+def _with_remainder(head: arb_poly, remainder: arb) -> arb_series:
+    return arb_series([*padded(head, ctx.cap - 1), remainder])
