@@ -18,11 +18,12 @@ from ulpcheck.screens.fitting.interval import value_itself
 from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
+from ulpcheck.screens.float32.groups import proved_together
 from ulpcheck.screens.float32.pieces import Piece, Span, error_bound
 from ulpcheck.screens.float32.quadratic import Quadratic
 from ulpcheck.screens.float32.reflection import ReflectedDigamma
 from ulpcheck.screens.float32.tables import Tables
-from ulpcheck.screens.float32.tabulate import QUICK_ATTEMPTS, bisect, fitter_for, proved_together, tabulate
+from ulpcheck.screens.float32.tabulate import QUICK_ATTEMPTS, bisect, fitter_for, tabulate
 from ulpcheck.support.errors import InternalError
 
 EVERY_BINADE = range(512)

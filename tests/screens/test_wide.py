@@ -13,8 +13,8 @@ from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.fitting.interval import value_itself
 from ulpcheck.screens.fitting.wide import Wide, _powers_of_logarithm
+from ulpcheck.screens.float32.groups import neighbourhood, proved_together
 from ulpcheck.screens.float32.pieces import BINADE, Span
-from ulpcheck.screens.float32.tabulate import _neighbourhood, proved_together
 
 
 @pytest.mark.parametrize("terms", [4, 16, 52])
@@ -35,7 +35,7 @@ from ulpcheck.screens.float32.tabulate import _neighbourhood, proved_together
 def test_each_binade_gets_a_series_and_an_extent_that_hold_its_values(call, x, logarithm, terms):
     function, binade = output_of(call), F32.encode(x) >> 23
     with working(300, terms):
-        wide = Wide(function, _neighbourhood(Span(binade * BINADE, BINADE)))
+        wide = Wide(function, neighbourhood(Span(binade * BINADE, BINADE)))
         for span in (Span(each * BINADE, BINADE) for each in proved_together(binade)):
             part = wide.part(span.interval)
             series, extent = arb_poly(part.series(value_itself, 60, logarithm)), part.extent(value_itself)

@@ -29,6 +29,7 @@ from ulpcheck.formulas.series import (
 )
 
 _LEAST_GAMMA = arb(1.4616321449683622, 2.0**-48)  # It holds the place of gamma's minimum.
+_BITS_OVER_A_BALL = 56  # Enough for a ball that is not narrow. Arb is far quicker with so few.
 
 
 @dataclass(frozen=True)
@@ -208,18 +209,22 @@ def _kummers_equation(z: arb_poly, a: arb, b: arb) -> Sequence[Any]:
 _kummer = solving(_kummers_equation, lambda z, a, b: (z.hypgeom_u(a, b), -a * z.hypgeom_u(a + 1, b + 1)))
 
 
-def _laplace(coefficients: Coefficients, least: float) -> Primitive:
+def _laplace(coefficients: Coefficients, least: float, value: Callable[..., arb]) -> Primitive:
     """For a Laplace transform of something positive, if its first parameter is over `least`.
 
     Its derivatives are then monotonic. Step n of its recurrence may cancel about as many bits as z / n is large.
     """
 
-    def over_ball(z: arb, count: int, *parameters: arb) -> Sequence[arb]:
+    def over_ball(find: Coefficients, z: arb, count: int, *parameters: arb) -> Sequence[arb]:
         _require_narrow(parameters)
-        with working(ctx.prec + count * min(max(log2_above(z) - count.bit_length() // 2, 0), 1100), ctx.cap):
-            return (from_ends(coefficients) if parameters[0] > least else coefficients)(z, count, *parameters)
+        cancelled = count * min(max(log2_above(z) - count.bit_length() // 2, 0), 1100)
+        with working((ctx.prec if is_narrow(z) else _BITS_OVER_A_BALL) + cancelled, ctx.cap):
+            return (from_ends(find) if parameters[0] > least else coefficients)(z, count, *parameters)
 
-    return _from_coefficients(over_ball, above=0.0)
+    def alone(z: arb, *parameters: arb) -> arb:
+        return over_ball(lambda z, _, *parameters: [value(z, *parameters)], z, 1, *parameters)[0]
+
+    return Primitive(alone, composed(partial(over_ball, coefficients)), above=0.0)
 
 
 def _scaled_bessel_i(x: arb, nu: arb) -> tuple[arb, arb]:
@@ -262,13 +267,13 @@ PRIMITIVES: dict[str, Primitive] = {
     "besselj": _bessel(arb.bessel_j),
     "bessely": _bessel(arb.bessel_y),
     "besseli scaled": _laplace(
-        solving(lambda x, nu: (x, 2 * x + 2 * nu + 1, [2 * nu + 1]), _scaled_bessel_i), -0.5
+        solving(lambda x, nu: (x, 2 * x + 2 * nu + 1, [2 * nu + 1]), _scaled_bessel_i), -0.5, lambda x, nu: _scaled_bessel_i(x, nu)[0]
     ),  # 10.32.2.
     "bessely at 0": _from_coefficients(power_series(_bessel_y_at_zero)),
     "hyp0f1": _hypergeometric(0, lambda z, b: (z, [b], [-1])),
     "hyp1f1": _hypergeometric(1, _kummers_equation),
     "hyp2f1": _hypergeometric(2, lambda z, a, b, c: (z * (1 - z), c - (a + b + 1) * z, [-a * b]), below=1.0),
-    "hyperu": _laplace(_kummer, 0.0),  # 13.4.4.
+    "hyperu": _laplace(_kummer, 0.0, arb.hypgeom_u),  # 13.4.4.
 }
 
 

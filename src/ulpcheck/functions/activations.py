@@ -113,7 +113,7 @@ _OPERATORS = (
         INF,
         "lambd",
     ),
-    _rising("tanhshrink", lambda x: x - tanh(x), -INF),
+    Operator("tanhshrink", lambda x: x - tanh(x), facts={"stretches": RISING, "parity": -1}),
     Operator(
         "threshold",
         lambda x, threshold, value: x if x > threshold else value,

@@ -84,12 +84,10 @@ class Fitter:
         with working(_PRECISION + extra, terms), keeping(terms_kept, _BITS_APART) as truncation:
             yield truncation
 
-    def within(
-        self, wider: Interval, interval: Interval, write: Callable[[Local], Written | None], terms: int
-    ) -> Written | None:
-        """Like `attempt`, but from what is proved once for all the intervals within a wider one."""
-        with self._working(wider, terms, effort=1), suppress(Undecided):
-            return write(self._wide(wider).part(interval))
+    def within(self, wider: Interval, write: Callable[[Wide], Written | None]) -> Written | None:
+        """What `write` makes from one proof, which is kept for all the intervals within a wider one."""
+        with self._working(wider, terms=1, effort=1), suppress(Undecided):
+            return write(self._wide(wider))
         return None
 
     def attempt(

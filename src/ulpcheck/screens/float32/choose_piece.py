@@ -2,64 +2,23 @@
 
 import math
 from fractions import Fraction
-from functools import lru_cache
-from typing import TypeGuard
 
 import numpy as np
 
-from ulpcheck.judge.by_mpmath import Exact
-from ulpcheck.numbers.formats import floor_log2
-from ulpcheck.screens.fitting.fitter import Fitter
 from ulpcheck.screens.fitting.interval import Extent, Local, value_itself
 from ulpcheck.screens.fitting.polynomial import some_values
 from ulpcheck.screens.float32 import evaluators, pieces, quadratic
+from ulpcheck.screens.float32.guess import Guess
 from ulpcheck.screens.float32.pieces import NEAR, TINY_EXPONENT, Anchor, Piece, Row, Span
 
 _FAINTEST_EXPONENT = -800  # Times any anchor, a residual of this size is still a normal float64.
 _LARGEST_EXPONENT = 400  # Of a polynomial's values, and of their inverses.
-_RESOLVED = 2.0**-48  # A polynomial can tell a relative residual above this from zero.
 # Relative. Errors are ranked to 20 bits, or to 2^-20 ULP, and a residual is under 2^-21 ULP.
 _OVERFLOW_TOLERANCE, _RESIDUAL_TOLERANCE = 2.0**-22, 2.0**-12
 _LOOSEST = 2.0**-46  # Of a polynomial's bound, relative to its largest value. Errors then rank to within a step.
-_OVERFLOW_SERIES = 24  # Enough for the logarithm of a power of x over a whole binade.
-_FEW_INPUTS = 16
-_STEEPEST = 20  # In bits over a span. Each of its 16 polynomials follows an exponential for little more than one.
-_TIES_ALLOWED = 128  # At one end of a piece.
 
 
-def _is_in_range(y: Exact) -> TypeGuard[Fraction]:
-    return isinstance(y, Fraction) and TINY_EXPONENT <= floor_log2(y) < math.log2(evaluators.HUGE)
-
-
-def series_length(fitter: Fitter, span: Span) -> int:
-    """A long series serves several polynomials at once. It is wasted on a small span, or another kind of piece."""
-    if span.size <= _FEW_INPUTS or fitter.sampling:
-        return pieces.SHORT_SERIES
-    if isinstance(y := fitter.value(span.value(0)), Fraction) and abs(y) >= evaluators.HUGE:
-        return _OVERFLOW_SERIES
-    plain = _is_in_range(y) and _shared_anchor(fitter, span) is None
-    return pieces.LONG_SERIES if plain else pieces.SHORT_SERIES
-
-
-def _shared_anchor(fitter: Fitter, span: Span) -> Anchor | None:
-    """One that both ends lie beside."""
-    first, last = (_anchors_at(fitter, span, index) for index in span.ends)
-    return next((anchor for anchor, residual in first.items() if max(residual, last.get(anchor, 1.0)) < NEAR), None)
-
-
-def _is_too_steep(fitter: Fitter, span: Span) -> bool:
-    """For the polynomials that one series gives, which so need not be found."""
-
-    def size_at(index: int) -> float:
-        return floor_log2(y) if isinstance(y := fitter.value(span.value(index)), Fraction) else math.nan
-
-    first, last = map(size_at, span.ends)
-    if span.size <= _FEW_INPUTS or not abs(last - first) > _STEEPEST:
-        return False
-    return abs(size_at(span.size // 2) - (first + last) / 2) < abs(last - first) / 4  # Beside a zero it is not so.
-
-
-def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | None:
+def choose_pieces(span: Span, guess: Guess, local: Local) -> list[Piece] | None:
     """Pieces that cover the span, or None if it must be split."""
     if local.special is not None:
         return [pieces.constant_piece(span, local.special)]
@@ -73,32 +32,14 @@ def choose_pieces(fitter: Fitter, span: Span, local: Local) -> list[Piece] | Non
     if span.size == 1:
         value = float(local.series(value_itself, pieces.BITS)[0])
         return _anchored(span, local, Anchor(Fraction(value)), pieces.is_short(value)) if size.sign else None
-    if (shared := _shared_anchor(fitter, span)) is not None:
-        return _anchored(span, local, shared)
-    if not fitter.function.in_catalogue and (curve := quadratic.quadratic_anchor(span, fitter.value)):
-        found = _residual(span, local, curve, quadratic.NEAR)
-        return None if found is None else [quadratic.quadratic_piece(span, curve, *found[:2])]
-    if _is_too_steep(fitter, span):
+    if guess.anchor is not None:
+        return _anchored(span, local, guess.anchor)
+    if guess.curve is not None:
+        found = _residual(span, local, guess.curve, quadratic.NEAR) if quadratic.is_exact(span, guess.curve) else None
+        return None if found is None else [quadratic.quadratic_piece(span, guess.curve, *found[:2])]
+    if guess.must_split:
         return None
-    # One end may land on an anchor by chance. If a run of inputs does, a polynomial would leave near-ties.
-    for index in span.ends:
-        anchors, inner = _anchors_at(fitter, span, index), abs(index - min(_TIES_ALLOWED, span.size - 1))
-        for anchor in (anchor for anchor, residual in anchors.items() if residual < _RESOLVED):
-            if _anchors_at(fitter, span, inner).get(anchor, 1.0) < 2 * _RESOLVED:
-                return None
     return pieces.polynomial_pieces(span, local.series(value_itself, pieces.BITS), evaluators.POLYNOMIAL, _is_tight)
-
-
-@lru_cache(maxsize=16)
-def _anchors_near(x: float, y: Fraction) -> dict[Anchor, float]:
-    return {anchor: abs(float(y / anchor.at(x) - 1)) for anchor in pieces.anchors_near(x, float(y))}
-
-
-def _anchors_at(fitter: Fitter, span: Span, index: int) -> dict[Anchor, float]:
-    """Those that the value at one input lies beside, each with the size of its relative residual."""
-    x = span.value(index)
-    y = fitter.value(x)
-    return _anchors_near(x, y) if _is_in_range(y) else {}
 
 
 def _overflowing(span: Span, local: Local, size: Extent) -> list[Piece] | None:

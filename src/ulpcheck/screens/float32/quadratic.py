@@ -45,14 +45,14 @@ def _in_position(span: Span, anchor: Anchor) -> tuple[list[Fraction], int]:
     return [term * divisor for term in terms], divisor
 
 
-def _is_exact_in_float64(coefficients: Sequence[Fraction], size: int) -> bool:
+def is_exact(span: Span, anchor: Anchor) -> bool:
     """Each step of Horner's rule gives a multiple of the finest grain so far, and is at most the sum of the terms."""
     grain, reach = None, Fraction(0)
-    for coefficient in reversed(coefficients):
+    for coefficient in reversed(_in_position(span, anchor)[0]):
         if float(coefficient) != coefficient:
             return False
         own = Fraction(coefficient.numerator & -coefficient.numerator, coefficient.denominator)
-        grain = min(filter(None, (own, grain and grain * 2 / size)), default=None)
+        grain = min(filter(None, (own, grain and grain * 2 / span.size)), default=None)
         reach += abs(coefficient)
         if grain and reach > grain * 2**53:
             return False
@@ -76,7 +76,7 @@ def quadratic_anchor(span: Span, value_at: Callable[[float], Exact]) -> Anchor |
     fits = (isinstance(last, Fraction) or last == 0) and abs(Fraction(last) - anchor.at(x)) <= abs(
         anchor.at(x)
     ) * NEAR / 2
-    return anchor if fits and _is_exact_in_float64(_in_position(span, anchor)[0], span.size) else None
+    return anchor if fits and is_exact(span, anchor) else None
 
 
 def quadratic_piece(span: Span, anchor: Anchor, side: int, residual: Mapping[int, float]) -> Piece:

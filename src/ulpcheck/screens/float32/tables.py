@@ -14,15 +14,9 @@ from ulpcheck.records.caveat import Caveat
 from ulpcheck.screens.evaluator import Evaluator, Fallback, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
+from ulpcheck.screens.float32.groups import proved_together
 from ulpcheck.screens.float32.pieces import BINADE, Piece
-from ulpcheck.screens.float32.tabulate import (
-    MAX_ATTEMPTS,
-    QUICK_ATTEMPTS,
-    fitter_for,
-    gap_kind,
-    proved_together,
-    tabulate,
-)
+from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, QUICK_ATTEMPTS, fitter_for, gap_kind, tabulate
 from ulpcheck.support.build_lock import do_while_waiting
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.

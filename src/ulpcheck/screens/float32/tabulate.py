@@ -9,15 +9,15 @@ from ulpcheck.formulas.evaluation import Untraced
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.fitting.fitter import Fitter
-from ulpcheck.screens.fitting.interval import Interval
 from ulpcheck.screens.float32 import evaluators, pieces
-from ulpcheck.screens.float32.choose_piece import choose_pieces, series_length
+from ulpcheck.screens.float32.choose_piece import choose_pieces
+from ulpcheck.screens.float32.groups import pieces_from_group
+from ulpcheck.screens.float32.guess import guess_for
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span
 
 QUICK_ATTEMPTS, MAX_ATTEMPTS = 64, 10_000
 _STEADY_SPANS = 6
 _ATTEMPTS_BEFORE_DOUBT = 4
-_GROUP = 16  # Binades.
 _PROBE_SIZE = 1 << 13
 _FEWEST_COMPOSED = 1 << 8  # For fewer inputs, a kernel is not worth compiling.
 
@@ -28,39 +28,13 @@ def fitter_for(function: RealOutput, sampling: bool = False, scratch: Path | Non
     return Fitter(function, F32, evaluators.DEGREE, sampling, scratch)
 
 
-def _group(exponent: int) -> range:
-    """Nearer to 1, the higher powers of x count, and are too steep in log |x| for one series to follow them as far."""
-    distance = max(exponent, ~exponent)
-    size = 1 if distance < _GROUP else _GROUP // 2 if distance < 2 * _GROUP else _GROUP
-    return range(start := exponent // size * size, start + size)
-
-
-def _neighbourhood(span: Span) -> Interval | None:
-    """Some binades around a whole one, far from 1."""
-    ends = [abs(span.value(index)) for index in span.ends]
-    if not 0 < 1.99 * ends[0] < ends[1] < math.inf or len(group := _group(math.frexp(ends[0])[1] - 1)) == 1:
-        return None
-    first, stop = (
-        F32.encode(math.copysign(max(x, 2.0**-149), span.value(0))) for x in (2.0**group.start, 2.0**group.stop)
-    )
-    return Interval.between(F32, first, stop - 1)
-
-
-def proved_together(binade: int) -> range:
-    """The normal binades that share its `_neighbourhood`."""
-    field, first = binade & 0xFF, binade & ~0xFF
-    if field in (0, 0xFF):
-        return range(binade, binade + 1)
-    group = _group(field - F32.bias)
-    return range(first + max(group.start + F32.bias, 1), first + group.stop + F32.bias)
-
-
 def _pieces(fitter: Fitter, span: Span) -> list[Piece] | None:
-    choose, terms = partial(choose_pieces, fitter, span), series_length(fitter, span)
-    if (wider := _neighbourhood(span)) and (found := fitter.within(wider, span.interval, choose, terms)):
-        return found
+    if shared := pieces_from_group(fitter, span):
+        return list(shared)
+    if (guess := guess_for(fitter, span)).must_split and fitter.is_traced:
+        return None
     try:
-        found, mark = fitter.attempt(span.interval, choose, terms)
+        found, mark = fitter.attempt(span.interval, partial(choose_pieces, span, guess), guess.terms)
     except Untraced:
         return [Piece(span.first, evaluators.JUDGE_ONLY, {})]
     return found and [piece._replace(row={**piece.row, evaluators.SAMPLED: mark}) for piece in found]
