@@ -99,8 +99,9 @@ def cold(folder: Path, against: str | None) -> None:
             if function.usual.arguments != function.usual.results:
                 continue  # It takes an integer.
             # The second run optimises what the first only drafted, so only those after it are warm.
-            first = min(measure(command, folder / f"cache-{name}-{turn}").seconds for turn in range(3))
-            later = min(measure(command, folder / f"cache-{name}-0").seconds for _ in range(4))
+            # Cold and warm runs take turns, so that a slow spell of the machine falls on both.
+            seconds = [measure(command, folder / f"cache-{name}-{cache}").seconds for cache in (0, 0, 0, 1, 0, 2, 0)]
+            first, later = min(seconds[0], *seconds[3::2]), min(seconds[2::2])
             row(f"{name}, cold", first, f"{first - later:+.2f} s")
 
 

@@ -29,6 +29,7 @@ CALLS = [
     "fdot([x, 2], [x, 3])", "polyval([1, -2, 3], x)", "re(log(x))", "npdf(x, 1, 2)", "ncdf(x, 1, 2)", "beta(x, 2.5)",
     "binomial(x, 3)", "rf(x, 2.5)", "ff(x, 2.5)", "psi(1, x)", "psi(4, x)", "polygamma(2, x)", "gammainc(2.5, x)",
     "gammainc(2.5, 0, abs(x), regularized=True)", "betainc(2, 3.5, 0, x / 64)", "polylog(2, x)", "polylog(3, -x * x)",
+    "expint(1, x)",
     "expint(2, x)", "besselj(2, x)", "besselj(0.5, x)", "bessely(0, x)", "bessely(1, x)", "bessely(3, x)",
     "besseli(1, x)", "besseli(-1.5, x)", "besselk(0, x)", "besselk(1, x)", "besselk(1.5, x)",
     "hyp0f1(1.5, x)", "hyp1f1(0.5, 2, x)",

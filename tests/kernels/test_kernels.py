@@ -25,15 +25,32 @@ def root_of_the_large(program):
     program.least("first", ops.where((x > 20) & program.active, program.index, u32(-1)))
 
 
+@pytest.mark.parametrize("draft", [False, True])
 @pytest.mark.parametrize("cut", [0, 1, 17, 32, 36])
-def test_segments_of_any_length_touch_only_their_own_lanes(cut):
+def test_segments_of_any_length_touch_only_their_own_lanes(cut, draft):
     x, y, summary = np.arange(40, dtype=np.float32), np.full(40, -1.0), np.zeros((2, 2), np.uint32)
     segments = np.array([[0, cut, 0], [cut, 37, 1]])
-    Kernel(trace(root_of_the_large, 1)).run(
+    Kernel(trace(root_of_the_large, 1), draft=draft).run(
         segments, {"x": x, "y": y, "rows": np.array([2.0, 3.0]), "summary": summary}
     )
     assert y.tolist() == [n**0.5 if n > 20 else n * (2 if n < cut else 3) for n in range(37)] + [-1] * 3
     assert (summary[:, 0].sum(), summary[:, 1].min()) == (16, 21)
+
+
+def sum_in_two_tiers(program):
+    x = ops.where(program.active, program.load("x", f64), 0.0)
+    program.sum("all", ops.where(x > 2, 0.0, x))
+    ops.when(x > 2, lambda: program.sum("all", ops.where(x > 2, x, 0.0)) or [])
+    program.greatest("most", x)
+
+
+def test_a_draft_rounds_its_sums_as_the_optimised_kernel_does():
+    x, segments = np.random.default_rng(0).normal(size=9000), np.array([[0, 5, 0], [5, 4001, 0], [4001, 9000, 0]])
+    found = np.zeros((3, 3, 2))
+    for summary, options in zip(found, ({"draft": True}, {}, {"registers": 4}), strict=True):
+        Kernel(trace(sum_in_two_tiers), **options).run(segments, {"x": x, "summary": summary})
+    assert found[0].tolist() == found[1].tolist() == found[2].tolist()
+    assert found[0].tolist() == [[pytest.approx(x[a:b].sum(), 1e-12), x[a:b].max()] for a, b, _ in segments]
 
 
 def test_branching_on_a_lane_value_says_what_to_use():

@@ -12,9 +12,11 @@ from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.fitting.interval import value_itself
-from ulpcheck.screens.fitting.wide import Wide, _powers_of_logarithm
-from ulpcheck.screens.float32.groups import neighbourhood, proved_together
-from ulpcheck.screens.float32.pieces import BINADE, Span
+from ulpcheck.screens.fitting.wide import PowerLaw, Wide, _powers_of_logarithm
+from ulpcheck.screens.float32.evaluators import BOUND, COEFFICIENTS, OFFSET, POLYNOMIAL, SCALE, SPARE
+from ulpcheck.screens.float32.groups import _scaled, neighbourhood, proved_together
+from ulpcheck.screens.float32.pieces import BINADE, Piece, Span
+from ulpcheck.screens.float32.tabulate import fitter_for, tabulate
 
 
 @pytest.mark.parametrize("terms", [4, 16, 52])
@@ -63,3 +65,41 @@ def test_the_bounds_of_far_pieces_hold(name):
     exponents = (-126, -70, -49, -33, -25, -17, 16, 23, 24, 31, 32, 54, 127)
     binades = [sign | F32.bias + exponent for sign in (0, 256) for exponent in exponents]
     assert audit_pieces(Rules(name, (F32,), F32), binades) >= 2 * len(binades)
+
+
+@pytest.mark.parametrize(
+    ("call", "x", "exponent"),
+    [
+        ("-7 / x", -1e-10, -1),
+        ("pi / sqrt(x)", 1e20, Fraction(-1, 2)),
+        ("e * cbrt(x)**2", 1e-30, Fraction(2, 3)),
+        ("gamma(x)", 1e-25, -1),
+        ("1 / x + 16", 2.0**-70, -1),
+        ("1 / x + 16384", 2.0**-70, None),
+        ("pi * power(x, 1 + ldexp(1, -56))", 1e9, 1),  # As far from a power as one may be.
+        ("pi * power(x, 1 + ldexp(1, -50))", 1e9, None),
+        ("log(x)", 1e30, None),
+    ],
+)
+def test_the_pieces_of_a_power_serve_every_binade_of_its_group(call, x, exponent):
+    function, binade = output_of(call), F32.encode(x) >> 23
+    with working(300):
+        law = Wide(function, neighbourhood(Span(binade * BINADE, BINADE))).power_law
+        assert (law and law.exponent) == exponent
+        fitter = fitter_for(function)
+        for each in proved_together(binade):
+            found = tabulate(fitter, each)
+            for piece, stop in zip(found, [*(later.first for later in found[1:]), each + 1 << 23], strict=True):
+                assert piece.kind == POLYNOMIAL and piece.first >> 23 == each
+                curve = arb_poly([piece.row[column] for column in range(COEFFICIENTS, SPARE)])
+                for at in map(F32.decode, (piece.first, (piece.first + stop) // 2, stop - 1)):
+                    y = arb(fmpq(*Fraction(approximate(function, [at], 200)).as_integer_ratio()))
+                    miss = abs(curve(arb(at) * piece.row[SCALE] + piece.row[OFFSET]) - y)
+                    assert miss < piece.row[BOUND] < abs(y) * 2.0**-45
+
+
+def test_a_scaled_piece_pays_for_the_error_of_the_law():
+    row = dict.fromkeys(range(SPARE), 0.0) | {SCALE: 2.0, BOUND: 2.0**-60, COEFFICIENTS: 3.0, COEFFICIENTS + 1: -1.0}
+    moved = _scaled(Piece(BINADE, POLYNOMIAL, row), 4, PowerLaw(Fraction(-1, 2), 2.0**-40))
+    assert (moved.first, moved.row[SCALE], moved.row[COEFFICIENTS]) == (5 * BINADE, 0.125, 0.75)
+    assert 2.0**-40 + 2.0**-62 < moved.row[BOUND] < 2.0**-39

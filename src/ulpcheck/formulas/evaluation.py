@@ -20,6 +20,7 @@ _TAKE_COMPLEX = ("exp", "expm1", "exp2", "log", "log1p", "sin", "cos", "sinpi", 
 _UNKNOWN = acb(arb.nan(), arb.nan())
 _STIRLING_TERMS, _EI_TERMS = 5, 12  # From 2^(gap / 8) on, the next is out of sight.
 _LEAST_FAR = math.log(32)  # At any precision. The bound in `_dawson_far` needs it.
+# The largest parameter, and the logarithm of the least argument, at which a confluent far form is tight.
 _MODEST, _LEAST_CONFLUENT = 8, 15.5 * LN2
 _ERFCX_TERMS = [fmpq(math.prod(range(1, 2 * k, 2)), (-2) ** k) for k in range(_STIRLING_TERMS)]
 

@@ -267,7 +267,9 @@ PRIMITIVES: dict[str, Primitive] = {
     "besselj": _bessel(arb.bessel_j),
     "bessely": _bessel(arb.bessel_y),
     "besseli scaled": _laplace(
-        solving(lambda x, nu: (x, 2 * x + 2 * nu + 1, [2 * nu + 1]), _scaled_bessel_i), -0.5, lambda x, nu: _scaled_bessel_i(x, nu)[0]
+        solving(lambda x, nu: (x, 2 * x + 2 * nu + 1, [2 * nu + 1]), _scaled_bessel_i),
+        -0.5,
+        lambda x, nu: _scaled_bessel_i(x, nu)[0],
     ),  # 10.32.2.
     "bessely at 0": _from_coefficients(power_series(_bessel_y_at_zero)),
     "hyp0f1": _hypergeometric(0, lambda z, b: (z, [b], [-1])),

@@ -6,7 +6,9 @@ A series here may be expanded about a wide ball. Its coefficients then hold thos
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, reduce
+from itertools import chain
 from math import comb
+from operator import mul
 from threading import RLock
 from typing import Any
 
@@ -107,14 +109,13 @@ def solving(equation: Callable[..., Sequence[Any]], start: Callable[..., Sequenc
 
     def recurrence(centre: arb, values: Sequence[arb], count: int, parameters: Sequence[arb]) -> list[arb]:
         p, q, r = (arb_poly(each).coeffs() for each in equation(arb_poly([centre, 1]), *parameters))
-        y = list(values)
-        for n in range(count - 2):
-            total: Any = sum(
-                each * y[n + 2 - k] * ((n + 2 - k) * (n + 1 - k)) for k, each in enumerate(p) if 0 < k <= n
-            )
-            total += sum(each * y[n + 1 - k] * (n + 1 - k) for k, each in enumerate(q) if k <= n)
-            total += sum(each * y[n - k] for k, each in enumerate(r) if k <= n)
-            y.append(-total / (p[0] * ((n + 1) * (n + 2))))
+        # The coefficients of y, y' and y''. In the equation, those of one power sum to zero.
+        y, slope, bend, lead = list(values), [values[1]], list[arb](), -p.pop(0)
+        for n in range(2, count):
+            terms = chain(map(mul, p, reversed(bend)), map(mul, q, reversed(slope)), map(mul, r, y[-2::-1]))
+            bend.append(sum(terms) / lead)
+            slope.append(bend[-1] / (n - 1))
+            y.append(slope[-1] / n)
         return y[:count]
 
     def coefficients(centre: arb, count: int, *parameters: arb) -> Sequence[arb]:

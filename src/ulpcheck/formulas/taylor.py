@@ -88,7 +88,7 @@ class Taylor:
             return arb_series([self.low])
         if self._series is None:
             try:
-                found = self._expand() if self._expand else None
+                found = self._expand() if self._expand and ctx.cap > 1 else None
             except (Undecided, ValueError, ZeroDivisionError):  # python-flint's words for a divisor that may be 0.
                 found = None
             usable = found is not None and all(map(arb.is_finite, padded(found, ctx.cap)))

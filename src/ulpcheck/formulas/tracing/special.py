@@ -144,15 +144,22 @@ def _bessel_k(nu: Node, x: Node) -> Node:
     return value
 
 
+def _ei_near_zero(x: Node) -> Node:
+    """6.6.1."""
+    return EULER + log(abs(x)) + x * node("ei at 0", x, _ZERO)
+
+
 def _upper_gamma(s: Node, x: Node) -> Node:
     """8.5.3."""
     return exp(-x) * node("hyperu", x, 1 - s, 1 - s)
 
 
+def _e1(x: Node) -> Node:
+    return where(x, NEGATIVE, NONREAL, prefer(Fraction(1, 4) - x, -_ei_near_zero(-x), _upper_gamma(_ZERO, x)))
+
+
 def _exponential_integral(x: Node) -> Node:
-    """Near zero by 6.6.1."""
-    near_zero = EULER + log(abs(x)) + x * node("ei at 0", x, _ZERO)
-    middle = prefer(Fraction(1, 16) - x * x, near_zero, node("ei", x))
+    middle = prefer(Fraction(1, 16) - x * x, _ei_near_zero(x), node("ei", x))
     return prefer(-1 - x, -_upper_gamma(_ZERO, -x), prefer(x - 8, exp(x) * node("ei scaled", x), middle))
 
 
@@ -225,8 +232,8 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "gammainc": _incomplete_gamma, "betainc": _incomplete_beta, "polylog": _polylog,
     "zeta": lambda s, a=_ONE: node("zeta", s, *[a] * (a is not _ONE)),
     "altzeta": lambda s: (1 - power(_TWO, 1 - s)) * node("zeta", s),
-    "e1": lambda x: where(x, NEGATIVE, NONREAL, _upper_gamma(_ZERO, x)),
-    "expint": lambda n, x: power(x, n - 1) * _upper_gamma(1 - n, x),
+    "e1": _e1,
+    "expint": lambda n, x: _e1(x) if whole(n) == 1 else power(x, n - 1) * _upper_gamma(1 - n, x),
     "ei": _exponential_integral, "li": lambda x: _exponential_integral(log(x)),
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
     **{op: partial(_primitive, op) for op in ("erfinv", "si", "shi", "fresnels", "fresnelc")},

@@ -83,5 +83,5 @@ def _is_tight(span: Span, row: Row) -> bool:
     magnitudes = np.sort(abs(some_values(coefficients)))[1:]
     if not min(magnitudes[0], magnitudes[-1] * _LOOSEST) > row[evaluators.BOUND]:
         return False
-    share = float(np.mean(row[evaluators.BOUND] / magnitudes)) * 2**24.5
+    share = float((row[evaluators.BOUND] / magnitudes).sum()) / len(magnitudes) * 2**24.5
     return share < max(2.0**-23, min(0.25 / span.size, 2.0**-16))

@@ -1,6 +1,7 @@
 """Covers a binade of float32 inputs with pieces, by bisection until each has a small enough bound."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -49,23 +50,21 @@ def bisect(
 ) -> list[Piece]:
     """Pieces that cover the span, in order. What has no piece after so many attempts is left as a gap."""
     found: list[Piece] = []
-    pending, made, sizes = [whole], 0, list[int]()
-    while pending:
-        span = pending.pop()
-        made += 1
+    pending, made, sizes = [whole], 0, deque[int](maxlen=_STEADY_SPANS)
+    while pending and made < attempts:
+        span, made = pending.pop(), made + 1
         if made == _ATTEMPTS_BEFORE_DOUBT and hopeless():
             return [_gap(whole)]
-        some = make(span) if made <= attempts else None
-        if some is None and span.size > 1 and made <= attempts:
+        if (some := make(span)) is None and span.size > 1:
             pending += reversed(span.halves())
             continue
         found += some or [_gap(span)]
         sizes.append(span.size)
         # A quick table is given up where spans of one size keep coming, and those left are too many for it.
-        left = sum(each.size for each in pending) // span.size
-        if attempts <= QUICK_ATTEMPTS and left > attempts and sizes[-_STEADY_SPANS:] == [span.size] * _STEADY_SPANS:
-            attempts = min(attempts, made) if span.size >= _FEWEST_COMPOSED else attempts
-    return found
+        is_steady = sizes.count(span.size) == _STEADY_SPANS and span.size >= _FEWEST_COMPOSED
+        if is_steady and sum(each.size for each in pending) // span.size > attempts and attempts <= QUICK_ATTEMPTS:
+            break
+    return found + list(map(_gap, reversed(pending)))
 
 
 def _has_no_pieces(fitter: Fitter, whole: Span) -> bool:
