@@ -128,10 +128,7 @@ class Taylor:
 
     def _everywhere(self) -> arb_series:
         """The series about every point of the piece at once."""
-        coefficients = self.series.coeffs()
-        if len(coefficients) <= 2 and self.exact is not None:
-            return arb_series([self.ball, *coefficients[1:]])
-        shifted = arb_poly(coefficients)(arb_poly([UNIT, 1])).coeffs()
+        shifted = self._polynomial(arb_poly([UNIT, 1])).coeffs()
         return arb_series([arb.union(*self._reach()), *shifted[1:]])
 
     @property

@@ -24,6 +24,7 @@ _FEWEST_LANES = 4
 # How long a draft runs, as a multiple of the time that it took to compile. Optimising takes about five times that,
 # and is kept. A draft from an earlier command is likely to serve more.
 _DRAFT_SHARE, _OLD_DRAFT_SHARE = 5.0, 0.1
+_LEAST_SECONDS = 0.02  # That compiling counts as. Its code may have been in the cache, and loading LLVM takes longer.
 
 
 def register_lanes() -> int:
@@ -76,7 +77,8 @@ class Kernel:
         optimised = self.recipe.stored(self._manner(draft=False)) if draft else self._built(draft=False)
         built = pickle.loads(optimised or self._built(draft=True))
         code, self.item_sizes, self.totals, self.parameters, tables, made_at, seconds = built
-        self._draft_seconds = seconds * (_OLD_DRAFT_SHARE if made_at < IMPORTED_AT else _DRAFT_SHARE)  # That are left.
+        share = _OLD_DRAFT_SHARE if made_at < IMPORTED_AT else _DRAFT_SHARE
+        self._draft_seconds = share * max(seconds, _LEAST_SECONDS)  # That are left.
         self._first_address = load(code)
         self._first_code = _SIGNATURE(self._first_address)
         self._code: Callable[..., None] = self._first_code if optimised else self._run_draft
