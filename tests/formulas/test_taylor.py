@@ -66,7 +66,7 @@ def assert_holds(tree, terms):
 @pytest.mark.parametrize("step", [*STEPS, *ARITHMETIC[1:]], ids=str)
 def test_each_step_holds_on_a_line_and_on_a_curve(step, radius, terms):
     straight = line, 2.0, radius
-    square = operator.mul, straight, straight
+    square = operator.mul, straight, (line, 0.5, radius / 4)
     for x in (straight, square, (("power", -1), straight), (operator.mul, straight, (jagged, 2.0**-12))):
         says_more_than_its_range = assert_holds(
             (step, (("log",), straight), x)[:: 1 if step in ARITHMETIC else 2], terms
