@@ -114,6 +114,11 @@ def test_a_quick_table_is_given_up_early_where_it_cannot_be_finished():
     assert len(bisect(whole, make)) == 512
 
 
+def test_a_residual_that_cancels_deeply_beside_a_quadratic_leaves_no_gap():
+    found = tabulate(fitter_for(output_of("expint(2.5, x)")), 30, QUICK_ATTEMPTS)
+    assert {piece.kind for piece in found} == {evaluators.FORMULA}
+
+
 def test_a_piece_of_few_inputs_is_as_tight_as_any():
     for piece in tabulate(fitter_for(OUTPUTS["sqrt"]), 0):
         if piece.kind == evaluators.POLYNOMIAL:

@@ -39,9 +39,9 @@ class Primitive:
     monotonic: bool = False
     above: float = -math.inf  # It is defined, and analytic, strictly between these.
     below: float = math.inf
-    # If its slope is 1 / run(x), or with `grows` its own value over that. `run` takes a ball or a polynomial.
-    run: Callable[..., Any] | None = None
-    grows: bool = False
+    # For a ball or a polynomial, if it is that simple: 1 over the slope, or over the slope of the function's logarithm.
+    inverse_slope: Callable[..., Any] | None = None
+    slope_is_relative: bool = False
 
     def where_defined(self, x: arb, *parameters: arb) -> arb:
         """Elsewhere the ball is not finite."""
@@ -234,16 +234,25 @@ def _scaled_bessel_i(x: arb, nu: arb) -> tuple[arb, arb]:
 
 
 PRIMITIVES: dict[str, Primitive] = {
-    "power": Primitive(_power, _power, monotonic=True, above=0.0, run=lambda x, power: x * (1 / power), grows=True),
-    "exp": _arbs("exp", monotonic=True, run=lambda x: 1, grows=True),
+    "power": Primitive(
+        _power,
+        _power,
+        monotonic=True,
+        above=0.0,
+        inverse_slope=lambda x, power: x * (1 / power),
+        slope_is_relative=True,
+    ),
+    "exp": _arbs("exp", monotonic=True, inverse_slope=lambda x: 1, slope_is_relative=True),
     "expm1": Primitive(methodcaller("expm1"), _expm1_series, monotonic=True),
     "exp2": Primitive(lambda x: 2**x, lambda x: (x * arb.const_log2()).exp(), monotonic=True),
-    "log": _arbs("log", monotonic=True, above=0.0, run=lambda x: x),
-    "log1p": Primitive(methodcaller("log1p"), lambda x: (1 + x).log(), True, above=-1.0, run=lambda x: 1 + x),
+    "log": _arbs("log", monotonic=True, above=0.0, inverse_slope=lambda x: x),
+    "log1p": Primitive(
+        methodcaller("log1p"), lambda x: (1 + x).log(), monotonic=True, above=-1.0, inverse_slope=lambda x: 1 + x
+    ),
     **{name: _arbs(name) for name in ("sin", "cos", "si", "ei")},
     "zeta": Primitive(arb.zeta, arb_series.zeta),  # With a parameter, it is Hurwitz's.
     **{name: _arbs(name, monotonic=True) for name in ("erf", "erfi", "shi")},
-    "atan": _arbs("atan", monotonic=True, run=lambda x: 1 + x * x),
+    "atan": _arbs("atan", monotonic=True, inverse_slope=lambda x: 1 + x * x),
     "sinpi": _arbs("sin_pi"),
     "cospi": _arbs("cos_pi"),
     "ci": _arbs("ci", above=0.0),

@@ -1,8 +1,8 @@
 """A real function over one piece of inputs: its range, and on demand its Taylor series with a proved remainder.
 
-The piece is -1 <= t <= 1. A series of n + 1 terms is a polynomial with balls for coefficients, and at each t the
-function's value is that of some polynomial that it holds. The last term is the remainder. A quantity with no series
-stands in another's as a wide constant.
+The piece is a stretch of -1 <= t <= 1 that has 0 in it. A series of n + 1 terms is a polynomial with balls for
+coefficients, and at each t the function's value is that of some polynomial that it holds. The last term is the
+remainder. A quantity with no series stands in another's as a wide constant.
 
 So each step below takes one polynomial from each operand, as a function in its own right, and bounds what is left of
 the result after n terms of its Taylor series. The balls hold that for every choice.
@@ -151,18 +151,19 @@ class Taylor:
     def _through(self, primitive: Primitive, parameters: Sequence[arb]) -> arb_series:
         """Lagrange's remainder always serves, but needs a far smaller piece than one from a differential equation."""
         order, head = ctx.cap - 1, _head(primitive.series(self.series, *parameters))
-        if primitive.run is None:
+        if (inverse_slope := primitive.inverse_slope) is None:
             if not primitive.above < (everywhere := self._everywhere())[0] < primitive.below:
                 raise Undecided
             return _with_remainder(head, primitive.series(everywhere, *parameters)[order])
-        # For y = f(x), y' = x' / run or y x' / run. What the head leaves of that equation, over run or over y run, is
-        # the slope of head - y or of head / y. It begins with the term in t^(n - 1), and is integrated from 0.
+        # y = f(x) solves d y' = x', or d y' = y x'. What the head leaves of that equation, over d or over d y, is the
+        # slope of y - head or of -head / y. It begins with the term in t^(n - 1), and is integrated from 0.
         x, ends = self._polynomial, self._reach()
-        drive = x.derivative() * head if primitive.grows else x.derivative()
-        left = _tail(drive - primitive.run(x, *parameters) * head.derivative(), order - 1)
-        sizes = [abs(primitive(end, *parameters)) for end in ends] if primitive.grows else [arb(1)] * 2
-        spread = UNIT * arb.max(*sizes) / arb.min(*sizes)
-        return _with_remainder(head, left * spread / (order * primitive.run(arb.union(*ends), *parameters)))
+        drive, spread = x.derivative(), UNIT
+        if primitive.slope_is_relative:
+            sizes = [abs(primitive(end, *parameters)) for end in ends]
+            drive, spread = drive * head, UNIT * arb.max(*sizes) / arb.min(*sizes)
+        left = _tail(drive - inverse_slope(x, *parameters) * head.derivative(), order - 1)
+        return _with_remainder(head, left * spread / (order * inverse_slope(arb.union(*ends), *parameters)))
 
     def __add__(self, other: Taylor) -> Taylor:
         exact = None if self.exact is None or other.exact is None else self.exact + other.exact

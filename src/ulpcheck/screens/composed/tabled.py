@@ -5,6 +5,7 @@ A piece is centred where 1 + |x| has five significant bits, so there are 16 to a
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import count
 
@@ -42,7 +43,8 @@ def _row(op: str, parameters: Sequence[arb], centre: float, radius: float) -> li
     """In t = (x - centre) / radius. One term more than is kept bounds the rest, and a slope too."""
     reach = arb(radius * _REACH)
     line = Taylor(centre - reach, centre + reach, lambda: arb_series([centre, reach]))
-    series = padded(line.apply(PRIMITIVES[op], parameters).series, ctx.cap)
+    by_lagrange = replace(PRIMITIVES[op], inverse_slope=None)  # Only that remainder, on a line, may be differentiated.
+    series = padded(line.apply(by_lagrange, parameters).series, ctx.cap)
     if not all(abs(each) < 2.0**400 for each in series) or not any(each != 0 for each in series[1:]):
         raise Undecided
     in_t = [each / arb(_REACH) ** power for power, each in enumerate(series)]

@@ -108,7 +108,7 @@ class Wide:
         return answer
 
     def line(self, quantity: Quantity) -> _Curve:
-        """That of the logarithm of its size."""
+        """A straight one, for the logarithm of the quantity's size."""
         found: _Curve = self._line(_SHORT_SERIES, quantity, _BITS_KEPT, True)
         return found
 

@@ -13,8 +13,8 @@ from ulpcheck.screens.fitting.interval import Interval
 from ulpcheck.screens.fitting.wide import PowerLaw, Wide
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.choose_piece import choose_pieces
-from ulpcheck.screens.float32.guess import Guess, guess_for
-from ulpcheck.screens.float32.pieces import BINADE, LONG_SERIES, Piece, Span
+from ulpcheck.screens.float32.guess import POLYNOMIALS, Guess, guess_for
+from ulpcheck.screens.float32.pieces import BINADE, Piece, Span
 
 _GROUP = 16  # Binades.
 
@@ -71,7 +71,7 @@ def _scaled(piece: Piece, binades: int, law: PowerLaw) -> Piece:
 def _from_proof(fitter: Fitter, span: Span, wide: Wide) -> Sequence[Piece] | None:
     part = wide.part(span.interval)  # First, so that no value is sought in a group that is not traced throughout.
     guess = (shared := _shared_guess(fitter, wide.interval)) or guess_for(fitter, span)
-    if shared == Guess(LONG_SERIES) and span.size == BINADE and (law := wide.power_law):
+    if shared == POLYNOMIALS and span.size == BINADE and (law := wide.power_law):
         binade = span.first // BINADE
         apart = (binade - proved_together(binade).start) // law.exponent.denominator * law.exponent.denominator
         model = _from_proof(fitter, Span(span.first - apart * BINADE, BINADE), wide) if apart else None

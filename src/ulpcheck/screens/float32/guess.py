@@ -19,10 +19,13 @@ _TIES_ALLOWED = 128  # At one end of a piece.
 
 
 class Guess(NamedTuple):
-    terms: int = pieces.SHORT_SERIES  # A long series serves several polynomials at once, and is wasted on all else.
+    terms: int = pieces.SHORT_SERIES  # A long series serves several polynomials, or a residual that cancels deeply.
     anchor: Anchor | None = None  # One that both ends lie beside.
     curve: Anchor | None = None  # The same, of degree two.
     must_split: bool = False
+
+
+POLYNOMIALS = Guess(pieces.LONG_SERIES)
 
 
 def _is_in_range(y: Exact) -> TypeGuard[Fraction]:
@@ -82,5 +85,5 @@ def guess_for(fitter: Fitter, span: Span) -> Guess:
     if (anchor := _shared_anchor(fitter, span)) is not None:
         return Guess(anchor=anchor)
     if not fitter.function.in_catalogue and (curve := quadratic.quadratic_anchor(span, fitter.value)):
-        return Guess(curve=curve)
+        return Guess(terms, curve=curve)
     return Guess(terms, must_split=_is_too_steep(fitter, span) or _ends_in_ties(fitter, span))
