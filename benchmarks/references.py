@@ -13,8 +13,9 @@ import numpy as np
 from measure import CORES, ULPCHECK, measure, row, warm
 
 from ulpcheck.functions import FORMULAS, FUNCTIONS
-from ulpcheck.functions.output import RealOutput
+from ulpcheck.numbers.formats import F32
 
+PLAINLY_CHEAP = 0.5  # Seconds. A cold run that adds more is timed three times.
 REFERENCES = """
 from mpmath import exp, polylog, psi
 fused = lambda x, y: x * y / (1 + exp(-y))
@@ -31,7 +32,6 @@ def fused(x, y):
 
 dilog = lambda x: special.spence(x)
 trigamma = lambda x: special.polygamma(1, x)
-nothing = lambda x: x * np.nan
 """
 # Both cost little, so that the checker's own time shows.
 PAIRS = """
@@ -88,21 +88,37 @@ def near_ties(folder: Path, against: str | None) -> None:
         del os.environ["PYTHONPATH"]
 
 
+def _costing_nothing(folder: Path, name: str) -> list[str]:
+    """The arguments of a run whose target returns a constant: NaN, where a real float is due."""
+    usual = FUNCTIONS[name].usual
+    fills = [("nan", "f4") if each == F32 else ("0", f"i{each.width // 8}") for each in usual.results]
+    fills = [("1", "c8")] if usual.complex_results else fills
+    arguments = ", ".join(f"x{place}" for place in range(usual.arity // (2 if usual.complex_arguments else 1)))
+    results = ", ".join(f"full(len(x0), {value}, {dtype!r})" for value, dtype in fills)
+    (source := folder / f"nothing_{name}.py").write_text(f"from numpy import *\nf = lambda {arguments}: ({results})")
+    options = [f"--param={key}={value}" for key, value in FORMULAS[name].needs.items()] if name in FORMULAS else []
+    options += ["--to", "f32"] if name == "cast" else []
+    return [
+        f"{source}:f",
+        "--function",
+        name,
+        "--format",
+        usual.arguments[0].name if usual.arity == 1 else "f32",
+        *options,
+    ]
+
+
 def cold(folder: Path, against: str | None) -> None:
-    """The default sample in float32 meets every binade. The target returns NaN, and costs nothing. Best of three."""
-    for name, function in FUNCTIONS.items():
-        output = function.outputs[0]
-        if len(function.outputs) == 1 and isinstance(output, RealOutput) and output.arity == 1 and not output.converts:
-            command = [*ULPCHECK, "run", f"{folder}/targets.py:nothing", "--function", name, "--format", "f32"]
-            if name in FORMULAS and FORMULAS[name].needs:
-                continue  # It needs --param.
-            if function.usual.arguments != function.usual.results:
-                continue  # It takes an integer.
-            # The second run optimises what the first only drafted, so only those after it are warm.
-            # Cold and warm runs take turns, so that a slow spell of the machine falls on both.
-            seconds = [measure(command, folder / f"cache-{name}-{cache}").seconds for cache in (0, 0, 0, 1, 0, 2, 0)]
-            first, later = min(seconds[0], *seconds[3::2]), min(seconds[2::2])
-            row(f"{name}, cold", first, f"{first - later:+.2f} s")
+    """The default sample of every function of the catalogue, which meets every binade."""
+    for name in FUNCTIONS:
+        command = [*ULPCHECK, "run", *_costing_nothing(folder, name)]
+        # The second run optimises what the first only drafted, so only those after it are warm.
+        first, _, later = (measure(command, folder / f"cache-{name}").seconds for _ in range(3))
+        # Cold and warm runs take turns, so that a slow spell of the machine falls on both.
+        for _ in range(2 if first - later > PLAINLY_CHEAP else 0):
+            first = min(first, _cold(*command[len(ULPCHECK) :]))
+            later = min(later, measure(command, folder / f"cache-{name}").seconds)
+        row(f"{name}, cold", first, f"{first - later:+.2f} s")
 
 
 SECTIONS = {"samples": samples, "pairs": pairs, "near-ties": near_ties, "cold": cold}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import mpmath
 import pytest
 from catalogue import OUTPUTS
-from references import output_of
+from references import output_of, reference_of
 from second_opinion import DEFINITIONS, MODES
 from table_checks import audit_pieces, undecided_inputs
 
@@ -13,13 +13,14 @@ from ulpcheck.formulas.series import working
 from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
+from ulpcheck.screens.choose import screen_for
 from ulpcheck.screens.evaluator import Fallback
 from ulpcheck.screens.fitting.interval import value_itself
 from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.float32 import evaluators
 from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.groups import proved_together
-from ulpcheck.screens.float32.pieces import Piece, Span, error_bound
+from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, error_bound
 from ulpcheck.screens.float32.quadratic import Quadratic
 from ulpcheck.screens.float32.reflection import ReflectedDigamma
 from ulpcheck.screens.float32.tables import Tables
@@ -117,6 +118,12 @@ def test_a_quick_table_is_given_up_early_where_it_cannot_be_finished():
 def test_a_residual_that_cancels_deeply_beside_a_quadratic_leaves_no_gap():
     found = tabulate(fitter_for(output_of("expint(2.5, x)")), 30, QUICK_ATTEMPTS)
     assert {piece.kind for piece in found} == {evaluators.FORMULA}
+
+
+def test_a_quick_table_leaves_a_binade_of_poles_to_a_longer_one():
+    tables, binade = screen_for(Rules(reference_of("psi(1, x)"), (F32,), F32)), F32.encode(-2.0) >> 23
+    assert tables._table_for(binade, 1)[:, 1].tolist() == [evaluators.COMPOSED] * 2
+    assert evaluators.COMPOSED not in tables._table_for(binade, BINADE)[:, 1]
 
 
 def test_a_piece_of_few_inputs_is_as_tight_as_any():

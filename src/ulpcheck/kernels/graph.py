@@ -6,6 +6,7 @@ implicit widening; integers wrap; a Python number takes the type of the value be
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,7 +34,9 @@ class Type:
         """Converts as C does. A float outside an integer type's range gives an unspecified value."""
         if isinstance(value, Value):
             return value if value.type == self else emit("convert", self, value)
-        if self.kind == "f":
+        if self is f64:
+            pattern = int.from_bytes(struct.pack("<d", value), "little")
+        elif self.kind == "f":
             with np.errstate(over="ignore"):
                 pattern = int(np.array(value, self.dtype).view(f"u{self.bits // 8}"))
         elif self.kind == "b":
@@ -92,11 +95,8 @@ class Value:
     __lt__, __gt__ = _binary("lt", "fiu", compares=True), _binary("lt", "fiu", compares=True, swap=True)
     __le__, __ge__ = _binary("le", "fiu", compares=True), _binary("le", "fiu", compares=True, swap=True)
 
-    def __eq__(self, other: Operand) -> Value:  # type: ignore[override]
-        return _binary("eq", "fiu", compares=True)(self, other)
-
-    def __ne__(self, other: Operand) -> Value:  # type: ignore[override]
-        return _binary("ne", "fiu", compares=True)(self, other)
+    __eq__ = _binary("eq", "fiu", compares=True)  # type: ignore[assignment]
+    __ne__ = _binary("ne", "fiu", compares=True)  # type: ignore[assignment]
 
     def __neg__(self) -> Value:
         """For floats, flips the sign bit and nothing else."""
@@ -171,7 +171,7 @@ def emit(op: str, type: Type, *args: Value, detail: Any = None) -> Value:
     graph = current()
     pure = op not in EFFECTS and op != "when"
     uniform = op in _UNIFORM_SOURCES or (pure and op != "window" and bool(args) and all(arg.uniform for arg in args))
-    key = (op, type, tuple(arg.id for arg in args), detail) if pure else graph.size
+    key = (op, type, detail, *[arg.id for arg in args]) if pure else graph.size
     for block in (graph.prelude,) if uniform else reversed(graph.blocks):
         if key in block.known:
             return block.known[key]

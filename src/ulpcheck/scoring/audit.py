@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import tee
 
 import numpy as np
@@ -38,8 +38,12 @@ def require_same_counts(own: Summary, due: Summary, firsts: Indices) -> NDArray[
 class Auditor:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._top = rules, top_precision(*rules.float_formats)
-        self._kernels: dict[Evaluator, Kernel] = {}
+        self.kernel = cache(self._kernel)
         self._passes = lru_cache(_REMEMBERED)(lambda case, claims: self._check(case, *np.frombuffer(claims).tolist()))
+
+    def _kernel(self, evaluator: Evaluator, row_width: int) -> Kernel:
+        registers = registers_for(evaluator, 1)
+        return kernel_of(audit_program, self._rules, evaluator, row_width, registers=registers, draft=True)
 
     def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
         """Audits the inputs at these positions of a partitioned batch. Returns how many the screen enclosed."""
@@ -56,16 +60,8 @@ class Auditor:
         said, partition = np.empty((len(AUDITED), len(arguments[0]))), layout.partition
         arrays = dict(zip(AUDITED, said, strict=True)) | {f"x{place}": column for place, column in enumerate(arguments)}
         for evaluator, chosen in layout.by_evaluator():
-            if evaluator not in self._kernels:
-                self._kernels[evaluator] = kernel_of(
-                    audit_program,
-                    self._rules,
-                    evaluator,
-                    partition.rows.shape[1],
-                    registers=registers_for(evaluator, 1),
-                    draft=True,
-                )
-            self._kernels[evaluator].run(layout.segments[chosen], arrays | {"rows": partition.rows})
+            kernel = self.kernel(evaluator, partition.rows.shape[1])
+            kernel.run(layout.segments[chosen], arrays | {"rows": partition.rows})
         return said
 
     def _check(

@@ -150,10 +150,11 @@ class SingleEvaluator:
 
     evaluator: Evaluator
     caveats: set[Caveat] = field(default_factory=set)
+    row_width = 1
 
     def partition(self, inputs: SortedInputs) -> Partition:
         first = np.zeros(1, np.int64)
-        return Partition(first, [self.evaluator], first, np.zeros((1, 1)))
+        return Partition(first, [self.evaluator], first, np.zeros((1, self.row_width)))
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         return np.full(len(arguments[0]), self.evaluator == JudgeOnly())

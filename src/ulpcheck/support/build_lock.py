@@ -3,6 +3,7 @@
 import fcntl
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -10,7 +11,7 @@ from contextvars import ContextVar
 _PATIENCE_SECONDS, _POLL_SECONDS = 5.0, 0.002  # The other process may have been stopped.
 _holder: ContextVar[int] = ContextVar("holder", default=0)  # This process's id, while it has a turn.
 _is_spare: ContextVar[bool] = ContextVar("is_spare", default=False)
-_spare_work: Iterator[Callable[[], object]] = iter(())
+_spare_work: deque[Callable[[], object]] = deque()
 
 
 class _Taken(Exception):
@@ -19,17 +20,25 @@ class _Taken(Exception):
 
 def do_while_waiting(jobs: Iterable[Callable[[], object]]) -> None:
     """Replaces the spare work: short jobs that fill the cache with what is likely to be wanted soon."""
-    global _spare_work
-    _spare_work = iter(jobs)
+    _spare_work.clear()
+    _spare_work.extend(jobs)
+
+
+def _pause() -> None:
+    time.sleep(_POLL_SECONDS)
 
 
 def _pass_time() -> None:
     if _is_spare.get():
         raise _Taken
     token = _is_spare.set(True)
+    job: Callable[[], object] = _pause
     try:
-        with suppress(_Taken):
-            next(_spare_work, lambda: time.sleep(_POLL_SECONDS))()
+        with suppress(IndexError):
+            job = _spare_work.popleft()
+        job()
+    except _Taken:
+        _spare_work.extend((_pause, job))  # Only a small part of it may have been taken.
     finally:
         _is_spare.reset(token)
 

@@ -30,6 +30,8 @@ from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllRes
 from ulpcheck.scoring.mirror import Mirror, Mirrorable
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, Summary
+from ulpcheck.screens.evaluator import SingleEvaluator
+from ulpcheck.support.build_lock import do_while_waiting
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
 from ulpcheck.tally.finding_intervals import argument_width
@@ -70,6 +72,14 @@ class OutputSession:
             plan.options.distribution != "binades",
         )
         self._auditor, self._mirror, self._judged_last = Auditor(rules), Mirror(self.scorer), 0
+
+    def spare_work(self) -> list[Callable[[], object]]:
+        """A long formula is slow to compile, so a worker that waits for one of its kernels makes another."""
+        if not (
+            isinstance(screen := self.scorer.screen, SingleEvaluator) and isinstance(self.rules.output, RealOutput)
+        ):
+            return []
+        return [partial(self._auditor.kernel, screen.evaluator, screen.row_width)]
 
     @cached_property
     def _tiles(self) -> "TileScorer":
@@ -147,6 +157,8 @@ class Session(Callers):
         for own in outputs:
             if own.rules.flushes_jointly:
                 own.scorer.others = [other.scorer for other in outputs if other is not own]
+        if jobs := [job for own in outputs for job in own.spare_work()]:
+            do_while_waiting(jobs)
         norm = self.plan.norm
         return outputs + ([OutputSession(self.plan, norm, [part.scorer for part in outputs])] if norm else [])
 

@@ -21,9 +21,9 @@ _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_vo
 _PREFETCH_BYTES = 1024  # A batch outgrows the cache, and without this the lightest kernels wait for memory.
 _REMEMBERED = 256
 _FEWEST_LANES = 4
-# How long a draft runs, as a multiple of the time that it took to compile. Optimising takes about five times that,
-# and is kept. A draft from an earlier command is likely to serve more.
-_DRAFT_SHARE, _OLD_DRAFT_SHARE = 5.0, 0.1
+# How long a draft runs, as a multiple of the time that it took to compile. Optimising takes five to ten times
+# that, and is kept. A draft from an earlier command is likely to serve more.
+_DRAFT_SHARE, _OLD_DRAFT_SHARE = 10.0, 0.1
 _LEAST_SECONDS = 0.02  # That compiling counts as. Its code may have been in the cache, and loading LLVM takes longer.
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -46,15 +47,18 @@ def _gap(span: Span) -> Piece:
 
 
 def bisect(
-    whole: Span, make: PieceMaker, attempts: int = MAX_ATTEMPTS, hopeless: Callable[[], bool] = lambda: False
+    whole: Span, make: PieceMaker, attempts: int = MAX_ATTEMPTS, instead: PieceMaker = lambda whole: None
 ) -> list[Piece]:
-    """Pieces that cover the span, in order. What has no piece after so many attempts is left as a gap."""
+    """Pieces that cover the span, in order. What has no piece after so many attempts is left as a gap.
+
+    After a few attempts, `instead` may give pieces for the whole.
+    """
     found: list[Piece] = []
     pending, made, sizes = [whole], 0, deque[int](maxlen=_STEADY_SPANS)
     while pending and made < attempts:
         span, made = pending.pop(), made + 1
-        if made == _ATTEMPTS_BEFORE_DOUBT and hopeless():
-            return [_gap(whole)]
+        if made == _ATTEMPTS_BEFORE_DOUBT and (gaps := instead(whole)):
+            return gaps
         if (some := make(span)) is None and span.size > 1:
             pending += reversed(span.halves())
             continue
@@ -74,6 +78,12 @@ def _has_no_pieces(fitter: Fitter, whole: Span) -> bool:
     )
 
 
+def _has_pole(fitter: Fitter, span: Span) -> bool:
+    """At its first input."""
+    first, second = (isinstance(y := fitter.value(span.value(index)), Fraction) or y == 0 for index in (0, 1))
+    return second and not first
+
+
 def gap_kind(fitter: Fitter, binade: int) -> int | None:
     """A quick guess at the kind of gap that a binade is, if it is wholly one."""
     if binade & 0xFF in (0, 0xFF):
@@ -88,9 +98,16 @@ def tabulate(fitter: Fitter, binade: int, attempts: int = MAX_ATTEMPTS) -> list[
     """`binade` is the sign and exponent field of a float32."""
     whole, make = Span(binade * BINADE, BINADE), partial(_pieces, fitter)
 
-    def cover(span: Span) -> list[Piece]:
-        return bisect(span, make, attempts, partial(_has_no_pieces, fitter, span))
+    def gaps(span: Span) -> list[Piece] | None:
+        if _has_no_pieces(fitter, span):
+            return [_gap(span)]
+        # A pole takes most of a quick table's attempts. Two gaps, unlike one, show that a longer table may do better.
+        is_lost = (
+            attempts <= QUICK_ATTEMPTS and span.size == BINADE and all(_has_pole(fitter, h) for h in span.halves())
+        )
+        return list(map(_gap, span.halves())) if is_lost else None
 
+    cover = partial(bisect, make=make, attempts=attempts, instead=gaps)
     if math.isfinite(whole.value(0)) and whole.value(0):
         return cover(whole)
     # Zero and infinity stand alone. NaNs follow one, and the subnormals, binade by binade, the other.
