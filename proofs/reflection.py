@@ -4,10 +4,10 @@ import struct
 from collections.abc import Callable
 from itertools import product
 
-from flint import arb
+from flint import arb, fmpz_poly
 
 from proofs import circular
-from proofs.circular import SINE, estimate_of, require_estimate, sine
+from proofs.circular import PROGRAM, SINE, estimate_of, require_estimate, sine
 from proofs.claims import claim, require_bound
 from proofs.interpreter import Run, U, below, both_signs, prove, trace, with_grain
 from proofs.polynomials import Number, distance, horner, require, unknown, within
@@ -102,20 +102,24 @@ def log_gamma() -> None:
         _at_each_sine("lgamma", check, value=value)
 
 
-@claim("digamma by reflection, as a share of its cotangent term, plus its table's bound", reflection._COTANGENT_ERROR)
-def digamma() -> None:
+@claim("polygamma by reflection, for each power of its cotangent, plus its table's bound", reflection._COTANGENT_ERROR)
+def polygamma() -> None:
     """2 x + 1 is a whole number plus the fraction. With a fraction of 0 the tangent is exactly 0, or x is a pole."""
-    traced = estimate_of("digamma", _CONTRACTS)
 
-    def case(run: Run, fraction: Number, parity: int, sum_range: tuple[float, float]) -> None:
+    def case(run: Run, fraction: Number, parity: int, sum_range: tuple[float, float], order: int) -> None:
         run.termwise, whole = True, unknown(-(2**23), 0, "whole") * 2 + parity
         run.know("nearest", whole + fraction, whole)
-        tangent, value = unknown(2.0**-40, 2.0**40) * fraction.sign() * (-1) ** parity, unknown(*sum_range)
+        tangent, value = unknown(2.0**-25, 2.0**25) * fraction.sign() * (-1) ** parity, unknown(*sum_range)
         run.know("tangent", fraction, (whole, tangent))
-        run.rows[evaluators.BOUND] = bound = unknown(0, LOOSEST_TABLE)
-        run.know("table", 0, value - tangent * arb.pi())
+        run.rows[evaluators.BOUND] = bound = unknown(0, 2.0**40)
+        run.know("table", 0, value - horner(tangent, [each * arb.pi() ** (order + 1) for each in derivative.coeffs()]))
         found = run(traced, with_grain((whole + fraction - 1) / 2, -24))
         require_estimate(found, value + bound * unknown(1), abs(value) + bound)
 
-    for parity, sum_range in product((0, -1), both_signs(0, 2.0**45)):
-        prove(case, *both_signs(2.0**-23, 0.5), parity=parity, sum_range=sum_range)
+    derivative = fmpz_poly([0, 1])  # Of the tangent, in the tangent.
+    for order in range(reflection.HIGHEST_ORDER + 1):
+        formula = reflection.ReflectedPolygamma(order)
+        traced = trace(lambda x, formula=formula: formula.estimate(PROGRAM, [x]), 1, _CONTRACTS)
+        for parity, sum_range in product((0, -1), both_signs(0, 2.0**400)):
+            prove(case, *both_signs(2.0**-23, 0.5), parity=parity, sum_range=sum_range, order=order)
+        derivative = derivative.derivative() * fmpz_poly([1, 0, 1])

@@ -10,6 +10,7 @@ from second_opinion import DEFINITIONS, MODES
 from table_checks import audit_pieces, undecided_inputs
 
 from ulpcheck.formulas.series import working
+from ulpcheck.functions.variation import Variation
 from ulpcheck.judge.by_mpmath import approximate
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.formats import F32
@@ -22,7 +23,7 @@ from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.groups import proved_together
 from ulpcheck.screens.float32.pieces import BINADE, Piece, Span, error_bound
 from ulpcheck.screens.float32.quadratic import Quadratic
-from ulpcheck.screens.float32.reflection import ReflectedDigamma
+from ulpcheck.screens.float32.reflection import HIGHEST_ORDER, ReflectedPolygamma
 from ulpcheck.screens.float32.tables import Tables
 from ulpcheck.screens.float32.tabulate import QUICK_ATTEMPTS, bisect, fitter_for, tabulate
 from ulpcheck.support.errors import InternalError
@@ -89,12 +90,24 @@ def test_digamma_holds_beside_its_zeros_and_poles_with_no_gap():
     assert len(undecided_inputs(rules, binades, 256)) <= 4
 
 
+@pytest.mark.parametrize("order", [1, 2, HIGHEST_ORDER])
+def test_polygamma_holds_beside_its_poles_with_no_gap(order):
+    rules = rules_for(Variation("polygamma", (("n", order),)))
+    assert formula_for(rules.real_output) == ReflectedPolygamma(order)
+    places = (-0.5, -1, -1.5, -2, -7.5, -1000, -(2**20) - 0.5, -(2**22) - 0.5, -(2**23))
+    beside = [F32.encode(x) + step for x in places for step in (-1, 0, 1)]
+    binades = [256 + F32.bias + exponent for exponent in (-1, 0, 9, 22, 23)]
+    assert audit_pieces(rules, [], beside) == len(beside)
+    assert audit_pieces(rules, binades) >= 2 * len(binades)
+    assert len(undecided_inputs(rules, binades, 256)) <= 4
+
+
 def cot(bits):
     return mpmath.pi * mpmath.cospi(F32.decode(bits)) / mpmath.sinpi(F32.decode(bits))
 
 
 def test_only_the_very_expression_of_digamma_gets_its_formula():
-    assert isinstance(formula_for(rules_for("digamma").real_output), ReflectedDigamma)
+    assert formula_for(rules_for("digamma").real_output) == ReflectedPolygamma(0)
     assert isinstance(formula_for(replace(output_of("digamma(x) + 1"), name="digamma")), Quadratic)
 
 

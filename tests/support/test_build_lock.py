@@ -29,6 +29,19 @@ def test_a_second_builder_does_its_spare_work_and_takes_what_the_first_made(tmp_
     assert cached("s", "next", lambda: b"again", tmp_path) == b"spare"
 
 
+def test_spare_work_that_was_taken_is_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(build_lock, "_PATIENCE_SECONDS", 600)
+    with another_builder(tmp_path) as other:
+        tries = []
+
+        def job():
+            tries.append(len(tries))
+            return cached("s", "key", bytes, tmp_path) if len(tries) < 3 else other.stdin.write(b"theirs\n")
+
+        build_lock.do_while_waiting([job])
+        assert cached("s", "key", lambda: b"mine", tmp_path) == b"theirs\n" and len(tries) == 3
+
+
 def test_a_builder_that_dies_or_stalls_holds_nobody_up(tmp_path, monkeypatch):
     with another_builder(tmp_path / "dies") as other:
         build_lock.do_while_waiting([other.kill])

@@ -45,13 +45,17 @@ def erfcinv(x: Any) -> Any:
     return +y
 
 
-def cotangent_derivative(order: int, cotangent: Any) -> Any:
-    """It is a polynomial in the cotangent c, since c' = -(1 + c^2)."""
+def cotangent_coefficients(order: int) -> list[int]:
+    """Each derivative is a polynomial in the cotangent c, since c' = -(1 + c^2)."""
     coefficients = [0, 1]
     for _ in range(order):
         slope = [-power * each for power, each in enumerate(coefficients)][1:]
         coefficients = [low + high for low, high in zip([*slope, 0, 0], [0, 0, *slope], strict=True)]
-    return sum((each * cotangent**power for power, each in enumerate(coefficients) if each))
+    return coefficients
+
+
+def cotangent_derivative(order: int, cotangent: Any) -> Any:
+    return sum((each * cotangent**power for power, each in enumerate(cotangent_coefficients(order)) if each))
 
 
 def polygamma(order: int, x: Any) -> Any:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Protocol, cast
 
 from ulpcheck.formulas.expression import Node
-from ulpcheck.functions import FUNCTIONS
+from ulpcheck.functions import OPERATORS
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.screens.evaluator import Evaluator
 from ulpcheck.screens.float32.bessel_asymptotic import BesselAsymptotic
 from ulpcheck.screens.float32.circular import Circular, HalfTurns
 from ulpcheck.screens.float32.pieces import Piece
 from ulpcheck.screens.float32.quadratic import Quadratic
-from ulpcheck.screens.float32.reflection import ReflectedDigamma, ReflectedGamma, ReflectedLogGamma
+from ulpcheck.screens.float32.reflection import HIGHEST_ORDER, ReflectedGamma, ReflectedLogGamma, ReflectedPolygamma
 
 
 class Formula(Protocol):
@@ -32,18 +32,19 @@ _FORMULAS: dict[str, Formula] = {
     **{f"{letter}{order}": BesselAsymptotic(order, letter == "y") for letter in "jy" for order in (0, 1)},
     "tgamma": ReflectedGamma(),
     "lgamma": ReflectedLogGamma(),
-    "digamma": ReflectedDigamma(),
 }
 
 
-def _is_digamma(expression: Node) -> bool:
+def _polygamma_order(expression: Node) -> int | None:
     """An operator is known by its expression alone, as a reference is, and its tables are cached under that."""
-    if not any(node.op == "polygamma" for node in expression.walk()):
-        return False
-    return expression.digest == cast(RealOutput, FUNCTIONS["digamma"].outputs[0]).expression.digest
+    order = next((int(node.operands[1].detail) for node in expression.walk() if node.op == "polygamma"), None)
+    if order is None or order > HIGHEST_ORDER:
+        return None
+    (own,) = OPERATORS["polygamma"].function({"n": order}).outputs
+    return order if expression.digest == cast(RealOutput, own).expression.digest else None
 
 
 def formula_for(function: RealOutput) -> Formula | None:
     if function.in_catalogue:
         return _FORMULAS.get(function.key)
-    return _FORMULAS["digamma"] if _is_digamma(function.expression) else Quadratic()
+    return Quadratic() if (order := _polygamma_order(function.expression)) is None else ReflectedPolygamma(order)

@@ -1,7 +1,7 @@
-"""Formulas for tgamma, lgamma and digamma at negative x, where the poles are too many to tabulate around.
+"""Formulas for tgamma, lgamma and polygamma at negative x, where the poles are too many to tabulate around.
 
-gamma(x) = R(x) / sin(pi x), and R(x) = pi / gamma(1 - x) is smooth, so a piece tabulates R, its logarithm, or the slope
-of that.
+gamma(x) = R(x) / sin(pi x), and R(x) = pi / gamma(1 - x) is smooth, so a piece tabulates R, its logarithm, or a
+derivative of that.
 """
 
 import math
@@ -11,6 +11,7 @@ from functools import partial
 
 import mpmath
 
+from ulpcheck.formulas.beyond_mpmath import cotangent_coefficients
 from ulpcheck.functions.output import Real, RealOutput
 from ulpcheck.kernels import ops
 from ulpcheck.kernels.graph import Value, f64, i32, u64
@@ -19,7 +20,7 @@ from ulpcheck.numbers.formats import F32
 from ulpcheck.screens.evaluator import Estimate, Evaluator
 from ulpcheck.screens.fitting.interval import Local, value_itself
 from ulpcheck.screens.float32 import evaluators
-from ulpcheck.screens.float32.circular import flip_if_odd, sine_of_half_turns, tangent_of_quarter_turns
+from ulpcheck.screens.float32.circular import flip_if_odd, pi, sine_of_half_turns, tangent_of_quarter_turns
 from ulpcheck.screens.float32.evaluators import ROUNDER
 from ulpcheck.screens.float32.pieces import (
     BINADE,
@@ -40,7 +41,8 @@ _TOLERANCE = 2.0**-50
 _VANISHED = -48.0
 _STAND_IN = 2.0**-200
 _SINE_ERROR = 12 * 2.0**-53  # 11 from the series, as in circular.py, and the reduction is exact.
-_COTANGENT_ERROR = 12 * 2.0**-53  # 10.4 from the fraction, as in circular.py, and under 1 from pi.
+_COTANGENT_ERROR = 13 * 2.0**-53  # For each power: 10.4 from the fraction, as in circular.py, and 2 more roundings.
+HIGHEST_ORDER = 12  # Of polygamma. Beside a pole, a higher one is too large for an estimate.
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ATANH_SERIES = [2 / (2 * k + 1) for k in range(11)]
 
@@ -130,23 +132,35 @@ class ReflectedLogGamma:
 
 
 @dataclass(frozen=True)
-class ReflectedDigamma:
-    """psi(1 - x) - pi cot(pi x). Its other binades are tabulated as a reference's are, with their quadratic pieces."""
+class ReflectedPolygamma:
+    """The nth derivative of psi(1 - x) - pi cot(pi x). Its other binades are tabulated as a reference's are."""
+
+    order: int
 
     def pieces(self, binade: int) -> list[Piece] | None:
-        return _pieces(binade, math.nan, _fitter(lambda x: mpmath.digamma(1 - x), 1.0, evaluators.FORMULA + 1))
+        order = self.order
+        smooth = _fitter(lambda x: (-1) ** order * mpmath.psi(order, 1 - x), float(order == 0), evaluators.FORMULA + 1)
+        return _pieces(binade, self._at_poles, smooth)
+
+    @property
+    def _at_poles(self) -> float:
+        return math.inf if self.order % 2 else math.nan
 
     def evaluators(self) -> Sequence[Evaluator]:
         return [Quadratic(), self]
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
-        (x,) = arguments
+        (x,), is_odd = arguments, self.order % 2
         turns = ops.fma(x, 2.0, 1.0)  # The tangent of so many quarter turns is -cot(pi x).
         rounded = turns + ROUNDER
         tangent = tangent_of_quarter_turns(turns - (rounded - ROUNDER), rounded)
-        value = ops.fma(tangent, math.pi, evaluators.tabulated(program, x))
-        # The sum rounds once. The 1 covers the roundings of the table's bound itself.
-        bound = ops.fma(abs(value) + 1.0, 2.0**-52, program.row(evaluators.BOUND))
-        bound = ops.fma(abs(tangent), math.pi * _COTANGENT_ERROR, bound)
+        # In the tangent, every other coefficient is positive and the rest are 0. So nothing cancels.
+        coefficients = [abs(each) * pi() ** (self.order + 1) for each in cotangent_coefficients(self.order) if each]
+        steep = ops.polynomial(tangent * tangent, list(map(float, coefficients)))
+        steep = steep if is_odd else steep * tangent
+        value = steep + evaluators.tabulated(program, x)
+        bound = ops.fma(abs(value), 2.0**-52, program.row(evaluators.BOUND) * (1 + 2.0**-48))
+        bound = ops.fma(abs(steep), (self.order + 1) * _COTANGENT_ERROR, bound)
         is_pole = ops.floor(x) == x
-        return Estimate(ops.where(is_pole, math.nan, value), ops.where(is_pole, 0.0, bound))
+        value, bound = ops.where(is_pole, self._at_poles, value), ops.where(is_pole, 0.0, bound)
+        return Estimate(value, bound, may_be_exact=bool(is_odd))
