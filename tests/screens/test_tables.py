@@ -92,7 +92,7 @@ def test_digamma_holds_beside_its_zeros_and_poles_with_no_gap():
 
 @pytest.mark.parametrize("order", [1, 2, HIGHEST_ORDER])
 def test_polygamma_holds_beside_its_poles_with_no_gap(order):
-    rules = rules_for(Variation("polygamma", (("n", order),)))
+    rules = rules_for(Variation("polygamma", (f"n={order}",)))
     assert formula_for(rules.real_output) == ReflectedPolygamma(order)
     places = (-0.5, -1, -1.5, -2, -7.5, -1000, -(2**20) - 0.5, -(2**22) - 0.5, -(2**23))
     beside = [F32.encode(x) + step for x in places for step in (-1, 0, 1)]
