@@ -133,6 +133,13 @@ def test_a_residual_that_cancels_deeply_beside_a_quadratic_leaves_no_gap():
     assert {piece.kind for piece in found} == {evaluators.FORMULA}
 
 
+@pytest.mark.parametrize("order", [2, 4, 32])
+def test_an_exponential_integral_has_one_piece_to_a_binade_near_zero(order):
+    rules = rules_for(Variation("expn", (f"n={order}",)))
+    assert [len(tabulate(fitter_for(rules.real_output), binade, QUICK_ATTEMPTS)) for binade in (1, 30)] == [1, 1]
+    assert audit_pieces(rules, [1, 30, 70, 100, 124, 125]) >= 12
+
+
 def test_a_quick_table_leaves_a_binade_of_poles_to_a_longer_one():
     tables, binade = screen_for(Rules(reference_of("psi(1, x)"), (F32,), F32)), F32.encode(-2.0) >> 23
     assert tables._table_for(binade, 1)[:, 1].tolist() == [evaluators.COMPOSED] * 2

@@ -6,7 +6,7 @@ written out. A function raises TypeError for parameters that it has no such form
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
 from math import comb, factorial
 
 from ulpcheck.formulas.beyond_mpmath import cotangent_derivative
@@ -154,8 +154,13 @@ def _upper_gamma(s: Node, x: Node) -> Node:
     return exp(-x) * node("hyperu", x, 1 - s, 1 - s)
 
 
-def _e1(x: Node) -> Node:
-    return where(x, NEGATIVE, NONREAL, prefer(Fraction(1, 4) - x, -_ei_near_zero(-x), _upper_gamma(_ZERO, x)))
+def _expint(n: Node, x: Node) -> Node:
+    """8.19.1. For a whole order, 8.19.12 shows near zero on which side of its limit it lies."""
+    far, order = power(x, n - 1) * _upper_gamma(1 - n, x), whole(n)
+    if order is None or not 1 <= order <= _LARGEST_ORDER:
+        return far
+    near = reduce(lambda lower, k: (exp(-x) - x * lower) / k, range(1, order), -_ei_near_zero(-x))
+    return where(x, NEGATIVE, NONREAL, prefer(Fraction(1, 4) - x, near, far))
 
 
 def _exponential_integral(x: Node) -> Node:
@@ -232,8 +237,8 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "gammainc": _incomplete_gamma, "betainc": _incomplete_beta, "polylog": _polylog,
     "zeta": lambda s, a=_ONE: node("zeta", s, *[a] * (a is not _ONE)),
     "altzeta": lambda s: (1 - power(_TWO, 1 - s)) * node("zeta", s),
-    "e1": _e1,
-    "expint": lambda n, x: _e1(x) if whole(n) == 1 else power(x, n - 1) * _upper_gamma(1 - n, x),
+    "e1": partial(_expint, _ONE),
+    "expint": _expint,
     "ei": _exponential_integral, "li": lambda x: _exponential_integral(log(x)),
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
     **{op: partial(_primitive, op) for op in ("erfinv", "si", "shi", "fresnels", "fresnelc")},
