@@ -19,9 +19,10 @@ from ulpcheck.formulas.taylor import Taylor, exactly
 _TAKE_COMPLEX = ("exp", "expm1", "exp2", "log", "log1p", "sin", "cos", "sinpi", "cospi", "atan")
 _UNKNOWN = acb(arb.nan(), arb.nan())
 _STIRLING_TERMS, _EI_TERMS = 5, 12  # From 2^(gap / 8) on, the next is out of sight.
-_LEAST_FAR = math.log(32)  # At any precision. The bound in `_dawson_far` needs it.
-# The largest parameter, and the logarithm of the least argument, at which a confluent far form is tight.
-_MODEST, _LEAST_CONFLUENT = 8, 15.5 * LN2
+_LEAST_FAR = math.log(32)  # At any precision.
+# Logarithms of the arguments from which the other far forms are good to 2^-100, as a float64 table needs.
+_LEAST_SCALED, _LEAST_CONFLUENT = 12.5 * LN2, 15.5 * LN2
+_MODEST = 8  # The largest parameter at which a confluent one is.
 _ERFCX_TERMS = [fmpq(math.prod(range(1, 2 * k, 2)), (-2) ** k) for k in range(_STIRLING_TERMS)]
 
 
@@ -109,12 +110,16 @@ def _scaled_bessel_i_far(x: Expansion, order: arb) -> Expansion | None:
     return series * x ** -Fraction(int(a.p), int(a.q)) / (2 * arb.pi()).sqrt()
 
 
+def _where_tight(form: Callable[[Expansion], Expansion], x: Expansion) -> Expansion | None:
+    return form(x) if x.log_size[0] > _LEAST_SCALED else None
+
+
 _FAR: dict[str, Callable[..., Expansion | None]] = {
     "lgamma": partial(_stirling, order=-1),
     "polygamma": lambda x, order: _stirling(x, int(float(order))),
-    "erfcx": _erfcx_far,
-    "dawson": _dawson_far,
-    "ei scaled": _scaled_ei_far,
+    "erfcx": partial(_where_tight, _erfcx_far),
+    "dawson": partial(_where_tight, _dawson_far),
+    "ei scaled": partial(_where_tight, _scaled_ei_far),
     "hyperu": _hyperu_far,
     "besseli scaled": _scaled_bessel_i_far,
 }

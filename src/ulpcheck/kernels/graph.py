@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def _binary(op: str, kinds: str, *, swap: bool = False, compares: bool = False) 
         left, right = unify(self, other)
         if left.type.kind not in kinds:
             raise TypeError(f"{op} is not defined for {left.type}")
-        if left.type == boolean:
+        if left.type.kind == "b":
             for fixed, free in ((left, right), (right, left)):
                 if fixed.op == "constant" and (op != "xor" or not fixed.detail):
                     return fixed if op != "xor" and bool(fixed.detail) == (op == "or") else free
@@ -130,7 +130,7 @@ class Block:
 
     nodes: list[Value] = field(default_factory=list)
     results: tuple[Value, ...] = ()
-    known: dict[Hashable, Value] = field(default_factory=dict)
+    known: dict[Hashable, Any] = field(default_factory=dict)
     afresh: bool = False  # Does not share the nodes of the blocks around it.
 
 
@@ -147,6 +147,8 @@ _graph: ContextVar[Graph] = ContextVar("graph")
 _UNIFORM_SOURCES = frozenset({"constant", "parameter", "row", "scalar", "shared"})
 TOTALS = frozenset({"count", "sum", "greatest", "least"})
 EFFECTS = TOTALS | {"store"}
+_IMPURE = EFFECTS | {"when"}
+Traced = TypeVar("Traced")
 
 
 @contextmanager
@@ -166,17 +168,33 @@ def current() -> Graph:
         raise TypeError("lane values exist only while a routine is being traced") from None
 
 
+def _in_scope(graph: Graph, key: Hashable) -> Any:
+    for block in reversed(graph.blocks):
+        if (found := block.known.get(key)) is not None or block.afresh:
+            return found
+    return None
+
+
+def traced_once(key: Hashable, compute: Callable[[], Traced]) -> Traced:
+    """What `compute` gave for the same key, if that is still in scope. Unlike `emit`, this shares a `when` too."""
+    graph = current()
+    if (found := _in_scope(graph, key)) is None:
+        found = graph.blocks[-1].known[key] = compute()
+    return cast(Traced, found)
+
+
 def emit(op: str, type: Type, *args: Value, detail: Any = None) -> Value:
     """Adds a node, or returns the equal one that is already in scope."""
-    graph = current()
-    pure = op not in EFFECTS and op != "when"
-    uniform = op in _UNIFORM_SOURCES or (pure and op != "window" and bool(args) and all(arg.uniform for arg in args))
-    key = (op, type, detail, *[arg.id for arg in args]) if pure else graph.size
-    for block in (graph.prelude,) if uniform else reversed(graph.blocks):
-        if key in block.known:
-            return block.known[key]
-        if block.afresh:
-            break
+    graph, pure = current(), op not in _IMPURE
+    uniform, ids = pure and op != "window" and bool(args), []
+    for arg in args:
+        ids.append(arg.id)
+        uniform = uniform and arg.uniform
+    uniform = uniform or op in _UNIFORM_SOURCES
+    key = (op, type.kind, type.bits, detail, *ids) if pure else graph.size
+    node: Value | None = graph.prelude.known.get(key) if uniform else _in_scope(graph, key)
+    if node is not None:
+        return node
     node = Value(graph.size, op, type, args, detail, uniform)
     graph.size += 1
     if graph.on_node:
@@ -189,8 +207,8 @@ def emit(op: str, type: Type, *args: Value, detail: Any = None) -> Value:
 
 def unify(*operands: Operand) -> tuple[Value, ...]:
     """The operands as values of one type."""
-    types = {operand.type for operand in operands if isinstance(operand, Value)}
-    if len(types) != 1:
-        found = " and ".join(sorted(map(str, types))) or "only Python numbers"
+    types = [operand.type for operand in operands if isinstance(operand, Value)]
+    if not types or types.count(types[0]) != len(types):
+        found = " and ".join(sorted(set(map(str, types)))) or "only Python numbers"
         raise TypeError(f"operands need one common type, but are {found}: convert with f32(), i32() and so on")
-    return tuple(map(types.pop(), operands))
+    return tuple([operand if isinstance(operand, Value) else types[0](operand) for operand in operands])

@@ -132,11 +132,35 @@ def when(
         raise TypeError(f"a condition must be a comparison, not {condition.type}")
     if condition.op == "constant" and not condition.detail:
         return tuple(otherwise)
+    block = _block(lambda: [unify(new, old)[0] for new, old in zip(compute(), otherwise, strict=True)], afresh)
+    return _merged(condition, block, otherwise, rare)
+
+
+def branches(
+    condition: Value, chosen: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+) -> tuple[Value, ...]:
+    """Like `when`, but either side may be skipped. A value that both give alike is passed on as it is."""
+    blocks = _block(chosen), _block(otherwise)
+    results = list(blocks[0].results)
+    places = [place for place, other in enumerate(blocks[1].results) if other is not results[place]]
+    merged = tuple(results[place].type(0) for place in places)
+    for taken, block in zip((condition, ~condition), blocks, strict=True):
+        block.results = tuple(block.results[place] for place in places)
+        merged = _merged(taken, block, merged)
+    differing = dict(zip(places, merged, strict=True))
+    return tuple(differing.get(place, value) for place, value in enumerate(results))
+
+
+def _block(compute: Callable[[], Sequence[Value]], afresh: bool = False) -> Block:
     graph, block = current(), Block(afresh=afresh)
     graph.blocks.append(block)
     try:
-        block.results = tuple(unify(new, old)[0] for new, old in zip(compute(), otherwise, strict=True))
+        block.results = tuple(compute())
     finally:
         graph.blocks.pop()
+    return block
+
+
+def _merged(condition: Value, block: Block, otherwise: Sequence[Value], rare: bool = False) -> tuple[Value, ...]:
     node = emit("when", boolean, condition, *otherwise, detail=(block, rare))
     return tuple(emit("result", old.type, node, detail=position) for position, old in enumerate(otherwise))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import tee
 
 import numpy as np
@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from ulpcheck.judge.by_mpmath import Exact, top_precision
 from ulpcheck.judge.exact_value import confirm, narrowing
 from ulpcheck.judge.rules import Rules
-from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.formats import F32
 from ulpcheck.scoring.lanes import Indices, Layout
-from ulpcheck.scoring.programs import AUDITED, audit_program
+from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, COUNTS, Summary
-from ulpcheck.screens.evaluator import Evaluator, Partition, registers_for
+from ulpcheck.screens.evaluator import Partition
 from ulpcheck.screens.float32.evaluators import HUGE
 from ulpcheck.support.errors import InternalError
 
@@ -36,14 +35,10 @@ def require_same_counts(own: Summary, due: Summary, firsts: Indices) -> NDArray[
 
 
 class Auditor:
-    def __init__(self, rules: Rules) -> None:
-        self._rules, self._top = rules, top_precision(*rules.float_formats)
-        self.kernel = cache(self._kernel)
+    def __init__(self, rules: Rules, scorer: Scorer | None = None) -> None:
+        """The claims come from the very kernels that score."""
+        self._rules, self._top, self._scorer = rules, top_precision(*rules.float_formats), scorer or Scorer(rules)
         self._passes = lru_cache(_REMEMBERED)(lambda case, claims: self._check(case, *np.frombuffer(claims).tolist()))
-
-    def _kernel(self, evaluator: Evaluator, row_width: int) -> Kernel:
-        registers = registers_for(evaluator, 1)
-        return kernel_of(audit_program, self._rules, evaluator, row_width, registers=registers, draft=True)
 
     def audit(self, arguments: Columns, positions: Indices, partition: Partition) -> int:
         """Audits the inputs at these positions of a partitioned batch. Returns how many the screen enclosed."""
@@ -51,18 +46,9 @@ class Auditor:
         layout = Layout(
             np.array((lanes, lanes + 1, partition.starts.searchsorted(positions, "right") - 1)).T, partition
         )
-        said = self.claims(arguments, layout)
+        said = self._scorer.claims(arguments, layout)
         cases = zip(*(column.tolist() for column in arguments), strict=True)
-        return sum(self._passes(case, claims.tobytes()) for case, claims in zip(cases, said.T, strict=True))
-
-    def claims(self, arguments: Columns, layout: Layout) -> NDArray[np.float64]:
-        """What the screen says of each input: a line for each of `AUDITED`."""
-        said, partition = np.empty((len(AUDITED), len(arguments[0]))), layout.partition
-        arrays = dict(zip(AUDITED, said, strict=True)) | {f"x{place}": column for place, column in enumerate(arguments)}
-        for evaluator, chosen in layout.by_evaluator():
-            kernel = self.kernel(evaluator, partition.rows.shape[1])
-            kernel.run(layout.segments[chosen], arrays | {"rows": partition.rows})
-        return said
+        return sum(self._passes(case, claims.tobytes()) for case, claims in zip(cases, said, strict=True))
 
     def _check(
         self,

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -15,15 +16,26 @@ from ulpcheck.judge.outcome import FATAL, OVER_LIMIT, UNSCORED, WRONG_CLASS
 from ulpcheck.judge.rules import Rules
 from ulpcheck.judge.signed_error import SignedError
 from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
-from ulpcheck.numbers.arrays import Columns
+from ulpcheck.kernels.graph import f64
+from ulpcheck.kernels.program import Program, trace
+from ulpcheck.numbers.arrays import Columns, values_of
+from ulpcheck.numbers.formats import Format
 from ulpcheck.numbers.signature import Patterns, joined_parts, split_parts
 from ulpcheck.records.result import Case
-from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.from_balls import Given
 from ulpcheck.scoring.lanes import Evaluated, Lanes, Layout, Summary
 from ulpcheck.scoring.normwise_program import enclosure_arrays, normwise_program
+from ulpcheck.scoring.programs import arguments_of, store_each
 from ulpcheck.scoring.scorer import Detail, Scorer
-from ulpcheck.screens.evaluator import BALL_REGISTERS, Enclosure, Evaluator
+from ulpcheck.screens.choose import screen_for
+from ulpcheck.screens.evaluator import (
+    BALL_REGISTERS,
+    NO_ENCLOSURE,
+    Enclosure,
+    Evaluator,
+    SingleEvaluator,
+    registers_for,
+)
 
 _REMEMBERED, _REMEMBERED_CASES = 1 << 17, 256
 
@@ -52,27 +64,55 @@ class _FromStored(Scorer):
     def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:
         return super().screen_batch(self.enclosed(cast(Lanes, evaluated)), layout)
 
-    def _by_last_tier(self, lanes: Lanes, layout: Layout, given: Mapping[str, Any], with_errors: bool) -> Detail:
-        return super()._by_last_tier(lanes if given else self.enclosed(lanes), layout, given, with_errors)
+    def _run(self, lanes: Lanes, layout: Layout, detail: int, stored: Mapping[str, Any]) -> None:
+        super()._run(self.enclosed(lanes), layout, detail, stored)
+
+
+def _enclosing_program(formats: Sequence[Format], evaluators: Mapping[int, Evaluator], row_width: int) -> Program:
+    """Stores the enclosure of each part. What their formulas have in common is computed once."""
+
+    def body(program: Program) -> None:
+        for place, evaluator in evaluators.items():
+            enclosure = evaluator.estimate(program, arguments_of(program, formats)).enclosure()
+            store_each(program, enclosure_arrays(place), enclosure or list(map(f64, NO_ENCLOSURE)))
+
+    return trace(body, row_width)
 
 
 class PartScorer(_FromStored):
     @cached_property
-    def _auditor(self) -> Auditor:
-        return Auditor(self.rules)
-
-    @cached_property
     def _known_balls(self) -> dict[Patterns, list[float]]:
         return {}
 
+    @cached_property
+    def _enclosing(self) -> Callable[[Evaluator, int], Kernel]:
+        return cache(self._enclosing_kernel)
+
+    @cached_property
+    def _beside(self) -> dict[int, Evaluator]:
+        """The other part's evaluator by its place, if like its own it is one for all inputs."""
+        other = 1 - self.place
+        screen = screen_for(replace(self.rules, place=other)) if isinstance(self.screen, SingleEvaluator) else None
+        return {other: screen.evaluator} if isinstance(screen, SingleEvaluator) else {}
+
+    def _enclosing_kernel(self, evaluator: Evaluator, row_width: int) -> Kernel:
+        recipe = self.rules.arguments, dict(sorted({self.place: evaluator, **self._beside}.items())), row_width
+        return kernel_of(_enclosing_program, *recipe, registers=registers_for(evaluator, 1), draft=True)
+
+    def enclosures(self, arguments: Columns) -> dict[str, NDArray[np.float64]]:
+        """Its own, and the other part's if one kernel gives both. The arguments must be in order."""
+        count, partition = len(arguments[0]), self.screen.partition(Listed(arguments))
+        found = {name: np.empty(count) for place in (self.place, *self._beside) for name in enclosure_arrays(place)}
+        arrays = found | {f"x{place}": column for place, column in enumerate(arguments)} | {"rows": partition.rows}
+        for evaluator, chosen in (layout := Layout.of(partition, count, [])).by_evaluator():
+            self._enclosing(evaluator, partition.rows.shape[1]).run(layout.segments[chosen], arrays)
+        return found
+
+    def own_of(self, enclosures: Mapping[str, NDArray[np.float64]]) -> dict[str, NDArray[np.float64]]:
+        return dict(zip(Enclosure._fields, map(enclosures.__getitem__, enclosure_arrays(self.place)), strict=True))
+
     def enclosed(self, lanes: Lanes) -> Lanes:
-        """The lanes must be in order. The audit's own kernel encloses them, so the evaluator is compiled once."""
-        if lanes.given:
-            return lanes
-        layout = Layout.of(self.screen.partition(Listed(lanes.arguments)), len(lanes), [])
-        return replace(
-            lanes, given=dict(zip(Enclosure._fields, self._auditor.claims(lanes.arguments, layout), strict=False))
-        )
+        return lanes if lanes.given else replace(lanes, given=self.own_of(self.enclosures(lanes.arguments)))
 
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         return super()._kernel(Given(BALL_REGISTERS), layout)
@@ -80,9 +120,11 @@ class PartScorer(_FromStored):
     def _excuse(self, detail: Detail) -> None:
         super()._excuse(detail)
         lanes = detail.lanes
-        for lane in np.flatnonzero(detail.flags & WRONG_CLASS).tolist() if self.rules.function.infinite_where else ():
-            if is_infinite_as_due(self.rules, lanes.case(lane)[0], [int(each[lane]) for each in lanes.all_results]):
-                detail.flags[lane] = UNSCORED
+        if self.rules.function.infinite_where:
+            infinite = np.logical_or(*(np.isinf(values_of(each, self.rules.result)) for each in lanes.all_results))
+            for lane in np.flatnonzero(infinite & (detail.flags & WRONG_CLASS != 0)).tolist():
+                if is_infinite_as_due(self.rules, lanes.case(lane)[0], [int(each[lane]) for each in lanes.all_results]):
+                    detail.flags[lane] = UNSCORED
 
     def balls(self, lanes: Lanes) -> dict[str, NDArray[np.float64]]:
         """They are remembered, as the normwise error needs many of the same."""
@@ -93,14 +135,6 @@ class PartScorer(_FromStored):
             rows = np.column_stack(list(super().balls(lanes.take(np.array(new))).values())).tolist()
             known.update(zip((cases[at] for at in new), rows, strict=True))
         return dict(zip(Enclosure._fields, np.array([known[case] for case in cases]).T.copy(), strict=True))
-
-
-def _of_both(enclosures: Sequence[Mapping[str, NDArray[np.float64]]]) -> dict[str, NDArray[np.float64]]:
-    return {
-        name: own[field]
-        for place, own in enumerate(enclosures)
-        for name, field in zip(enclosure_arrays(place), Enclosure._fields, strict=True)
-    }
 
 
 class NormScorer(_FromStored):
@@ -121,16 +155,21 @@ class NormScorer(_FromStored):
     def lanes_of(self, arguments: Columns, results: Columns) -> Lanes:
         return ComplexLanes(arguments, results[0], arguments[0], results[0], all_results=results)
 
-    def whole(self, parts: Sequence[Lanes]) -> Lanes:
-        """From the lanes of its parts, which have their enclosures."""
-        lanes = self.lanes_of(parts[0].arguments, tuple(part.results for part in parts))
-        return replace(lanes, given=_of_both([part.given for part in parts]))
+    def with_parts(self, parts: Sequence[Lanes]) -> list[Lanes]:
+        """The lanes of each part and then of the whole, all with their enclosures."""
+        whole = self.enclosed(self.lanes_of(parts[0].arguments, tuple(part.results for part in parts)))
+        own = (part.own_of(whole.given) for part in self._parts)
+        return [*(replace(a, given=b, all_results=whole.all_results) for a, b in zip(parts, own, strict=True)), whole]
 
     def enclosed(self, lanes: Lanes) -> Lanes:
-        return lanes if lanes.given else replace(lanes, given=_of_both([p.enclosed(lanes).given for p in self._parts]))
+        given = dict(lanes.given)
+        for part in self._parts:
+            given |= {} if enclosure_arrays(part.place)[0] in given else part.enclosures(lanes.arguments)
+        return replace(lanes, given=given)
 
     def balls(self, lanes: Lanes) -> dict[str, NDArray[np.float64]]:
-        return _of_both([part.balls(lanes) for part in self._parts])
+        named = (zip(enclosure_arrays(part.place), part.balls(lanes).values(), strict=True) for part in self._parts)
+        return dict(chain(*named))
 
     @cached_property
     def _only_kernel(self) -> Kernel:

@@ -15,11 +15,10 @@ from ulpcheck.judge.exact_value import FIRST_PRECISION
 from ulpcheck.kernels.graph import Value, f64
 from ulpcheck.kernels.program import Program
 from ulpcheck.screens.double_double.enclose import FAINT, ONE_SIDED
-from ulpcheck.screens.evaluator import LARGEST_SHIFT, Enclosure, Estimate
+from ulpcheck.screens.evaluator import LARGEST_SHIFT, NO_ENCLOSURE, Enclosure, Estimate
 
 _PRECISIONS = (FIRST_PRECISION, 512, 2560)  # The last holds the sum of any two float64 values.
 _ACCURACY = 100
-_NOTHING = (1.0, 0.0, math.inf, 0.0)
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def _enclosure(ball: arb) -> tuple[float, float, float, float] | None:
 
 def enclosures(function: RealOutput, cases: Sequence[Sequence[float]]) -> dict[str, NDArray[np.float64]]:
     """The arrays that `Given` reads. Special values, and whatever has no ball, are left to the judge."""
-    found = np.tile(_NOTHING, (len(cases), 1))
+    found = np.tile(NO_ENCLOSURE, (len(cases), 1))
     pending = np.arange(len(found))
     if function.in_catalogue:
         sees_zeros = bool(function.special_values)

@@ -34,7 +34,7 @@ class Evaluated(Protocol):
         """These lanes, on the host."""
 
 
-WITH_ERRORS = 2  # A setting of a scoring program's `detail`.
+WITH_ERRORS, WITH_CLAIMS = 2, 3  # Settings of a scoring program's `detail`.
 # The arrays that a scoring program needs even when it stores nothing.
 NO_DETAIL: dict[str, NDArray[Any]] = dict.fromkeys(("detail", "error_code", "flags"), np.zeros(1, np.uint32))
 NO_DETAIL |= dict.fromkeys(STORED, np.zeros(1))

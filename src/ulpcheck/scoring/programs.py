@@ -2,7 +2,7 @@
 
 Their arrays: `x0`, `x1` and so on hold the arguments, `r0` the output's results, and `previous x` and `previous r` each
 lane's predecessor. If `detail` is set, every lane is scored from its enclosure, and its `error_code` and `flags` are
-stored. If it is `WITH_ERRORS`, so are its signed errors.
+stored. If it is `WITH_ERRORS`, so are its signed errors, and if `WITH_CLAIMS`, what the screen said, for the audit.
 """
 
 import math
@@ -36,11 +36,14 @@ from ulpcheck.scoring.fast_f32 import count_plain_lanes
 from ulpcheck.scoring.from_enclosure import score_from_enclosure
 from ulpcheck.scoring.from_estimate import score_from_estimate
 from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
-from ulpcheck.scoring.lanes import WITH_ERRORS
-from ulpcheck.scoring.signed_errors import add_errors, estimated_errors, load_errors, store_errors
+from ulpcheck.scoring.lanes import WITH_CLAIMS, WITH_ERRORS
+from ulpcheck.scoring.signed_errors import STORED, add_errors, estimated_errors, load_errors, store_errors
 from ulpcheck.scoring.summary import declare_totals, locate, summarise
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator
 from ulpcheck.screens.special_values import looseness
+
+# Where an enclosure is stored, and then an estimate and its bound. The audit wants no errors, so their arrays serve.
+CLAIMS = STORED[:6]
 
 
 def _bits(program: Program, name: str, format: Format) -> Value:
@@ -51,8 +54,8 @@ def _value(program: Program, name: str, format: Format) -> Value:
     return value_of(_bits(program, name, format), format)
 
 
-def _arguments(program: Program, rules: Rules) -> list[Value]:
-    return [f64(_value(program, f"x{position}", format)) for position, format in enumerate(rules.arguments)]
+def arguments_of(program: Program, formats: Sequence[Format]) -> list[Value]:
+    return [f64(_value(program, f"x{position}", format)) for position, format in enumerate(formats)]
 
 
 def _apply_promise(rules: Rules, arguments: Sequence[Value], flags: Value) -> Value:
@@ -120,19 +123,29 @@ def lane_case(program: Program, rules: Rules, results: str = "r0") -> LaneCase:
     return LaneCase(
         program,
         rules,
-        _arguments(program, rules),
+        arguments_of(program, rules.arguments),
         _bits(program, results, rules.result),
         _value(program, results, rules.result),
     )
 
 
-def _estimate(lane: LaneCase, evaluator: Evaluator) -> Estimate:
+def _folded(rules: Rules, estimate: Estimate) -> Estimate:
     """Of the value that the result should round: for the convention negative=magnitude, the function's size."""
-    estimate = evaluator.estimate(lane.program, lane.arguments)
-    if not lane.rules.folds_sign or estimate.value is None:
+    if not rules.folds_sign or estimate.value is None:
         return estimate
     unnudged = estimate.unnudged and (abs(estimate.unnudged[0]), estimate.unnudged[1])
     return replace(estimate, value=abs(estimate.value), unnudged=unnudged)
+
+
+def store_each(program: Program, names: Sequence[str], values: Sequence[Value | None]) -> list[Value]:
+    """None stands for 0."""
+    for name, value in zip(names, values, strict=True):
+        program.store(name, f64(0.0) if value is None else value)
+    return []
+
+
+def _store_claims(program: Program, names: Sequence[str], values: Sequence[Value | None]) -> None:
+    ops.when(program.scalar("detail", u32) == WITH_CLAIMS, partial(store_each, program, names, values), rare=True)
 
 
 def _score_in_full(
@@ -143,19 +156,21 @@ def _score_in_full(
         enclosure = known or evaluator.estimate(program, lane.arguments).enclosure()
         if enclosure is None:
             return Score(u32(0), u32(UNDECIDED))
+        _store_claims(program, CLAIMS[:4], enclosure)
         score, errors = score_from_enclosure(lane, enclosure)
         ops.when(program.scalar("detail", u32) == WITH_ERRORS, partial(store_errors, program, errors), rare=True)
         add_errors(program, errors.only(own & _is_scored(score.flags)), unbounded=MEASURES)
         return score
 
     lane = lane_case(program, rules)
-    estimate = _estimate(lane, evaluator)
+    estimate = _folded(rules, claimed := evaluator.estimate(program, lane.arguments))
     is_open, either_sign = looseness(rules.real_output, lane.arguments)
     signalled = is_signalled_nan(lane) | is_open
     measured = lanes & program.active & ~signalled & ~either_sign
     if (y := estimate.value) is None or rules.result == F64:
         error_code, flags = by_last_tier(measured)
     else:
+        _store_claims(program, CLAIMS[4:], (claimed.value, claimed.whole_bound))
         score, unsure = score_from_estimate(lane, estimate, y)
         unsure = (unsure & lanes) | detail
         sure = measured & ~unsure & _is_scored(score.flags)
@@ -177,7 +192,7 @@ def _score_real(program: Program, rules: Rules, evaluator: Evaluator, detail: Va
 
     def fast_tier(lanes: Value) -> list[Value]:
         lane = lane_case(program, rules)
-        estimate = _estimate(lane, evaluator)
+        estimate = _folded(rules, evaluator.estimate(program, lane.arguments))
         rest = lanes & count_plain_lanes(lane, estimate, cast(Value, estimate.value), ~lanes | detail | ~program.active)
         ops.when(rest, partial(_score_in_full, program, rules, evaluator, detail, rest), rare=True, afresh=True)
         return []
@@ -219,7 +234,7 @@ def _score_exact(program: Program, rules: Rules, output: ExactOutput, detail: Va
         return right & rules.result.is_padded(result) if rules.result_format.padding else right
 
     def score_in_full() -> list[Value]:
-        arguments = _arguments(program, rules)
+        arguments = arguments_of(program, rules.arguments)
         right = holds() | rules.is_unspecified(arguments)
         if rules.result_format.padding:
             right &= rules.result.is_padded(_bits(program, "r0", rules.result))
@@ -230,7 +245,7 @@ def _score_exact(program: Program, rules: Rules, output: ExactOutput, detail: Va
         return summarise(program, Score(u32(0), flags), program.active)
 
     # A right result needs no more, unless the specification promises nothing for it, which is counted too.
-    outside = ~boolean(rules.is_promised_at(_arguments(program, rules)))
+    outside = ~boolean(rules.is_promised_at(arguments_of(program, rules.arguments)))
     program.count("unscored", program.active)
     ops.when(~holds() | outside | detail, score_in_full, rare=True, afresh=True)
 
@@ -267,22 +282,3 @@ def summary_program() -> Program:
         add_errors(program, load_errors(program).only(program.active & _is_scored(score.flags)), unbounded=MEASURES)
 
     return trace(body)
-
-
-AUDITED = ("anchor", "residual", "bound", "shift", "estimate", "estimate bound")
-
-
-def audit_program(rules: Rules, evaluator: Evaluator, row_width: int) -> Program:
-    """Stores what the evaluator says of each input. An infinite bound means that it says nothing."""
-
-    def body(program: Program) -> None:
-        estimate = evaluator.estimate(program, _arguments(program, rules))
-        zero, nothing = f64(0.0), f64(math.inf)
-        enclosure = estimate.enclosure() or (f64(1.0), zero, nothing, None)
-        unrefined = (zero, nothing) if estimate.value is None else (estimate.value, estimate.bound)
-        if estimate.one_sided and estimate.bound is not None:
-            unrefined = (unrefined[0], estimate.bound * 1.125)  # Takes in the gap beside the anchor.
-        for name, value in zip(AUDITED, (*enclosure, *unrefined), strict=True):
-            program.store(name, zero if value is None else value)
-
-    return trace(body, row_width)

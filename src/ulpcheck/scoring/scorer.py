@@ -20,17 +20,17 @@ from ulpcheck.judge.outcome import FLUSHED, INCORRECT, OUTSIDE, RANGE_OR_ORDER, 
 from ulpcheck.judge.rules import Rules
 from ulpcheck.judge.signed_error import SignedError, signed_error
 from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
-from ulpcheck.numbers.arrays import Bits, Columns, picked, values_of
+from ulpcheck.numbers.arrays import Bits, Columns, bits_dtype, picked, values_of
 from ulpcheck.numbers.formats import FloatFormat, Format
 from ulpcheck.numbers.signature import Patterns
 from ulpcheck.records.result import Case
 from ulpcheck.scoring.from_balls import Given, enclosures
-from ulpcheck.scoring.lanes import NO_DETAIL, WITH_ERRORS, Evaluated, Indices, Lanes, Layout, Summary
-from ulpcheck.scoring.programs import order_program, scoring_program, summary_program
+from ulpcheck.scoring.lanes import NO_DETAIL, WITH_CLAIMS, WITH_ERRORS, Evaluated, Indices, Lanes, Layout, Summary
+from ulpcheck.scoring.programs import CLAIMS, order_program, scoring_program, summary_program
 from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
-from ulpcheck.screens.evaluator import Evaluator, Screen, SingleEvaluator, registers_for
+from ulpcheck.screens.evaluator import NO_ENCLOSURE, Evaluator, Screen, SingleEvaluator, registers_for
 
 _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST, _LARGEST_LOT = 48, 1 << 12
@@ -187,15 +187,26 @@ class Scorer:
         error_code[order], flags[order] = detail.error_code, detail.flags
         return error_code, flags
 
-    def _by_last_tier(self, lanes: Lanes, layout: Layout, given: Mapping[str, Any], with_errors: bool) -> Detail:
-        error_code, flags = np.empty((2, len(lanes)), np.uint32)
-        detail = Detail(lanes, layout, error_code, flags, np.zeros((len(STORED) * with_errors, len(lanes))))
-        arrays = {**NO_DETAIL, **lanes.arrays(), **detail.arrays(), **given, "rows": layout.partition.rows}
-        arrays["detail"] = np.array([WITH_ERRORS if with_errors else 1], np.uint32)
-        arrays["summary"] = np.empty((len(layout.segments), len(COLUMN)))
+    def _run(self, lanes: Lanes, layout: Layout, detail: int, stored: Mapping[str, Any]) -> None:
+        arrays = {**NO_DETAIL, **lanes.arrays(), **stored, "rows": layout.partition.rows}
+        arrays |= {"detail": np.array([detail], np.uint32), "summary": np.empty((len(layout.segments), len(COLUMN)))}
         for evaluator, chosen in layout.by_evaluator():
             self._kernel(evaluator, layout).run(layout.segments[chosen], arrays)
+
+    def _by_last_tier(self, lanes: Lanes, layout: Layout, with_errors: bool) -> Detail:
+        error_code, flags = np.empty((2, len(lanes)), np.uint32)
+        detail = Detail(lanes, layout, error_code, flags, np.zeros((len(STORED) * with_errors, len(lanes))))
+        self._run(lanes, layout, WITH_ERRORS if with_errors else 1, detail.arrays())
         return detail
+
+    def claims(self, arguments: Columns, layout: Layout) -> NDArray[np.float64]:
+        """What the screen told the kernel of each input, in the order of `CLAIMS`. An infinite bound says nothing."""
+        count = len(arguments[0])
+        said, unread = np.array([*NO_ENCLOSURE, 0.0, math.inf])[:, None].repeat(count, 1), np.empty(count, np.uint32)
+        lanes = Lanes.unordered(arguments, np.zeros(count, bits_dtype(self.rules.result)))
+        stored = dict(zip(CLAIMS, said, strict=True)) | {"error_code": unread, "flags": unread}
+        self._run(lanes, layout, WITH_CLAIMS, stored)
+        return said.T
 
     def balls(self, lanes: Lanes) -> dict[str, NDArray[np.float64]]:
         """Arb's enclosures, as the arrays that its kernel reads."""
@@ -206,7 +217,7 @@ class Scorer:
         started, given = time.process_time(), self.balls(lanes)
         self._judge_seconds += time.process_time() - started
         whole = SingleEvaluator(Given()).partition(Listed(lanes.arguments))
-        return self._by_last_tier(lanes, Layout.of(whole, len(lanes), []), given, with_errors)
+        return self._by_last_tier(replace(lanes, given=given), Layout.of(whole, len(lanes), []), with_errors)
 
     def _by_judge(self, detail: Detail, lane: int) -> None:
         judgement = self.judge(*detail.lanes.case(lane))
@@ -218,7 +229,7 @@ class Scorer:
             detail.errors[:, lane] = *parts, sign
 
     def _as_given(self, lanes: Lanes, layout: Layout, with_errors: bool) -> Detail:
-        detail = self._by_last_tier(lanes, layout, {}, with_errors)
+        detail = self._by_last_tier(lanes, layout, with_errors)
         undecided, spent = np.flatnonzero(detail.flags & UNDECIDED != 0), self._judge_seconds
         # Each lot is four times the last, so that a hopeless run is soon seen to be one.
         start, size = 0, _CALLS_BEFORE_FORECAST

@@ -132,8 +132,7 @@ def relative(error: Value, spread: Value, size: Value, doubt: Value, floor: floa
 def _unnudged(estimate: Estimate, y: Value) -> tuple[Value, Value]:
     if estimate.unnudged:
         return estimate.unnudged
-    bound = f64(0.0) if estimate.bound is None else estimate.bound
-    return y, bound * 1.125 if estimate.one_sided else bound  # That takes in the gap beside an anchor.
+    return y, f64(0.0) if (bound := estimate.whole_bound) is None else bound
 
 
 def plain_errors(lane: LaneCase, estimate: Estimate, y: Value, counted: Value) -> Errors:

@@ -1,5 +1,6 @@
 """The contract between a screen, which says where a function's value lies, and the kernel that scores against it."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -37,6 +38,9 @@ class Enclosure(NamedTuple):
     shift: Value | None = None  # An integer.
 
 
+NO_ENCLOSURE = (1.0, 0.0, math.inf, 0.0)  # The fields of one that says nothing.
+
+
 class TrivialResult(NamedTuple):
     """A float32 that the value is within 2^-45 of, or rounds to by overflow or underflow. All are uniform f64 lanes."""
 
@@ -62,6 +66,11 @@ class Estimate:
     tight: bool = False  # The bound is everywhere under 2^-47 of the value, so no lane need check that.
     # For the signed error, where `one_sided`: the anchor itself, and a bound that is as small as the residual.
     unnudged: tuple[Value, Value] | None = None
+
+    @property
+    def whole_bound(self) -> Value | None:
+        """One that takes in the gap beside an anchor."""
+        return self.bound * 1.125 if self.one_sided and self.bound is not None else self.bound
 
     def enclosure(self) -> Enclosure | None:
         """None if nothing is known, and the judge must decide."""
@@ -150,11 +159,10 @@ class SingleEvaluator:
 
     evaluator: Evaluator
     caveats: set[Caveat] = field(default_factory=set)
-    row_width = 1
 
     def partition(self, inputs: SortedInputs) -> Partition:
         first = np.zeros(1, np.int64)
-        return Partition(first, [self.evaluator], first, np.zeros((1, self.row_width)))
+        return Partition(first, [self.evaluator], first, np.zeros((1, 1)))
 
     def gives_up(self, arguments: Columns) -> NDArray[np.bool_]:
         return np.full(len(arguments[0]), self.evaluator == JudgeOnly())

@@ -18,7 +18,6 @@ from ulpcheck.kernels.cuda.extra import cuda_module
 from ulpcheck.kernels.cuda.launch import own_code
 from ulpcheck.kernels.cuda.segments import to_cuda_kernel
 from ulpcheck.numbers.arrays import bits_dtype
-from ulpcheck.scoring.audit import Auditor
 from ulpcheck.scoring.lanes import Lanes
 from ulpcheck.scoring.programs import scoring_program
 from ulpcheck.scoring.scorer import Scorer
@@ -44,14 +43,12 @@ def _tabulate(scorer: Scorer, batch: Batch) -> dict[int, int]:
 
 
 def _compile(scorer: Scorer, job: tuple[str, Consecutive]) -> None:
-    """Builds one kernel of an input's evaluator: the CPU's scorer, the audit, or the scorer for an architecture."""
+    """Builds one kernel of an input's evaluator: the scorer for the CPU, or for an architecture."""
     (purpose, batch), rules = job, scorer.rules
     layout = scorer.layout(batch, 1)
     if purpose == "cpu":
         results = np.zeros(1, bits_dtype(rules.result_format))
         scorer.screen_batch(Lanes.unordered(batch.columns(), results), layout)
-    elif purpose == "audit":
-        Auditor(rules).audit(batch.columns(), np.zeros(1, np.int64), layout.partition)
     else:
         program = scoring_program(rules, layout.by_evaluator()[0][0], layout.partition.rows.shape[1])
         own_code(to_cuda_kernel(program, COUNTED), purpose)
@@ -68,7 +65,7 @@ def _fill(plan: Plan, rules: Rules, caller: Caller, helpers: int) -> bytes:
         for _, found in pool.map(_tabulate, batches):
             examples |= found
             architecture = architecture or caller.runner.details()["architecture"]  # Soon tells of a missing GPU.
-        purposes = "cpu", architecture, "audit"
+        purposes = "cpu", architecture
         jobs = [(purpose, Consecutive(first, 1, dtype)) for purpose in purposes for first in examples.values()]
         list(pool.map(_compile, jobs))
     return b""

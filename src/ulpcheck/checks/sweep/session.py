@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -30,8 +29,6 @@ from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllRes
 from ulpcheck.scoring.mirror import Mirror, Mirrorable
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, Summary
-from ulpcheck.screens.evaluator import SingleEvaluator
-from ulpcheck.support.build_lock import do_while_waiting
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
 from ulpcheck.tally.finding_intervals import argument_width
@@ -43,6 +40,7 @@ from ulpcheck.workers.last_call import LastCall
 from ulpcheck.workers.short_calls import evaluate_parts
 
 if TYPE_CHECKING:  # Most runs need none of these, and so start sooner.
+    from ulpcheck.scoring.complex_results import NormScorer
     from ulpcheck.scoring.exceptions import ExceptionScorer
     from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer
 
@@ -71,15 +69,7 @@ class OutputSession:
             shift,
             plan.options.distribution != "binades",
         )
-        self._auditor, self._mirror, self._judged_last = Auditor(rules), Mirror(self.scorer), 0
-
-    def spare_work(self) -> list[Callable[[], object]]:
-        """A long formula is slow to compile, so a worker that waits for one of its kernels makes another."""
-        if not (
-            isinstance(screen := self.scorer.screen, SingleEvaluator) and isinstance(self.rules.output, RealOutput)
-        ):
-            return []
-        return [partial(self._auditor.kernel, screen.evaluator, screen.row_width)]
+        self._auditor, self._mirror, self._judged_last = Auditor(rules, self.scorer), Mirror(self.scorer), 0
 
     @cached_property
     def _tiles(self) -> "TileScorer":
@@ -157,8 +147,6 @@ class Session(Callers):
         for own in outputs:
             if own.rules.flushes_jointly:
                 own.scorer.others = [other.scorer for other in outputs if other is not own]
-        if jobs := [job for own in outputs for job in own.spare_work()]:
-            do_while_waiting(jobs)
         norm = self.plan.norm
         return outputs + ([OutputSession(self.plan, norm, [part.scorer for part in outputs])] if norm else [])
 
@@ -174,13 +162,8 @@ class Session(Callers):
         """Runs a batch, and returns each output's lanes as its scorer needs them."""
         every = evaluate_parts(self.caller, batch) if isinstance(batch, Joined) else self.caller.evaluate(batch)
         if self.plan.norm:  # A GPU's results are fetched: its kernels would enclose every input a second time.
-            from ulpcheck.scoring.complex_results import NormScorer, PartScorer
-
-            *scorers, whole = self.scorers
             on_host = [own if isinstance(own, Lanes) else own.take(np.arange(len(batch))) for own in every]
-            on_host = [replace(own, all_results=tuple(each.results for each in on_host)) for own in on_host]
-            parts = list(map(PartScorer.enclosed, cast(list[PartScorer], scorers), on_host))
-            return [*parts, cast(NormScorer, whole).whole(parts)]
+            return cast("NormScorer", self.scorers[-1]).with_parts(on_host)
         jointly = (rules.flushes_jointly for rules in self.plan.rules)
         return [WithAllResults(own, every) if joint else own for own, joint in zip(every, jointly, strict=True)]
 

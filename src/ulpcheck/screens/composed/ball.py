@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +11,7 @@ from flint import arb
 
 from ulpcheck.formulas.series import log2_above
 from ulpcheck.kernels import ops
-from ulpcheck.kernels.graph import Operand, Value, boolean, f64, i32, u64
+from ulpcheck.kernels.graph import Operand, Value, boolean, f64, i32, u64, unify
 from ulpcheck.kernels.ops import fma
 from ulpcheck.kernels.values import split
 from ulpcheck.screens.double_double.arithmetic import DoubleDouble, exact_product, exact_sum
@@ -45,17 +46,21 @@ class Ball:
     unknown: Value  # All of them say nothing.
 
     @staticmethod
-    def of(x: Operand) -> Ball:
-        x, zero, no = f64(x), f64(0.0), boolean(False)
+    def one() -> Ball:
+        zero, no = f64(0.0), boolean(False)
+        return Ball(f64(1.0), zero, zero, zero, no, no, f64(_NOTHING), no, no, no, no)
+
+    @staticmethod
+    def of(x: Value) -> Ball:
         mantissa, exponent = split(x)
         anchor, shift = ops.where(x == 0, 0.0, ops.copysign(mantissa, x)), ops.where(x == 0, _NOTHING, exponent)
-        return Ball(anchor, zero, zero, shift, no, no, f64(_NOTHING), no, no, no, ~(abs(x) < float("inf")))
+        return replace(Ball.one(), anchor=anchor, shift=shift, unknown=~(abs(x) < math.inf))
 
     @staticmethod
     def constant(ball: arb) -> Ball:
         shift = 0 if ball.is_zero() or not ball.is_finite() else log2_above(ball)
         if not ball.is_finite() or abs(shift) > _LARGEST_SHIFT:
-            return Ball.of(1.0).unless(True)
+            return Ball.one().unless(True)
         ball *= arb((1, -shift))
         rest = ball - (high := float(ball))
         miss = rest - (low := float(rest))
@@ -187,13 +192,13 @@ class Ball:
 
     def __pow__(self, exponent: int) -> Ball:
         if exponent <= 1:
-            return self if exponent == 1 else Ball.of(1.0) / self**-exponent if exponent else Ball.of(1.0)
+            return self if exponent == 1 else Ball.one() / self**-exponent if exponent else Ball.one()
         half = self ** (exponent // 2)
         return half * half * self if exponent % 2 else half * half
 
 
 def _swapped(condition: Value, first: Value, second: Value) -> tuple[Value, Value]:
-    return ops.where(condition, second, first), ops.where(condition, first, second)
+    return _where(condition, second, first), _where(condition, first, second)
 
 
 def _normalised(raw: Ball) -> Ball:
@@ -210,7 +215,7 @@ def _normalised(raw: Ball) -> Ball:
     lost = ~(bound <= _WIDEST) | (~zero & ~(abs(shift) <= _LARGEST_SHIFT))
     return replace(
         raw,
-        anchor=ops.where(raw.nonreal, 1.0, total.high * scale),
+        anchor=_where(raw.nonreal, 1.0, total.high * scale),
         residual=ops.where(slight, 0.0, residual),
         bound=ops.where(bound > 0, ops.maximum(bound, _FLOOR), 0.0),
         shift=ops.where(zero, _NOTHING, shift),
@@ -221,13 +226,17 @@ def _normalised(raw: Ball) -> Ball:
     )
 
 
+def _where(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
+    """Many flags are constant in a given formula, and then need no code."""
+    if chosen is otherwise or condition.op == "constant":
+        return unify(chosen, otherwise)[not condition.detail]
+    return ops.where(condition, chosen, otherwise)
+
+
 def choose(condition: Value, chosen: Ball, otherwise: Ball) -> Ball:
-    return Ball(*map(partial(ops.where, condition), vars(chosen).values(), vars(otherwise).values()))
+    return Ball(*map(partial(_where, condition), vars(chosen).values(), vars(otherwise).values()))
 
 
 def either(condition: Value, chosen: Callable[[], Ball], otherwise: Callable[[], Ball]) -> Ball:
     """Like `choose`, but a vector does not compute what none of its lanes takes."""
-    lanes = tuple(vars(Ball.of(1.0)).values())
-    for taken, compute in ((condition, chosen), (~condition, otherwise)):
-        lanes = ops.when(taken, lambda: list(vars(compute()).values()), lanes)  # noqa: B023
-    return Ball(*lanes)
+    return Ball(*ops.branches(condition, lambda: [*vars(chosen()).values()], lambda: [*vars(otherwise()).values()]))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, reduce
+from functools import partial, reduce
 from operator import or_
 
 from flint import arb
@@ -13,7 +13,7 @@ from ulpcheck.formulas.evaluation import Complex, Evaluation
 from ulpcheck.formulas.expression import Node
 from ulpcheck.formulas.primitives import PRIMITIVES
 from ulpcheck.formulas.series import Undecided
-from ulpcheck.kernels.graph import Value, boolean
+from ulpcheck.kernels.graph import Value, boolean, traced_once
 from ulpcheck.screens.composed import primitives
 from ulpcheck.screens.composed.ball import Ball, choose
 
@@ -22,9 +22,9 @@ def _constant(node: Node) -> Ball:
     try:
         value = Evaluation([])(node)
     except Undecided:
-        return Ball.of(1.0).unless(True)
+        return Ball.one().unless(True)
     if isinstance(value, Complex) and value.nonreal:
-        return replace(Ball.of(1.0), nonreal=boolean(True))
+        return replace(Ball.one(), nonreal=boolean(True))
     return Ball.constant(ball_of(node, ()))
 
 
@@ -37,7 +37,7 @@ def _power(x: Ball, exponent: Fraction) -> Ball:
         logarithm = primitives.apply("log", choose(x.anchor < 0, -x, x))
         found = primitives.apply("exp", logarithm * Ball.constant(arb(exponent.numerator) / exponent.denominator))
         found = choose(x.is_zero & (exponent > 0), x, found)
-    return choose(x.anchor < 0, replace(Ball.of(1.0), nonreal=boolean(True)), found).unless(x.unknown | x.nonreal)
+    return choose(x.anchor < 0, replace(Ball.one(), nonreal=boolean(True)), found).unless(x.unknown | x.nonreal)
 
 
 def has_sign(value: Value, signs: frozenset[int]) -> Value:
@@ -50,7 +50,11 @@ class Composition:
 
     def __init__(self, arguments: Sequence[Value]) -> None:
         self._arguments = arguments
-        self.ball = cache(self._ball)
+
+    def ball(self, node: Node) -> Ball:
+        """A step is shared with any other formula of the same program that has taken it."""
+        used = (self._arguments[place].id for place in sorted(node.uses))
+        return traced_once((node, *used), partial(self._ball, node))
 
     def _ball(self, node: Node) -> Ball:
         if not node.uses:
@@ -59,7 +63,7 @@ class Composition:
             return Ball.of(self._arguments[node.detail])
         if node.op in PRIMITIVES and node.op != "power":
             if any(each.uses for each in node.operands[1:]):
-                return Ball.of(1.0).unless(True)
+                return Ball.one().unless(True)
             parameters = [ball_of(each, ()) for each in node.operands[1:]]
             return primitives.apply(node.op, self.ball(node.operands[0]), parameters)
         x, *others = map(self.ball, node.operands)
@@ -80,7 +84,7 @@ class Composition:
                 return choose((x.anchor > 0) & ~x.unknown & ~x.nonreal, *others)
             case "where":
                 return choose(has_sign(x.anchor, node.detail), *others).unless(x.unknown | x.nonreal)
-        return replace(Ball.of(1.0), nonreal=boolean(True)).unless(x.unknown)  # "nonreal", with its real part.
+        return replace(Ball.one(), nonreal=boolean(True)).unless(x.unknown)  # "nonreal", with its real part.
 
     @staticmethod
     def _times(x: Ball, number: Fraction) -> Ball:

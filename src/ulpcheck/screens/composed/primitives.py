@@ -39,7 +39,7 @@ def _exp(x: Ball) -> Ball:
 
     def saturated() -> Ball:
         shift = ops.trunc(ops.clamp(z.high, -(2.0**30), 2.0**30) * _LOG2_E_BELOW)
-        found = replace(Ball.of(1.0), shift=shift, smaller=z.high < 0, larger=z.high > 0)
+        found = replace(Ball.one(), shift=shift, smaller=z.high < 0, larger=z.high > 0)
         return found.unless(x.unknown | x.nonreal | x.smaller)
 
     return either(abs(z.high) <= _LARGEST_EXPONENT, ordinary, saturated)
@@ -51,7 +51,7 @@ def _expm1(x: Ball) -> Ball:
         factor, shift, _ = primitives.expm1(z)
         return _from(x, factor, 16 * bound, shift)  # The slope is under e, and the shift at least -2.
 
-    return either(x.shift < 0, small, lambda: _exp(x) - Ball.of(1.0))
+    return either(x.shift < 0, small, lambda: _exp(x) - Ball.one())
 
 
 def _exp2(x: Ball) -> Ball:
@@ -68,16 +68,16 @@ def _log1p_of_small(x: Ball) -> Ball:
 def _log_far_from_one(x: Ball) -> Ball:
     value = primitives.log(abs(DoubleDouble(x.anchor, x.residual))) + DoubleDouble.constant(precise.ln2) * x.shift
     found = Ball.around(value, fma(abs(value.high) + 1, _ERROR, 2 * x.bound))
-    found = choose(x.anchor < 0, replace(Ball.of(1.0), nonreal=boolean(True)), found.unless(x.is_vague))
+    found = choose(x.anchor < 0, replace(Ball.one(), nonreal=boolean(True)), found.unless(x.is_vague))
     return found.unless(x.unknown | x.nonreal | x.is_zero)
 
 
 def _log1p(x: Ball) -> Ball:
-    return either(x.shift < -1, lambda: _log1p_of_small(x), lambda: _log_far_from_one(x + Ball.of(1.0)))
+    return either(x.shift < -1, lambda: _log1p_of_small(x), lambda: _log_far_from_one(x + Ball.one()))
 
 
 def _log(x: Ball) -> Ball:
-    excess = x - Ball.of(1.0)
+    excess = x - Ball.one()
     return either(
         excess.shift < -1,
         lambda: _unless_near_zero("log1p", _log1p_of_small, excess, ()),
@@ -163,7 +163,7 @@ def _unless_near_zero(op: str, formula: Callable[[Ball], Ball], x: Ball, paramet
         size = abs(x.plain()[0].high) * 2
         share = math.prod([ops.maximum(size, 2.0**-100)] * (third - second), start=f64(2.0 ** log2_above(spread)))
         term = x ** (second - first) if ratio == 1 else x ** (second - first) * Ball.constant(ratio)
-        total = Ball.of(1.0) + term.widened(share)
+        total = Ball.one() + term.widened(share)
         total = total * x**first if first else total
         return (total if at[first] == 1 else total * Ball.constant(at[first])).unless(x.larger | x.nonreal)
 
