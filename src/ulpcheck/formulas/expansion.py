@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
@@ -251,10 +251,18 @@ class Expansion:
         at, near = _about(primitive, spelled, centre, log_reach, count, ctx.prec)
         nonzero = [k for k, each in enumerate(at) if not each.is_zero()]
         order = max([*nonzero, count - 1][: _most_terms()][-1], 1)
-        if not all(map(arb.is_finite, (*at[:order], near[order]))):
+        _keeping.get().happened = True
+        if self.log_size[1] < -_LARGEST_EXPONENT:  # The powers of so small a sum may be too blurred to put in order.
+            with suppress(Undecided):
+                return self._polynomial([*at[:order], near[order]])
+            order = next((k for k in nonzero if k), order)
+        return self._polynomial([*at[:order], near[order]])
+
+    def _polynomial(self, coefficients: Sequence[arb]) -> Expansion:
+        if not all(map(arb.is_finite, coefficients)):
             raise Undecided
-        total, _keeping.get().happened = Expansion.of(Taylor(near[order])), True
-        for coefficient in reversed(at[:order]):
+        total = Expansion.of(Taylor(coefficients[-1]))
+        for coefficient in reversed(coefficients[:-1]):
             total = total * self + coefficient
         return total
 

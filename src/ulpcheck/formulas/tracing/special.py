@@ -144,6 +144,13 @@ def _bessel_k(nu: Node, x: Node) -> Node:
     return value
 
 
+def _airy_ai(x: Node) -> Node:
+    """9.6.1 shows how it decays, which no series of its own does for long."""
+    size = abs(x)
+    decaying = sqrt(size / 3) * _bessel_k(as_node(Fraction(1, 3)), size * sqrt(size) * Fraction(2, 3)) / PI
+    return prefer(x - 8, decaying, node("airyai", x))
+
+
 def _ei_near_zero(x: Node) -> Node:
     """6.6.1."""
     return EULER + log(abs(x)) + x * node("ei at 0", x, _ZERO)
@@ -242,7 +249,8 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "ei": _exponential_integral, "li": lambda x: _exponential_integral(log(x)),
     "ci": _from(0, "ci"), "chi": _from(0, "chi"), "lambertw": _from(-exp(-1), "lambertw"),
     **{op: partial(_primitive, op) for op in ("erfinv", "si", "shi", "fresnels", "fresnelc")},
-    **{op: partial(_primitive, op) for op in ("airyai", "airybi")},
+    "airyai": _airy_ai,
+    "airybi": partial(_primitive, "airybi"),
     "besselj": partial(_first_kind, -1), "besseli": partial(_first_kind, 1),
     "j0": partial(_first_kind, -1, _ZERO), "j1": partial(_first_kind, -1, _ONE),
     "bessely": _bessel_y, "besselk": lambda nu, x: where(x, NEGATIVE, NONREAL, _bessel_k(nu, x)),

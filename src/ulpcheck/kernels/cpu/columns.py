@@ -14,7 +14,7 @@ from ulpcheck.kernels.cpu.kernel import Kernel, kernel_of
 
 @lru_cache(maxsize=64)
 def _kernel(body: Body, row_width: int, *settings: object) -> Kernel:
-    return kernel_of(mapping_program, body, row_width, *settings, registers=1)
+    return kernel_of(mapping_program, body, row_width, *settings, registers=1, draft=True)
 
 
 def _order(words: Sequence[Words], length: int) -> Indices:

@@ -150,7 +150,6 @@ def _gamma_ranges(least: float, patches: Callable[[], Iterator[float]] = lambda:
 
 
 _MODELLING = {
-    "erf": Modelling(_symmetric(INF), _odd),
     "erfinv": Modelling(_symmetric(1.0), _odd),
     "tgamma": Modelling(partial(_gamma_ranges, TINY), _gamma),
     "lgamma": Modelling(partial(_gamma_ranges, _LEAST, _beside_log_gamma_zeros), _log_gamma),
@@ -159,16 +158,21 @@ _MODELLING = {
     "y0": Modelling(lambda: [ModelledRange(_LEAST, _ASYMPTOTIC_FROM)], partial(_bessel, 0, -1)),
     "y1": Modelling(lambda: [ModelledRange(_LEAST, _ASYMPTOTIC_FROM)], partial(_bessel, 1, -3)),
 }
-_WHOLE_AXIS = Modelling(lambda: [ModelledRange(_LEAST, INF), ModelledRange(-_LEAST, -INF)])
-
+_BY_PARITY = {
+    0: Modelling(lambda: [ModelledRange(_LEAST, INF), ModelledRange(-_LEAST, -INF)]),
+    1: Modelling(_symmetric(INF)),
+    -1: Modelling(_symmetric(INF), _odd),
+}
 # These have no formula beside their model.
-_MODELLING |= dict.fromkeys(("erfc", "normcdf", "cyl_bessel_i0", "cyl_bessel_i1"), _WHOLE_AXIS)
-_MODELLING |= dict.fromkeys(("sigmoid", "silu", "gelu", "gelu_tanh", "softplus", "mish"), _WHOLE_AXIS)
+_WHOLLY_MODELLED = (
+    "erf", "erfc", "normcdf", "cyl_bessel_i0", "cyl_bessel_i1",
+    "sigmoid", "silu", "gelu", "gelu_tanh", "softplus", "mish",
+)  # fmt: skip
 
 
 def is_modelled(function: RealOutput) -> bool:
-    return function.key in _MODELLING
+    return function.key in (*_MODELLING, *_WHOLLY_MODELLED)
 
 
 def modelling_of(function: RealOutput) -> Modelling:
-    return _MODELLING.get(function.key, _WHOLE_AXIS)
+    return _MODELLING.get(function.key) or _BY_PARITY[function.parity]

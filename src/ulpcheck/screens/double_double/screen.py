@@ -1,6 +1,7 @@
 """The screens for one argument, where it or the result is float64."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -158,11 +159,13 @@ class Models:
         elif (row := self._row(leaf.span)) is not None:
             yield leaf._replace(row=row)
         else:
-            offset = F64.sign_bit * leaf.mirrored
-            for half in leaf.span.halves():
+            offset, halves = F64.sign_bit * leaf.mirrored, []
+            # Workers that need the same span mostly begin with different halves, and so share the fitting.
+            for half in sorted(leaf.span.halves(), key=lambda half: hash((half, os.getpid()))):
                 first, stop = max(leaf.first, half.first + offset), min(leaf.stop, half.stop + offset)
                 if first < stop:
-                    yield from self._grown(_Leaf(first, stop, None, half, leaf.mirrored), positions)
+                    halves += self._grown(_Leaf(first, stop, None, half, leaf.mirrored), positions)
+            yield from sorted(halves, key=lambda leaf: leaf.first)
 
     def _widened(self, column: Bits) -> Bits:
         """The float64 patterns of the same values, in the same order."""
