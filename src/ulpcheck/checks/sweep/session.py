@@ -19,7 +19,7 @@ from ulpcheck.checks.sweep.jobs import are_scored_together, is_long, joins_neigh
 from ulpcheck.checks.sweep.notes import plan_notes
 from ulpcheck.functions.output import RealOutput
 from ulpcheck.inputs import cells
-from ulpcheck.inputs.batch import Batch, Consecutive, Joined
+from ulpcheck.inputs.batch import Batch, Consecutive, Joined, Listed
 from ulpcheck.judge.rules import Rules
 from ulpcheck.numbers.arrays import Columns
 from ulpcheck.numbers.signature import Patterns
@@ -29,6 +29,8 @@ from ulpcheck.scoring.lanes import Evaluated, Indices, Lanes, Layout, WithAllRes
 from ulpcheck.scoring.mirror import Mirror, Mirrorable
 from ulpcheck.scoring.scorer import Scorer
 from ulpcheck.scoring.summary import COLUMN, Summary
+from ulpcheck.screens.evaluator import SingleEvaluator
+from ulpcheck.support.build_lock import do_spare_work_if_cold, do_while_waiting
 from ulpcheck.support.host_state import checker_state
 from ulpcheck.tally.collector import Collector
 from ulpcheck.tally.finding_intervals import argument_width
@@ -45,6 +47,7 @@ if TYPE_CHECKING:  # Most runs need none of these, and so start sooner.
     from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer
 
 _for_life = ExitStack()
+_INPUTS_A_PROBE, _MOST_PROBES = 64, 1 << 16
 
 
 class OutputSession:
@@ -70,6 +73,12 @@ class OutputSession:
             plan.options.distribution != "binades",
         )
         self._auditor, self._mirror, self._judged_last = Auditor(rules, self.scorer), Mirror(self.scorer), 0
+
+    def fill_tables(self) -> None:
+        """Builds those that the whole run needs, but for the smallest pieces."""
+        if not isinstance(self.scorer.screen, SingleEvaluator):
+            (probes,) = self._plan.inputs.probes(min(self._plan.inputs.size // _INPUTS_A_PROBE + 1, _MOST_PROBES))
+            self.scorer.screen.partition(Listed((np.sort(probes),)))
 
     @cached_property
     def _tiles(self) -> "TileScorer":
@@ -147,7 +156,9 @@ class Session(Callers):
         for own in outputs:
             if own.rules.flushes_jointly:
                 own.scorer.others = [other.scorer for other in outputs if other is not own]
-        norm = self.plan.norm
+        # A reference may be too slow for its run, which must be seen soon, and a shard needs only some of the tables.
+        options, norm = self.plan.options, self.plan.norm
+        do_while_waiting(own.fill_tables for own in outputs if not (options.reference or options.shard))
         return outputs + ([OutputSession(self.plan, norm, [part.scorer for part in outputs])] if norm else [])
 
     @property
@@ -180,6 +191,7 @@ class Session(Callers):
                 listed.append(output.scorer.detail(evaluated, layout, np.arange(len(layout.segments)), True))
         found.listed += listing.rows_of(self.plan, listed)
         self.check_signals(batch, screened, found)
+        do_spare_work_if_cold()
 
     @cached_property
     def _exception_scorers(self) -> "list[ExceptionScorer]":

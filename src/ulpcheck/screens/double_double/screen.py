@@ -1,8 +1,8 @@
 """The screens for one argument, where it or the result is float64."""
 
 import math
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from ulpcheck.screens.double_double.model import Float64Span, Row, choose_row, r
 from ulpcheck.screens.double_double.piece import PieceKind
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator, Fallback, JudgeOnly, Partition, SortedInputs
 from ulpcheck.screens.fitting.fitter import Fitter
+from ulpcheck.support.build_lock import work_through
 
 _BINADE = 1 << F64.mantissa_bits
 _SERIES_TERMS = 38
@@ -105,7 +106,7 @@ class Models:
             reached = leaf.stop
         yield _Leaf(reached, 1 << 64, row_of(PieceKind.CONSTANT))
 
-    def _adopt(self, leaves: Iterator[_Leaf]) -> None:
+    def _adopt(self, leaves: Iterable[_Leaf]) -> None:
         self._leaves = list(leaves)
         self._firsts = np.array([leaf.first for leaf in self._leaves], np.uint64)
         self._pending = np.array([leaf.row is None for leaf in self._leaves])
@@ -153,19 +154,24 @@ class Models:
         row = self._attempt(span)
         return row_of(PieceKind.COMPOSED) if row is None and self._needs_lanes(span) else row
 
-    def _grown(self, leaf: _Leaf, positions: Positions) -> Iterator[_Leaf]:
-        if leaf.row is not None or not np.diff(positions(np.array(leaf[:2], np.uint64)))[0]:
-            yield leaf
-        elif (row := self._row(leaf.span)) is not None:
-            yield leaf._replace(row=row)
-        else:
-            offset, halves = F64.sign_bit * leaf.mirrored, []
-            # Workers that need the same span mostly begin with different halves, and so share the fitting.
-            for half in sorted(leaf.span.halves(), key=lambda half: hash((half, os.getpid()))):
-                first, stop = max(leaf.first, half.first + offset), min(leaf.stop, half.stop + offset)
-                if first < stop:
-                    halves += self._grown(_Leaf(first, stop, None, half, leaf.mirrored), positions)
-            yield from sorted(halves, key=lambda leaf: leaf.first)
+    def _grown(self, positions: Positions) -> list[_Leaf]:
+        """The leaves, once every input falls in one with a row."""
+        grown, queue = list[_Leaf](), deque(self._leaves)
+
+        def grow(leaf: _Leaf) -> None:
+            if leaf.row is not None or not np.diff(positions(np.array(leaf[:2], np.uint64)))[0]:
+                grown.append(leaf)
+            elif (row := self._row(leaf.span)) is not None:
+                grown.append(leaf._replace(row=row))
+            else:
+                offset = F64.sign_bit * leaf.mirrored
+                for half in leaf.span.halves():
+                    first, stop = max(leaf.first, half.first + offset), min(leaf.stop, half.stop + offset)
+                    if first < stop:
+                        queue.append(_Leaf(first, stop, None, half, leaf.mirrored))
+
+        work_through(queue, grow)
+        return sorted(grown, key=lambda leaf: leaf.first)
 
     def _widened(self, column: Bits) -> Bits:
         """The float64 patterns of the same values, in the same order."""
@@ -178,7 +184,7 @@ class Models:
         starts = positions(self._firsts)
         used = np.flatnonzero(starts < np.append(starts[1:], length))
         if self._pending[used].any():
-            self._adopt(grown for leaf in self._leaves for grown in self._grown(leaf, positions))
+            self._adopt(self._grown(positions))
             return self._partition(positions, length)
         rows = self._rows[used]
         self.caveats.update(map(self._fitter.caveat, set(rows[:, piece.SAMPLED].tolist()) - {0}))

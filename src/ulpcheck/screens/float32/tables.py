@@ -1,5 +1,6 @@
 """The screen for one argument of at most 32 bits: tables over the float32 axis, built a binade at a time."""
 
+from collections import deque
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from ulpcheck.screens.float32.formulas import formula_for
 from ulpcheck.screens.float32.groups import proved_together
 from ulpcheck.screens.float32.pieces import BINADE, Piece
 from ulpcheck.screens.float32.tabulate import MAX_ATTEMPTS, QUICK_ATTEMPTS, fitter_for, gap_kind, tabulate
-from ulpcheck.support.build_lock import do_while_waiting
+from ulpcheck.support.build_lock import work_through
 
 PieceTable = NDArray[np.float64]  # A line for each piece: its first pattern, its kind, and its row.
 _BINADE_STARTS = np.arange(512, dtype=np.uint32) * np.uint32(BINADE)
@@ -29,7 +30,6 @@ _EFFORTS = (QUICK_ATTEMPTS, 512, MAX_ATTEMPTS)
 # Where lanes can take over, a gap is far cheaper, and more attempts than these cost more than they save.
 _INPUTS_BESIDE_LANES, _EFFORT_BESIDE_LANES = 4096, 1024
 _SURVEY_STEP = 16
-_DEAREST_FIRST = sorted(range(512), key=lambda binade: abs(binade % _SIGN - F32.bias))
 
 
 class Tables:
@@ -55,10 +55,8 @@ class Tables:
         ]
         self._evaluators += self._formula.evaluators() if self._formula else []
         self._widened: Bits | None = None
-        # Any binade of a user's reference may be dear, so none is built only in case it is needed.
+        # Any binade of a user's reference may be dear, so none is built only because its neighbour is needed.
         self._is_cheap = function.in_catalogue or (function.name in FUNCTIONS and self._fitter.is_traced)
-        if format == F32 and self._is_cheap:
-            do_while_waiting(partial(self.table, binade, self._efforts[0]) for binade in _DEAREST_FIRST)
         if format != F32:
             codes = np.arange(1 << format.width, dtype=np.uint32)
             magnitudes = np.abs(values_of(codes, format)).astype(np.float32).view(np.uint32)
@@ -126,6 +124,8 @@ class Tables:
         if may_try_harder and (tasks := inputs.parts):  # Each must get the effort that it would alone.
             return Partition.end_to_end(list(map(self.partition, tasks)), list(map(len, tasks)))
         occupied = np.flatnonzero(edges[:-1] < edges[1:]).tolist()
+        missing = (binade for binade in occupied if (binade, self._efforts[0]) not in self._tables)
+        work_through(deque(missing), partial(self.table, attempts=self._efforts[0]))
         table = np.concatenate([self._table_for(binade, edges[binade + 1] - edges[binade]) for binade in occupied])
         starts = self._positions(inputs, table[:, 0].astype(np.uint32))
         used = _occupied(starts, len(inputs))
