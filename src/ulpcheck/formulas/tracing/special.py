@@ -148,7 +148,7 @@ def _airy_ai(x: Node) -> Node:
     """9.6.1 shows how it decays, which no series of its own does for long."""
     size = abs(x)
     decaying = sqrt(size / 3) * _bessel_k(as_node(Fraction(1, 3)), size * sqrt(size) * Fraction(2, 3)) / PI
-    return prefer(x - 8, decaying, node("airyai", x))
+    return prefer(x - 32, decaying, node("airyai", x))
 
 
 def _ei_near_zero(x: Node) -> Node:

@@ -21,7 +21,7 @@ from ulpcheck.kernels.graph import Value, f64, i32, u64
 from ulpcheck.kernels.ops import fma
 from ulpcheck.screens.composed.ball import FAR, Ball
 from ulpcheck.screens.double_double.arithmetic import exact_sum
-from ulpcheck.screens.double_double.piece import LEADING_TERMS, TERMS, horner, rounding_error, stored
+from ulpcheck.screens.double_double.horner import Horner
 from ulpcheck.screens.float32.evaluators import power_of_two
 from ulpcheck.screens.table_cache import kept
 
@@ -32,7 +32,9 @@ _REACH = 17 / 16  # Of t, with room for the argument's own bound.
 _USELESS = 2.0**-40  # A table ends where a binade's pieces are all wider than this.
 # The error is at most AT_CENTRE + GROWTH |t|, which keeps it relative beside a zero at the centre.
 _AT_CENTRE, _GROWTH, _SLOPE, _HIGHS = range(4)
-_LOWS, _WIDTH = _HIGHS + TERMS, _HIGHS + TERMS + LEADING_TERMS
+_TERMS = 24
+_POLYNOMIAL = Horner(_TERMS, leading=12)
+_LOWS, _WIDTH = _HIGHS + _TERMS, _HIGHS + _TERMS + _POLYNOMIAL.leading
 
 
 def _above(ball: arb) -> float:
@@ -48,12 +50,12 @@ def _row(op: str, parameters: Sequence[arb], centre: float, radius: float) -> li
     if not all(abs(each) < 2.0**400 for each in series) or not any(each != 0 for each in series[1:]):
         raise Undecided
     in_t = [each / arb(_REACH) ** power for power, each in enumerate(series)]
-    highs, lows, rounded = stored(in_t[:TERMS])
-    misses = [abs(own - due) for own, due in zip([*rounded, *[arb(0)] * (len(in_t) - TERMS)], in_t, strict=True)]
+    highs, lows, rounded = _POLYNOMIAL.stored(in_t[:_TERMS])
+    misses = [abs(own - due) for own, due in zip([*rounded, *[arb(0)] * (len(in_t) - _TERMS)], in_t, strict=True)]
     growth = sum((each * arb(_REACH) ** power for power, each in enumerate(misses[1:])), arb(0))
-    growth += rounding_error([0.0, *highs[1:]]) * _REACH**TERMS
+    growth += _POLYNOMIAL.rounding_error([0.0, *highs[1:]]) * _REACH**_TERMS
     slope = sum((abs(each) * power for power, each in enumerate(series)), arb(0)) / reach
-    return [_above(misses[0] + rounding_error(highs[:1])), _above(growth), _above(slope), *highs, *lows]
+    return [_above(misses[0] + _POLYNOMIAL.rounding_error(highs[:1])), _above(growth), _above(slope), *highs, *lows]
 
 
 def _build(op: str, parameters: Sequence[arb]) -> bytes:
@@ -67,7 +69,7 @@ def _build(op: str, parameters: Sequence[arb]) -> bytes:
             binade, step = divmod(place, _PER_BINADE)
             centre = side * (math.ldexp(1 + step / _PER_BINADE, binade) - 1)
             try:
-                with working(192, TERMS + 8):
+                with working(192, _TERMS + 8):
                     rows[place] = _row(op, parameters, centre, math.ldexp(0.5 / _PER_BINADE, binade))
             except Undecided:
                 continue
@@ -92,7 +94,7 @@ def tabled(op: str, parameters: Sequence[arb], x: Ball) -> Ball:
 
     offset = exact_sum(z.high - ops.copysign(nearest.view(f64) - 1, z.high), z.low)  # The difference is exact.
     t = offset.scaled(scale := power_of_two(5 - f64(place >> 4)))
-    value = horner(t, lambda power: column(_HIGHS + power), lambda power: column(_LOWS + power))
+    value = _POLYNOMIAL.at(t, lambda power: column(_HIGHS + power), lambda power: column(_LOWS + power))
     error = fma(column(_SLOPE), bound, fma(column(_GROWTH), abs(t.high) * (1 + 2.0**-40), column(_AT_CENTRE)))
     outside = ~(fma(bound, scale, abs(t.high)) < (1 + _REACH) / 2) | ((x.shift < -FAR) & ~x.is_zero)
     return Ball.around(value, error).unless(x.unknown | x.is_vague | outside)

@@ -179,7 +179,7 @@ def choose_row(fitter: Fitter, span: Float64Span, local: Local) -> Row | None:
         return row_of(PieceKind.EXPONENTIAL, {piece.HIGHS: logarithm, piece.SIDE: size.sign})
     # One input may land on an anchor by chance. If two near an end do, a polynomial would leave near-ties.
     reach = min(span.size, 1 << F64.mantissa_bits) // 47
-    for end, step in ((span.first, reach), (span.stop - 1, -reach)):
+    for end, step in ((span.first, reach), (span.stop - 1, -reach)) if size.sign else ():
         if (anchors := _anchors_at(fitter, end + step)) and (anchors := anchors & _anchors_at(fitter, end + 2 * step)):
             return _anchored(local, min(anchors))
     ways: list[Callable[[], Row | None]] = []

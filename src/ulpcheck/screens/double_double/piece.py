@@ -5,9 +5,8 @@ error of P.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from itertools import zip_longest
 
 from flint import arb
 
@@ -23,6 +22,7 @@ from ulpcheck.screens.double_double.arithmetic import (
     is_whole,
 )
 from ulpcheck.screens.double_double.enclose import amended, around, beside, corrected, exactly, unless
+from ulpcheck.screens.double_double.horner import Horner
 from ulpcheck.screens.double_double.primitives import exp, log
 from ulpcheck.screens.evaluator import Enclosure
 from ulpcheck.screens.fitting.interval import Interval
@@ -44,43 +44,10 @@ class PieceKind(IntEnum):
 KIND, MIRRORED, LOGARITHMIC, CENTRE, SCALE, BOUND, SHIFT, SIDE, FACTOR, DIVISOR = range(10)
 SAMPLED = DIVISOR + 1  # Not 0 in a piece whose bound is not proved.
 AT_PIVOT = SAMPLED + 1  # The value at CENTRE: its high part, its low part and its bound.
-TERMS, LEADING_TERMS = 24, 12  # Only the leading coefficients are double-doubles.
+POLYNOMIAL = Horner(terms=28, leading=16)
 HIGHS = AT_PIVOT + 3
-LOWS = HIGHS + TERMS
-ROW_WIDTH = LOWS + LEADING_TERMS
-
-
-def horner(t: DoubleDouble, high: Callable[[int], Value], low: Callable[[int], Value]) -> DoubleDouble:
-    total = DoubleDouble.of(ops.polynomial(t.high, [high(power) for power in range(LEADING_TERMS, TERMS)]))
-    for power in reversed(range(LEADING_TERMS)):
-        product = total * t
-        step = exact_sum(product.high, high(power))
-        total = DoubleDouble(step.high, product.low + (step.low + low(power)))
-    return exact_sum(total.high, total.low)
-
-
-def rounding_error(highs: Sequence[float], t_error: float = 0.0) -> float:
-    """Of `horner`, for |t| <= 1. An error in t moves each term by its power times that.
-
-    Let S be the sum of the sizes of the terms taken so far, and u = 2^-53. A step in float64 rounds by u S and drops
-    as much with the low part of t. One in double-double adds at most 4 u S to the low part, which so stays under
-    48 u S; it rounds that three times, and drops its product with the low part of t, which makes under 2^-98 S.
-    """
-    return math.fsum(
-        abs(high) * ((power + 1) * (2.0**-98 + t_error) + max(power - LEADING_TERMS + 1, 0) * 2.0**-51)
-        for power, high in enumerate(highs)
-    )
-
-
-def stored(coefficients: Sequence[arb]) -> tuple[list[float], list[float], list[arb]]:
-    """Their high parts, the leading ones' low parts, and what those add up to. No part is near the subnormals."""
-
-    def part(value: arb) -> float:
-        return float(value) if abs(value.mid()) > 2.0**-800 else 0.0
-
-    highs = list(map(part, coefficients))
-    lows = [part(each - high) for each, high in zip(coefficients[:LEADING_TERMS], highs, strict=False)]
-    return highs, lows, [arb(high) + low for high, low in zip_longest(highs, lows, fillvalue=0.0)]
+LOWS = HIGHS + POLYNOMIAL.terms
+ROW_WIDTH = LOWS + POLYNOMIAL.leading
 
 
 def scale_of(interval: Interval) -> float:
@@ -92,8 +59,9 @@ def polynomial_columns(interval: Interval, series: Sequence[arb]) -> dict[int, f
     """For a series in the interval's u. BOUND is proved from the very floats that are stored."""
     scale = scale_of(interval)
     stretch = arb(interval.radius) * scale  # t / u.
-    powers = [stretch**power for power in range(TERMS)]
-    highs, lows, kept = stored([each / power for each, power in zip(economised(series, TERMS), powers, strict=True)])
+    powers = [stretch**power for power in range(POLYNOMIAL.terms)]
+    in_t = [each / power for each, power in zip(economised(series, POLYNOMIAL.terms), powers, strict=True)]
+    highs, lows, kept = POLYNOMIAL.stored(in_t)
     in_u = [each * power for each, power in zip(kept, powers, strict=True)]
     # log errs by under 2^-102 absolutely, and by 2^-102 of itself in adding the exponent's share and then the centre.
     t_error = (
@@ -101,7 +69,7 @@ def polynomial_columns(interval: Interval, series: Sequence[arb]) -> dict[int, f
     )
     # What follows the polynomial is proved given this much to spare.
     sizes = [abs(float(each)) for each in in_u]
-    bound = (distance(series, in_u) + rounding_error(sizes, t_error) + sum(sizes) * 2.0**-95) * (1 + 2.0**-5)
+    bound = (distance(series, in_u) + POLYNOMIAL.rounding_error(sizes, t_error) + sum(sizes) * 2.0**-95) * (1 + 2.0**-5)
     columns = {LOGARITHMIC: interval.logarithmic, CENTRE: interval.centre, SCALE: scale, BOUND: bound}
     return columns | dict(enumerate(highs, HIGHS)) | dict(enumerate(lows, LOWS))
 
@@ -115,7 +83,7 @@ def _polynomial(program: Program, x: Value) -> DoubleDouble:
         return offset.high, offset.low
 
     t = DoubleDouble(*ops.when(row(LOGARITHMIC) != 0, logarithmic, (linear.high, linear.low))).scaled(row(SCALE))
-    return horner(t, lambda power: row(HIGHS + power), lambda power: row(LOWS + power))
+    return POLYNOMIAL.at(t, lambda power: row(HIGHS + power), lambda power: row(LOWS + power))
 
 
 def _pivoted(program: Program, x: Value, slope: DoubleDouble) -> Enclosure:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,10 +30,11 @@ from ulpcheck.screens.fitting.fitter import Fitter
 from ulpcheck.support.build_lock import work_through
 
 _BINADE = 1 << F64.mantissa_bits
-_SERIES_TERMS = 38
+_SERIES_TERMS = 46
 _SMALLEST_SPAN = 128  # The judge is quicker for fewer inputs.
 # A user's function that needs more pieces a binade is followed in lanes; the second is for lanes that are sure to do.
 _PIECES_A_BINADE, _PIECES_BESIDE_LANES = 512, 16
+_POLE_RATIO = 1 << 24  # Of the value at the end of a span to that in its middle.
 # A reference may do anything between samples, so no sampled piece spans more than one binade near 1, or 64 elsewhere.
 _CENTRE = range(F64.encode(2.0**-31), F64.encode(2.0**33))
 _WIDEST = 64 * _BINADE
@@ -82,7 +84,7 @@ class Models:
         self, function: RealOutput, format: FloatFormat, fallback: Fallback, scratch: Path | None, sampling: bool
     ) -> None:
         self._function, self._format = function, format
-        self._fitter = Fitter(function, F64, piece.TERMS - 1, sampling, scratch)
+        self._fitter = Fitter(function, F64, piece.POLYNOMIAL.terms - 1, sampling, scratch)
         self.caveats: set[Caveat] = set()
         self._lanes_suffice = fallback.reaches_all
         self._evaluators: list[Evaluator] = [OneArgument(function), fallback.evaluator, JudgeOnly()]
@@ -135,12 +137,21 @@ class Models:
             self._attempts[span] = np.frombuffer(data, "<f8") if data else None
         return self._attempts[span]
 
+    def _ends_at_a_pole(self, span: Float64Span) -> bool:
+        middle, *ends = (
+            self._fitter.value(F64.decode(at)) for at in (span.first + span.size // 2, span.first + 1, span.stop - 1)
+        )
+        return isinstance(middle, Fraction) and any(abs(end) > abs(middle) * _POLE_RATIO > 0 for end in ends)
+
     def _needs_lanes(self, span: Float64Span) -> bool:
         """Whether halving it further is of no use. In a binade, asks at every eighth halving."""
 
         def fits(start: int, size: int) -> bool:
             return size < _SMALLEST_SPAN or self._attempt(Float64Span(start, start + size)) is not None
 
+        # Every halving towards a pole takes a few more pieces.
+        if self._lanes_suffice and span.size == _BINADE // _PIECES_BESIDE_LANES and self._ends_at_a_pole(span):
+            return self._fitter.is_traced
         asks = span.size <= _WIDEST and (span.size >= _BINADE or span.size.bit_length() % 8 == 5)
         if not asks or self._function.in_catalogue:
             return False
