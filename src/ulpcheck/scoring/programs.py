@@ -39,6 +39,7 @@ from ulpcheck.scoring.lane_case import DUE_SPECIAL, LaneCase, Score, flag
 from ulpcheck.scoring.lanes import WITH_CLAIMS, WITH_ERRORS
 from ulpcheck.scoring.signed_errors import STORED, add_errors, estimated_errors, load_errors, store_errors
 from ulpcheck.scoring.summary import declare_totals, locate, summarise
+from ulpcheck.screens.double_double.enclose import signed
 from ulpcheck.screens.evaluator import Enclosure, Estimate, Evaluator
 from ulpcheck.screens.special_values import looseness
 
@@ -157,6 +158,9 @@ def _score_in_full(
         if enclosure is None:
             return Score(u32(0), u32(UNDECIDED))
         _store_claims(program, CLAIMS[:4], enclosure)
+        if rules.real_output.special_values:  # Where either sign is right, the result's own is due.
+            opposed = either_sign & (ops.sign_set(enclosure.anchor) ^ ops.sign_set(lane.returned))
+            enclosure = signed(enclosure, ops.where(opposed, f64(-1.0), 1.0))
         score, errors = score_from_enclosure(lane, enclosure)
         ops.when(program.scalar("detail", u32) == WITH_ERRORS, partial(store_errors, program, errors), rare=True)
         add_errors(program, errors.only(own & _is_scored(score.flags)), unbounded=MEASURES)
@@ -166,20 +170,20 @@ def _score_in_full(
     estimate = _folded(rules, claimed := evaluator.estimate(program, lane.arguments))
     is_open, either_sign = looseness(rules.real_output, lane.arguments)
     signalled = is_signalled_nan(lane) | is_open
-    measured = lanes & program.active & ~signalled & ~either_sign
+    measured = lanes & program.active & ~signalled
     if (y := estimate.value) is None or rules.result == F64:
         error_code, flags = by_last_tier(measured)
     else:
         _store_claims(program, CLAIMS[4:], (claimed.value, claimed.whole_bound))
         score, unsure = score_from_estimate(lane, estimate, y)
-        unsure = (unsure & lanes) | detail
+        unsure = ((unsure | either_sign) & lanes) | detail
         sure = measured & ~unsure & _is_scored(score.flags)
         ops.when(
             sure,
             lambda: add_errors(program, estimated_errors(lane, estimate, y, sure, faultless=score.error_code == 0)),
         )
         error_code, flags = ops.when(unsure, lambda: by_last_tier(measured & unsure), score, rare=True, afresh=True)
-    flags = ops.where(signalled, UNSCORED | DUE_SPECIAL, ops.where(either_sign, UNDECIDED, flags))
+    flags = ops.where(signalled, UNSCORED | DUE_SPECIAL, flags)
     score = Score(error_code, _apply_promise(rules, lane.arguments, flags))
     store_score(
         program, detail, lambda: Score(score.error_code, score.flags | _range_and_order_flags(lane, counts=False))

@@ -125,7 +125,7 @@ def floor(x: Ball) -> Ball:
     whole = exact_sum(ops.where(on_whole, z.high, 0.0), ops.floor(part) - f64(one_sided & x.below))
     found = choose(x.shift > 1000, x, Ball.around(whole, f64(0.0)))
     # Where the bound spans a whole number, the floor is still within 1 of the value.
-    found = choose(known & (x.shift <= 1000), found, x.widened(2 / ops.maximum(abs(z.high), 1.0)))
+    found = choose(known & ((x.shift <= 1000) | (x.bound == 0)), found, x.widened(2 / ops.maximum(abs(z.high), 1.0)))
     found = choose(x.shift < -1, Ball.of(-f64(x.anchor < 0)), found.unless(x.smaller))
     return found.unless(x.unknown | x.larger | x.nonreal)
 
