@@ -47,7 +47,7 @@ if TYPE_CHECKING:  # Most runs need none of these, and so start sooner.
     from ulpcheck.scoring.tiles.scorer import Tiled, TileScorer
 
 _for_life = ExitStack()
-_INPUTS_A_PROBE, _MOST_PROBES = 64, 1 << 16
+_INPUTS_A_PROBE, _FEWEST_PROBES, _MOST_PROBES = 64, 16, 1 << 16
 
 
 class OutputSession:
@@ -74,11 +74,25 @@ class OutputSession:
         )
         self._auditor, self._mirror, self._judged_last = Auditor(rules, self.scorer), Mirror(self.scorer), 0
 
+    def _probed(self, count: int) -> tuple[Columns, Layout] | None:
+        """Some of the run's inputs and their layout, if its tables are all to be built here.
+
+        A shard needs only some. A reference may be too slow for its run, which must be seen soon.
+        """
+        options = self._plan.options
+        if options.shard or options.reference or isinstance(self.scorer.screen, SingleEvaluator):
+            return None
+        probes = (np.sort(self._plan.inputs.probes(count)[0]),)
+        return probes, Layout.of(self.scorer.screen.partition(Listed(probes)), len(probes[0]), [])
+
+    def load_kernels(self) -> None:
+        """Those that most inputs need. Workers can share out the tables meanwhile, as they cannot a long kernel."""
+        if probed := self._probed(_FEWEST_PROBES):
+            self.scorer.claims(*probed)
+
     def fill_tables(self) -> None:
-        """Builds those that the whole run needs, but for the smallest pieces."""
-        if not isinstance(self.scorer.screen, SingleEvaluator):
-            (probes,) = self._plan.inputs.probes(min(self._plan.inputs.size // _INPUTS_A_PROBE + 1, _MOST_PROBES))
-            self.scorer.screen.partition(Listed((np.sort(probes),)))
+        """All but their smallest pieces."""
+        self._probed(min(self._plan.inputs.size // _INPUTS_A_PROBE + _FEWEST_PROBES, _MOST_PROBES))
 
     @cached_property
     def _tiles(self) -> "TileScorer":
@@ -156,9 +170,8 @@ class Session(Callers):
         for own in outputs:
             if own.rules.flushes_jointly:
                 own.scorer.others = [other.scorer for other in outputs if other is not own]
-        # A reference may be too slow for its run, which must be seen soon, and a shard needs only some of the tables.
-        options, norm = self.plan.options, self.plan.norm
-        do_while_waiting(own.fill_tables for own in outputs if not (options.reference or options.shard))
+        do_while_waiting(own.fill_tables for own in outputs)
+        norm = self.plan.norm
         return outputs + ([OutputSession(self.plan, norm, [part.scorer for part in outputs])] if norm else [])
 
     @property
@@ -277,6 +290,8 @@ class SideChecks(NamedTuple):
 def side_checks(session: Session) -> tuple[RunTally, SideChecks]:
     """The mixed-lane pass, and the special cases."""
     plan, caller = session.plan, session.caller
+    for output in session.outputs[: len(plan.rules)]:
+        output.load_kernels()
     outcomes = [special_outcomes(plan, rules, caller) for rules in plan.rules]
     checks = SideChecks(outcomes, [*plan_notes(plan), *convention_notes(plan, caller)])
     return session.with_target_state(mixed_lane_pass(plan, caller, session.scorers)), checks
