@@ -9,7 +9,7 @@ import pytest
 from flint import arb, arb_poly, arb_series
 from references import output_of
 
-from ulpcheck.formulas.evaluation import _FAR, Evaluation
+from ulpcheck.formulas.evaluation import _FAR, Evaluation, _dawson_far, _scaled_ei_far
 from ulpcheck.formulas.expansion import Expansion, keeping
 from ulpcheck.formulas.primitives import PRIMITIVES
 from ulpcheck.formulas.series import Undecided, padded, working
@@ -17,8 +17,8 @@ from ulpcheck.formulas.tracing.elementary import ELEMENTARY
 from ulpcheck.formulas.tracing.special import SPECIAL
 from ulpcheck.judge.by_mpmath import approximate, top_precision
 from ulpcheck.judge.exact_value import narrowing
-from ulpcheck.numbers.formats import F32
-from ulpcheck.screens.fitting.interval import value_itself
+from ulpcheck.numbers.formats import F32, F64
+from ulpcheck.screens.fitting.interval import Interval, value_itself
 from ulpcheck.screens.fitting.proved import Proved
 from ulpcheck.screens.float32.pieces import Span
 
@@ -147,11 +147,28 @@ def test_coefficients_over_a_ball_hold_those_at_its_points(name, low, width):
         assert all(all(map(arb.contains, over_ball, coefficients(x))) for x in points)
 
 
-@pytest.mark.parametrize("call", [_DAWSON, "exp(-x) * ei(x)"])
+@pytest.mark.parametrize(("call", "form"), [(_DAWSON, _dawson_far), ("exp(-x) * ei(x)", _scaled_ei_far)])
 @pytest.mark.parametrize("x", [32.5, 40.0, 300.0])
-def test_an_asymptotic_form_holds_from_where_it_is_first_used(call, x):
+def test_an_asymptotic_form_holds_even_where_it_is_mostly_remainder(call, form, x):
+    y = Fraction(approximate(output_of(call), [x], 400))
+    with working(224), keeping(3, 8):
+        ball = form(Expansion.of(x)).plain().ball
+        assert ball.contains(arb(y.numerator) / y.denominator) and 20 < ball.rel_accuracy_bits() < 100
+
+
+@pytest.mark.parametrize("call", [_DAWSON, "exp(-x) * ei(x)", "exp(x * x) * erfc(x)", "airyai(x) * exp(x**1.5 / 1.5)"])
+@pytest.mark.parametrize("x", [31.5, 32.5, 300.0, 5700.0, 5900.0, 1e5])
+def test_no_form_is_used_where_it_is_too_loose_for_float64(call, x):
     function = output_of(call)
     y = Fraction(approximate(function, [x], 400))
-    with working(224), keeping(3, 8):
+    with working(224), keeping(3, 64):
         ball = Evaluation([Expansion.of(x)]).real(function.expression).plain().ball
-        assert ball.contains(arb(y.numerator) / y.denominator) and 20 < ball.rel_accuracy_bits() < 100
+        assert ball.contains(arb(y.numerator) / y.denominator) and ball.rel_accuracy_bits() > 95
+
+
+@pytest.mark.parametrize("exponent", [200, 600])
+def test_a_function_of_a_vanishing_sum_keeps_its_sign_over_many_binades(exponent):
+    interval = Interval.between(F64, F64.encode(2.0**exponent), F64.encode(2.0 ** (exponent + 64)))
+    with working(224, 8), keeping(2, 64):
+        extent = Proved(output_of("log1p(-erfc(x) / 2)"), interval).extent(value_itself)
+    assert extent.sign == -1 and extent.most < -(2.0**100)

@@ -9,8 +9,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck.functions.float_expression import evaluate
 from ulpcheck.inputs.batch import Listed
-from ulpcheck.judge.judgement import Judgement, is_infinite_as_due
+from ulpcheck.judge.judgement import Judgement
 from ulpcheck.judge.normwise import Normwise, judge_normwise, normwise_case
 from ulpcheck.judge.outcome import FATAL, OVER_LIMIT, UNSCORED, WRONG_CLASS
 from ulpcheck.judge.rules import Rules
@@ -27,6 +28,7 @@ from ulpcheck.scoring.lanes import Evaluated, Lanes, Layout, Summary
 from ulpcheck.scoring.normwise_program import enclosure_arrays, normwise_program
 from ulpcheck.scoring.programs import arguments_of, store_each
 from ulpcheck.scoring.scorer import Detail, Scorer
+from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
 from ulpcheck.screens.evaluator import (
     BALL_REGISTERS,
@@ -117,14 +119,21 @@ class PartScorer(_FromStored):
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         return super()._kernel(Given(BALL_REGISTERS), layout)
 
+    def screen_batch(self, evaluated: Evaluated, layout: Layout) -> Summary:
+        summary = super().screen_batch(evaluated, layout)
+        if self.rules.function.infinite_where:  # The kernel does not see the other part, which may excuse these.
+            summary[:, COLUMN["undecided"]] += summary[:, COLUMN["wrong-class"]]
+        return summary
+
     def _excuse(self, detail: Detail) -> None:
+        """As `is_infinite_as_due` does."""
         super()._excuse(detail)
-        lanes = detail.lanes
-        if self.rules.function.infinite_where:
-            infinite = np.logical_or(*(np.isinf(values_of(each, self.rules.result)) for each in lanes.all_results))
-            for lane in np.flatnonzero(infinite & (detail.flags & WRONG_CLASS != 0)).tolist():
-                if is_infinite_as_due(self.rules, lanes.case(lane)[0], [int(each[lane]) for each in lanes.all_results]):
-                    detail.flags[lane] = UNSCORED
+        if where := self.rules.function.infinite_where:
+            lanes = detail.lanes.take(suspects := np.flatnonzero(detail.flags & WRONG_CLASS))
+            with np.errstate(all="ignore"):
+                is_due = evaluate(where, list(map(values_of, lanes.arguments, self.rules.arguments)))
+                is_infinite = np.isinf([values_of(part, self.rules.result) for part in lanes.all_results]).any(axis=0)
+            detail.flags[suspects[is_due & is_infinite]] = UNSCORED
 
     def balls(self, lanes: Lanes) -> dict[str, NDArray[np.float64]]:
         """They are remembered, as the normwise error needs many of the same."""
