@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ulpcheck.kernels.cpu.llvm import Writer, element_of
+from ulpcheck.kernels.cpu.operations import OperationWriter, element_of
 from ulpcheck.kernels.graph import Type, Value, u32
 from ulpcheck.kernels.program import Program
 
@@ -21,11 +21,11 @@ class Body(NamedTuple):
     declarations: dict[str, str]
 
 
-class _ScalarWriter(Writer):
+class _ScalarWriter(OperationWriter):
     rarely = '!{!"branch_weights", i32 1, i32 200}'
 
     def __init__(self, program: Program, table_symbol: TableSymbol) -> None:
-        super().__init__(program, 1, 0, 0)
+        super().__init__(program, 1)
         self.stored, self._table_symbol = dict[str, str](), table_symbol
 
     def vector(self, type: Type) -> str:

@@ -7,7 +7,8 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from ulpcheck.kernels.cpu.llvm import Writer, element_of, walk
+from ulpcheck.kernels.cpu.llvm import Writer, walk
+from ulpcheck.kernels.cpu.operations import element_of
 from ulpcheck.kernels.graph import TOTALS, Block, Value, boolean, u32
 from ulpcheck.kernels.program import Program, Stage, Total
 
