@@ -7,13 +7,14 @@ import argparse
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measure import CORES, ULPCHECK, measure, row, warm
 
 from ulpcheck.functions import FORMULAS, FUNCTIONS
-from ulpcheck.numbers.formats import F32
+from ulpcheck.numbers.formats import F32, F64, Format
 
 PLAINLY_CHEAP = 0.5  # Seconds. A cold run that adds more is timed three times.
 REFERENCES = """
@@ -88,40 +89,35 @@ def near_ties(folder: Path, against: str | None) -> None:
         del os.environ["PYTHONPATH"]
 
 
-def _costing_nothing(folder: Path, name: str) -> list[str]:
+def _costing_nothing(folder: Path, name: str, format: Format) -> list[str]:
     """The arguments of a run whose target returns a constant: NaN, where a real float is due."""
-    usual = FUNCTIONS[name].usual
-    fills = [("nan", "f4") if each == F32 else ("0", f"i{each.width // 8}") for each in usual.results]
-    fills = [("1", "c8")] if usual.complex_results else fills
+    usual, size = FUNCTIONS[name].usual, format.width // 8
+    fills = [("nan", f"f{size}") if each == F32 else ("0", f"i{each.width // 8}") for each in usual.results]
+    fills = [("1", f"c{2 * size}")] if usual.complex_results else fills
     arguments = ", ".join(f"x{place}" for place in range(usual.arity // (2 if usual.complex_arguments else 1)))
     results = ", ".join(f"full(len(x0), {value}, {dtype!r})" for value, dtype in fills)
     (source := folder / f"nothing_{name}.py").write_text(f"from numpy import *\nf = lambda {arguments}: ({results})")
     options = [f"--param={key}={value}" for key, value in FORMULAS[name].needs.items()] if name in FORMULAS else []
-    options += ["--to", "f32"] if name == "cast" else []
-    return [
-        f"{source}:f",
-        "--function",
-        name,
-        "--format",
-        usual.arguments[0].name if usual.arity == 1 else "f32",
-        *options,
-    ]
+    options += ["--to", format.name] if name in ("cast", "nan") else []
+    given = format.name if F32 in usual.arguments else f"u{format.width}"
+    return [f"{source}:f", "--function", name, "--format", given, *options]
 
 
-def cold(folder: Path, against: str | None) -> None:
+def cold(format: Format, folder: Path, against: str | None) -> None:
     """The default sample of every function of the catalogue, which meets every binade."""
     for name in FUNCTIONS:
-        command = [*ULPCHECK, "run", *_costing_nothing(folder, name)]
+        command, cache = [*ULPCHECK, "run", *_costing_nothing(folder, name, format)], folder / f"{name}-{format.name}"
         # The second run optimises what the first only drafted, so only those after it are warm.
-        first, _, later = (measure(command, folder / f"cache-{name}").seconds for _ in range(3))
+        first, _, later = (measure(command, cache).seconds for _ in range(3))
         # Cold and warm runs take turns, so that a slow spell of the machine falls on both.
         for _ in range(2 if first - later > PLAINLY_CHEAP else 0):
             first = min(first, _cold(*command[len(ULPCHECK) :]))
-            later = min(later, measure(command, folder / f"cache-{name}").seconds)
+            later = min(later, measure(command, cache).seconds)
         row(f"{name}, cold", first, f"{first - later:+.2f} s")
 
 
-SECTIONS = {"samples": samples, "pairs": pairs, "near-ties": near_ties, "cold": cold}
+SECTIONS = {"samples": samples, "pairs": pairs, "near-ties": near_ties}
+SECTIONS |= {f"cold-{format.name}": partial(cold, format) for format in (F32, F64)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -141,7 +141,10 @@ class Models:
         middle, *ends = (
             self._fitter.value(F64.decode(at)) for at in (span.first + span.size // 2, span.first + 1, span.stop - 1)
         )
-        return isinstance(middle, Fraction) and any(abs(end) > abs(middle) * _POLE_RATIO > 0 for end in ends)
+        if not isinstance(middle, Fraction):  # It is 0, infinite or NaN.
+            return False
+        limit = abs(middle) * _POLE_RATIO
+        return any(end > limit or end < -limit for end in ends)
 
     def _needs_lanes(self, span: Float64Span) -> bool:
         """Whether halving it further is of no use. In a binade, asks at every eighth halving."""
