@@ -24,12 +24,12 @@ from ulpcheck.formulas.series import (
     log2_above,
     padded,
     power_series,
+    precision_over,
     solving,
     working,
 )
 
 _LEAST_GAMMA = arb(1.4616321449683622, 2.0**-48)  # It holds the place of gamma's minimum.
-_BITS_OVER_A_BALL = 56  # Enough for a ball that is not narrow. Arb is far quicker with so few.
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ def _laplace(coefficients: Coefficients, least: float, value: Callable[..., arb]
     def over_ball(find: Coefficients, z: arb, count: int, *parameters: arb) -> Sequence[arb]:
         _require_narrow(parameters)
         cancelled = count * min(max(log2_above(z) - count.bit_length() // 2, 0), 1100)
-        with working((ctx.prec if is_narrow(z) else _BITS_OVER_A_BALL) + cancelled, ctx.cap):
+        with working(precision_over(z) + cancelled, ctx.cap):
             return (from_ends(find) if parameters[0] > least else coefficients)(z, count, *parameters)
 
     def alone(z: arb, *parameters: arb) -> arb:

@@ -64,6 +64,11 @@ def is_narrow(value: arb) -> bool:
     return bool(value.rel_accuracy_bits() > 40)
 
 
+def precision_over(ball: arb) -> int:
+    """The bits that are of use to a function over a ball. Arb is far quicker with few, and no less sure."""
+    return int(ctx.prec) if is_narrow(ball) else 56
+
+
 def composed(coefficients: Coefficients) -> Callable[..., arb_series]:
     """Makes a function of a series from one that expands about a point."""
 

@@ -18,7 +18,7 @@ from functools import partial, reduce
 from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
 from ulpcheck.formulas.primitives import Primitive
-from ulpcheck.formulas.series import UNIT, Undecided, padded
+from ulpcheck.formulas.series import UNIT, Undecided, padded, precision_over, working
 
 _LARGEST_DEGREE = 16  # Of an exact polynomial.
 _LONGEST_EXACT = 1 << 15  # In bits.
@@ -154,7 +154,8 @@ class Taylor:
         if (inverse_slope := primitive.inverse_slope) is None:
             if not primitive.above < (everywhere := self._everywhere())[0] < primitive.below:
                 raise Undecided
-            return _with_remainder(head, primitive.series(everywhere, *parameters)[order])
+            with working(precision_over(everywhere[0]), ctx.cap):
+                return _with_remainder(head, primitive.series(everywhere, *parameters)[order])
         # y = f(x) solves d y' = x', or d y' = y x'. What the head leaves of that equation, over d or over d y, is the
         # slope of y - head or of -head / y. It begins with the term in t^(n - 1), and is integrated from 0.
         x, ends = self._polynomial, self._reach()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -118,12 +119,15 @@ def _scaled(kind: PieceKind, interval: Interval, series: Sequence[arb]) -> Row |
 
 def _least_place(interval: Interval, series: Sequence[arb]) -> float:
     """Where Newton's method finds the value least. Any place gives a true bound, and this one a tight one."""
-    curve = arb_poly([each.mid() for each in series])
+    slope = (curve := arb_poly([each.mid() for each in series])).derivative()
     low, high = sorted(interval.position(end).mid() for end in interval.ends)
     tried = [(low + (high - low) * part / 16).mid() for part in range(17)]
-    place = min(tried, key=lambda u: abs(curve(arb(u)).mid()))
+    values = [curve(u).mid() for u in tried]
+    if sum(before * after < 0 for before, after in pairwise(values)) > 1:
+        raise Undecided  # A pivot takes out only one zero.
+    place = min(zip(map(abs, values), tried, strict=True))[1]
     for _ in range(_NEWTON_STEPS):
-        if (step := curve(place) / curve.derivative()(place)).is_finite():
+        if (step := curve(place) / slope(place)).is_finite():
             place = min(max((place - step).mid(), low), high)
     least, most = sorted(interval.ends)
     return min(max(float(place * interval.radius + interval.centre), least), most)
