@@ -99,7 +99,8 @@ class PartScorer(_FromStored):
 
     def _enclosing_kernel(self, evaluator: Evaluator, row_width: int) -> Kernel:
         recipe = self.rules.arguments, dict(sorted({self.place: evaluator, **self._beside}.items())), row_width
-        return kernel_of(_enclosing_program, *recipe, registers=registers_for(evaluator, 1), draft=True)
+        registers = registers_for(evaluator, 1)
+        return kernel_of(_enclosing_program, *recipe, registers=registers, draft=self._is_drafted(registers))
 
     def enclosures(self, arguments: Columns) -> dict[str, NDArray[np.float64]]:
         """Its own, and the other part's if one kernel gives both. The arguments must be in order."""
@@ -154,9 +155,11 @@ class NormScorer(_FromStored):
         rules: Rules,
         parts: Sequence[PartScorer],
         forecast: Callable[[Lanes, float], None] | None = None,
-        drafts: bool = True,
     ) -> None:
-        super().__init__(rules, parts[0].scratch, forecast, screen=parts[0].screen, drafts=drafts)
+        first = parts[0]
+        super().__init__(
+            rules, first.scratch, forecast, screen=first.screen, drafts=first._drafts, inputs=first._inputs
+        )
         self.place, self._parts = len(parts), parts
         self._judges = [part.judge for part in parts]
         self._case = lru_cache(_REMEMBERED_CASES)(self._new_case)
@@ -182,7 +185,7 @@ class NormScorer(_FromStored):
 
     @cached_property
     def _only_kernel(self) -> Kernel:
-        return kernel_of(normwise_program, self.rules, registers=BALL_REGISTERS, draft=True)
+        return kernel_of(normwise_program, self.rules, registers=BALL_REGISTERS, draft=self._is_drafted(BALL_REGISTERS))
 
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         return self._only_kernel

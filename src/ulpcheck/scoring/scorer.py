@@ -30,11 +30,12 @@ from ulpcheck.scoring.programs import CLAIMS, order_program, scoring_program, su
 from ulpcheck.scoring.signed_errors import STORED
 from ulpcheck.scoring.summary import COLUMN
 from ulpcheck.screens.choose import screen_for
-from ulpcheck.screens.evaluator import NO_ENCLOSURE, Evaluator, Screen, SingleEvaluator, registers_for
+from ulpcheck.screens.evaluator import BALL_REGISTERS, NO_ENCLOSURE, Evaluator, Screen, SingleEvaluator, registers_for
 
 _REMEMBERED = 1 << 17
 _CALLS_BEFORE_FORECAST, _LARGEST_LOT = 48, 1 << 12
 _WORTH_A_KERNEL = 256  # Undecided lanes.
+_MANY_INPUTS = 1 << 21
 _JUDGED_TO = 2.0**-39  # Of a signed error.
 Scores = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # Error codes and flags.
 
@@ -71,17 +72,19 @@ class Scorer:
         sampling: bool = False,
         screen: Screen | None = None,
         drafts: bool = True,
+        inputs: int = 0,
     ) -> None:
         """`forecast` is told the lanes that the judge is about to settle and its seconds for each. It may raise.
 
-        With `drafts` its kernels begin as drafts, which a long run would only optimise later.
+        With `drafts` its kernels begin as drafts, which a long run would only optimise later. `inputs` is how many it
+        can expect to score.
         """
         self.rules, self.screen = rules, screen or screen_for(rules, scratch, sampling)
         self.place = rules.place  # That of its tally.
         self.regions, self.scratch = Regions(rules.arguments), scratch
         self.others: Sequence[Scorer] = ()  # Those of the function's other outputs, if `rules.flushes_jointly`.
         self.caveats = self.screen.caveats  # Of all that it has scored. The judge's join the screen's.
-        self._drafts = drafts
+        self._drafts, self._inputs = drafts, inputs
         self._judge_seconds = 0.0
         self._forecast = forecast
         self._kernels: dict[Evaluator, Kernel] = {}
@@ -119,11 +122,21 @@ class Scorer:
     def case(self, arguments: Patterns, result: int) -> Case:
         return case_of(self.rules, arguments, result, self.judge(arguments, result))
 
+    def _is_drafted(self, registers: float) -> bool:
+        """A kernel of balls is as narrow as a draft, which then saves only half of the compiling and runs half as fast."""
+        is_busy = isinstance(self.screen, SingleEvaluator) and self._inputs >= _MANY_INPUTS
+        return self._drafts and not (is_busy and registers <= BALL_REGISTERS)
+
     def _kernel(self, evaluator: Evaluator, layout: Layout) -> Kernel:
         if evaluator not in self._kernels:
             row_width, registers = layout.partition.rows.shape[1], registers_for(evaluator, 2)
             self._kernels[evaluator] = kernel_of(
-                scoring_program, self.rules, evaluator, row_width, registers=registers, draft=self._drafts
+                scoring_program,
+                self.rules,
+                evaluator,
+                row_width,
+                registers=registers,
+                draft=self._is_drafted(registers),
             )
         return self._kernels[evaluator]
 

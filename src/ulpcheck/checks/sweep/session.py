@@ -56,15 +56,16 @@ class OutputSession:
     def __init__(self, plan: Plan, rules: Rules, parts: Sequence[Scorer] = ()) -> None:
         self._plan, self.rules, self._surveyed, self.is_normwise = plan, rules, False, bool(parts)
         self.scorer: Scorer
-        drafts, kind = not is_long(plan), Scorer
+        kind = Scorer
         if plan.norm:
             from ulpcheck.scoring.complex_results import NormScorer, PartScorer
 
             kind = PartScorer
         if parts:
-            self.scorer = NormScorer(rules, cast(Sequence[PartScorer], parts), self.forecast, drafts)
+            self.scorer = NormScorer(rules, cast(Sequence[PartScorer], parts), self.forecast)
         else:
-            self.scorer = kind(rules, plan.scratch, self.forecast, budget.needs_sampling(plan, rules), drafts=drafts)
+            sampling, drafts = budget.needs_sampling(plan, rules), not is_long(plan)
+            self.scorer = kind(rules, plan.scratch, self.forecast, sampling, drafts=drafts, inputs=plan.inputs.size)
         shift = None if parts and plan.measure != "norm" else plan.inputs.cell_shift
         self.collector = Collector(
             self.scorer,
