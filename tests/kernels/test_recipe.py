@@ -16,11 +16,13 @@ from ulpcheck.emulation import lookup, routine
 from ulpcheck.emulation.models import parse_model
 from ulpcheck.functions import FUNCTIONS
 from ulpcheck.functions.reference import Reference
+from ulpcheck.inputs.batch import Listed
 from ulpcheck.judge.rules import Rules
 from ulpcheck.kernels.cpu import kernel
 from ulpcheck.kernels.cpu.kernel import Kernel
 from ulpcheck.kernels.recipe import Recipe
-from ulpcheck.numbers.formats import F16, F32
+from ulpcheck.numbers.formats import F16, F32, F64
+from ulpcheck.scoring import scorer
 from ulpcheck.scoring.programs import summary_program
 from ulpcheck.support.description import description
 
@@ -119,3 +121,19 @@ def test_a_draft_is_optimised_once_it_has_run_and_then_scores_alike(tmp_path, mo
         stored.append(len(list((tmp_path / "kernels").iterdir())))
     assert len(set(results)) == 1
     assert stored[0] < stored[1] == stored[2]
+
+
+def test_a_large_run_does_not_draft_its_kernel_of_balls_and_is_told_the_same(monkeypatch):
+    drafted, claims = [], []
+
+    def spy(*recipe, registers, draft):
+        drafted.append(draft)
+        return kernel.kernel_of(*recipe, registers=registers, draft=draft)
+
+    monkeypatch.setattr(scorer, "kernel_of", spy)
+    rules, pairs = Rules("logaddexp", (F64, F64), F64), (np.linspace(1, 9, 99).view(np.uint64),) * 2
+    for inputs in (1 << 12, 1 << 22):
+        own = scorer.Scorer(rules, inputs=inputs)
+        claims.append(own.claims(pairs, own.layout(Listed(pairs), 99)))
+    assert drafted == [True, False]
+    assert np.isfinite(claims[0][:, :3]).all() and np.array_equal(*claims)

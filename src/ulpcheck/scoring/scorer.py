@@ -123,7 +123,7 @@ class Scorer:
         return case_of(self.rules, arguments, result, self.judge(arguments, result))
 
     def _is_drafted(self, registers: float) -> bool:
-        """A kernel of balls is as narrow as a draft, which then saves only half of the compiling and runs half as fast."""
+        """A kernel of balls is as narrow as its draft, which saves only half the compiling and runs half as fast."""
         is_busy = isinstance(self.screen, SingleEvaluator) and self._inputs >= _MANY_INPUTS
         return self._drafts and not (is_busy and registers <= BALL_REGISTERS)
 

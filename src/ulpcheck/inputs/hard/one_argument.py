@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 
 import mpmath
 import numpy as np
@@ -14,7 +14,7 @@ from ulpcheck.inputs.base import scrambled
 from ulpcheck.inputs.given import distinct
 from ulpcheck.inputs.regions import Regions
 from ulpcheck.inputs.sample import binade_starts
-from ulpcheck.judge.by_mpmath import approximate
+from ulpcheck.judge.by_mpmath import Exact, approximate
 from ulpcheck.numbers.arrays import Bits, bits_dtype
 from ulpcheck.numbers.formats import FloatFormat, Format, IntegerFormat, power_of_two
 from ulpcheck.screens.table_cache import kept
@@ -48,12 +48,16 @@ def near_right_angles(format: FloatFormat) -> Iterator[int]:
             yield ((binade + format.bias) << format.mantissa_bits) + multiple - lowest
 
 
+@lru_cache(maxsize=1024)  # Bisections for different values share most of their steps.
+def _value_at(function: RealOutput, format: FloatFormat, ordinal: int) -> Exact:
+    return approximate(function, [format.decode(format.from_ordinal(ordinal))], 2 * format.precision + 20)
+
+
 def _crossing(function: RealOutput, format: FloatFormat, stretch: Stretch, value: Fraction) -> int | None:
     """The ordinal at which a monotonic stretch passes `value`, by bisection."""
 
     def past(ordinal: int) -> bool:
-        y = approximate(function, [format.decode(format.from_ordinal(ordinal))], 2 * format.precision + 20)
-        return (y > value) == stretch.rising
+        return (_value_at(function, format, ordinal) > value) == stretch.rising
 
     ends = (
         max(stretch.low, function.domain[0], -format.max_value * format.signed),
