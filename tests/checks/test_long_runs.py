@@ -267,7 +267,9 @@ def test_a_comparison_on_dask_finds_what_a_local_one_does(folder, tmp_path):
 
 
 @pytest.mark.parametrize("step", [(Sweep, "record"), (Inline, "close")], ids=["recording", "closing"])
-def test_an_interruption_after_the_last_task_loses_nothing(step, monkeypatch):
+def test_an_interruption_after_the_last_task_loses_nothing(step, monkeypatch, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     options = {"samples": 1000, "jobs": 1, "max_ulp": 0.5}
     whole, finish = check("expf", **options), getattr(*step)
 
