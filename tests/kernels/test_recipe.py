@@ -137,3 +137,9 @@ def test_a_large_run_does_not_draft_its_kernel_of_balls_and_is_told_the_same(mon
         claims.append(own.claims(pairs, own.layout(Listed(pairs), 99)))
     assert drafted == [True, False]
     assert np.isfinite(claims[0][:, :3]).all() and np.array_equal(*claims)
+
+
+@pytest.mark.parametrize(("format", "is_wide"), [(F16, True), (F32, False), (F64, False)])
+def test_a_kernel_is_wide_only_where_a_rough_estimate_spares_it_the_balls(format, is_wide):
+    evaluator = scorer.Scorer(Rules("swiglu", (format, format), format)).screen.evaluator
+    assert (evaluator.registers > 1) == is_wide

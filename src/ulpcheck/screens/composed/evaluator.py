@@ -97,7 +97,8 @@ class Composed:
 
     @property
     def registers(self) -> float:
-        return BALL_REGISTERS if F64 in self.formats else math.inf  # A narrow one mostly needs only the rough estimate.
+        is_rough = F64 not in self.formats and rough.may_suit(self.function.expression, self.formats)
+        return math.inf if is_rough else BALL_REGISTERS  # Few lanes need balls after a rough estimate.
 
     def estimate(self, program: Program, arguments: Sequence[Value]) -> Estimate:
         expression = for_lanes(self.function.expression)

@@ -141,6 +141,14 @@ def _chosen(node: Node, test: Rough, chosen: Rough, otherwise: Rough) -> Rough:
 _ARITHMETIC: dict[str, Callable[[Rough, Rough], Rough]] = {"add": _sum, "mul": _product, "div": _quotient}
 
 
+def may_suit(expression: Node, formats: Sequence[Format]) -> bool:
+    """False if a step is neither arithmetic nor of an argument that is narrow enough for a table."""
+    others = (
+        node for node in expression.walk() if node.op not in (*_ARITHMETIC, "argument", "where", "prefer", "power")
+    )
+    return all(len(node.uses) <= 1 and all(formats[at].width <= _WIDEST_TABLE for at in node.uses) for node in others)
+
+
 def _followed(program: Program, expression: Node, formats: Sequence[Format], arguments: Sequence[Value]) -> Rough:
     @cache
     def follow(node: Node) -> Rough:
